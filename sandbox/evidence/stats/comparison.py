@@ -20,7 +20,7 @@ from .intervals import Interval, rate_variance
 Pair = tuple[Count, Count]
 
 CASE_SHARE = 0.2  # of the false alarms allowed, the part spent on single cases
-EXACT_RANGE = 400  # a sum with more possible values than this is taken as normal
+EXACT_RANGE = 200  # a sum with more possible values than this is taken as normal
 TIE = 1 + 1e-7  # chances that differ only by rounding are equal
 
 

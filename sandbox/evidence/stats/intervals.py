@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from math import fsum, pow, sqrt
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ def mean_rate(cases: Iterable[Count]) -> float | None:
     return _moment(tried, 1) / tried.total() if tried else None
 
 
+@lru_cache(maxsize=4096)  # asked once for each case, and cases share few counts
 def wilson(passed: int, total: int) -> Interval:
     """Wilson's interval for one count. With no trials it is 0 to 1."""
     return on_these_cases([(passed, total)])
