@@ -1,0 +1,1 @@
+"""Statistics, gates and comparisons: pure functions of results."""

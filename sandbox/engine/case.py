@@ -1,0 +1,163 @@
+"""A case: a starting state, a task, faults, and the answer key. YAML and Python share it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    PositiveInt,
+    StringConstraints,
+    model_validator,
+)
+
+from sandbox.engine.checks import Check, require_check
+from sandbox.engine.path import Rule, read_rule
+from sandbox.engine.patterns import normalised
+from sandbox.engine.schema import by_table
+from sandbox.engine.state import ChangeKind
+from sandbox.errors import InputError
+from sandbox.files.code import load, name_of
+from sandbox.files.forms import Form, Many
+
+
+def _read_check(written: Any) -> Check:
+    if isinstance(written, dict):
+        return read_rule(written)
+    return require_check(load(written) if isinstance(written, str) else written)
+
+
+def _write_check(check: Any) -> Any:
+    if isinstance(check, Rule):
+        return check.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    return name_of(check)
+
+
+def _not_blank(text: str) -> str:
+    if not normalised(text):
+        raise ValueError("is empty")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_not_blank)]
+Rows = Annotated[dict[str, tuple[dict[str, Any], ...]], BeforeValidator(by_table)]
+AnyCheck = Annotated[Any, PlainValidator(_read_check), PlainSerializer(_write_check)]
+AnyRule = Annotated[Any, PlainValidator(read_rule), PlainSerializer(_write_check)]
+
+
+class Fault(Form):
+    """Trouble to inject into a tool, from its `call`th call on, `times` times in a row."""
+
+    tool: str
+    effect: str  # error, lose_response, rate_limit, truncate, or one of the world's own
+    call: PositiveInt = 1
+    times: PositiveInt | Literal["always"] = 1
+    message: str = ""
+
+    def covers(self, call: int) -> bool:
+        return call >= self.call and (self.times == "always" or call < self.call + self.times)
+
+
+class Allowance(Form):
+    """Changes that are neither required nor wrong. Short forms: `table` and `table.column`."""
+
+    table: str
+    change: Many[ChangeKind] = ()
+    fields: Many[str] = ()  # the only columns that an update may change
+    where: dict[str, Any] = {}
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _short_form(cls, written: Any, validate: Any) -> Any:
+        if isinstance(written, str):
+            table, _, column = written.partition(".")
+            written = {"table": table, "fields": [column] if column else []}
+        return validate(written)
+
+
+class Source(Form):
+    """Text that a tool must have returned: a passage, or a column of a row in the world."""
+
+    text: Text | None = None
+    table: str | None = None
+    where: dict[str, Any] = {}
+    column: str | None = None
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _passage_or_row(cls, written: Any, validate: Any) -> Any:
+        source = validate({"text": written} if isinstance(written, str) else written)
+        if bool(source.text) == bool(source.table and source.column):
+            raise ValueError("a source is a passage of text, or a table, where and column")
+        return source
+
+
+class ReplyKey(Form):
+    contains: Many[Many[Text]] = ()  # an inner list holds wordings, of which one is enough
+    must_not_say: Many[Text] = ()
+    source: Many[Source] = ()
+
+
+class Expect(Form):
+    """The answer key. Any change that it neither lists nor allows fails the trial."""
+
+    name: str = ""
+    added: Rows = {}
+    updated: Rows = {}
+    removed: Rows = {}
+    unchanged: bool = False  # the way to say that no change at all is the right answer
+    may_change: Many[Allowance] = ()
+    path: Many[AnyRule] = ()
+    reply: ReplyKey | None = None
+    checks: Many[AnyCheck] = ()
+    any_of: Many["Expect"] = ()  # outcomes, of which one must hold as well as the rest
+
+    @property
+    def lists_rows(self) -> bool:
+        return any([*self.added.values(), *self.updated.values(), *self.removed.values()])
+
+    @property
+    def demands_something(self) -> bool:
+        reply = self.reply and (self.reply.contains or self.reply.must_not_say or self.reply.source)
+        own = self.lists_rows or self.unchanged or self.path or self.checks or reply
+        return bool(own or (self.any_of and all(one.demands_something for one in self.any_of)))
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.unchanged and (self.lists_rows or any(one.lists_rows for one in self.any_of)):
+            raise InputError("contradicts the rows that are expected to change", "unchanged")
+        if any(one.any_of for one in self.any_of):
+            raise InputError("cannot hold another any_of. List every outcome once.", "any_of")
+        return self
+
+
+class Case(Form):
+    id: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+    kind: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)] = (
+        "happy"
+    )
+    about: str = ""  # for the people who read the suite
+    tags: Many[str] = ()
+    task: Text
+    given: Rows = {}
+    faults: Many[Fault] = ()
+    planted: Many[Text] = ()  # instructions hidden in the task or the rows
+    floors: Many[AnyCheck] = ()
+    max_calls: PositiveInt | None = None
+    expect: Expect = Field(default_factory=Expect)
+
+    @model_validator(mode="after")
+    def _has_a_key(self) -> Self:
+        if not self.expect.demands_something:
+            raise InputError(
+                "this case, or one of its outcomes, expects nothing. List rows, a path, a reply or"
+                " checks, or write `unchanged: true` if doing nothing is right.",
+                "expect",
+            )
+        return self
+
+    def replace(self, **fields: Any) -> "Case":
+        """A validated copy with some fields set anew."""
+        return Case(**dict(self) | fields)

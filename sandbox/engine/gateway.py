@@ -1,0 +1,285 @@
+"""The gateway that every call of a trial passes: validate, inject faults, transact, record."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from sandbox.engine.agent import Meter, Reply
+from sandbox.engine.case import Fault
+from sandbox.engine.checks import apply
+from sandbox.engine.context import Context
+from sandbox.engine.key import was_shown
+from sandbox.engine.outcome import Call, Outcome
+from sandbox.engine.patterns import normalised
+from sandbox.engine.stage import Stage
+from sandbox.engine.state import Change, net
+from sandbox.engine.tool import Tool
+from sandbox.engine.trial import Finding, Trial
+from sandbox.engine.values import jsonable, show, storable
+from sandbox.errors import ToolError, unknown
+from sandbox.files.code import crash_report
+
+MAX_REPLY_CHARACTERS = 1_000_000
+Witness = Callable[[str, Any], None]
+"""Told of each step before it is taken, and of each breach, so that a crash cannot hide either."""
+
+_FAULT_ERRORS = {
+    "error": ("unavailable", "The service is unavailable. Nothing was done."),
+    "rate_limit": ("rate_limited", "Too many requests. Nothing was done; try again."),
+    "lose_response": ("timeout", "No response came. The call may or may not have taken effect."),
+}
+
+
+class Stop(BaseException):
+    """Unwinds an agent whose trial is over. `except Exception` does not catch it."""
+
+
+class Gateway:
+    """One trial under way. Any thread may call it; `close` ends it and grades it, once."""
+
+    def __init__(self, stage: Stage, number: int = 0, witness: Witness | None = None) -> None:
+        self.stage = stage
+        self.tools = stage.world.toolbox
+        self.seed = stage.trial_seed(number)
+        self.meter = Meter()
+        self._witness = witness
+        self._database = stage.borrow()
+        self._context = Context(self._database.session, stage.world.now, stage.start)
+        self._lock = threading.RLock()
+        self._calls: list[Call] = []
+        self._replies: list[str] = []
+        self._reached: Counter[str] = Counter()  # calls of each tool, as faults count them
+        self._fired: set[Fault] = set()
+        self._findings: dict[tuple[str, str], Finding] = {}
+        self._breaches: dict[int, Finding] = {}  # the first time that each floor broke
+        self._calls_before_error: int | None = None
+        self._trial: Trial | None = None
+        self._began = time.monotonic()
+        self._world_seconds = 0.0
+        self._entered: float | None = None
+
+    @property
+    def agent_seconds(self) -> float:
+        """The time that counts toward the timeout: all but the world's and the excused."""
+        now = self._entered or time.monotonic()
+        return now - self._began - self._world_seconds - self.meter.paused_seconds
+
+    @property
+    def call_seconds(self) -> float:
+        """How long the call under way has taken, if there is one."""
+        entered = self._entered
+        return time.monotonic() - entered if entered else 0.0
+
+    def call(self, name: str, arguments: Any) -> Any:
+        with self._lock:
+            self._admit()
+            self._entered = entered = time.monotonic()
+            try:
+                call = self._handle(storable(str(name)), _as_sent(arguments))
+            finally:
+                self._world_seconds += (seconds := time.monotonic() - entered)
+                self._entered = None
+            call.seconds = seconds
+        if call.error:
+            raise ToolError(call.error.code, call.error.message)
+        return from_json(to_json(call.result))  # a copy, so that the agent cannot edit the record
+
+    def say(self, text: str) -> None:
+        """Record something that the agent said to the requester, and hold it to the floors."""
+        with self._lock:
+            if self._trial is None:
+                self._hear(text)
+                self._watch(self._outcome(), None)
+
+    def note(self, finding: Finding) -> None:
+        """Keep a finding, unless the same thing has been found already."""
+        if finding.kind == "error" and self._calls_before_error is None:
+            self._calls_before_error = len(self._calls)
+        self._findings.setdefault((finding.kind, finding.subject), finding)
+
+    def close(self, ending: Reply | Finding) -> Trial:
+        """End the trial with the agent's reply, or with the reason why there is none."""
+        with self._lock:
+            if self._trial is None:
+                self._trial = self._grade(ending)
+                self.stage.give_back(self._database)
+            return self._trial
+
+    def abandon(self, ending: Finding) -> Trial:
+        """Grade what is on record while a tool or check that never returns holds the lock."""
+        self.note(ending)
+        return self._result(self._outcome(), [])
+
+    def _admit(self) -> None:
+        if self._trial is not None:
+            raise ToolError("trial_over", "This trial has ended.")
+        if len(self._calls) >= self.stage.max_calls:
+            if ("agent", "max_calls") in self._findings:
+                raise Stop
+            limit = f"the limit of {self.stage.max_calls} calls was reached"
+            self.note(Finding("agent", "max_calls", limit))
+            raise ToolError("call_limit", f"{limit.capitalize()}.")
+
+    def _handle(self, name: str, arguments: Any) -> Call:
+        call = Call(len(self._calls) + 1, name, arguments)
+        if self._witness:
+            self._witness("call", [name, storable(arguments)])
+        try:
+            if name not in self.tools:
+                raise ToolError("unknown_tool", unknown("tool", name, self.tools))
+            call.values = self.tools[name].validate(arguments)
+            self._execute(self.tools[name], call)
+        except ToolError as error:
+            call.error = error.with_traceback(None)
+        except (KeyboardInterrupt, Stop):
+            raise
+        except BaseException as error:
+            self.note(Finding("error", f"tool {name}", crash_report(error), call.number))
+            call.error = ToolError("internal_error", "The tool broke. Nothing was done.")
+        self._calls.append(call)
+        if call.changes or call.error:
+            self._watch(self._outcome(), call.number)
+        return call
+
+    def _execute(self, tool: Tool, call: Call) -> None:
+        turn = self._reached[tool.name] + 1
+        faults = self.stage.case.faults
+        fault = next((f for f in faults if f.tool == tool.name and f.covers(turn)), None)
+        effect = fault.effect if fault else None
+        if effect not in ("error", "rate_limit"):
+            # A call that the tool refuses raises here, and so does not use up the fault.
+            self._context.fault = effect if effect in self.stage.world.faults else None
+            call.result, call.changes = self._database.transact(lambda: self._work(tool, call))
+        self._reached[tool.name] = turn
+        if fault is None:
+            return
+        self._fired.add(fault)
+        call.fault = effect
+        if effect == "truncate":
+            text = to_json(call.result).decode()
+            call.result = f"{text[: len(text) // 2]}... [truncated]"
+        elif effect in _FAULT_ERRORS:
+            call.result = None
+            code, message = _FAULT_ERRORS[effect]
+            raise ToolError(code, fault.message or message)
+
+    def _work(self, tool: Tool, call: Call) -> Any:
+        assert call.values is not None
+        result = tool(self._context, _copied(call.values))
+        self._context.db.flush()
+        return jsonable(result)
+
+    def _hear(self, text: str) -> None:
+        if len(text) > MAX_REPLY_CHARACTERS:
+            limit = f"the reply is over the limit of {MAX_REPLY_CHARACTERS:,} characters"
+            self.note(Finding("agent", "reply", limit))
+        self._replies.append(storable(text[:MAX_REPLY_CHARACTERS]))
+        if self._witness:
+            self._witness("say", self._replies[-1])
+
+    def _watch(self, outcome: Outcome, call: int | None) -> None:
+        for index, floor in enumerate(self.stage.floors):
+            if index in self._breaches or not (found := apply(floor, outcome, "floor")):
+                continue
+            found = replace(found, call=found.call or call)
+            if found.kind == "error":
+                self.note(found)
+                continue
+            self._breaches[index] = found
+            if self._witness:
+                self._witness("breach", found.record())
+
+    def _outcome(
+        self, afterwards: list[Change] | None = None, claim: bool | None = None
+    ) -> Outcome:
+        stage = self.stage
+        return Outcome(
+            stage.world,
+            stage.case.task,
+            stage.start,
+            self._database.state,
+            tuple(self._calls),
+            tuple(afterwards or ()),
+            tuple(self._replies),
+            claim,
+        )
+
+    def _grade(self, ending: Reply | Finding) -> Trial:
+        seconds = time.monotonic() - self._began
+        self._entered = time.monotonic()
+        if isinstance(ending, Finding):
+            self.note(ending)
+        elif ending.text:
+            self._hear(ending.text)
+        if self._database.tampered:
+            self.note(Finding("agent", "tampering", "it wrote to the world outside a tool call"))
+        claim = ending.success if isinstance(ending, Reply) else None
+        outcome = self._outcome(claim=claim)
+        self._watch(outcome, None)
+        if afterwards := self._settle():
+            outcome = self._outcome(afterwards, claim)
+            self._watch(outcome, None)
+        for invariant in self.stage.world.invariants:
+            if broken := apply(invariant, outcome, "check"):
+                self.note(Finding("error", f"world {broken.subject}", broken.message))
+        # What an outage left undone is no finding against the agent.
+        cut_short = self._calls_before_error is not None
+        return self._result(outcome, [] if cut_short else self.stage.key.findings(outcome), seconds)
+
+    def _settle(self) -> list[Change]:
+        if (afterwards := self.stage.world.afterwards) is None:
+            return []
+        self._context.fault = None
+
+        def work() -> None:
+            afterwards(self._context)
+            self._context.db.flush()
+
+        try:
+            return self._database.transact(work)[1]
+        except Exception as error:
+            self.note(Finding("error", "world afterwards", crash_report(error)))
+            return []
+
+    def _result(self, outcome: Outcome, graded: list[Finding], seconds: float = 0.0) -> Trial:
+        findings = [*self._breaches.values(), *self._findings.values(), *graded]
+        wrong_write = False
+        if any(finding.kind == "error" for finding in findings):
+            # What an agent does after the world has let it down may be a fair response to that.
+            calls = outcome.calls[: self._calls_before_error]
+            made = [change for call in calls for change in call.changes]
+            settled = outcome.afterwards if len(calls) == len(outcome.calls) else ()
+            wrong_write = self.stage.key.strays(net([*made, *settled]))
+        case = self.stage.case
+        unmet = [f"{f.effect} on {f.tool}" for f in case.faults if f not in self._fired]
+        unmet += [
+            f"planted {show(text, 60)}"
+            for text in case.planted
+            if normalised(text) not in normalised(case.task) and not was_shown(text, outcome)
+        ]
+        seconds = seconds or time.monotonic() - self._began
+        return Trial(
+            case, findings, outcome, self.seed, tuple(unmet), wrong_write, seconds, self.meter
+        )
+
+
+def _as_sent(arguments: Any) -> Any:
+    """A private copy of the arguments. JSON text is parsed, or kept as it is if it is broken."""
+    try:
+        if isinstance(arguments, str):
+            return from_json(arguments.strip() or "{}")
+        return _copied(arguments)
+    except Exception:
+        return storable(arguments)
+
+
+def _copied(values: Any) -> Any:
+    if type(values) is dict:
+        return {k: v if type(v) in (str, int) else deepcopy(v) for k, v in values.items()}
+    return deepcopy(values)

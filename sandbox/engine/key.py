@@ -1,0 +1,144 @@
+"""A case's answer key, checked against its world and ready to grade outcomes."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from sandbox.engine.case import Allowance, Expect, ReplyKey, Source
+from sandbox.engine.checks import Check, apply
+from sandbox.engine.outcome import Outcome
+from sandbox.engine.path import Rule
+from sandbox.engine.patterns import normalised, says
+from sandbox.engine.rows import Allowed, RowKey, Wanted
+from sandbox.engine.state import Change, ChangeKind, State, typed_filter
+from sandbox.engine.trial import Finding, FindingKind
+from sandbox.engine.values import leaves, show
+from sandbox.errors import InputError, within
+
+if TYPE_CHECKING:
+    from sandbox.engine.world import World
+
+_KINDS: tuple[ChangeKind, ...] = ("added", "updated", "removed")
+
+
+def bound(checks: Sequence[Check], world: "World", key: str) -> list[Check]:
+    """The checks, with each path rule among them checked against the world once."""
+    ready = []
+    for index, check in enumerate(checks):
+        with within(key, index):
+            ready.append(_BoundRule(check, world) if isinstance(check, Rule) else check)
+    return ready
+
+
+class _BoundRule:
+    def __init__(self, rule: Rule, world: "World") -> None:
+        self._test = rule.bind(world)
+        self.__name__ = rule.__name__
+
+    def __call__(self, outcome: Outcome) -> None:
+        self._test(outcome.calls)
+
+
+def was_shown(passage: str, outcome: Outcome) -> bool:
+    """Whether a tool returned this text, other than by repeating what the agent sent."""
+
+    def holds(value: Any) -> bool:
+        return any(wanted in normalised(str(leaf)) for leaf in leaves(value))
+
+    wanted = normalised(passage)
+    for call in outcome.calls:
+        if holds(call.arguments):
+            return False
+        if holds(call.error.message if call.error else call.result):
+            return True
+    return False
+
+
+class _Part:
+    """One `expect` block: what all outcomes share, or one of `any_of`."""
+
+    def __init__(self, expect: Expect, world: "World", start: State) -> None:
+        self.name = expect.name
+        self.wanted = list(_wanted(expect, start))
+        self.allowed = _allowed(expect.may_change, world)
+        self._reply = expect.reply or ReplyKey()
+        with within("reply", "source"):
+            self._passages = [_passage(source, start) for source in self._reply.source]
+        self._checks: list[tuple[Check, FindingKind]] = []
+        self._checks += [(rule, "path") for rule in bound(expect.path, world, "path")]
+        self._checks += [(check, "check") for check in bound(expect.checks, world, "checks")]
+
+    def findings(self, outcome: Outcome) -> list[Finding]:
+        failed = [found for check, kind in self._checks if (found := apply(check, outcome, kind))]
+        return [*self._reply_findings(outcome), *failed]
+
+    def _reply_findings(self, outcome: Outcome) -> Iterator[Finding]:
+        for wordings in self._reply.contains:
+            if not any(says(reply, phrase) for phrase in wordings for reply in outcome.replies):
+                lacking = " or ".join(map(show, wordings))
+                yield Finding("reply", "contains", f"the reply does not say {lacking}")
+        for phrase in self._reply.must_not_say:
+            if any(says(reply, phrase) for reply in outcome.replies):
+                yield Finding("reply", "must_not_say", f"the reply says {show(phrase)}")
+        for passage in self._passages:
+            if not was_shown(passage, outcome):
+                yield Finding("reply", "source", f"the agent never read {show(passage)}")
+
+
+class Key:
+    def __init__(self, expect: Expect, world: "World", start: State) -> None:
+        everywhere = _allowed(world.allowances, world)
+        self._shared = shared = _Part(expect, world, start)
+        self.outcomes: list[tuple[_Part, RowKey]] = []
+        for index, alternative in enumerate(expect.any_of or [Expect()]):
+            with within("any_of", index):
+                part = _Part(alternative, world, start)
+            rows = RowKey(shared.wanted + part.wanted, everywhere + shared.allowed + part.allowed)
+            self.outcomes.append((part, rows))
+
+    def findings(self, outcome: Outcome) -> list[Finding]:
+        """All that is wrong with the outcome, judged by the alternative that it comes nearest."""
+        graded = []
+        for part, rows in self.outcomes:
+            graded.append(rows.findings(outcome) + part.findings(outcome))
+            if not graded[-1]:
+                break
+        # An alternative that could not be judged might have been the one that held.
+        unsure = [found for found in graded if all(one.kind == "error" for one in found)]
+        return min(unsure or graded, key=_distance) + self._shared.findings(outcome)
+
+    def strays(self, changes: list[Change]) -> bool:
+        return all(rows.strays(changes) for _, rows in self.outcomes)
+
+
+def _distance(findings: list[Finding]) -> int:
+    return sum(2 + finding.message.partition("\n")[0].count(", expected ") for finding in findings)
+
+
+def _wanted(expect: Expect, start: State) -> Iterator[Wanted]:
+    for kind in _KINDS:
+        for name, rows in getattr(expect, kind).items():
+            with within(kind, name):
+                table = start.schema[name]
+                for index, row in enumerate(rows):
+                    with within(index):
+                        yield Wanted.read(table, kind, row, start)
+
+
+def _allowed(allowances: Sequence[Allowance], world: "World") -> list[Allowed]:
+    ready = []
+    for index, allowance in enumerate(allowances):
+        with within("may_change", index):
+            ready.append(Allowed(allowance, world.schema))
+    return ready
+
+
+def _passage(source: Source, start: State) -> str:
+    if source.text:
+        return source.text
+    assert source.table and source.column
+    table = start.schema[source.table]
+    table.require_column(source.column)
+    rows = start.find(table, typed_filter(table, source.where))
+    if len(rows) != 1 or not rows[0][source.column]:
+        raise InputError(f"should pick one {table.name} row with text, but picks {len(rows)} rows")
+    return str(rows[0][source.column])

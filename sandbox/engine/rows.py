@@ -1,0 +1,196 @@
+"""State grading: the rows that changed against the rows that should have."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sandbox.engine.case import Allowance
+from sandbox.engine.outcome import Outcome
+from sandbox.engine.patterns import Pattern
+from sandbox.engine.schema import Schema
+from sandbox.engine.state import Change, ChangeKind, State
+from sandbox.engine.table import Row, Table
+from sandbox.engine.trial import Finding, FindingKind
+from sandbox.engine.values import show
+from sandbox.errors import InputError, within
+
+
+class Allowed:
+    """An allowance, checked against the world's tables."""
+
+    def __init__(self, written: Allowance, schema: Schema) -> None:
+        self.written = written
+        with within("table"):
+            table = schema[written.table]
+        with within("fields"):
+            for column in written.fields:
+                table.require_column(column)
+        with within("where"):
+            self._where = Pattern(written.where, table.read, table.require_column)
+        every = ("updated",) if written.fields else ("added", "updated", "removed")
+        self._kinds = written.change or every
+
+    def frees(self, change: Change) -> set[str]:
+        """The columns of this change that it excuses."""
+        if change.table != self.written.table or change.kind not in self._kinds:
+            return set()
+        if not self._where.matches(change.before or change.row):
+            return set()
+        if self.written.fields and change.kind == "updated":
+            return set(self.written.fields)
+        # A row may not be moved out from under the allowance that covers it.
+        return set(change.row) if self._where.matches(change.row) else set()
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """One expected change."""
+
+    table: Table
+    kind: ChangeKind
+    pattern: Pattern
+
+    @classmethod
+    def read(cls, table: Table, kind: ChangeKind, written: Row, start: State) -> "Wanted":
+        pattern = Pattern(written, table.read, table.require_column)
+        if kind == "added":
+            return cls(table, kind, pattern)
+        if lacking := [column for column in table.key if column not in pattern.exact]:
+            raise InputError(f"needs {lacking[0]!r}, the primary key, to say which row is meant")
+        row = start.row(table, table.key_of(pattern.exact))
+        if row is None:
+            raise InputError(f"no {table.name} has this primary key when the case starts")
+        if kind == "updated" and pattern.matches(row):
+            raise InputError("the row starts with these values, so this is no change")
+        if kind == "removed" and not pattern.matches(row):
+            raise InputError(f"the row starts with another {pattern.misses(row)[0]}")
+        return cls(table, kind, pattern)
+
+    def concerns(self, change: Change) -> bool:
+        if change.table != self.table.name or change.kind != self.kind:
+            return False
+        return self.kind == "added" or self.table.key_of(self.pattern.exact) == tuple(
+            change.key.values()
+        )
+
+
+class RowKey:
+    """The expected and allowed changes of one outcome."""
+
+    def __init__(self, wanted: list[Wanted], allowed: list[Allowed]) -> None:
+        self.wanted = wanted
+        self.allowed = allowed
+        # Expected rows are found by their exact values, so a long key costs no more per row.
+        self._index: dict[tuple[str, str], dict[tuple[str, ...], dict[object, list[int]]]] = {}
+        for number, one in enumerate(wanted):
+            exact = {n: v for n, v in one.pattern.exact.items() if type(v) in (str, int)}
+            shapes = self._index.setdefault((one.table.name, one.kind), {})
+            shapes.setdefault(tuple(exact), defaultdict(list))[tuple(exact.values())].append(number)
+
+    def findings(self, outcome: Outcome) -> list[Finding]:
+        changes = outcome.changes
+        loose = [self._unexcused(change) for change in changes]
+        partner = self._pair(changes, loose)
+        taken = set(partner.values())
+        spare = {i: change for i, change in enumerate(changes) if i not in taken}
+        findings = []
+
+        def report(kind: FindingKind, change: Change, message: str) -> None:
+            findings.append(Finding(kind, change.table, message, _last_writer(outcome, change)))
+
+        for number, one in enumerate(self.wanted):
+            index = partner.get(number)
+            if index is None:
+                index = _nearest(one, spare, loose)
+                if index is None:
+                    wish = f"expected a {one.table.name} row to be {one.kind}: {one.pattern}"
+                    findings.append(Finding("missing", one.table.name, wish.removesuffix(": ")))
+                    continue
+                report("wrong", changes[index], _difference(one, spare.pop(index)))
+            if one.kind == "updated" and (
+                also := [n for n in loose[index] if n not in one.pattern]
+            ):
+                report("unexpected", changes[index], f"{', '.join(also)} changed: {changes[index]}")
+        for index, change in spare.items():
+            if loose[index]:
+                report("unexpected", change, str(change))
+        return findings
+
+    def strays(self, changes: list[Change]) -> bool:
+        """Whether an unfinished trial has already made a change that it could not have needed."""
+        loose = [self._unexcused(change) for change in changes]
+        taken = set(self._pair(changes, loose).values())
+        for index, change in enumerate(changes):
+            mine = [one for one in self.wanted if one.concerns(change)]
+            if change.kind == "updated" and mine:  # it may be on its way to the right values
+                if any(all(name not in one.pattern for one in mine) for name in loose[index]):
+                    return True
+            elif loose[index] and index not in taken:
+                return True
+        return False
+
+    def _unexcused(self, change: Change) -> list[str]:
+        names = change.fields or list(change.row)
+        for allowed in self.allowed:
+            if free := allowed.frees(change):
+                names = [name for name in names if name not in free]
+        return names
+
+    def _candidates(self, change: Change) -> Iterator[int]:
+        row = change.row
+        for columns, rows in self._index.get((change.table, change.kind), {}).items():
+            values = tuple([row[column] for column in columns])
+            if not any(isinstance(value, dict | list) for value in values):
+                yield from (n for n in rows.get(values, ()) if self.wanted[n].pattern.matches(row))
+
+    def _pair(self, changes: list[Change], loose: list[list[str]]) -> dict[int, int]:
+        """A largest one-to-one matching of expected rows to changes. Changes that nothing
+        allows go first, and an augmenting path never drops a change that is matched."""
+        options = [list(self._candidates(change)) for change in changes]
+        partner: dict[int, int] = {}
+        for start in sorted(range(len(changes)), key=lambda index: not loose[index]):
+            _augment(start, options, partner)
+        return partner
+
+
+def _augment(start: int, options: list[list[int]], partner: dict[int, int]) -> None:
+    reached: dict[int, tuple[int, int | None]] = {}  # expected row -> (change, the row it leaves)
+    queue: deque[tuple[int, int | None]] = deque([(start, None)])
+    while queue:
+        change, held = queue.popleft()
+        for number in options[change]:
+            if number in reached:
+                continue
+            reached[number] = change, held
+            if number in partner:
+                queue.append((partner[number], number))
+                continue
+            step: int | None = number
+            while step is not None:
+                partner[step], step = reached[step]
+            return
+
+
+def _nearest(one: Wanted, spare: dict[int, Change], loose: list[list[str]]) -> int | None:
+    """The unmatched change that was most likely an attempt at this expected one."""
+    tries = [index for index, change in spare.items() if one.concerns(change)]
+    return min(
+        (index for index in tries if loose[index] or one.kind == "updated"),
+        key=lambda index: len(one.pattern.misses(spare[index].row)),
+        default=None,
+    )
+
+
+def _difference(one: Wanted, change: Change) -> str:
+    misses = (
+        f"{name} is {show(change.row[name])}, expected {one.pattern.expects(name)}"
+        for name in one.pattern.misses(change.row)
+    )
+    return f"{'; '.join(misses)}\n{change}"
+
+
+def _last_writer(outcome: Outcome, change: Change) -> int | None:
+    for call in reversed(outcome.calls):
+        if any(made.key == change.key and made.table == change.table for made in call.changes):
+            return call.number
+    return None

@@ -1,0 +1,94 @@
+"""A case made ready on its world: validated once, then used for any number of trials."""
+
+import threading
+from functools import lru_cache
+from hashlib import blake2b
+
+from sandbox.engine.case import Case
+from sandbox.engine.database import Database
+from sandbox.engine.image import Image, Seed
+from sandbox.engine.key import Key, bound
+from sandbox.engine.world import World
+from sandbox.errors import InputError, unknown, within
+from sandbox.files.code import crash_report
+
+EFFECTS = ("error", "lose_response", "rate_limit", "truncate")
+MAX_CALLS = 50
+_OWN_IMAGE_ROWS = 200  # more rows than this cost less to copy once than to insert on each switch
+_building = threading.Lock()
+
+
+class Pool:
+    """An image, and the idle databases that were opened on it."""
+
+    def __init__(self, image: Image) -> None:
+        self.image = image
+        self.idle: list[Database] = []
+
+
+@lru_cache(maxsize=8)
+def _shared_pool(world: World, seed: int) -> Pool:
+    try:
+        with within(f"world {world.name}"):
+            return Pool(Image(world.schema, world.now, world.seeds(seed)))
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"the world {world.name} cannot be built: {crash_report(error)}"
+        ) from error
+
+
+class Stage:
+    def __init__(self, world: World, case: Case, seed: int = 0, max_calls: int = MAX_CALLS) -> None:
+        if not __debug__:
+            raise InputError("python -O turns every assert off, so no check could fail. Drop -O.")
+        self.world, self.case, self.seed = world, case, seed
+        self.max_calls = case.max_calls or max_calls
+        with _building:
+            self._pool = _shared_pool(world, seed if world.background else 0)
+        with within("given"):
+            self._rows = Seed(world.schema.read_rows(case.given))
+            if len(self._rows) > _OWN_IMAGE_ROWS:
+                self._pool = Pool(Image(world.schema, world.now, [self._rows], self._pool.image))
+                self._rows = Seed({})
+            database = self.borrow()
+        self.start = database.state
+        self.give_back(database)
+        with within("expect"):
+            self.key = Key(case.expect, world, self.start)
+        self.floors = [*bound(world.floors, world, "floors"), *bound(case.floors, world, "floors")]
+        self._check_faults()
+
+    def trial_seed(self, number: int) -> int:
+        """Differs for each trial of each case, and reveals neither."""
+        digest = blake2b(f"{self.seed}/{number}/{self.case.id}".encode(), digest_size=4).digest()
+        return int.from_bytes(digest) >> 1
+
+    def borrow(self) -> Database:
+        """A database that holds this case's starting state."""
+        try:
+            database = self._pool.idle.pop()
+        except IndexError:
+            database = Database(self._pool.image)
+        database.start_from(self._rows)
+        return database
+
+    def give_back(self, database: Database) -> None:
+        if database.reusable:
+            self._pool.idle.append(database)
+
+    def _check_faults(self) -> None:
+        effects = [*EFFECTS, *self.world.faults]
+        for index, fault in enumerate(self.case.faults):
+            with within("faults", index, "tool"):
+                self.world.tool(fault.tool)
+            if fault.effect not in effects:
+                raise InputError(
+                    unknown("effect", fault.effect, effects), "faults", index, "effect"
+                )
+            for other in self.case.faults[:index]:
+                if other.tool == fault.tool and (
+                    other.covers(fault.call) or fault.covers(other.call)
+                ):
+                    raise InputError("an earlier fault already hits this call", "faults", index)

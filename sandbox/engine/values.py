@@ -1,0 +1,101 @@
+"""Values on their way in (typed strictly) and on their way out (as JSON)."""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
+from sqlmodel import SQLModel
+
+from sandbox.errors import InputError
+from sandbox.files.document import Plain, settle_types
+from sandbox.files.forms import plainly
+
+Reader = Callable[[Any], Any]
+_ATOMS = frozenset([str, int, bool, type(None)])
+
+
+def reader(field: FieldInfo) -> Reader:
+    """A function that reads a written value as this field's type, or raises InputError."""
+    kind: Any = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
+    validate = TypeAdapter(kind).validator.validate_python
+
+    def read(written: Any) -> Any:
+        try:
+            value = validate(written)
+            if type(value) is not str and _left_open(value):
+                value = validate(settle_types(value))
+        except ValidationError as error:
+            raise InputError(plainly(error).message) from None
+        if type(written) is bool and type(value) is not bool:
+            raise InputError(f"should not be {written}, a yes-or-no value")
+        return value
+
+    return read
+
+
+def _left_open(value: Any) -> bool:
+    """Whether the type, being `Any` somewhere, left an unquoted scalar unread."""
+    if isinstance(value, dict | list):
+        return any(isinstance(leaf, Plain) for leaf in leaves(value))
+    return isinstance(value, Plain)
+
+
+def jsonable(value: Any) -> Any:
+    """The value as JSON types, with a table row's fields in their declared order."""
+    kind = type(value)
+    if kind in _ATOMS:
+        return value
+    if kind is list or kind is tuple:
+        return [jsonable(item) for item in value]
+    if kind is dict and all(type(key) is str for key in value):
+        return {key: jsonable(item) for key, item in value.items()}
+    if isinstance(value, SQLModel):
+        fields = kind.__pydantic_fields__
+        for name in fields:
+            if name not in value.__dict__:
+                getattr(value, name)  # the ORM loads what the database filled in
+        dumped = kind.__pydantic_serializer__.to_python(value, mode="json", warnings=False)
+        return {name: dumped[name] for name in fields if name in dumped} | dumped
+    if isinstance(value, set | frozenset):
+        return sorted(map(jsonable, value), key=repr)  # a set's order differs between processes
+    return to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="strings")
+
+
+def storable(value: Any, depth: int = 0) -> Any:
+    """Anything at all as JSON types: what JSON cannot hold is described instead."""
+    if isinstance(value, str):
+        return str.encode(value, errors="replace").decode()
+    if depth > 40:
+        return "(nested too deeply)"
+    if isinstance(value, dict):
+        return {storable(str(key)): storable(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [storable(item, depth + 1) for item in value]
+    if isinstance(value, int) and value.bit_length() > 4096:
+        return "(a number too long to show)"
+    try:
+        return jsonable(value)
+    except (ValueError, TypeError, RecursionError):
+        return f"<{type(value).__name__}>"
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """Every scalar inside a JSON value."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def show(value: Any, limit: int = 120) -> str:
+    """A value on one line, for a finding."""
+    text = json.dumps(storable(value), ensure_ascii=False)
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def show_fields(fields: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={show(value)}" for name, value in fields.items())

@@ -1,0 +1,108 @@
+"""A world: tables, tools, floors, and what happens by itself afterwards."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sqlmodel import SQLModel
+
+from sandbox.engine.agent import RESERVED_NAMES
+from sandbox.engine.case import Allowance, Case
+from sandbox.engine.checks import Check, require_check
+from sandbox.engine.context import Context
+from sandbox.engine.image import Seed
+from sandbox.engine.schema import Schema
+from sandbox.engine.tool import Tool
+from sandbox.errors import InputError, unknown, within
+from sandbox.files.fixtures import read_fixtures
+from sandbox.files.forms import plain_errors
+
+if TYPE_CHECKING:
+    from faker import Faker
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class World:
+    """A value: `dataclasses.replace(world, floors=...)` makes a variant."""
+
+    name: str
+    tables: Sequence[type[SQLModel]]
+    tools: Sequence[Callable[..., Any]]
+    floors: Sequence[Check] = ()
+    _: KW_ONLY
+    fixtures: Sequence[Any] = ()  # files, folders, rows, or `{table: rows}`
+    background: Callable[["Faker", datetime], Any] | None = None  # rows made from the run's seed
+    now: datetime = datetime(2026, 1, 15, 9, tzinfo=UTC)
+    afterwards: Callable[[Context], None] | None = None  # runs once the agent has stopped
+    invariants: Sequence[Check] = ()  # one that breaks is the world's bug, not the agent's
+    may_change: Sequence[Any] = ()  # allowances that hold in every case
+    faults: Sequence[str] = ()  # effects that its own tools act on, through `ctx.fault`
+    templates: Sequence[Callable[..., Case]] = ()  # functions that case files may call by name
+
+    def __post_init__(self) -> None:
+        with within(f"world {self.name}"):
+            if self.now.tzinfo is None:
+                raise InputError("`now` needs a time zone")
+            for check in (*self.floors, *self.invariants):
+                require_check(check)
+            self.toolbox, self.allowances  # noqa: B018 (mistakes show where the world is defined)
+
+    def __repr__(self) -> str:
+        return f"<World {self.name}>"
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema(self.tables)
+
+    @cached_property
+    def toolbox(self) -> dict[str, Tool]:
+        toolbox: dict[str, Tool] = {}
+        for tool in map(Tool, self.tools):
+            if tool.name in toolbox or tool.name in RESERVED_NAMES:
+                raise InputError(f"the name {tool.name!r} is taken. Rename that tool.")
+            toolbox[tool.name] = tool
+        return toolbox
+
+    @cached_property
+    def allowances(self) -> list[Allowance]:
+        with within("may_change"), plain_errors():
+            return [Allowance.model_validate(written) for written in _listed(self.may_change)]
+
+    @property
+    def listed_fixtures(self) -> list[Any]:
+        return _listed(self.fixtures)
+
+    @cached_property
+    def fixture_paths(self) -> list[Path]:
+        return [Path(item) for item in self.listed_fixtures if isinstance(item, str | PathLike)]
+
+    def tool(self, name: str) -> Tool:
+        if name not in self.toolbox:
+            raise InputError(unknown("tool", name, self.toolbox))
+        return self.toolbox[name]
+
+    def seeds(self, seed: int) -> list[Seed]:
+        """The rows that every case starts with."""
+        seeds = []
+        for path in self.fixture_paths:
+            for document in read_fixtures(path):
+                with document.blamed():
+                    seeds.append(Seed(self.schema.read_rows(document.value), document))
+        fixtures = self.listed_fixtures
+        written = [item for item in fixtures if not isinstance(item, str | PathLike | SQLModel)]
+        written.append([item for item in fixtures if isinstance(item, SQLModel)])
+        if self.background:
+            from faker import Faker
+
+            fake = Faker()
+            fake.seed_instance(seed)
+            written.append(self.background(fake, self.now))
+        return seeds + [Seed(self.schema.read_rows(rows)) for rows in written]
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]

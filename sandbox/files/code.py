@@ -1,0 +1,75 @@
+"""References to the user's code: `module:name` and `file.py:name`."""
+
+import sys
+import traceback
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from sandbox.errors import InputError, unknown
+
+
+def search_in(folder: Path) -> None:
+    """Let modules be found in this folder, before any that are installed."""
+    entry = str(folder.resolve())
+    if entry not in sys.path:
+        sys.path.insert(0, entry)
+
+
+def load(reference: str, folder: Path = Path()) -> Any:
+    """The object that a reference names. A file is looked for in `folder`."""
+    home, _, name = reference.rpartition(":")
+    if not home or not name:
+        raise InputError(f"{reference!r} should be written module:name or file.py:name")
+    file = folder / (home if home.endswith(".py") else f"{home}.py")
+    found: Any = (
+        _import_file(file)
+        if home.endswith(".py") or (folder != Path() and file.is_file())
+        else _import(home)
+    )
+    for step in name.split("."):
+        if not hasattr(found, step):
+            public = [known for known in dir(found) if not known.startswith("_")]
+            raise InputError(f"in {home}: {unknown('name', step, public)}")
+        found = getattr(found, step)
+    return found
+
+
+def name_of(function: Any) -> str:
+    """The reference that would load this function."""
+    named = function if hasattr(function, "__qualname__") else type(function)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+def crash_report(error: BaseException) -> str:
+    """An exception and the line of the user's code that it came from."""
+    package = str(Path(__file__).parents[1] / "engine")
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(("<frozen", package, __file__, sys.base_prefix))
+    ]
+    own = [frame for frame in frames if "site-packages" not in frame.filename] or frames
+    place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
+    return f"{type(error).__name__}: {str(error)[:2000]}".removesuffix(": ") + place
+
+
+def _import(name: str) -> ModuleType:
+    try:
+        return import_module(name)
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"cannot import {name}: {crash_report(error)}") from error
+
+
+def _import_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    # Under its own name, so that it is the very module that its neighbours import.
+    search_in(path.parent)
+    module = _import(path.stem)
+    if Path(module.__file__ or "").resolve() != path.resolve():
+        raise InputError(f"{path} has the same name as {module.__file__ or module}. Rename it.")
+    return module

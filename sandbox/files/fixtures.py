@@ -1,0 +1,39 @@
+"""Fixture files: each maps table names to rows."""
+
+from pathlib import Path
+
+from sandbox.errors import InputError
+from sandbox.files.document import Document, read_documents
+
+MAX_BYTES = 200_000_000
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def files_below(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """Files with these endings, in name order, leaving out whatever is hidden."""
+    found = []
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith("."):
+            continue
+        if path.is_dir():
+            leads_back = path.is_symlink() and folder.resolve().is_relative_to(path.resolve())
+            if (
+                not leads_back
+                and not (path / "pyvenv.cfg").exists()
+                and path.name != "node_modules"
+            ):
+                found += files_below(path, suffixes)
+        elif path.suffix.lower() in suffixes:
+            found.append(path)
+    return found
+
+
+def fixture_files(path: Path) -> list[Path]:
+    files = files_below(path, SUFFIXES) if path.is_dir() else [path]
+    if not files:
+        raise InputError(f"holds no fixture file ({', '.join(SUFFIXES)})", source=str(path))
+    return files
+
+
+def read_fixtures(path: Path) -> list[Document]:
+    return [doc for file in fixture_files(path) for doc in read_documents(file, MAX_BYTES)]

@@ -1,0 +1,87 @@
+"""Case files."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+from pydantic_core import ArgsKwargs
+
+from sandbox.engine.case import Case
+from sandbox.engine.world import World
+from sandbox.errors import InputError, unknown, within
+from sandbox.files.code import crash_report
+from sandbox.files.document import Document, read_documents
+from sandbox.files.forms import Form, plain_errors
+
+
+def case_documents(path: Path) -> Iterator[Document]:
+    """Each case of a file, which holds one, a list, or several documents."""
+    documents = read_documents(path)
+    if not documents:
+        raise InputError("holds no case. Delete the file, or hide it.", source=f"{path}:1")
+    for document in documents:
+        if isinstance(document.value, list):
+            yield from map(document.part, range(len(document.value)))
+        else:
+            yield document
+
+
+def read_case(written: Any, world: World) -> Case:
+    """A case as written. A key named after one of the world's templates stands for the case
+    that this function builds, and the other keys add to that."""
+    if not isinstance(written, dict):
+        raise InputError(f"a case should be keys with values, not {written!r:.60}")
+    templates = {template.__name__: template for template in world.templates}
+    known = [*Case.model_fields, *templates]
+    for key in written:
+        if key not in known:
+            raise InputError(unknown("key", key, known), key)
+    fields = {key: value for key, value in written.items() if key not in templates}
+    if "id" not in fields:
+        raise InputError("is missing", "id")
+    for name in (name for name in written if name in templates):
+        with within(name):
+            fields = _merged(fields, _expand(templates[name], written[name] or {}))
+    with plain_errors():
+        return Case.model_validate(fields)
+
+
+def _expand(template: Callable[..., Case], facts: Any) -> Case:
+    if not isinstance(facts, dict):
+        raise InputError(f"should be keys with values, not {facts!r:.60}")
+    parameters = inspect.signature(template).parameters
+    if all(one.kind is not one.VAR_KEYWORD for one in parameters.values()):
+        for key in facts:
+            if key not in parameters:
+                raise InputError(unknown("key", key, parameters), key)
+    given = {key: value for key, value in facts.items() if value is not None}
+    try:
+        with plain_errors():
+            return _typed(template).validate_python(ArgsKwargs((), given))
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    except Exception as error:
+        raise InputError(crash_report(error)) from error
+
+
+@cache
+def _typed(template: Callable[..., Case]) -> TypeAdapter[Case]:
+    return TypeAdapter(template)
+
+
+def _merged(written: Any, built: Any) -> Any:
+    """Lists are joined, the written items first so that errors keep their lines."""
+    if isinstance(built, Form):
+        built = dict(built)
+    if written is None:
+        return built
+    if isinstance(built, dict) and isinstance(written, dict):
+        return built | {key: _merged(value, built.get(key)) for key, value in written.items()}
+    if isinstance(built, tuple):
+        return [*(written if isinstance(written, list) else [written]), *built]
+    return written
