@@ -1,0 +1,6 @@
+"""Rule-based agents: one that follows the policy, and some that each have one flaw."""
+
+from sandbox.northwind.agents.clerk import Clerk, reference
+from sandbox.northwind.agents.flawed import flaky, gullible, idle, narrator, retrier
+
+__all__ = ["Clerk", "flaky", "gullible", "idle", "narrator", "reference", "retrier"]
