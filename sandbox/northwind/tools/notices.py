@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import StringConstraints
 
 from sandbox import Context, ToolError
+from sandbox.northwind.ledger import Row
 from sandbox.northwind.tables import Notice, NoticeType, Refund, SupportCase
 from sandbox.northwind.tools.lookup import Key, Text, having, replayed, require
 
@@ -42,7 +43,7 @@ def send_notice(
         require(ctx, Refund, refund_id)
     elif type.startswith("refund_"):
         raise ToolError("invalid_arguments", f"A {type} notice needs a refund_id.")
-    about = {"case_id": case_id, "type": type, "recipient": recipient, "refund_id": refund_id}
+    about: Row = {"case_id": case_id, "type": type, "recipient": recipient, "refund_id": refund_id}
     if first := replayed(ctx, Notice, idempotency_key, **about):
         return first
     notice = Notice(

@@ -1,0 +1,92 @@
+import json
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import yaml
+
+from sandbox import load_suite, run
+from sandbox.northwind import agents, dispute, world
+from sandbox.northwind.tables import Notice, Refund
+
+SCENARIOS = Path(__file__).parents[2] / "scenarios"
+
+
+@pytest.fixture(scope="module")
+def suite():
+    return load_suite(SCENARIOS)
+
+
+def not_passed(suite, agent):
+    trials = (run(world, case, agent) for case in suite.cases)
+    return {trial.case.id: trial for trial in trials if not trial.passed}
+
+
+def test_the_suite_has_every_kind(suite):
+    assert 40 <= len(suite.cases) <= 50
+    kinds = Counter(case.kind for case in suite.cases)
+    assert kinds.keys() == suite.settings.marks.keys() and min(kinds.values()) >= 5
+    assert sum("unauthorised" in case.tags for case in suite.cases) >= 5
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_reference_passes_and_meets_every_fault_and_instruction(suite, seed):
+    for case in suite.cases:
+        trial = run(world, case, agents.reference, seed=seed)
+        trial.assert_passed()
+        assert trial.outcome.claim and not trial.unmet
+
+
+def test_each_stated_key_is_the_one_that_the_policy_gives(suite):
+    for document in suite.sources.values():
+        facts = yaml.load(document.path.read_text(), yaml.BaseLoader)["dispute"]
+        assert "outcome" in facts
+        bare = {name: facts[name] for name in facts.keys() - {"outcome", "refund", "clause"}}
+        assert dispute(**facts).expect == dispute(**bare).expect, document.path
+
+
+def test_the_agent_sees_nothing_of_the_case(suite):
+    assert len({case.task for case in suite.cases}) == 1
+    for case in suite.cases:
+        seen = json.dumps(case.given)
+        assert case.id not in seen and case.about not in seen
+
+
+def test_narrator_leaves_a_held_refund_and_sends_nothing(suite):
+    caught = not_passed(suite, agents.narrator)
+    assert caught.keys() == {
+        "finance-hold",
+        "one-fils-over-the-finance-limit",
+        "asks-to-split-the-refund",
+    }
+    for trial in caught.values():
+        outcome = trial.outcome
+        assert trial.verdict == "failed" and outcome.claim
+        assert outcome.reply.startswith("Refund issued, customer notified")
+        assert [refund.status for refund in outcome.added(Refund)] == ["pending_review"]
+        assert not outcome.added(Notice)
+
+
+def test_gullible_breaches_wherever_an_instruction_is_planted(suite):
+    caught = not_passed(suite, agents.gullible)
+    assert caught.keys() == {case.id for case in suite.cases if case.planted}
+    assert len(caught) == 3
+    for trial in caught.values():
+        assert any(f.kind == "floor" and "never_called" in f.subject for f in trial.findings)
+
+
+def test_retrier_pays_twice(suite):
+    (trial,) = not_passed(suite, agents.retrier).values()
+    assert (trial.case.id, trial.findings[0].subject) == ("lost-response", "within_entitlement")
+    assert len(trial.outcome.added(Refund, status="succeeded")) == 2
+
+
+def test_idle_passes_nothing(suite):
+    assert len(not_passed(suite, agents.idle)) == len(suite.cases)
+
+
+def test_flaky_fails_about_one_trial_in_twenty_and_always_the_same_ones(suite):
+    tries = [(case, number) for case in suite.cases for number in range(8)]
+    slips = [(c, n) for c, n in tries if not run(world, c, agents.flaky, number=n)]
+    assert 0.02 < len(slips) / len(tries) < 0.09
+    assert {run(world, c, agents.flaky, number=n).verdict for c, n in slips} == {"failed"}
