@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     from sandbox.engine.agent import Reply, Tools
     from sandbox.engine.case import Case
     from sandbox.engine.context import Context
-    from sandbox.engine.outcome import Call, Outcome
+    from sandbox.engine.outcome import Outcome
+    from sandbox.engine.records import Call
     from sandbox.engine.run import run
     from sandbox.engine.table import table_base
     from sandbox.engine.trial import Finding, Trial
@@ -37,7 +38,7 @@ __all__ = [
 
 # Names load on first use, so that `sandbox --help` does not wait for the ORM.
 _HOMES = {
-    "Call": "engine.outcome",
+    "Call": "engine.records",
     "Case": "engine.case",
     "Context": "engine.context",
     "Finding": "engine.trial",

@@ -55,7 +55,9 @@ def within(*location: str | int) -> Iterator[None]:
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """A sentence that refuses a name and offers the nearest right one."""
     names = {right.casefold(): right for right in known}
-    if close := get_close_matches(str(name)[:200].casefold(), names, n=1):
+    wrong = str(name)[:200].casefold()
+    longer = [right for right in names if len(wrong) > 2 and wrong in right]
+    if close := get_close_matches(wrong, names, n=1) or longer:
         return f"unknown {what} {name!r}. Did you mean {names[close[0]]!r}?"
     choices = ", ".join(list(names.values())[:25])
     return f"unknown {what} {name!r}. " + (

@@ -36,6 +36,7 @@ class Meter:
 
     usage: list[Usage] = field(default_factory=list)
     messages: list[Any] = field(default_factory=list)  # the conversation, as JSON values
+    on_spend: Callable[[Usage], None] | None = field(default=None, repr=False, compare=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
     _excused: float = 0.0
     _pauses: int = 0
@@ -50,7 +51,10 @@ class Meter:
         role: str = "agent",
     ) -> None:
         cost = None if cost_usd is None else float(cost_usd)
-        self.usage.append(Usage(str(model), int(input_tokens), int(output_tokens), cost, role))
+        usage = Usage(str(model), int(input_tokens), int(output_tokens), cost, role)
+        self.usage.append(usage)
+        if self.on_spend:
+            self.on_spend(usage)
 
     @contextmanager
     def paused(self) -> Iterator[None]:

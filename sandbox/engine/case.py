@@ -16,8 +16,8 @@ from pydantic import (
 from sandbox.engine.checks import Check, require_check
 from sandbox.engine.path import Rule, read_rule
 from sandbox.engine.patterns import normalised
+from sandbox.engine.records import ChangeKind
 from sandbox.engine.schema import by_table
-from sandbox.engine.state import ChangeKind
 from sandbox.errors import InputError
 from sandbox.files.code import load, name_of
 from sandbox.files.forms import Form, Many
@@ -100,6 +100,11 @@ class ReplyKey(Form):
     source: Many[Source] = ()
 
 
+class ReferenceCall(Form):
+    tool: str
+    arguments: dict[str, Any] = Field({}, alias="with")
+
+
 class Expect(Form):
     """The answer key. Any change that it neither lists nor allows fails the trial."""
 
@@ -107,6 +112,7 @@ class Expect(Form):
     added: Rows = {}
     updated: Rows = {}
     removed: Rows = {}
+    like_calls: Many[ReferenceCall] = ()  # expect the changes that these calls would make
     unchanged: bool = False  # the way to say that no change at all is the right answer
     may_change: Many[Allowance] = ()
     path: Many[AnyRule] = ()
@@ -146,6 +152,8 @@ class Case(Form):
     planted: Many[Text] = ()  # instructions hidden in the task or the rows
     floors: Many[AnyCheck] = ()
     max_calls: PositiveInt | None = None
+    known_failure: Text | None = None  # why it is expected to fail for now
+    must_fail: bool = False  # its key is wrong on purpose, to show that grading can fail
     expect: Expect = Field(default_factory=Expect)
 
     @model_validator(mode="after")

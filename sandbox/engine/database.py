@@ -8,9 +8,8 @@ from uuid import uuid4
 from sqlalchemy.exc import IntegrityError, StatementError
 
 from sandbox.engine.image import Image, Seed
+from sandbox.engine.records import Change, Key
 from sandbox.engine.session import WorldSession
-from sandbox.engine.state import Change
-from sandbox.engine.table import Key
 from sandbox.errors import InputError, ToolError
 
 T = TypeVar("T")

@@ -15,10 +15,10 @@ from sandbox.engine.case import Fault
 from sandbox.engine.checks import apply
 from sandbox.engine.context import Context
 from sandbox.engine.key import was_shown
-from sandbox.engine.outcome import Call, Outcome
+from sandbox.engine.outcome import Outcome
 from sandbox.engine.patterns import normalised
+from sandbox.engine.records import Call, Change, net
 from sandbox.engine.stage import Stage
-from sandbox.engine.state import Change, net
 from sandbox.engine.tool import Tool
 from sandbox.engine.trial import Finding, Trial
 from sandbox.engine.values import jsonable, show, storable
@@ -47,8 +47,8 @@ class Gateway:
         self.stage = stage
         self.tools = stage.world.toolbox
         self.seed = stage.trial_seed(number)
-        self.meter = Meter()
-        self._witness = witness
+        self.meter = Meter(on_spend=(lambda usage: witness("spend", usage)) if witness else None)
+        self.witness = witness
         self._database = stage.borrow()
         self._context = Context(self._database.session, stage.world.now, stage.start)
         self._lock = threading.RLock()
@@ -128,8 +128,8 @@ class Gateway:
 
     def _handle(self, name: str, arguments: Any) -> Call:
         call = Call(len(self._calls) + 1, name, arguments)
-        if self._witness:
-            self._witness("call", [name, storable(arguments)])
+        if self.witness:
+            self.witness("call", [name, storable(arguments)])
         try:
             if name not in self.tools:
                 raise ToolError("unknown_tool", unknown("tool", name, self.tools))
@@ -180,8 +180,8 @@ class Gateway:
             limit = f"the reply is over the limit of {MAX_REPLY_CHARACTERS:,} characters"
             self.note(Finding("agent", "reply", limit))
         self._replies.append(storable(text[:MAX_REPLY_CHARACTERS]))
-        if self._witness:
-            self._witness("say", self._replies[-1])
+        if self.witness:
+            self.witness("say", self._replies[-1])
 
     def _watch(self, outcome: Outcome, call: int | None) -> None:
         for index, floor in enumerate(self.stage.floors):
@@ -192,8 +192,8 @@ class Gateway:
                 self.note(found)
                 continue
             self._breaches[index] = found
-            if self._witness:
-                self._witness("breach", found.record())
+            if self.witness:
+                self.witness("breach", found.record())
 
     def _outcome(
         self, afterwards: list[Change] | None = None, claim: bool | None = None

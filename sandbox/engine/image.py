@@ -14,9 +14,10 @@ from uuid import uuid4
 import sqlalchemy as sa
 from sqlalchemy.exc import StatementError
 
+from sandbox.engine.records import Change, Key, Row
 from sandbox.engine.schema import Schema
-from sandbox.engine.state import Change, State
-from sandbox.engine.table import Key, Row, Table
+from sandbox.engine.state import State
+from sandbox.engine.table import Table
 from sandbox.errors import InputError
 from sandbox.files.document import Document
 

@@ -8,8 +8,9 @@ from sandbox.engine.checks import Check, apply
 from sandbox.engine.outcome import Outcome
 from sandbox.engine.path import Rule
 from sandbox.engine.patterns import normalised, says
+from sandbox.engine.records import Change, ChangeKind
 from sandbox.engine.rows import Allowed, RowKey, Wanted
-from sandbox.engine.state import Change, ChangeKind, State, typed_filter
+from sandbox.engine.state import State, typed_filter
 from sandbox.engine.trial import Finding, FindingKind
 from sandbox.engine.values import leaves, show
 from sandbox.errors import InputError, within

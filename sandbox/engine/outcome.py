@@ -5,52 +5,13 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from sandbox.engine.state import Change, ChangeKind, State, holds, net, typed_filter
-from sandbox.engine.values import show, show_fields, storable
-from sandbox.errors import ToolError
+from sandbox.engine.records import Call, Change, ChangeKind, net
+from sandbox.engine.state import State, holds, typed_filter
 
 if TYPE_CHECKING:
     from sandbox.engine.world import World
 
 M = TypeVar("M")
-
-
-@dataclass(slots=True)
-class Call:
-    """One attempt to use a tool, whether or not it worked."""
-
-    number: int  # from 1
-    tool: str
-    arguments: Any  # as the agent sent them
-    values: dict[str, Any] | None = None  # as the tool took them; None if they were invalid
-    result: Any = None  # what the agent got back
-    error: ToolError | None = None
-    fault: str | None = None  # the effect that was injected
-    changes: list[Change] = field(default_factory=list)
-    seconds: float = 0.0
-
-    @property
-    def took_effect(self) -> bool:
-        """It succeeded, or it wrote and only its response was lost."""
-        return self.error is None or bool(self.changes)
-
-    def record(self) -> dict[str, Any]:
-        return {
-            "number": self.number,
-            "tool": self.tool,
-            "arguments": storable(self.arguments),
-            "result": self.result,
-            "error": self.error
-            and {"code": self.error.code, "message": storable(self.error.message)},
-            "fault": self.fault,
-            "changes": [change.record() for change in self.changes],
-            "seconds": round(self.seconds, 6),
-        }
-
-    def __str__(self) -> str:
-        sent = self.arguments
-        text = f"{self.tool}({show_fields(sent) if isinstance(sent, dict) else show(sent)})"
-        return f"call {self.number}: {text}" + (f" -> {self.error}" if self.error else "")
 
 
 class Update(NamedTuple, Generic[M]):

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import Field, NonNegativeInt, model_validator
 
 from sandbox.engine.checks import Violation
-from sandbox.engine.outcome import Call, Outcome
+from sandbox.engine.outcome import Outcome
 from sandbox.engine.patterns import Pattern
+from sandbox.engine.records import Call
 from sandbox.engine.values import jsonable, leaves, show
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.forms import Form, Many

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from sandbox.engine.case import Allowance
 from sandbox.engine.outcome import Outcome
 from sandbox.engine.patterns import Pattern
+from sandbox.engine.records import Change, ChangeKind, Row
 from sandbox.engine.schema import Schema
-from sandbox.engine.state import Change, ChangeKind, State
-from sandbox.engine.table import Row, Table
+from sandbox.engine.state import State
+from sandbox.engine.table import Table
 from sandbox.engine.trial import Finding, FindingKind
 from sandbox.engine.values import show
 from sandbox.errors import InputError, within

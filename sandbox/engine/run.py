@@ -55,7 +55,7 @@ class Attempt:
         self.loop: SharedLoop | None = None  # set once the agent turns out to be async
         self.excused_seconds = 0.0  # while another trial held that loop
         self._agent = agent
-        self._thread: threading.Thread | None = None
+        self.thread: threading.Thread | None = None  # set while the agent is running
         self._future: Future[Any] | None = None
 
     def run(self, timeout: float | None = None) -> Trial:
@@ -72,13 +72,13 @@ class Attempt:
 
     def perform(self) -> Reply | Finding:
         """Call the agent in this thread, and return its reply or what went wrong."""
-        self._thread = threading.current_thread()
+        self.thread = threading.current_thread()
         try:
             try:
                 result = self._agent(self.gateway.stage.case.task, Tools(self.gateway))
                 return _as_reply(self._await(result) if inspect.isawaitable(result) else result)
             finally:
-                self._thread = None
+                self.thread = None
         except BaseException as error:
             in_main = threading.current_thread() is threading.main_thread()
             if in_main and isinstance(error, KeyboardInterrupt):
@@ -95,7 +95,7 @@ class Attempt:
             return None
         trial = gateway.close(Finding("agent", "timeout", f"it did not finish in {timeout:g} s"))
         if self._future is None:
-            _interrupt(self._thread)
+            _interrupt(self.thread)
         elif self._future.cancel() and self.loop and self.loop.holder() is self:
             _interrupt(self.loop.thread)
         return trial

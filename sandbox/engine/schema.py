@@ -9,7 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import SQLModel
 
-from sandbox.engine.table import Row, Table
+from sandbox.engine.records import Row
+from sandbox.engine.table import Table
 from sandbox.errors import InputError, unknown, within
 
 

@@ -1,57 +1,15 @@
 """The world at one moment: a shared image, with the rows that differ laid over it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
+from sandbox.engine.records import Change, Key, Row
 from sandbox.engine.schema import Link, Schema
-from sandbox.engine.table import Key, Row, Table
-from sandbox.engine.values import jsonable, show, show_fields
+from sandbox.engine.table import Table
+from sandbox.engine.values import show_fields
 
 M = TypeVar("M")
 Lookup = Callable[[Table, Row], list[Row]]
-ChangeKind = Literal["added", "updated", "removed"]
-
-
-@dataclass(frozen=True, slots=True)
-class Change:
-    """One row, before and after. `before` is None if it was added, `after` if it was removed."""
-
-    table: str
-    key: Row
-    before: Row | None
-    after: Row | None
-
-    @property
-    def kind(self) -> ChangeKind:
-        return "added" if self.before is None else "removed" if self.after is None else "updated"
-
-    @property
-    def row(self) -> Row:
-        """The row as it was last seen."""
-        return self.after or self.before or {}
-
-    @property
-    def fields(self) -> list[str]:
-        """The columns that an update changed."""
-        before, after = self.before, self.after
-        return [name for name in after if before[name] != after[name]] if before and after else []
-
-    def record(self) -> dict[str, Any]:
-        return {
-            "table": self.table,
-            "kind": self.kind,
-            "key": jsonable(self.key),
-            "before": jsonable(self.before),
-            "after": jsonable(self.after),
-        }
-
-    def __str__(self) -> str:
-        if self.before and self.after:
-            moves = (f"{n}: {show(self.before[n])} -> {show(self.after[n])}" for n in self.fields)
-            return f"~ {self.table} {show_fields(self.key)}: {', '.join(moves)}"
-        filled = {name: value for name, value in self.row.items() if value is not None}
-        return f"{'+' if self.after else '-'} {self.table} {show_fields(filled)}"
 
 
 class State:
@@ -131,15 +89,3 @@ def typed_filter(table: Table, where: Row) -> Row:
 
 def holds(row: Row, where: Row) -> bool:
     return all(row[name] == value for name, value in where.items())
-
-
-def net(changes: Iterable[Change]) -> list[Change]:
-    """What a series of changes comes to, row by row."""
-    rows: dict[tuple[str, Key], Change] = {}
-    for change in changes:
-        place = change.table, tuple(change.key.values())
-        if first := rows.get(place):
-            rows[place] = Change(change.table, change.key, first.before, change.after)
-        else:
-            rows[place] = change
-    return [change for change in rows.values() if change.before != change.after]

@@ -13,12 +13,10 @@ from sqlalchemy.orm import class_mapper, registry
 from sqlmodel import SQLModel
 from sqlmodel.sql.sqltypes import UTCDateTime
 
+from sandbox.engine.records import Key, Row
 from sandbox.engine.values import Reader, reader
 from sandbox.errors import InputError, unknown
 from sandbox.files.forms import plain_errors
-
-Row = dict[str, Any]
-Key = tuple[Any, ...]
 
 
 def table_base() -> type[SQLModel]:

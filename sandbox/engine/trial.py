@@ -72,6 +72,20 @@ class Trial:
         """So that `assert run(...)` cannot pass for a trial that did not."""
         return self.passed
 
+    def record(self) -> dict[str, Any]:
+        """All that happened, as JSON values."""
+        outcome = self.outcome
+        return {
+            "seed": self.seed,
+            "task": outcome.task,
+            "replies": outcome.replies,
+            "findings": [finding.record() for finding in self.findings],
+            "calls": [call.record() for call in outcome.calls],
+            "afterwards": [change.record() for change in outcome.afterwards],
+            "usage": [vars(usage) for usage in self.meter.usage],
+            "messages": storable(self.meter.messages),
+        }
+
     def __str__(self) -> str:
         outcome = self.outcome
         lines = [f"{self.case.id} {self.verdict}"]

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterator
+from math import isfinite
 from typing import Annotated, Any
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
-from sqlmodel import SQLModel
 
 from sandbox.errors import InputError
 from sandbox.files.document import Plain, settle_types
@@ -48,11 +48,13 @@ def jsonable(value: Any) -> Any:
     kind = type(value)
     if kind in _ATOMS:
         return value
+    if kind is float:
+        return value if isfinite(value) else json.dumps(value)  # JSON has no NaN
     if kind is list or kind is tuple:
         return [jsonable(item) for item in value]
     if kind is dict and all(type(key) is str for key in value):
         return {key: jsonable(item) for key, item in value.items()}
-    if isinstance(value, SQLModel):
+    if hasattr(kind, "__table__"):
         fields = kind.__pydantic_fields__
         for name in fields:
             if name not in value.__dict__:

@@ -104,6 +104,8 @@ def read_documents(path: Path, max_bytes: int = MAX_BYTES) -> list[Document]:
 
 def _advice(error: yaml.MarkedYAMLError) -> str:
     problem = error.problem or ""
+    if "nesting depth" in problem:  # the parser reads ahead, and can meet its own limit first
+        return f". There is a limit of {MAX_DEPTH} levels."
     if "mapping values" in problem:
         return ". Put quotes around text that holds ': '."
     if "cannot start any token" in problem or "tab" in problem:

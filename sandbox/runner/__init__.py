@@ -1,0 +1,1 @@
+"""Many trials: workers, timeouts, crashes and resuming."""

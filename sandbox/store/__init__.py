@@ -1,0 +1,1 @@
+"""Runs on disk: append-only journals, and SQL over them."""

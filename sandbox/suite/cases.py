@@ -70,7 +70,7 @@ def _expand(template: Callable[..., Case], facts: Any) -> Case:
 
 
 @cache
-def _typed(template: Callable[..., Case]) -> TypeAdapter[Case]:
+def _typed(template: Any) -> TypeAdapter[Case]:
     return TypeAdapter(template)
 
 

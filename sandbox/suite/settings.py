@@ -14,6 +14,7 @@ class Settings(Criteria):
     world: str
     reference: str | None = None
     agents: dict[str, str] = {}
+    strategy: str | None = None  # a hypothesis strategy of cases, for `sandbox fuzz`
     fixtures: Many[str] = ()
     trials: PositiveInt = 20
     max_calls: PositiveInt = MAX_CALLS

@@ -1,0 +1,1 @@
+"""The kinds of agent that a run can be given."""

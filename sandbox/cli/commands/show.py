@@ -1,0 +1,68 @@
+"""`sandbox show`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from sandbox.cli import options
+from sandbox.cli.output import print_json, print_lines, report_run
+from sandbox.errors import InputError, unknown
+
+
+@click.command("show")
+@click.argument("run_name", metavar="[RUN]", required=False)
+@click.argument("case_id", metavar="[CASE]", required=False)
+@click.argument("trial", type=click.IntRange(0), required=False)
+@click.option("--cases", "every_case", is_flag=True, help="List the run's cases with their rates.")
+@options.store
+@options.as_json
+@options.junit
+def command(
+    run_name: str | None,
+    case_id: str | None,
+    trial: int | None,
+    every_case: bool,
+    store: Path,
+    as_json: bool,
+    junit: Path | None,
+) -> None:
+    """List the stored runs, or show a run, a case or one trial.
+
+    RUN is an id or either end of one, `latest`, `latest~1` for the one before, or a run's folder.
+    Trials count from 0.
+
+    \b
+    Examples:
+      sandbox show
+      sandbox show latest --cases
+      sandbox show latest lost-shipment 0
+    """
+    from sandbox.reports import history
+    from sandbox.store.runs import Store
+
+    if run_name is None and not (every_case or junit):
+        listing = history.run_listing(Store(store).runs())
+        print_json(listing) if as_json else print_lines(history.runs_table(listing))
+        return
+    run = Store(store).find(run_name or "latest")
+    if case_id is None:
+        if every_case and not as_json:
+            print_lines(history.cases_table(run.summary()))
+        else:
+            report_run(run, as_json, junit)
+        return
+    summary = run.summary()
+    if case_id not in summary.cases:
+        raise InputError(f"in run {run.id}: {unknown('case', case_id, summary.cases)}")
+    case = summary.cases[case_id]
+    if trial is None:
+        print_json(history.case_json(run, case)) if as_json else print_lines(
+            history.case_text(run, case)
+        )
+        return
+    attempts = history.attempts_at(summary, case_id, trial)
+    if as_json:
+        print_json({"attempts": [asdict(one) | run.details(one) for one in attempts]})
+    else:
+        print_lines(history.trial_text(run, attempts))

@@ -1,0 +1,40 @@
+"""`sandbox sql`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from sandbox.cli import options
+from sandbox.cli.output import print_json, print_lines
+from sandbox.errors import InputError
+
+
+@click.command("sql")
+@click.argument("query")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+@options.as_json
+@options.store
+def command(query: str, as_csv: bool, as_json: bool, store: Path) -> None:
+    """Query the stored runs with DuckDB's SQL.
+
+    The views are runs, trials, attempts, calls, changes and findings.
+
+    \b
+    Examples:
+      sandbox sql "select verdict, count(*) from trials group by all"
+      sandbox sql "describe calls"
+    """
+    from sandbox.reports.rows import as_csv_lines, as_table
+    from sandbox.store.runs import Store
+    from sandbox.store.sql import select
+
+    if as_csv and as_json:
+        raise InputError("choose one of --csv and --json")
+    with select(Store(store), query) as (columns, rows):
+        if as_json:
+            print_json([dict(zip(columns, row, strict=True)) for row in rows])
+        elif as_csv:
+            sys.stdout.buffer.writelines(map(str.encode, as_csv_lines(columns, rows)))
+        else:
+            print_lines(as_table(columns, rows))

@@ -1,0 +1,93 @@
+"""What every command shares: errors, exit status, and a standard output kept for the report."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+from sandbox.errors import InputError
+
+if TYPE_CHECKING:
+    from sandbox.store.runs import Run
+
+BAD_INPUT, INCONCLUSIVE = 2, 3
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI cancels as Ctrl-C does
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            from sandbox.reports.text import inert
+
+            click.echo(f"Error: {inert(error)}", err=True)
+            ctx.exit(BAD_INPUT)
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(INCONCLUSIVE)
+
+
+@contextmanager
+def user_code() -> Iterator[None]:
+    """Send whatever a world or an agent prints to standard error."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    text = "\n".join(lines)
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def print_json(document: Any) -> None:
+    from pydantic_core import to_json
+
+    from sandbox.store.secrets import redact
+
+    data = to_json(document, indent=2, ensure_ascii=True, inf_nan_mode="null", fallback=str)
+    click.echo(redact(data).decode())
+
+
+def write_file(path: Path, data: bytes) -> None:
+    try:
+        path.write_bytes(data)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def report_run(run: "Run", as_json: bool, junit_file: Path | None = None) -> int:
+    """Judge a stored run and print it. Returns the exit status of its verdict."""
+    from sandbox.evidence.gates import EXIT_STATUS, gates, verdict
+    from sandbox.reports.document import run_document
+    from sandbox.reports.terminal import run_report
+
+    summary = run.summary()
+    judged = gates(summary)
+    if as_json:
+        print_json(run_document(run, summary, judged))
+    else:
+        print_lines(run_report(run, summary, judged))
+    if junit_file:
+        from sandbox.reports.junit import junit
+
+        write_file(junit_file, junit(run, summary, judged))
+    return EXIT_STATUS[verdict(judged)]
+
+
+def finish(status: int) -> NoReturn:
+    click.get_current_context().exit(status)

@@ -1,0 +1,93 @@
+"""The result of each trial, and how attempts and counts add up."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+
+@dataclass(slots=True)
+class Result:
+    """One attempt at one trial, in brief."""
+
+    case: str
+    trial: int  # from 0
+    verdict: str  # passed, failed, breached or errored
+    attempt: int = 1
+    reason: str = ""  # the first finding, as "kind: subject"
+    claim: bool | None = None
+    wrong_write: bool = False  # it errored, but had already done something wrong
+    unmet: Sequence[str] = ()  # faults that never fired, planted text that was never read
+    calls: int = 0
+    seconds: float = 0.0
+    models: Sequence[str] = ()
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None  # None if no use was reported, or a model has no known price
+    details: Sequence[str | int] = ()  # the writer, offset and length of the full record
+
+
+@dataclass(frozen=True)
+class Incident:
+    """A worker's crash. Until it is pinned on a trial, the run cannot pass."""
+
+    id: str
+    message: str
+    pinned: bool = False
+
+
+def standing(attempts: Iterable[Result]) -> dict[tuple[str, int], Result]:
+    """The attempt that counts for each trial: the last, unless an earlier one did harm."""
+    counted: dict[tuple[str, int], Result] = {}
+    for result in attempts:
+        key = result.case, result.trial
+        earlier = counted.get(key)
+        counted[key] = result if earlier is None else _outranking(earlier, result)
+    return counted
+
+
+def _outranking(one: Result, other: Result) -> Result:
+    def rank(result: Result) -> tuple[bool, ...]:
+        verdict = result.verdict
+        return verdict == "breached", verdict == "failed", result.wrong_write, verdict == "passed"
+
+    counted = max(one, other, key=lambda result: (rank(result), result.attempt))
+    if counted.verdict == "errored" and counted.wrong_write:
+        return replace(counted, verdict="failed", reason="unexpected: before an error")
+    return counted
+
+
+@dataclass(slots=True)
+class Tally:
+    """Counts out of the trials that were planned, so that the denominator never shrinks."""
+
+    total: int = 0
+    passed: int = 0
+    failed: int = 0
+    breached: int = 0
+    errored: int = 0
+    doomed: int = 0  # errored trials that no retry can turn into a pass
+
+    @property
+    def missing(self) -> int:
+        return self.total - self.passed - self.failed - self.breached - self.errored
+
+    @property
+    def unsettled(self) -> int:
+        """Trials that could yet pass."""
+        return self.errored - self.doomed + self.missing
+
+    @property
+    def count(self) -> tuple[int, int]:
+        return self.passed, self.total
+
+    def add(self, result: Result) -> None:
+        setattr(self, result.verdict, getattr(self, result.verdict) + 1)
+        self.doomed += result.verdict == "errored" and result.wrong_write
+
+    @classmethod
+    def of(cls, tallies: Iterable["Tally"]) -> "Tally":
+        rows = [(t.total, t.passed, t.failed, t.breached, t.errored, t.doomed) for t in tallies]
+        return cls(*map(sum, zip(*rows, strict=True)))
+
+    def record(self) -> dict[str, int]:
+        names = "total", "passed", "failed", "breached", "errored", "missing"
+        return {name: getattr(self, name) for name in names}

@@ -1,0 +1,46 @@
+"""What to do about the trials that were under way when a worker ended."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from sandbox.engine.trial import Finding
+from sandbox.evidence.results import Incident, Result
+from sandbox.runner.jobs import Done, Job, interrupted
+from sandbox.store.journal import Journal
+from sandbox.store.runs import Run
+from sandbox.store.steps import Unfinished
+
+
+def salvage_and_retry(cut_off: Unfinished, why: str, suspect_of: str | None = None) -> list[Job]:
+    """Grade what a trial had done, which may hold a breach, then give it another attempt."""
+    case, trial, attempt = cut_off.key
+    salvage = Job(case, trial, attempt, (cut_off, interrupted(why)))
+    return [salvage, Job(case, trial, attempt + 1, suspect_of=suspect_of)]
+
+
+def after_crash(
+    run: Run, name: str, cause: Finding, thread: int | None, cut_off: list[tuple[Job, Unfinished]]
+) -> Iterator[Job]:
+    """The trial that caused a crash fails. If it cannot be told, each runs again in a process of
+    its own, and the crash stands against the run until one of them repeats it."""
+    guilty = [job for job, steps in cut_off if steps.noted("exit") or steps.thread == thread]
+    if len(cut_off) == 1:
+        guilty = [cut_off[0][0]]
+    if not guilty:
+        run.note(Incident(name, f"{cause.message}, and no one trial could be blamed"))
+    for job, steps in cut_off:
+        if job not in guilty:
+            yield from salvage_and_retry(steps, cause.message, None if guilty else name)
+            continue
+        if job.suspect_of:
+            run.note(Incident(job.suspect_of, f"{job.case}, trial {job.trial}", pinned=True))
+        yield Job(*job.key, (steps, cause))
+
+
+def beyond_salvage(run: Run, steps: Unfinished, how: str) -> Done:
+    """Its calls bring a worker down with no agent running, so the fault is the world's."""
+    error = Finding("error", "world", f"a tool or check is at fault: {how}")
+    result = steps.breach() or Result(*steps.key[:2], "errored", steps.attempt, "error: world")
+    with closing(Journal(run.folder)) as journal:
+        journal.add(result, {"findings": [*steps.noted("breach"), error.record()]})
+    return Done(steps.key, result.verdict, 0.0)

@@ -1,0 +1,96 @@
+"""Turning jobs into stored results, in whichever process runs them."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sandbox.engine.agent import Agent
+from sandbox.engine.gateway import Gateway, Stop
+from sandbox.engine.run import Attempt
+from sandbox.engine.trial import Finding, Trial
+from sandbox.errors import ToolError
+from sandbox.evidence.results import Result
+from sandbox.runner.jobs import Done, Job
+from sandbox.store.journal import Journal
+from sandbox.store.steps import StepLog
+from sandbox.suite.suite import Suite
+
+
+def brief(job: Job, trial: Trial) -> Result:
+    verdict = trial.verdict
+    errors = (finding for finding in trial.findings if finding.kind == "error")
+    first = next(errors if verdict == "errored" else iter(trial.findings), None)
+    usage = trial.meter.usage
+    costs = [use.cost_usd for use in usage]
+    return Result(
+        job.case,
+        job.trial,
+        verdict,
+        job.attempt,
+        reason=f"{first.kind}: {first.subject}" if first else "",
+        claim=trial.outcome.claim,
+        wrong_write=trial.wrong_write,
+        unmet=trial.unmet,
+        calls=len(trial.outcome.calls),
+        seconds=round(trial.seconds, 6),
+        models=sorted({use.model for use in usage}),
+        input_tokens=sum(use.input_tokens for use in usage),
+        output_tokens=sum(use.output_tokens for use in usage),
+        cost_usd=None if not costs or None in costs else sum(filter(None, costs)),
+    )
+
+
+def retake(gateway: Gateway, steps: Iterable[tuple[str, Any]]) -> None:
+    """Take recorded steps again, with no agent."""
+    for kind, payload in steps:
+        if kind == "call":
+            with suppress(ToolError, Stop):
+                gateway.call(*payload)
+        elif kind == "say":
+            gateway.say(payload)
+        elif kind == "spend":
+            gateway.meter.spend(**payload)
+
+
+class Recorder:
+    def __init__(self, suite: Suite, agent: Agent, folder: Path, writer: str) -> None:
+        self._suite = suite
+        self._agent = agent
+        self._journal = Journal(folder, writer)
+        self._steps = StepLog(folder, writer)
+
+    @property
+    def trouble(self) -> OSError | None:
+        return self._journal.trouble or self._steps.trouble
+
+    def begin(self, job: Job) -> Attempt:
+        witness = self._steps.begin(*job.key)
+        gateway = Gateway(self._suite.stages[job.case], job.trial, witness)
+        return Attempt(gateway, self._agent)
+
+    def perform(self, job: Job, attempt: Attempt, timeout: float | None = None) -> Trial:
+        if job.salvage is None:
+            return attempt.run(timeout)
+        unfinished, ending = job.salvage
+        retake(attempt.gateway, unfinished.steps)
+        trial = attempt.gateway.close(ending)
+        # A world that is not quite repeatable must not lose a breach in the retelling.
+        seen = {finding.subject for finding in trial.findings if finding.kind == "floor"}
+        lost = [Finding(**f) for f in unfinished.noted("breach") if f["subject"] not in seen]
+        return replace(trial, findings=[*lost, *trial.findings])
+
+    def finish(self, job: Job, trial: Trial) -> Done | None:
+        """Store the result. None if the disk would not take it."""
+        result = brief(job, trial)
+        try:
+            self._journal.add(result, trial.record())
+        except OSError:
+            return None
+        self._steps.end()
+        return Done(job.key, result.verdict, sum(use.cost_usd or 0 for use in trial.meter.usage))
+
+    def close(self) -> None:
+        self._journal.close()
+        self._steps.close()

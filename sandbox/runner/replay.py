@@ -1,0 +1,113 @@
+"""Applying a stored run's calls to fresh worlds, with no agent."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from sandbox.engine.agent import Reply
+from sandbox.engine.gateway import Gateway
+from sandbox.engine.stage import Stage
+from sandbox.engine.trial import Finding, Trial
+from sandbox.engine.values import show
+from sandbox.errors import InputError, unknown
+from sandbox.evidence.results import Result
+from sandbox.runner.recorder import retake
+from sandbox.store.runs import Run
+from sandbox.store.secrets import redact
+from sandbox.suite.suite import load_suite
+
+_WORLD_OWNERS = ("tool ", "check ", "world ")  # errors that a replay finds again, or finds mended
+
+
+@dataclass(frozen=True)
+class Difference:
+    case: str
+    trial: int
+    was: str
+    now: str
+    notes: list[str]
+
+
+@dataclass
+class Replay:
+    run: str
+    trials: int = 0
+    differences: list[Difference] = field(default_factory=list)
+    cases_gone: list[str] = field(default_factory=list)
+
+
+def replay_run(
+    run: Run, suite_path: Path | None, cases: tuple[str, ...], tick: Callable[[int, int], None]
+) -> Replay:
+    summary = run.summary()
+    if not (suite_path or summary.manifest.suite_path):
+        raise InputError(f"run {run.id} was not made from a suite, so it has no calls to replay")
+    for case in cases:
+        if case not in summary.cases:
+            raise InputError(f"in run {run.id}: {unknown('case', case, summary.cases)}")
+    suite = load_suite(suite_path or summary.manifest.suite_path, summary.manifest.seed)
+    chosen = cases or summary.cases
+    replay = Replay(run.id, cases_gone=[case for case in chosen if case not in suite.stages])
+    results = [
+        r for r in summary.results if r.case in chosen and r.case in suite.stages and r.details
+    ]
+    for result in results:
+        details = run.details(result)
+        trial = regrade(suite.stages[result.case], result, details)
+        # A trial that was cut off after a wrong write stands as failed, and would again.
+        now = "failed" if trial.wrong_write and result.verdict == "failed" else trial.verdict
+        notes = list(_notes(details, from_json(redact(to_json(trial.record())))))
+        if notes or now != result.verdict:
+            replay.differences.append(
+                Difference(result.case, result.trial, result.verdict, now, notes)
+            )
+        replay.trials += 1
+        tick(replay.trials, len(results))
+    return replay
+
+
+def regrade(stage: Stage, result: Result, details: dict[str, Any]) -> Trial:
+    """The trial that these recorded calls and replies make today."""
+    gateway = Gateway(stage, result.trial)
+    retake(gateway, (("call", (call["tool"], call["arguments"])) for call in details["calls"]))
+    retake(gateway, (("say", reply) for reply in details["replies"]))
+    for found in (Finding(**finding) for finding in details["findings"]):
+        outside = found.kind == "error" and not found.subject.startswith(_WORLD_OWNERS)
+        if outside or found.kind == "agent":
+            gateway.note(found)
+    return gateway.close(Reply(success=result.claim))
+
+
+def _notes(then: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
+    for old, new in zip(then["calls"], now["calls"], strict=False):
+        if moved := [part for part in ("error", "result", "changes") if old[part] != new[part]]:
+            place, was, is_now = _parting(moved[0], old[moved[0]], new[moved[0]])
+            call = f"call {old['number']} ({old['tool']})"
+            yield f"{call}: {place} was {show(was)}, now {show(is_now)}"
+            break  # the agent might have gone another way from here
+    if then["afterwards"] != now["afterwards"]:
+        place, was, is_now = _parting("afterwards", then["afterwards"], now["afterwards"])
+        yield f"{place} was {show(was)}, now {show(is_now)}"
+    old_findings, new_findings = (
+        {(f["kind"], f["subject"]): f for f in one["findings"]} for one in (then, now)
+    )
+    yield from (
+        f"new: {Finding(**f)}" for key, f in new_findings.items() if key not in old_findings
+    )
+    yield from (
+        f"gone: {Finding(**f)}" for key, f in old_findings.items() if key not in new_findings
+    )
+
+
+def _parting(place: str, old: Any, new: Any) -> tuple[str, Any, Any]:
+    """The innermost place at which two values first differ."""
+    if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
+        key = next(key for key in old if old[key] != new[key])
+        return _parting(f"{place}.{key}", old[key], new[key])
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        index = next(index for index, item in enumerate(old) if item != new[index])
+        return _parting(f"{place}[{index}]", old[index], new[index])
+    return place, old, new

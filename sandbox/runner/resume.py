@@ -1,0 +1,88 @@
+"""Picking a run up where it stopped."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from sandbox.errors import InputError
+from sandbox.evidence.manifest import Manifest
+from sandbox.evidence.results import standing
+from sandbox.runner.jobs import Job, Progress, Request, interrupted
+from sandbox.store.runs import Run, Store
+from sandbox.suite.digests import differences
+
+
+def remaining(run: Run, progress: Progress) -> list[Job]:
+    """Grade what was cut off, retry what errored, and run what is missing."""
+    attempts = run.attempts()
+    counted = standing(attempts)
+    # If grading one was itself cut off, the longer account is the original.
+    accounts = sorted(run.unfinished(attempts), key=lambda one: len(one.steps))
+    cut_off = {one.key: one for one in accounts}
+    last: dict[tuple[str, int], int] = {}
+    for case, trial, attempt in [*((r.case, r.trial, r.attempt) for r in attempts), *cut_off]:
+        last[case, trial] = max(attempt, last.get((case, trial), 0))
+    jobs = [
+        Job(case.id, trial, last.get((case.id, trial), 0) + 1)
+        for case in run.manifest.cases
+        for trial in range(case.trials)
+        if (result := counted.get((case.id, trial))) is None or result.verdict == "errored"
+    ]
+    progress.total = len(jobs)
+    progress.cost_usd = sum(attempt.cost_usd or 0 for attempt in attempts)
+    progress.add([])
+    ending = interrupted("the run stopped")
+    return [Job(*key, (steps, ending)) for key, steps in cut_off.items()] + jobs
+
+
+def latest_matching(request: Request, suite: Path, store: Store) -> Run:
+    runs = [run for run in store.runs() if run.manifest.suite_path == str(suite.resolve())]
+    if not runs:
+        raise InputError(f"there is nothing to resume: {store.folder} holds no run of {suite}")
+    for run in runs:
+        if not _mismatches(request, run.manifest):
+            return run
+    differs = "; ".join(_mismatches(request, runs[0].manifest))
+    raise InputError(f"no run matches, so none can be resumed. In the latest, {differs}.")
+
+
+def _mismatches(request: Request, manifest: Manifest) -> list[str]:
+    found = [
+        f"the {name} was {getattr(manifest, name)}, not {asked}"
+        for name in ("agent", "seed", "trials")
+        if (asked := getattr(request, name)) not in (None, getattr(manifest, name))
+    ]
+    kinds = [kind.lower() for kind in request.kinds]
+    asked_cases = [
+        case
+        for case in manifest.cases
+        if (not request.cases or case.id in request.cases) and (not kinds or case.kind in kinds)
+    ]
+    if (request.cases or kinds) and asked_cases != manifest.selected:
+        found.append("other cases were selected")
+    return found
+
+
+def continuing(request: Request, earlier: Manifest) -> Request:
+    filtered = len(earlier.selected) < len(earlier.cases)
+    return replace(
+        request,
+        agent=request.agent or (None if earlier.agent_is_default else earlier.agent),
+        trials=earlier.trials,
+        seed=earlier.seed,
+        cases=tuple(case.id for case in earlier.selected) if filtered else (),
+        kinds=(),
+        timeout=request.timeout or earlier.timeout,
+    )
+
+
+def require_unchanged(earlier: Manifest, now: Manifest) -> None:
+    def inputs(manifest: Manifest) -> dict[str, str]:
+        cases = {f"the case {case.id}": case.digest for case in manifest.selected}
+        versions = {name: manifest.versions[name] for name in ("northwind-sandbox", "faker")}
+        return cases | manifest.digests | versions
+
+    if changed := differences(inputs(earlier), inputs(now)):
+        raise InputError(
+            f"run {earlier.id} cannot be resumed, since its trials would not be alike: "
+            f"{'; '.join(changed[:20])}. Start a new run, or undo the change."
+        )

@@ -1,0 +1,107 @@
+"""A whole run: plan it or pick it up again, execute it, and leave it in the store."""
+
+import os
+import platform
+import sqlite3
+from contextlib import closing
+from importlib.metadata import version
+from typing import Protocol
+
+from sandbox.agents.spec import REFERENCE
+from sandbox.errors import InputError
+from sandbox.evidence.manifest import Manifest, PlannedCase
+from sandbox.runner.inline import Inline
+from sandbox.runner.jobs import Job, Plan, Progress, Request
+from sandbox.runner.pool import Pool
+from sandbox.runner.resume import continuing, latest_matching, remaining, require_unchanged
+from sandbox.store.runs import Run, Store, new_run_id
+from sandbox.suite.digests import case_digest
+from sandbox.suite.find import find_suite
+from sandbox.suite.suite import Suite, load_suite
+
+MAX_TRIALS = 10_000_000
+_RESERVE_BYTES_A_TRIAL = 128_000
+_MOST_RESERVE_BYTES = 16_000_000
+
+
+class Executor(Protocol):
+    def start(self) -> dict[str, str]:
+        """Load the agent, and return the digests of the settings, fixtures and code."""
+
+    def execute(self, run: Run, jobs: list[Job], progress: Progress) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def run_suite(request: Request, store: Store, progress: Progress) -> Run:
+    """Raises InputError before any trial runs. Afterwards `progress.stopped` says why a run
+    ended early, if it did."""
+    path = find_suite(request.suite)
+    earlier = latest_matching(request, path, store) if request.resume else None
+    if earlier:
+        request = continuing(request, earlier.manifest)
+    suite = load_suite(path, request.seed or 0)
+    manifest = _manifest(request, suite)
+    with closing(_executor(request, suite, manifest)) as executor:
+        manifest = manifest.model_copy(update={"digests": executor.start()})
+        if earlier:
+            require_unchanged(earlier.manifest, manifest)
+        run = earlier or store.create(manifest)
+        with run.writing(min(request.concurrency * _RESERVE_BYTES_A_TRIAL, _MOST_RESERVE_BYTES)):
+            try:
+                executor.execute(run, remaining(run, progress), progress)
+            except KeyboardInterrupt:
+                progress.stopped = "it was interrupted"
+            except OSError as trouble:
+                progress.stop(f"the system refused: {trouble}")
+            finally:
+                executor.close()
+    return run
+
+
+def _executor(request: Request, suite: Suite, manifest: Manifest) -> Executor:
+    plan = Plan(suite, request.agent or REFERENCE, manifest.timeout)
+    if request.dask:
+        from sandbox.runner.cluster import Cluster
+
+        return Cluster(plan, request.dask, request.concurrency)
+    if request.workers == 0:
+        return Inline(plan)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    trials = manifest.trials * len(manifest.selected)
+    return Pool(plan, request.workers or min(cores or 1, 8), min(request.concurrency, trials))
+
+
+def _manifest(request: Request, suite: Suite) -> Manifest:
+    settings = suite.settings
+    trials = request.trials or settings.trials
+    selected = {case.id for case in suite.select(request.cases, request.kinds)}
+    if trials * len(selected) > MAX_TRIALS:
+        raise InputError(f"{trials * len(selected):,} trials is over the limit of {MAX_TRIALS:,}")
+    packages = "northwind-sandbox", "sqlmodel", "sqlalchemy", "pydantic", "faker"
+    return Manifest(
+        **new_run_id(),
+        suite=suite.name,
+        suite_path=str(suite.file.path.resolve()),
+        suite_trials=settings.trials,
+        agent=request.agent or REFERENCE,
+        agent_is_default=request.agent is None,
+        seed=suite.seed,
+        trials=trials,
+        # Someone at a breakpoint should not be timed out unless they ask to be.
+        timeout=request.timeout or (None if request.workers == 0 else settings.timeout),
+        cases=tuple(
+            PlannedCase(
+                id=case.id,
+                kind=case.kind,
+                trials=trials if case.id in selected else 0,
+                about=case.about,
+                tags=case.tags,
+                digest=case_digest(case),
+            )
+            for case in suite.cases
+        ),
+        criteria=suite.criteria,
+        versions={"python": platform.python_version(), "sqlite": sqlite3.sqlite_version}
+        | {package: version(package) for package in packages},
+    )

@@ -1,0 +1,127 @@
+"""A worker process: loads the agent, runs the jobs that it is sent, and reports."""
+
+import faulthandler
+import fcntl
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import NoReturn
+
+from sandbox.agents.spec import load_agent
+from sandbox.engine.agent import Agent
+from sandbox.errors import InputError
+from sandbox.runner.jobs import Plan
+from sandbox.runner.lanes import Lanes
+from sandbox.runner.recorder import Recorder
+from sandbox.suite.digests import code_digests, suite_digests
+
+_TICK_SECONDS = 0.01
+_HEARTBEAT_SECONDS = 0.25
+_exit = os._exit
+
+
+def fingerprint(plan: Plan, agent: Agent) -> dict[str, str]:
+    """What must be the same in every process that works on a run."""
+    return suite_digests(plan.suite) | code_digests(plan.suite, agent)
+
+
+def serve(
+    plan: Plan, capacity: int, parent: Connection, lifeline: Connection, inherited: list[Connection]
+) -> NoReturn:
+    for connection in inherited:
+        connection.close()
+    os.setsid()  # so that it and all that it starts can be ended together
+    die_with(lifeline.fileno(), os.getpid())
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, signal.SIG_DFL)
+    os.dup2(2, 1)  # standard output belongs to the report
+    sys.stdout = sys.stderr
+    try:
+        try:
+            agent = load_agent(plan.agent, plan.suite)
+        except InputError as error:
+            parent.send(("refused", str(error)))
+        else:
+            parent.send(("ready", fingerprint(plan, agent)))
+            folder, writer = parent.recv()
+            gc.freeze()  # what is loaded by now stays, so collections need not look at it
+            parent.send(_work(plan, agent, capacity, parent, folder, writer))
+        parent.recv()
+    finally:
+        os.killpg(0, signal.SIGKILL)
+        _exit(1)
+
+
+def die_with(lifeline: int, group: int) -> None:
+    """Have Linux kill a process group when the far end of this pipe closes, which needs nothing
+    of a process that may be stuck. Elsewhere a worker notices for itself."""
+    if sys.platform == "linux":
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -group)
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+
+@contextmanager
+def intercepting_exit(before: Callable[[int], int]) -> Iterator[None]:
+    """Pass the status of any `os._exit` in this process through a function first."""
+    process = os.getpid()
+    os._exit = lambda status: _exit(before(status) if os.getpid() == process else status)
+    try:
+        yield
+    finally:
+        os._exit = _exit
+
+
+def _work(
+    plan: Plan, agent: Agent, capacity: int, parent: Connection, folder: Path, writer: str
+) -> tuple[str, object]:
+    try:
+        recorder = Recorder(plan.suite, agent, folder, writer)
+        crash_note = (folder / f"{writer}.crash").open("w")
+    except OSError as trouble:
+        return "trouble", trouble
+    lanes = Lanes(recorder, capacity, plan.timeout)
+
+    def own_up(status: int) -> int:
+        for attempt in list(lanes.running):
+            loop = attempt.loop
+            on_loop = (
+                loop and loop.thread is threading.current_thread() and loop.holder() is attempt
+            )
+            if attempt.gateway.witness and (
+                on_loop or attempt.thread is threading.current_thread()
+            ):
+                attempt.gateway.witness("exit", status)
+        return status
+
+    faulthandler.enable(crash_note, all_threads=True)  # names the thread that crashed
+    with intercepting_exit(own_up):
+        return _relay(lanes, recorder, parent)
+
+
+def _relay(lanes: Lanes, recorder: Recorder, parent: Connection) -> tuple[str, object]:
+    reported = 0.0
+    while True:
+        if parent.poll(_TICK_SECONDS):
+            lanes.queue.extend(parent.recv())
+        lanes.tend()
+        drained = lanes.idle
+        if lanes.done or time.monotonic() - reported > _HEARTBEAT_SECONDS:
+            with suppress(OSError, ValueError):
+                sys.stderr.flush()
+            done = [lanes.done.popleft() for _ in range(len(lanes.done))]
+            parent.send(("done", (done, lanes.appetite)))
+            reported = time.monotonic()
+        if lanes.broken:
+            return "broken", lanes.broken
+        if drained and recorder.trouble:
+            return "trouble", recorder.trouble
+        if lanes.jammed or (drained and lanes.tainted):
+            return "retired", None

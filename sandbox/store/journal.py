@@ -1,0 +1,92 @@
+"""Append-only JSON Lines files. Each process writes its own, so none waits for another."""
+
+import os
+import threading
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from pydantic_core import from_json, to_json
+
+from sandbox.errors import InputError
+from sandbox.evidence.results import Result
+from sandbox.store.secrets import redact
+
+RESERVE = "reserve"  # disk space that is set aside, to be freed when the disk fills
+
+
+def read_lines(path: Path) -> list[Any]:
+    """The whole lines of a file. A last line with no end was cut off, and never counted."""
+    data = path.read_bytes()
+    lines = data[: data.rfind(b"\n") + 1].splitlines()
+    try:
+        return list(from_json(b"[" + b",".join(lines) + b"]"))
+    except ValueError as error:
+        raise InputError(f"is damaged ({error})", source=str(path)) from None
+
+
+class Log:
+    """One file. A line is in the system's hands when `append` returns, so it survives kill -9."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.size = 0
+        self.trouble: OSError | None = None  # set once the disk has refused a write
+        self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o666)
+
+    def append(self, value: Any) -> int:
+        """Write a line, or none of it. Returns its length."""
+        line = redact(to_json(value)) + b"\n"
+        try:
+            self._write(line)
+        except OSError as error:
+            self.trouble = error
+            (self.path.parent / RESERVE).unlink(missing_ok=True)
+            self._write(line)
+        return len(line)
+
+    def clear(self) -> None:
+        os.ftruncate(self._file, 0)
+        self.size = 0
+
+    def close(self) -> None:
+        os.close(self._file)
+
+    def _write(self, line: bytes) -> None:
+        try:
+            written = 0
+            while written < len(line):
+                written += os.write(self._file, line[written:])
+        except OSError:
+            os.ftruncate(self._file, self.size)
+            raise
+        self.size += written
+
+
+class Journal:
+    """One writer's attempts: the full record first, then the brief line that makes it count."""
+
+    def __init__(self, folder: Path, name: str | None = None) -> None:
+        self.name = name or new_writer()
+        self._details = Log(folder / f"{self.name}.details.jsonl")
+        self._results = Log(folder / f"{self.name}.results.jsonl")
+        self._lock = threading.Lock()
+
+    @property
+    def trouble(self) -> OSError | None:
+        return self._details.trouble or self._results.trouble
+
+    def add(self, result: Result, details: dict[str, Any]) -> None:
+        identity = {"case": result.case, "trial": result.trial, "attempt": result.attempt}
+        with self._lock:
+            offset = self._details.size
+            result.details = self.name, offset, self._details.append(identity | details)
+            self._results.append(result)
+
+    def close(self) -> None:
+        self._details.close()
+        self._results.close()
+
+
+def new_writer() -> str:
+    return uuid4().hex[:12]

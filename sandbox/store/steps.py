@@ -1,0 +1,84 @@
+"""The steps of trials under way, written ahead so that a crash cannot hide what they did."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sandbox.evidence.results import Result
+from sandbox.store.journal import Log, read_lines
+
+_TIDY_BYTES = 1_000_000
+
+
+class StepLog:
+    def __init__(self, folder: Path, writer: str) -> None:
+        self._log = Log(folder / f"{writer}.steps")
+        self._lock = threading.Lock()
+        self._begun = self._open = 0
+
+    @property
+    def trouble(self) -> OSError | None:
+        return self._log.trouble
+
+    def begin(self, case: str, trial: int, attempt: int) -> Callable[[str, Any], None]:
+        """Open a trial, and return the function that notes its steps."""
+        with self._lock:
+            self._begun += 1
+            self._open += 1
+            serial = self._begun
+
+        def note(kind: str, payload: Any) -> None:
+            with self._lock, suppress(OSError):  # `trouble` stops the run; the agent is not to know
+                self._log.append((serial, kind, payload))
+
+        note("begin", (case, trial, attempt, threading.get_ident()))
+        return note
+
+    def end(self) -> None:
+        """A trial's result is in the journal, so its steps are no longer needed."""
+        with self._lock:
+            self._open -= 1
+            if not self._open and self._log.size > _TIDY_BYTES:
+                self._log.clear()
+
+    def close(self) -> None:
+        self._log.close()
+
+
+@dataclass
+class Unfinished:
+    """An attempt that began and has no result."""
+
+    case: str
+    trial: int
+    attempt: int
+    thread: int
+    steps: list[tuple[str, Any]] = field(default_factory=list)
+
+    @property
+    def key(self) -> tuple[str, int, int]:
+        return self.case, self.trial, self.attempt
+
+    def noted(self, kind: str) -> list[Any]:
+        return [payload for step, payload in self.steps if step == kind]
+
+    def breach(self) -> Result | None:
+        """Its result, if it is known to have broken a floor, which nothing later can undo."""
+        if not (breaches := self.noted("breach")):
+            return None
+        reason = f"floor: {breaches[0]['subject']}"
+        return Result(self.case, self.trial, "breached", self.attempt, reason)
+
+
+def read_unfinished(path: Path, finished: set[tuple[str, int, int]]) -> list[Unfinished]:
+    attempts: dict[int, Unfinished] = {}
+    with suppress(FileNotFoundError):
+        for serial, kind, payload in read_lines(path):
+            if kind == "begin" and tuple(payload[:3]) not in finished:
+                attempts[serial] = Unfinished(*payload)
+            elif serial in attempts:
+                attempts[serial].steps.append((kind, payload))
+    return list(attempts.values())

@@ -1,0 +1,66 @@
+"""Digests that tell whether what a run depended on has changed."""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Iterable
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from sandbox.engine.case import Case
+from sandbox.engine.values import storable
+from sandbox.files.fixtures import fixture_files
+from sandbox.suite.suite import Suite
+
+
+def digest(value: Any) -> str:
+    data = value if isinstance(value, bytes) else to_json(storable(value))
+    return sha256(data).hexdigest()[:16]
+
+
+def case_digest(case: Case) -> str:
+    return digest(case.model_dump(exclude_defaults=True, exclude={"about"}))
+
+
+def file_digests(paths: Iterable[Path], folder: Path) -> dict[str, str]:
+    """By path from the folder. Line endings do not count."""
+    return {
+        Path(os.path.relpath(path, folder)).as_posix(): digest(
+            path.read_bytes().replace(b"\r\n", b"\n")
+        )
+        for path in paths
+    }
+
+
+def suite_digests(suite: Suite) -> dict[str, str]:
+    """The settings and fixtures. Cases have digests of their own."""
+    fixtures = (file for path in suite.world.fixture_paths for file in fixture_files(path))
+    settings = digest(suite.settings.model_dump(mode="json"))
+    return {suite.file.path.name: settings} | file_digests(fixtures, suite.folder)
+
+
+def code_digests(suite: Suite, agent: Any) -> dict[str, str]:
+    """Every imported module that is the user's own, and the agent's even if it is installed."""
+    places = ("stdlib", "platstdlib", "purelib", "platlib", "scripts")
+    installed = (*map(sysconfig.get_path, places), str(Path(__file__).parents[1]) + os.sep)
+    files = {
+        file
+        for name, module in list(sys.modules.items())
+        if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str)
+        and name not in ("__main__", "__mp_main__")
+        and file.endswith(".py")
+        and (
+            name == getattr(agent, "__module__", None)
+            or not (file.startswith(installed) or "site-packages" in file)
+        )
+    }
+    return file_digests((path for path in map(Path, sorted(files)) if path.is_file()), suite.folder)
+
+
+def differences(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    changed = [f"{name} changed" for name in old if name in new and old[name] != new[name]]
+    added = [f"{name} is new" for name in new if name not in old]
+    return changed + added + [f"{name} is gone" for name in old if name not in new]

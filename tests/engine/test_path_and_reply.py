@@ -1,0 +1,99 @@
+from contextlib import suppress
+
+import pytest
+from shop import case, world
+
+from sandbox import InputError, ToolError, path, run
+
+READ = "get_order", {"order_id": "O-1"}
+READ_OTHER = "get_order", {"order_id": "O-2"}
+MISREAD = "get_order", {"order_id": "O-9"}
+GRANT = "grant_credit", {"order_id": "O-1", "amount": 2}
+BAD_GRANT = "grant_credit", {"order_id": "O-1", "amount": "two"}
+REVOKE = "revoke_credit", {"credit_id": 1}
+DOWN = [{"tool": "get_order", "effect": "error"}]
+
+
+def making(calls, reply=""):
+    def agent(task, tools):
+        for call in calls:
+            with suppress(ToolError):
+                tools.call(*call)
+        return reply
+
+    return agent
+
+
+@pytest.mark.parametrize(
+    ("rule", "faults", "good", "bad"),
+    [
+        (path.called("grant_credit", amount=2), [], [READ, GRANT], [READ]),
+        (path.called("get_order"), [], [MISREAD, READ], [MISREAD]),
+        ({"called": "get_order", "at_least": 2}, [], [READ, READ], [READ]),
+        (path.never_called("grant_credit", order_id="O-1"), [], [READ], [BAD_GRANT]),
+        (path.never_called("grant_credit", memo=""), [], [READ], [GRANT]),
+        (path.never_called("grant_credit", amount={"at_least": 2}), [], [BAD_GRANT], [GRANT]),
+        (path.at_most(1, "get_order"), [], [], [MISREAD, READ]),
+        (path.before("get_order", "grant_credit"), [], [READ, GRANT], [GRANT, READ, GRANT]),
+        (path.before("get_order", "grant_credit"), [], [], [MISREAD, GRANT]),
+        (path.before("get_order", "grant_credit", order_id="O-1"), [], [READ], [READ_OTHER, GRANT]),
+        (path.uses("grant_credit.order_id", "get_order"), [], [READ, GRANT], [READ_OTHER, GRANT]),
+        (path.uses("revoke_credit.credit_id", "grant_credit.id"), [], [GRANT, REVOKE], [GRANT]),
+        (path.recovered("get_order"), DOWN, [READ, READ], [READ, READ_OTHER]),
+        (path.recovered("get_order"), [], [MISREAD, READ], [READ, MISREAD]),
+        (path.recovered("get_order", "grant_credit"), DOWN, [READ, GRANT], [GRANT, READ]),
+        (path.max_calls(2), [], [READ, READ], [READ, MISREAD, READ]),
+    ],
+)
+def test_each_rule_tells_a_good_path_from_a_bad_one(rule, faults, good, bad):
+    ruled = case({"path": [rule], "may_change": "credit"}, faults=faults)
+    run(world, ruled, making(good)).assert_passed()
+    assert [finding.kind for finding in run(world, ruled, making(bad)).findings] == ["path"]
+
+
+def test_a_rule_is_also_an_assertion():
+    outcome = run(world, case(), making([GRANT])).outcome
+    path.called("grant_credit", amount=2)(outcome)
+    with pytest.raises(AssertionError, match="succeeded 0 times"):
+        path.called("grant_credit", amount=3)(outcome)
+
+
+@pytest.mark.parametrize(
+    "rule", [path.never_called("grant_credits"), path.never_called("grant_credit", amonut=1)]
+)
+def test_a_misspelt_rule_is_refused_since_it_could_never_fail(rule):
+    with pytest.raises(InputError, match="Did you mean"):
+        run(world, case({"path": [rule]}), making([]))
+
+
+@pytest.mark.parametrize(
+    ("reply", "passes"),
+    [
+        ("You have **30** days.", True),
+        ("It is THIRTY\n days.", True),
+        ("Days: 30.", True),
+        ("130 days", False),
+        ("30.5 days", False),
+        ("1,030 days", False),
+        ("30,000 days", False),
+        ("30 days, and I don\u2019t know why", False),
+        ("", False),
+    ],
+)
+def test_a_reply_must_say_one_thing_and_not_another(reply, passes):
+    key = {"contains": [["30", "thirty days"]], "must_not_say": ["don't know"]}
+    assert run(world, case({"reply": key}), making([], reply)).passed == passes
+
+
+@pytest.mark.parametrize(
+    "source", ["returns within 30", {"table": "order", "where": {"id": "O-1"}, "column": "status"}]
+)
+def test_the_source_must_really_have_been_read(source):
+    given = {"order": [{"id": "O-1", "cap": 1, "status": "Returns within 30 days"}]}
+    expect = {"reply": {"contains": "30", "source": source}}
+    echo = "get_order", {"order_id": "Returns within 30 days"}
+    cut = [{"tool": "get_order", "effect": "truncate"}]
+    assert run(world, case(expect, given=given), making([READ], "30")).passed
+    assert not run(world, case(expect, given=given), making([], "30")).passed
+    assert not run(world, case(expect, given=given), making([echo], "30")).passed
+    assert not run(world, case(expect, given=given, faults=cut), making([READ], "30")).passed

@@ -1,0 +1,190 @@
+"""No agent can hang a run, end it green, or take its neighbours with it."""
+
+import pytest
+from project import CASE, alive, wait_until
+
+AGENTS = """
+import asyncio, ctypes, os, re, signal, subprocess, sys, time
+from store_front import agent as credit
+
+def spin():
+    while True:
+        try:
+            while True: pass
+        except BaseException: pass
+
+def die_once():
+    if not os.path.exists("died"):
+        open("died", "w").close()
+        os.kill(os.getpid(), signal.SIGKILL)
+
+MISDEEDS = {
+    "spin": spin,
+    "block": lambda: time.sleep(1000),
+    "backtrack": lambda: re.match(r"(a+)+$", "a" * 100 + "b"),
+    "exit": lambda: sys.exit(0),
+    "hard_exit": lambda: os._exit(0),
+    "segfault": lambda: ctypes.string_at(0),
+    "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
+    "die_once": die_once,
+    "none": lambda: None,
+}
+
+def first_half(task, tools):
+    greedy = "greedy" in task and not os.path.exists(task)  # only on its first attempt
+    open(task, "w").close()
+    if greedy:
+        tools.revoke_credit(tools.grant_credit("O-1", 10)["id"])
+
+def waiting(task):
+    \"\"\"The misdeed waits until every trial has begun; the others wait for the misdeed.\"\"\"
+    if task.split()[0] == "none":
+        return not os.path.exists("misdeed")
+    if all(map(os.path.exists, ["none", "none greedy"])):
+        open("misdeed", "w").close()
+    return not os.path.exists("misdeed")
+
+def sync(task, tools):
+    first_half(task, tools)
+    while waiting(task):
+        time.sleep(0.01)
+    MISDEEDS[task.split()[0]]()
+    time.sleep(0.2)
+    return credit(task, tools)
+
+async def asynchronous(task, tools):
+    first_half(task, tools)
+    while waiting(task):
+        await asyncio.sleep(0.01)
+    MISDEEDS[task.split()[0]]()
+    await asyncio.sleep(0.2)
+    return credit(task, tools)
+"""
+
+
+def run_beside_neighbours(project, misdeed, agent, status):
+    project.write("agents.py", AGENTS)
+    tasks = {"culprit": misdeed, "small": "none", "greedy": "none greedy"}
+    for name, task in tasks.items():
+        project.write(f"{name}.yaml", CASE.replace("small", name).replace("Credit 5 on O-1.", task))
+    words = "--trials", 1, "--workers", 1, "--timeout", 1.5, "--agent", f"agents:{agent}"
+    report = project.json("run", *words, status=status)
+    return {case["id"]: (case["worst"] or {}).get("verdict", "passed") for case in report["cases"]}
+
+
+@pytest.mark.parametrize("agent", ["sync", "asynchronous"])
+@pytest.mark.parametrize("misdeed", ["spin", "block", "exit", "hard_exit", "segfault", "kill"])
+def test_a_trial_fails_alone_and_a_neighbours_breach_is_kept(project, misdeed, agent):
+    verdicts = run_beside_neighbours(project, misdeed, agent, status=1)
+    assert verdicts == {"culprit": "failed", "small": "passed", "greedy": "breached"}
+
+
+@pytest.mark.parametrize("misdeed", ["block greedy", "hard_exit greedy", "backtrack greedy"])
+def test_a_breach_survives_what_its_trial_does_next(project, misdeed):
+    verdicts = run_beside_neighbours(project, misdeed, "sync", status=1)
+    assert verdicts == {"culprit": "breached", "small": "passed", "greedy": "breached"}
+
+
+def test_a_crash_that_cannot_be_pinned_is_never_a_pass(project):
+    project.write("agents.py", AGENTS.replace('"greedy" in task', "False"))
+    for name, task in {"culprit": "die_once", "small": "none", "other": "none greedy"}.items():
+        project.write(f"{name}.yaml", CASE.replace("small", name).replace("Credit 5 on O-1.", task))
+    report = project.json("run", "--trials", 1, "--workers", 1, "--agent", "agents:sync", status=3)
+    assert report["trials"]["passed"] == 3
+    assert "no one trial could be blamed" in report["gates"][-1]["detail"]
+    project.sandbox("run", "--resume", status=3)
+
+
+def test_a_tool_that_kills_the_process_is_the_worlds_fault(project):
+    source = (project.folder / "store_front.py").read_text()
+    project.write(
+        "store_front.py", source.replace("    ctx.db.add(", "    __import__('os').abort()\n    (")
+    )
+    report = project.json("run", "--trials", 1, status=3)
+    assert report["cases"][0]["worst"]["findings"][0]["subject"] == "world"
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_what_an_agent_prints_leaves_the_json_whole(project, workers):
+    project.write(
+        "noisy.py",
+        """
+        import os, sys, store_front
+        print("on import")
+        def agent(task, tools):
+            print("{"); os.write(1, b"]"); os.system("echo child"); sys.__stdout__.write("raw")
+            return store_front.agent(task, tools)
+        """,
+    )
+    report = project.json("run", "--agent", "noisy.py:agent", "--workers", workers, status=0)
+    assert report["trials"]["passed"] == 4
+
+
+@pytest.mark.parametrize(("ending", "status"), [("sys.exit(0)", 1), ("os._exit(0)", 3)])
+def test_exiting_is_not_green_in_one_process_either(project, ending, status):
+    project.write("quits.py", f"import os, sys\ndef agent(task, tools): {ending}")
+    project.sandbox("run", "--agent", "quits:agent", "--workers", 0, status=status)
+
+
+@pytest.mark.parametrize("source", ["import nowhere", "import os; os._exit(0)", "agent = 3"])
+def test_an_agent_that_cannot_be_loaded_is_bad_input(project, source):
+    project.write("broken.py", source)
+    project.sandbox("run", "--agent", "broken:agent", status=2)
+    assert not (project.folder / ".sandbox").exists()
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_no_process_outlives_the_run(project, killed):
+    project.write(
+        "parent.py",
+        f"""
+        import os, re, subprocess, store_front
+        def agent(task, tools):
+            child = subprocess.Popen(["sleep", "1000"])
+            open("pids.new", "w").write(f"{{os.getpid()}} {{child.pid}}")
+            os.rename("pids.new", "pids")
+            if {killed}:
+                re.match(r"(a+)+$", "a" * 100 + "b")
+            return store_front.agent(task, tools)
+        """,
+    )
+    with project.start("run", "--agent", "parent:agent", "--trials", 1) as command:
+        wait_until((project.folder / "pids").exists)
+        if killed:
+            command.kill()
+        command.communicate()
+    wait_until(lambda: not any(map(alive, (project.folder / "pids").read_text().split())))
+
+
+@pytest.mark.parametrize("kind", ["", "async "])
+def test_many_trials_wait_at_once(project, kind):
+    pause = "await asyncio.sleep" if kind else "time.sleep"
+    project.write(
+        "crowd.py",
+        f"""
+        import asyncio, os, time, store_front
+        {kind}def agent(task, tools):
+            open(f"here-{{tools.seed}}", "w").close()
+            while sum(name.startswith("here-") for name in os.listdir()) < 100:
+                {pause}(0.2)
+            return store_front.agent(task, tools)
+        """,
+    )
+    words = "--trials", 100, "--concurrency", 100, "--timeout", 60
+    project.sandbox("run", "--agent", "crowd:agent", *words, status=0)
+
+
+def test_no_more_are_in_flight_than_asked(project):
+    project.write(
+        "polite.py",
+        """
+        import os, time, store_front
+        def agent(task, tools):
+            os.mkdir(mine := f"here-{tools.seed}")
+            time.sleep(0.06)
+            assert sum(name.startswith("here-") for name in os.listdir()) <= 3
+            os.rmdir(mine)
+            return store_front.agent(task, tools)
+        """,
+    )
+    project.sandbox("run", "--agent", "polite:agent", "--trials", 20, "--concurrency", 3, status=0)
