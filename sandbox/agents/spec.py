@@ -24,9 +24,21 @@ def load_agent(spec: str, suite: Suite) -> Agent:
         names = [*settings.agents, *[REFERENCE] * bool(settings.reference)]
         hint = "Your own is written module:function or file.py:function."
         raise InputError(f"{unknown('agent', spec, names)} {hint}")
-    return require_agent(load(spec, Path()))
+    return _build(spec, Path())
 
 
 def _named(spec: str, suite: Suite, *location: str) -> Agent:
     with suite.file.blamed(), within(*location):
-        return require_agent(load(spec, suite.folder))
+        return _build(spec, suite.folder)
+
+
+def _build(spec: str, folder: Path) -> Agent:
+    if spec.startswith("cmd:"):
+        from sandbox.agents.command import command_agent
+
+        return command_agent(spec.removeprefix("cmd:"), folder)
+    if spec.lower().startswith(("http://", "https://")):
+        from sandbox.agents.remote import remote_agent
+
+        return remote_agent(spec)
+    return require_agent(load(spec, folder))
