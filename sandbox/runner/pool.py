@@ -56,24 +56,40 @@ class Pool:
         return self._fingerprint
 
     def execute(self, run: Run, jobs: list[Job], progress: Progress) -> None:
+        self.begin(run, progress)
+        self.add(jobs)
+        while self.has_work():
+            self.tend()
+
+    def begin(self, run: Run, progress: Progress) -> None:
         self._run, self._progress = run, progress
-        self._queue.extend(job for job in jobs if not job.salvage)
-        self._slots[0].solo_jobs.extend(job for job in jobs if job.salvage)
         self._welcome(self._workers[0], self._fingerprint)
-        while self._has_work():
-            for slot in self._slots:
-                self._staff(slot)
-            wait([worker.connection for worker in self._workers], timeout=0.1)
-            for slot in self._slots:
-                for worker in filter(None, [slot.shared, *slot.solo]):
-                    self._listen(slot, worker)
+
+    def add(self, jobs: list[Job]) -> None:
+        for job in jobs:
+            alone = job.salvage or job.suspect_of
+            (self._slots[0].solo_jobs if alone else self._queue).append(job)
+
+    def tend(self, seconds: float = 0.1) -> None:
+        """Hand out jobs, and wait up to this long for word from a worker."""
+        for slot in self._slots:
+            self._staff(slot)
+        wait([worker.connection for worker in self._workers], timeout=seconds)
+        for slot in self._slots:
+            for worker in filter(None, [slot.shared, *slot.solo]):
+                self._listen(slot, worker)
+
+    def owed(self) -> list[Job]:
+        """The jobs that are under way or queued."""
+        held = [job for worker in self._workers for job in worker.assigned.values()]
+        return [*held, *(job for slot in self._slots for job in slot.solo_jobs), *self._queue]
 
     def close(self) -> None:
         for worker in self._workers:
             worker.end()
         self._slots.clear()
 
-    def _has_work(self) -> bool:
+    def has_work(self) -> bool:
         queued = self._queue or any(slot.solo_jobs for slot in self._slots)
         return any(w.assigned for w in self._workers) or bool(queued and not self._progress.stopped)
 

@@ -61,9 +61,11 @@ def run_suite(request: Request, store: Store, progress: Progress) -> Run:
 
 def _executor(request: Request, suite: Suite, manifest: Manifest) -> Executor:
     plan = Plan(suite, request.agent or REFERENCE, manifest.timeout)
-    if request.dask:
+    if request.dask is not None:
         from sandbox.runner.cluster import Cluster
 
+        if request.workers is not None:
+            raise InputError("--workers does not go with --dask: the cluster has its own")
         return Cluster(plan, request.dask, request.concurrency)
     if request.workers == 0:
         return Inline(plan)
