@@ -4,6 +4,7 @@ import os
 import sys
 import sysconfig
 from collections.abc import Iterable
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -42,20 +43,26 @@ def suite_digests(suite: Suite) -> dict[str, str]:
     return {suite.file.path.name: settings} | file_digests(fixtures, suite.folder)
 
 
+def is_installed(file: str) -> bool:
+    """Part of Python, of this package or of another, and so not the user's own."""
+    return file.startswith(_installed_folders()) or "site-packages" in file
+
+
+@cache
+def _installed_folders() -> tuple[str, ...]:
+    places = ("stdlib", "platstdlib", "purelib", "platlib", "scripts")
+    return *map(sysconfig.get_path, places), str(Path(__file__).parents[1]) + os.sep
+
+
 def code_digests(suite: Suite, agent: Any) -> dict[str, str]:
     """Every imported module that is the user's own, and the agent's even if it is installed."""
-    places = ("stdlib", "platstdlib", "purelib", "platlib", "scripts")
-    installed = (*map(sysconfig.get_path, places), str(Path(__file__).parents[1]) + os.sep)
     files = {
         file
         for name, module in list(sys.modules.items())
         if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str)
         and name not in ("__main__", "__mp_main__")
         and file.endswith(".py")
-        and (
-            name == getattr(agent, "__module__", None)
-            or not (file.startswith(installed) or "site-packages" in file)
-        )
+        and (name == getattr(agent, "__module__", None) or not is_installed(file))
     }
     return file_digests((path for path in map(Path, sorted(files)) if path.is_file()), suite.folder)
 
