@@ -37,6 +37,7 @@ class Pool:
         self._fingerprint: dict[str, str] = {}
         self._queue: deque[Job] = deque()
         self._fruitless = 0
+        self._begun = False
 
     @property
     def _workers(self) -> list[Worker]:
@@ -62,8 +63,11 @@ class Pool:
             self.tend()
 
     def begin(self, run: Run, progress: Progress) -> None:
+        """May be called again with more jobs of the same run."""
         self._run, self._progress = run, progress
-        self._welcome(self._workers[0], self._fingerprint)
+        if not self._begun:
+            self._begun = True
+            self._welcome(self._workers[0], self._fingerprint)
 
     def add(self, jobs: list[Job]) -> None:
         for job in jobs:
