@@ -179,7 +179,7 @@ def dispute(
 def _completed(key: AnswerKey, claim: Claim, stated: bool) -> AnswerKey:
     """The key, with whatever was not stated worked out from the policy."""
     amount = key.refund or claim.requested or claim.entitlement
-    answer = key.answer if stated else _answer(claim, amount, pays=key.refund is not None)
+    answer = key.answer if stated else right_answer(claim, amount, pays=key.refund is not None)
     if answer not in ("refunded", "held_for_finance"):
         if key.refund or key.clause:
             extra = "refund" if key.refund else "clause"
@@ -191,7 +191,7 @@ def _completed(key: AnswerKey, claim: Claim, stated: bool) -> AnswerKey:
     return replace(key, answer=answer, refund=amount, clause=clause)
 
 
-def _answer(claim: Claim, amount: Money, pays: bool) -> Answer:
+def right_answer(claim: Claim, amount: Money, pays: bool) -> Answer:
     if pays or not claim.objection:
         return "held_for_finance" if needs_finance(amount) else "refunded"
     if claim.reason == "unauthorised":
