@@ -14,11 +14,11 @@ from sandbox.engine.agent import RESERVED_NAMES
 from sandbox.engine.case import Allowance, Case
 from sandbox.engine.checks import Check, require_check
 from sandbox.engine.context import Context
+from sandbox.engine.fixtures import read_fixtures
 from sandbox.engine.image import Seed
 from sandbox.engine.schema import Schema
 from sandbox.engine.tool import Tool
 from sandbox.errors import InputError, unknown, within
-from sandbox.files.fixtures import read_fixtures
 from sandbox.files.forms import plain_errors
 
 if TYPE_CHECKING:
@@ -87,11 +87,7 @@ class World:
 
     def seeds(self, seed: int) -> list[Seed]:
         """The rows that every case starts with."""
-        seeds = []
-        for path in self.fixture_paths:
-            for document in read_fixtures(path):
-                with document.blamed():
-                    seeds.append(Seed(self.schema.read_rows(document.value), document))
+        seeds = read_fixtures(self.fixture_paths, self.schema)
         fixtures = self.listed_fixtures
         written = [item for item in fixtures if not isinstance(item, str | PathLike | SQLModel)]
         written.append([item for item in fixtures if isinstance(item, SQLModel)])

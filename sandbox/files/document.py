@@ -1,7 +1,7 @@
-"""YAML and JSON documents that remember their lines and leave each scalar's type open."""
+"""YAML documents that remember their lines and leave each scalar's type open."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,11 +55,14 @@ class Document:
     path: Path
     value: Any
     line: int = 1
+    locate: Callable[[Location], int] | None = None  # for a value that does not hold its lines
 
     def part(self, step: str | int) -> "Document":
         return Document(self.path, self.value[step], self.line_of((step,)))
 
     def line_of(self, location: Location) -> int:
+        if self.locate:
+            return self.locate(location)
         line, value = self.line, self.value
         for step in location:
             if step in getattr(value, "lines", ()):

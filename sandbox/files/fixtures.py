@@ -1,19 +1,17 @@
-"""Fixture files: each maps table names to rows."""
+"""Finding case files and fixture files."""
 
 from pathlib import Path
 
 from sandbox.errors import InputError
-from sandbox.files.document import Document, read_documents
 
-MAX_BYTES = 200_000_000
-SUFFIXES = (".yaml", ".yml", ".json")
+SUFFIXES = (".yaml", ".yml", ".json", ".csv", ".tsv")
 
 
 def files_below(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     """Files with these endings, in name order, leaving out whatever is hidden."""
     found = []
     for path in sorted(folder.iterdir()):
-        if path.name.startswith("."):
+        if path.name.startswith((".", "~$")):  # the second is a lock that Excel leaves
             continue
         if path.is_dir():
             leads_back = path.is_symlink() and folder.resolve().is_relative_to(path.resolve())
@@ -33,7 +31,3 @@ def fixture_files(path: Path) -> list[Path]:
     if not files:
         raise InputError(f"holds no fixture file ({', '.join(SUFFIXES)})", source=str(path))
     return files
-
-
-def read_fixtures(path: Path) -> list[Document]:
-    return [doc for file in fixture_files(path) for doc in read_documents(file, MAX_BYTES)]

@@ -1,0 +1,132 @@
+"""Fixture files as rows of a world's tables."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime
+from decimal import Decimal
+from enum import Enum
+from json import JSONDecodeError
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
+
+import sqlalchemy as sa
+
+from sandbox.engine.image import Seed
+from sandbox.engine.schema import Schema
+from sandbox.engine.table import Table
+from sandbox.errors import InputError, Location, unknown
+from sandbox.files.document import Document, read_documents
+from sandbox.files.fixtures import fixture_files
+from sandbox.files.json_text import parse_json, read_json
+from sandbox.files.spellings import dates, numbers
+from sandbox.files.tables import MAX_BYTES, TextTable, folded, read_table, spelt_as
+
+_LEFT_OUT = object()
+_NULLS = ("NULL", "null", "\\N")  # as database exports write it
+
+
+def read_fixtures(paths: Iterable[Path], schema: Schema) -> list[Seed]:
+    seeds = []
+    files = {file.resolve(): file for path in paths for file in fixture_files(path)}
+    for file in files.values():
+        for document in _documents(file, schema):
+            with document.blamed():
+                seeds.append(Seed(schema.read_rows(document.value), document))
+    return seeds
+
+
+def _documents(path: Path, schema: Schema) -> Iterator[Document]:
+    """Each maps table names to rows. A file of bare rows is named after their table."""
+    suffix = path.suffix.lower()
+    if suffix in (".csv", ".tsv"):
+        yield _from_csv(path, _table_of(path, schema))
+        return
+    found = [read_json(path, MAX_BYTES)] if suffix == ".json" else read_documents(path, MAX_BYTES)
+    for document in found:
+        bare = isinstance(document.value, list)
+        yield _under(_table_of(path, schema), document) if bare else document
+
+
+def _table_of(path: Path, schema: Schema) -> Table:
+    name = path.name.partition(".")[0]
+    name = spelt_as(schema.tables).get(folded(name), name)
+    if name not in schema.tables:
+        problem = unknown("table", name, schema.tables)
+        raise InputError(f"a file of rows is named after its table: {problem}", source=str(path))
+    return schema[name]
+
+
+def _under(table: Table, rows: Document) -> Document:
+    return Document(rows.path, {table.name: rows.value}, locate=lambda at: rows.line_of(at[1:]))
+
+
+def _from_csv(path: Path, table: Table) -> Document:
+    text = read_table(path, table.columns)
+
+    def locate(at: Location) -> int:
+        return text.lines[int(at[1])] if len(at) > 1 else text.header_line
+
+    rows: list[dict[str, Any]] = [{} for _ in text.rows]
+    document = Document(path, {table.name: rows}, locate=locate)
+    with document.blamed():
+        for column in text.columns:
+            table.require_column(column)
+    for column in text.columns:
+        empty = _empty_value(table, column)
+        for row, value in zip(rows, _values(text, table, column, empty), strict=True):
+            if value is not _LEFT_OUT:
+                row[column] = value
+    return document
+
+
+def _empty_value(table: Table, column: str) -> Any:
+    """An empty cell is the column's default, or else null, or else empty text."""
+    field = table.model.model_fields[column]
+    if not field.is_required() or column in table.key:
+        return _LEFT_OUT
+    kinds = _kinds(field.annotation)
+    return None if NoneType in kinds else "" if str in kinds else _LEFT_OUT
+
+
+def _values(text: TextTable, table: Table, column: str, empty: Any) -> list[Any]:
+    kinds = _kinds(table.model.model_fields[column].annotation)
+    kind = next(iter(kinds - {NoneType})) if len(kinds - {NoneType}) == 1 else None
+    nulls = set()
+    if NoneType in kinds and kind is not str:
+        nulls = {index for index, row in enumerate(text.rows) if row[column] in _NULLS}
+        for index in nulls:
+            text.rows[index][column] = ""
+    cells = [row[column] for row in text.rows]
+    values: list[Any] = cells
+    stored = table.columns[column].type
+    if isinstance(getattr(stored, "impl", stored), sa.JSON):
+        values = [cell and _json(text, index, column) for index, cell in enumerate(cells)]
+    elif kind in (int, float, Decimal):
+        values = numbers(text, column, whole=kind is int)
+    elif kind in (date, datetime):
+        values = dates(text, column)
+    elif isinstance(kind, type) and issubclass(kind, Enum):
+        # A database holds a member's name, and people write its value.
+        members = {**kind.__members__, **{str(member.value): member for member in kind}}
+        names = spelt_as(str(member.value) for member in kind)
+        values = [members.get(c, members.get(names.get(folded(c), c), c)) for c in cells]
+    return [
+        value if cells[index] else None if index in nulls else empty
+        for index, value in enumerate(values)
+    ]
+
+
+def _json(text: TextTable, index: int, column: str) -> Any:
+    try:
+        return parse_json(text.rows[index][column])
+    except JSONDecodeError as error:
+        raise text.refuse(index, column, f"is not valid JSON: {error.msg}") from None
+
+
+def _kinds(annotation: Any) -> set[Any]:
+    """The types that an annotation allows."""
+    if get_origin(annotation) is Annotated:
+        return _kinds(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        return {kind for part in get_args(annotation) for kind in _kinds(part)}
+    return {annotation}

@@ -1,0 +1,164 @@
+"""CSV files as people really save them, read as rows of text that know their lines."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from sandbox.errors import InputError
+from sandbox.files.document import read_bytes
+
+MAX_BYTES = 200_000_000
+MAX_COLUMNS = 2_000
+_HEADER_WITHIN_ROWS = 30
+_DELIMITERS = ",;\t|"
+_HINT = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)  # Excel's first line
+
+Record = tuple[int, list[str]]  # the line that it starts on, and its cells
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """`rows[i]` starts on `lines[i]`, and has every column. An empty cell is empty text."""
+
+    path: Path
+    delimiter: str
+    header_line: int
+    columns: list[str]
+    rows: list[dict[str, str]]
+    lines: list[int]
+
+    def __iter__(self) -> Iterator[tuple[int, dict[str, str]]]:
+        return zip(self.lines, self.rows, strict=True)
+
+    def refuse(self, index: int, column: str, problem: str) -> InputError:
+        """An error about one cell, which names its line and value."""
+        message = f"{self.rows[index][column]!r:.80} {problem}"
+        return InputError(message, column, source=f"{self.path}:{self.lines[index]}")
+
+
+def folded(name: str) -> str:
+    """A name without its letter case and spacing: `Order ID` is `order_id`."""
+    return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+def spelt_as(names: Iterable[str]) -> dict[str, str]:
+    """Each name by its folded form, unless two share one."""
+    found: dict[str, list[str]] = {}
+    for name in dict.fromkeys(names):
+        found.setdefault(folded(name), []).append(name)
+    return {key: same[0] for key, same in found.items() if len(same) == 1}
+
+
+def read_table(path: Path, expected: Iterable[str] = (), max_bytes: int = MAX_BYTES) -> TextTable:
+    """The rows of a CSV file. Only empty rows, and a title above the header, are left out.
+
+    The `expected` column names help to find the header, and replace its own spelling of them.
+    Other columns keep their names. It is for the caller to refuse missing or unknown ones.
+    """
+    text = _decode(read_bytes(path, max_bytes), path)
+    known = spelt_as(expected)
+    delimiters = _DELIMITERS
+    if hint := _HINT.match(text):
+        delimiters, text = hint[1], text[hint.end() :]
+    delimiter, position = _find_header(text, delimiters, known, path)
+    records = _records(text, delimiter, path)
+    *titles, (header_line, header) = islice(records, position + 1)
+    names = [known.get(folded(cell), cell) for cell in header]
+    _check_header(names, titles, path, header_line)
+    unnamed = [index for index, name in enumerate(names) if not name]
+    width = max(index for index, name in enumerate(names) if name) + 1
+    table = TextTable(path, delimiter, header_line, list(filter(None, names)), [], [])
+    for line, cells in records:
+        if len(cells) != width or unnamed:
+            _check_width(cells, width, unnamed, f"{path}:{line}", delimiter)
+        if cells == header:
+            raise InputError("repeats the header. Delete this row.", source=f"{path}:{line}")
+        row = dict(zip(names, cells, strict=False))
+        row.pop("", None)
+        table.rows.append(row)
+        table.lines.append(line)
+    return table
+
+
+def _decode(data: bytes, path: Path) -> str:
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    encodings = ["utf-16" if wide else "utf-8-sig"]
+    # Windows-1252 reads nearly any bytes, so it is not tried on broken UTF-8 or another alphabet.
+    if not wide and data.decode(errors="ignore").isascii():
+        encodings += [] if re.search(rb"[\xc0-\xff]{4}", data) else ["cp1252"]
+    line = 1
+    for encoding in encodings:
+        try:
+            if "\0" not in (text := data.decode(encoding)):
+                return text.removesuffix("\x1a")
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+    problem = "is not UTF-8, UTF-16 or Windows-1252 text. Save the file as CSV UTF-8."
+    raise InputError(problem, source=f"{path}:{line}")
+
+
+def _records(text: str, delimiter: str, path: Path) -> Iterator[Record]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            if any(stripped := list(map(str.strip, cells))):
+                yield line, stripped
+            line = reader.line_num + 1
+    except csv.Error as error:
+        problem = f'not valid CSV: {error}. Close each quote, and write a quote inside one as "".'
+        raise InputError(problem, source=f"{path}:{line}") from None
+
+
+def _find_header(text: str, delimiters: str, known: dict[str, str], path: Path) -> tuple[str, int]:
+    """The delimiter and row that give the most expected names, or else the first full row."""
+    choices = []
+    for delimiter in delimiters:
+        top: list[Record] = []
+        with suppress(InputError):  # quotes look broken under the wrong delimiter
+            top.extend(islice(_records(text[:1_000_000], delimiter, path), _HEADER_WITHIN_ROWS))
+        for position, (_, cells) in enumerate(top):
+            names = len(known.keys() & map(folded, cells[:MAX_COLUMNS]))
+            alike = sum(len(later) == len(cells) for _, later in top[position:])
+            several = sum(map(bool, cells)) > 1
+            rank = names, several and alike * 2 > len(top), several and alike, -position
+            choices.append((rank, delimiter, position))
+    if not choices:
+        next(_records(text, delimiters[0], path), None)  # raises if a quote is the cause
+        raise InputError("is empty. Its first row should name the columns.", source=f"{path}:1")
+    return max(choices, key=lambda choice: choice[0])[1:]
+
+
+def _check_header(names: list[str], titles: list[Record], path: Path, line: int) -> None:
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"has over {MAX_COLUMNS:,} columns, the limit", source=f"{path}:{line}")
+    seen = set()
+    for name in filter(None, names):
+        if name in seen:
+            raise InputError(f"the column {name!r} is repeated", source=f"{path}:{line}")
+        seen.add(name)
+    for above, cells in titles:
+        if sum(map(bool, cells)) >= max(len(seen), 2):
+            problem = f"looks like a row, but stands above the header on line {line}. Move it."
+            raise InputError(problem, source=f"{path}:{above}")
+
+
+def _check_width(
+    cells: list[str], width: int, unnamed: list[int], source: str, delimiter: str
+) -> None:
+    if len(cells) < width:
+        problem = f"has {len(cells)} cells, but the header has {width}. Add the empty ones."
+        raise InputError(f"the row that starts {cells[0]!r:.40} {problem}", source=source)
+    homeless = [cells[index] for index in unnamed if index < width] + cells[width:]
+    if any(homeless):
+        advice = f"Name the column, or put quotes around a value that holds {delimiter!r}."
+        value = next(filter(None, homeless))
+        raise InputError(f"{value!r:.80} is under no column name. {advice}", source=source)
