@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.engine import Dialect
-from sqlalchemy.orm import class_mapper, registry
+from sqlalchemy.orm import InstanceState, class_mapper, registry
 from sqlmodel import SQLModel
 from sqlmodel.sql.sqltypes import UTCDateTime
 
@@ -17,6 +17,8 @@ from sandbox.engine.records import Key, Row
 from sandbox.engine.values import Reader, reader
 from sandbox.errors import InputError, unknown
 from sandbox.files.forms import plain_errors
+
+_CONTAINERS = dict, list
 
 
 def table_base() -> type[SQLModel]:
@@ -56,12 +58,16 @@ class Table:
     def condition(self, columns: tuple[str, ...]) -> str:
         return " AND ".join(f"{self.sql[name]} IS ?" for name in columns) or "1"
 
+    def insert_sql(self, columns: tuple[str, ...]) -> str:
+        names = ", ".join(self.sql[name] for name in columns)
+        return f"INSERT INTO {self.quoted} ({names}) VALUES ({', '.join('?' * len(columns))})"
+
     def encode(self, values: Row) -> Key:
         encoders = self.encoders
         return tuple([encoders[n](v) if n in encoders else v for n, v in values.items()])
 
     def decode(self, stored: Key) -> Row:
-        row = dict(zip(self.columns, stored, strict=True))
+        row = dict(zip(self.columns, stored, strict=False))
         for name, decode in self._decoders.items():
             row[name] = decode(row[name])
         return row
@@ -76,11 +82,19 @@ class Table:
 
     def instance(self, row: Row) -> Any:
         """The row as a model object that belongs to no session."""
-        found: Any = self.mapper.class_manager.new_instance()
+        found = self.adopt(row)
         for name, value in row.items():
-            found.__dict__[name] = deepcopy(value) if isinstance(value, dict | list) else value
+            if isinstance(value, _CONTAINERS):
+                found.__dict__[name] = deepcopy(value)
+        return found
+
+    def adopt(self, row: Row) -> Any:
+        """A model object that holds these very values."""
+        found: Any = self.model.__new__(self.model)
+        state = InstanceState(found, self.mapper.class_manager)
         # With an identity, a relationship raises when read; without one it would seem empty.
-        found._sa_instance_state.key = (self.mapper._identity_class, self.key_of(row), None)
+        state.key = self.mapper._identity_class, self.key_of(row), None
+        found.__dict__.update(row, _sa_instance_state=state)
         return found
 
     def require_column(self, column: str) -> None:

@@ -68,6 +68,8 @@ def jsonable(value: Any) -> Any:
 
 def storable(value: Any, depth: int = 0) -> Any:
     """Anything at all as JSON types: what JSON cannot hold is described instead."""
+    if type(value) is str and value.isascii():
+        return value
     if isinstance(value, str):
         return str.encode(value, errors="replace").decode()
     if depth > 40:
