@@ -113,6 +113,7 @@ class Expect(Form):
     updated: Rows = {}
     removed: Rows = {}
     like_calls: Many[ReferenceCall] = ()  # expect the changes that these calls would make
+    ignore: Many[str] = ()  # table.column: free text that need not be as those calls write it
     unchanged: bool = False  # the way to say that no change at all is the right answer
     may_change: Many[Allowance] = ()
     path: Many[AnyRule] = ()
@@ -122,7 +123,8 @@ class Expect(Form):
 
     @property
     def lists_rows(self) -> bool:
-        return any([*self.added.values(), *self.updated.values(), *self.removed.values()])
+        rows = [*self.added.values(), *self.updated.values(), *self.removed.values()]
+        return any([*rows, self.like_calls])
 
     @property
     def demands_something(self) -> bool:
