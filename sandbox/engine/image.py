@@ -78,6 +78,14 @@ def _insert(table: Table, rows: list[Row], connection: sa.Connection) -> None:
         raise InputError(problem, table.name, done) from None
 
 
+def _never_reuse_ids(table: sa.Table, connection: sa.Connection) -> None:
+    """SQLite would give a deleted row's number to the next new one, and so "cancel, then book"
+    would be graded as an update while "book, then cancel" was not."""
+    column = table.autoincrement_column
+    if column is not None and column.type.compile(connection.dialect) == "INTEGER":
+        table.dialect_options["sqlite"]["autoincrement"] = True
+
+
 class Image:
     """Connections read the same memory. Each keeps what it writes in its own page cache, and
     never commits, so a new copy costs the same whatever the size of the world."""
@@ -119,6 +127,7 @@ class Image:
         with closing(self.schema.connect(self.open())) as connection:
             connection.exec_driver_sql("BEGIN")
             for table in self.schema.tables.values() if create else ():
+                _never_reuse_ids(table.core, connection)
                 table.core.create(connection, checkfirst=False)
             for seed in seeds:
                 seed.insert(self.schema, connection)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from sandbox.engine.case import Allowance, Expect, ReplyKey, Source
 from sandbox.engine.checks import Check, apply
+from sandbox.engine.derived import Derived
 from sandbox.engine.outcome import Outcome
 from sandbox.engine.path import Rule
 from sandbox.engine.patterns import normalised, says
@@ -13,12 +14,14 @@ from sandbox.engine.rows import Allowed, RowKey, Wanted
 from sandbox.engine.state import State, typed_filter
 from sandbox.engine.trial import Finding, FindingKind
 from sandbox.engine.values import leaves, show
-from sandbox.errors import InputError, within
+from sandbox.errors import InputError, Location, within
 
 if TYPE_CHECKING:
+    from sandbox.engine.stage import Stage
     from sandbox.engine.world import World
 
 _KINDS: tuple[ChangeKind, ...] = ("added", "updated", "removed")
+_NO_CALLS = {"like_calls": (), "any_of": ()}
 
 
 def bound(checks: Sequence[Check], world: "World", key: str) -> list[Check]:
@@ -58,7 +61,8 @@ class _Part:
     """One `expect` block: what all outcomes share, or one of `any_of`."""
 
     def __init__(self, expect: Expect, world: "World", start: State) -> None:
-        self.name = expect.name
+        self.name, self.expect = expect.name, expect
+        self.ignored = set(_ignored(expect.ignore, world))
         self.wanted = list(_wanted(expect, start))
         self.allowed = _allowed(expect.may_change, world)
         self._reply = expect.reply or ReplyKey()
@@ -86,15 +90,19 @@ class _Part:
 
 
 class Key:
-    def __init__(self, expect: Expect, world: "World", start: State) -> None:
+    def __init__(self, expect: Expect, stage: "Stage") -> None:
+        world, start = stage.world, stage.start
         everywhere = _allowed(world.allowances, world)
         self._shared = shared = _Part(expect, world, start)
         self.outcomes: list[tuple[_Part, RowKey]] = []
         for index, alternative in enumerate(expect.any_of or [Expect()]):
             with within("any_of", index):
                 part = _Part(alternative, world, start)
-            rows = RowKey(shared.wanted + part.wanted, everywhere + shared.allowed + part.allowed)
+            rows = _row_key(stage, {(): shared, ("any_of", index): part}, everywhere)
             self.outcomes.append((part, rows))
+        calls = any(one.like_calls for one in (expect, *expect.any_of))
+        if not calls and any(one.ignore for one in (expect, *expect.any_of)):
+            raise InputError("goes with like_calls. Leave a column out of a listed row.", "ignore")
 
     def findings(self, outcome: Outcome) -> list[Finding]:
         """All that is wrong with the outcome, judged by the alternative that it comes nearest."""
@@ -109,6 +117,41 @@ class Key:
 
     def strays(self, changes: list[Change]) -> bool:
         return all(rows.strays(changes) for _, rows in self.outcomes)
+
+
+def _row_key(stage: "Stage", parts: dict[Location, _Part], everywhere: list[Allowed]) -> RowKey:
+    wanted = [one for part in parts.values() for one in part.wanted]
+    allowed = everywhere + [one for part in parts.values() for one in part.allowed]
+    script = [
+        ((*place, "like_calls", index), call)
+        for place, part in parts.items()
+        for index, call in enumerate(part.expect.like_calls)
+    ]
+    if not script:
+        return RowKey(wanted, allowed)
+    ignored = {column for part in parts.values() for column in part.ignored}
+    derived = Derived(stage, script, ignored, allowed)
+    with within(*script[0][0][:-1]):
+        rest = (part.expect.model_copy(update=_NO_CALLS) for part in parts.values())
+        if not derived.wanted and not any(expect.demands_something for expect in rest):
+            raise InputError(
+                "these calls change nothing that is graded, so an idle agent would pass. Add a"
+                " path or a reply, or write `unchanged: true` in their place."
+            )
+        for one in wanted:
+            if any(map(one.same_row, derived.wanted)):
+                raise InputError(f"these calls change a {one.table.name} row that is also listed")
+    return RowKey(derived.wanted + wanted, allowed, derived.linked)
+
+
+def _ignored(written: Sequence[str], world: "World") -> Iterator[tuple[str, str]]:
+    for index, name in enumerate(written):
+        with within("ignore", index):
+            table, _, column = name.partition(".")
+            if not column:
+                raise InputError("should be table.column. To free a whole table, use may_change.")
+            world.schema[table].require_column(column)
+        yield table, column
 
 
 def _distance(findings: list[Finding]) -> int:

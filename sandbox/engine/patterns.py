@@ -48,6 +48,17 @@ class Pattern:
                 self.exact[name] = _exact(name, value, read)
                 self._shown[name] = show(self.exact[name])
 
+    @classmethod
+    def of(cls, typed: Mapping[str, Any]) -> "Pattern":
+        """Exactly these values, even one that looks like a condition."""
+        pattern = cls({}, lambda name, value: value, lambda name: None)
+        pattern.exact = dict(typed)
+        pattern._shown = {name: show(value) for name, value in typed.items()}
+        return pattern
+
+    def require(self, name: str, test: Test, shown: str) -> None:
+        self._tests[name], self._shown[name] = test, shown
+
     def __contains__(self, name: str) -> bool:
         return name in self._shown
 

@@ -1,10 +1,11 @@
 """State grading: the rows that changed against the rows that should have."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sandbox.engine.case import Allowance
+from sandbox.engine.links import Linked, wrong_links
 from sandbox.engine.outcome import Outcome
 from sandbox.engine.patterns import Pattern
 from sandbox.engine.records import Change, ChangeKind, Row
@@ -43,6 +44,15 @@ class Allowed:
         return set(change.row) if self._where.matches(change.row) else set()
 
 
+def unexcused(change: Change, allowances: Sequence[Allowed]) -> list[str]:
+    """The columns of a change that no allowance covers."""
+    names = change.fields or list(change.row)
+    for allowed in allowances:
+        if free := allowed.frees(change):
+            names = [name for name in names if name not in free]
+    return names
+
+
 @dataclass(frozen=True)
 class Wanted:
     """One expected change."""
@@ -67,6 +77,12 @@ class Wanted:
             raise InputError(f"the row starts with another {pattern.misses(row)[0]}")
         return cls(table, kind, pattern)
 
+    def same_row(self, other: "Wanted") -> bool:
+        """Whether both are about one row that exists at the start."""
+        if other.table is not self.table or "added" in (self.kind, other.kind):
+            return False
+        return self.table.key_of(self.pattern.exact) == self.table.key_of(other.pattern.exact)
+
     def concerns(self, change: Change) -> bool:
         if change.table != self.table.name or change.kind != self.kind:
             return False
@@ -78,7 +94,10 @@ class Wanted:
 class RowKey:
     """The expected and allowed changes of one outcome."""
 
-    def __init__(self, wanted: list[Wanted], allowed: list[Allowed]) -> None:
+    def __init__(
+        self, wanted: list[Wanted], allowed: list[Allowed], linked: Sequence[Linked] = ()
+    ) -> None:
+        self.linked = linked
         self.wanted = wanted
         self.allowed = allowed
         # Expected rows are found by their exact values, so a long key costs no more per row.
@@ -90,7 +109,7 @@ class RowKey:
 
     def findings(self, outcome: Outcome) -> list[Finding]:
         changes = outcome.changes
-        loose = [self._unexcused(change) for change in changes]
+        loose = [unexcused(change, self.allowed) for change in changes]
         partner = self._pair(changes, loose)
         taken = set(partner.values())
         spare = {i: change for i, change in enumerate(changes) if i not in taken}
@@ -115,11 +134,11 @@ class RowKey:
         for index, change in spare.items():
             if loose[index]:
                 report("unexpected", change, str(change))
-        return findings
+        return self._wrong_links(changes) if self.linked and not findings else findings
 
     def strays(self, changes: list[Change]) -> bool:
         """Whether an unfinished trial has already made a change that it could not have needed."""
-        loose = [self._unexcused(change) for change in changes]
+        loose = [unexcused(change, self.allowed) for change in changes]
         taken = set(self._pair(changes, loose).values())
         for index, change in enumerate(changes):
             mine = [one for one in self.wanted if one.concerns(change)]
@@ -130,12 +149,12 @@ class RowKey:
                 return True
         return False
 
-    def _unexcused(self, change: Change) -> list[str]:
-        names = change.fields or list(change.row)
-        for allowed in self.allowed:
-            if free := allowed.frees(change):
-                names = [name for name in names if name not in free]
-        return names
+    def _wrong_links(self, changes: list[Change]) -> list[Finding]:
+        fitting = defaultdict(list)
+        for index, change in enumerate(changes):
+            for number in self._candidates(change):
+                fitting[number].append(index)
+        return wrong_links(self.linked, fitting, changes)
 
     def _candidates(self, change: Change) -> Iterator[int]:
         row = change.row

@@ -56,7 +56,7 @@ class Stage:
         self.start = database.state
         self.give_back(database)
         with within("expect"):
-            self.key = Key(case.expect, world, self.start)
+            self.key = Key(case.expect, self)
         self.floors = [*bound(world.floors, world, "floors"), *bound(case.floors, world, "floors")]
         self._check_faults()
 
