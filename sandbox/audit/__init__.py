@@ -1,0 +1,1 @@
+"""Tests of a suite itself, and searches beyond its cases."""

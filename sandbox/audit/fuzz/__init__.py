@@ -1,0 +1,41 @@
+"""Searching generated cases for failures, and shrinking each to its smallest form."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from sandbox.agents.spec import REFERENCE
+from sandbox.audit.fuzz.bench import open_bench
+from sandbox.audit.fuzz.examples import load_strategy
+from sandbox.audit.fuzz.findings import Budget, Findings
+from sandbox.audit.fuzz.saving import save
+from sandbox.audit.fuzz.search import Search
+from sandbox.suite.suite import Suite
+
+__all__ = ["Budget", "Findings", "fuzz"]
+
+
+def fuzz(
+    suite: Suite,
+    agent: str = REFERENCE,
+    budget: Budget | None = None,
+    *,
+    seed: int = 0,
+    timeout: float | None = None,
+    concurrency: int = 16,
+    save_in: Path | None = None,
+    on_trial: Callable[[Findings], None] = lambda _: None,
+) -> Findings:
+    """Search the suite's strategy for cases that the agent fails. The seed picks the cases; the
+    background rows stay the suite's, so that a saved case fails the same way in a run."""
+    strategy = load_strategy(suite)
+    findings, began = Findings(suite.name, agent, seed), time.monotonic()
+    with open_bench(suite, agent, timeout or suite.settings.timeout, concurrency) as bench:
+        Search(bench, strategy, budget or Budget(), findings, concurrency, on_trial).run()
+        if save_in:
+            save(findings, bench, save_in)
+        findings.troubles += filter(None, [bench.trouble, *bench.incidents])
+    findings.trials, findings.seconds = bench.trials, time.monotonic() - began
+    findings.errored, findings.first_error = bench.errored, bench.first_error
+    findings.cost_usd = None if bench.unpriced else bench.cost_usd
+    return findings

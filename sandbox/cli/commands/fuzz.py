@@ -1,0 +1,115 @@
+"""`sandbox fuzz`."""
+
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from sandbox.cli import options
+from sandbox.cli.output import finish, print_json, print_lines, user_code
+from sandbox.cli.progress import Bar
+
+_MOST_TRIALS = 1_000_000
+
+
+@click.command("fuzz")
+@options.suite
+@options.agent
+@options.seed
+@click.option(
+    "--examples",
+    type=click.IntRange(1, _MOST_TRIALS),
+    default=300,
+    metavar="N",
+    help="Cases to generate. [default: 300]",
+)
+@click.option(
+    "--shrinks",
+    type=click.IntRange(0, _MOST_TRIALS),
+    metavar="N",
+    help="Trials to spend on shrinking, in all. [default: as many as examples]",
+)
+@click.option(
+    "--repeats",
+    type=click.IntRange(0, 1000),
+    default=10,
+    metavar="N",
+    help="Times to run each counterexample again. [default: 10]",
+)
+@click.option(
+    "--max-time",
+    type=options.Positive(),
+    default=600,
+    metavar="SECONDS",
+    help="Start no more trials after this long. [default: 600]",
+)
+@click.option(
+    "--max-cost",
+    type=options.Positive(),
+    metavar="USD",
+    help="Start no more trials once the search has cost this much.",
+)
+@options.timeout
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1, 200),
+    default=16,
+    metavar="N",
+    help="Trials in flight. [default: 16]",
+)
+@click.option("--save", is_flag=True, help="Add each counterexample to the suite's regression/.")
+@options.as_json
+def command(
+    suite: Path | None,
+    agent: str | None,
+    seed: int | None,
+    examples: int,
+    shrinks: int | None,
+    repeats: int,
+    max_time: float,
+    max_cost: float | None,
+    timeout: float | None,
+    concurrency: int,
+    save: bool,
+    as_json: bool,
+) -> None:
+    """Search generated cases for failures, and shrink each one.
+
+    The cases come from the `strategy` in suite.yaml. No run is stored, so pass rates stay as they
+    are. Exit status 1 means that a failure was found.
+
+    \b
+    Examples:
+      sandbox fuzz
+      sandbox fuzz --agent sandbox.northwind.agents.edge_bugs:half_even --save
+      sandbox fuzz my-suite --agent bot.py:answer --examples 50 --max-cost 2
+    """
+    from sandbox.agents.spec import REFERENCE
+    from sandbox.audit.fuzz import Budget, fuzz
+    from sandbox.audit.fuzz.saving import saving_folder
+    from sandbox.evidence.gates import EXIT_STATUS
+    from sandbox.reports.fuzz import fuzz_document, fuzz_report
+    from sandbox.suite.suite import load_suite
+
+    budget = Budget(examples, examples if shrinks is None else shrinks, repeats, max_time, max_cost)
+    with user_code(), closing(Bar("examples")) as bar:
+        loaded = load_suite(suite)
+        findings = fuzz(
+            loaded,
+            agent or REFERENCE,
+            budget,
+            seed=seed or 0,
+            timeout=timeout,
+            concurrency=concurrency,
+            save_in=saving_folder(loaded, named=suite is not None) if save else None,
+            on_trial=lambda now: bar.update(
+                now.examples, examples, f", {len(now.counterexamples)} distinct failures"
+            ),
+        )
+        document = fuzz_document(findings, loaded.world) if as_json else None
+        lines = [] if as_json else list(fuzz_report(findings, loaded.world))
+    if as_json:
+        print_json(document)
+    else:
+        print_lines(lines)
+    finish(EXIT_STATUS[findings.verdict])
