@@ -1,6 +1,7 @@
 name: northwind
 world: sandbox.northwind:world
 reference: sandbox.northwind.agents:reference
+strategy: sandbox.northwind.strategies:disputes
 agents:
   reference: sandbox.northwind.agents:reference
   narrator: sandbox.northwind.agents:narrator
