@@ -65,6 +65,10 @@ class Gateway:
         self._entered: float | None = None
 
     @property
+    def calls(self) -> tuple[Call, ...]:
+        return tuple(self._calls)
+
+    @property
     def agent_seconds(self) -> float:
         """The time that counts toward the timeout: all but the world's and the excused."""
         now = self._entered or time.monotonic()
