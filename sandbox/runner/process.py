@@ -20,11 +20,21 @@ _START_SECONDS = 300.0
 _SILENCE_SECONDS = 2.0  # beyond the timeout
 
 
+def process_context() -> Any:
+    """A fork starts with the suite loaded, but is safe only on Linux and with no other thread."""
+    forks = sys.platform == "linux" and threading.active_count() == 1
+    return multiprocessing.get_context("fork" if forks else "spawn")
+
+
+def default_workers() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, 8)
+
+
 class Worker:
     def __init__(self, plan: Plan, capacity: int, others: list["Worker"]) -> None:
-        # A fork starts with the suite loaded, but is safe only on Linux and with no other thread.
-        forks = sys.platform == "linux" and threading.active_count() == 1
-        context: Any = multiprocessing.get_context("fork" if forks else "spawn")
+        context = process_context()
+        forks = context.get_start_method() == "fork"
         self.connection: Connection
         self.connection, theirs = context.Pipe()
         lifeline, self._lifeline = context.Pipe(duplex=False)
