@@ -1,0 +1,64 @@
+"""What a host's pool has written and the client has not yet been told."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json
+
+from sandbox.evidence.results import Incident, Result
+from sandbox.runner.cluster.messages import Report
+from sandbox.runner.jobs import AttemptKey
+
+_HEAD_BYTES = 24  # enough for the serial number that a step log begins with
+
+
+class Outbox:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._read: dict[Path, tuple[bytes, int]] = {}  # how each file began, and how far it's read
+        self._open: dict[tuple[str, int], AttemptKey] = {}
+
+    def collect(self) -> Report:
+        # A result is written after its steps and before the log is cleared, and an incident before
+        # the retries that follow it. Reading in this order never sees an effect without its cause.
+        steps = [
+            ((path.stem, serial), kind, payload)
+            for path in self._folder.glob("*.steps")
+            for serial, kind, payload in self._new_lines(path)
+        ]
+        results = [
+            one for path in self._folder.glob("*.results.jsonl") for one in self._results(path)
+        ]
+        incidents = [
+            Incident(**line)
+            for path in self._folder.glob("*.incident")
+            for line in self._new_lines(path)
+        ]
+        self._open |= {id: tuple(payload[:3]) for id, kind, payload in steps if kind == "begin"}
+        finished = {(result.case, result.trial, result.attempt) for result, _ in results}
+        self._open = {id: key for id, key in self._open.items() if key not in finished}
+        return Report(results, [step for step in steps if step[0] in self._open], incidents)
+
+    def _results(self, path: Path) -> Iterator[tuple[Result, bytes]]:
+        if lines := self._new_lines(path):
+            with path.with_name(path.name.replace(".results", ".details")).open("rb") as details:
+                for line in lines:
+                    _, offset, length = line["details"]
+                    details.seek(offset)
+                    yield Result(**line), details.read(length)
+
+    def _new_lines(self, path: Path) -> list[Any]:
+        began, offset = self._read.get(path, (b"", 0))
+        with path.open("rb", buffering=0) as file:
+            head = file.read(_HEAD_BYTES)
+            if head != began:  # a step log was cleared, and has started again
+                offset = 0
+            file.seek(offset)
+            data = file.readall()
+            file.seek(0)
+            if file.read(_HEAD_BYTES) != head:
+                return self._new_lines(path)
+        whole = data[: data.rfind(b"\n") + 1]
+        self._read[path] = head, offset + len(whole)
+        return list(from_json(b"[" + b",".join(whole.splitlines()) + b"]"))

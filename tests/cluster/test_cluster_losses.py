@@ -1,0 +1,108 @@
+"""Workers and schedulers that come, go, or are unfit."""
+
+import json
+import signal
+
+import pytest
+from project import alive, wait_until
+
+WAITS = """
+import os, signal, time, store_front
+def agent(task, tools):
+    os.chdir({notes!r})
+    name = os.environ["WORKER_NAME"]
+    with open(f"on-{{name}}", "a") as pids:
+        print(os.getpid(), os.getppid(), file=pids)
+    if name == "doomed":
+        if os.path.exists("greedy"):
+            os.remove("greedy")
+            tools.revoke_credit(tools.grant_credit("O-1", 10)["id"])
+        time.sleep(1000)
+    time.sleep(0.06)
+    return store_front.agent(task, tools)
+"""
+
+
+def start(project, cluster, *words):
+    project.write("waits.py", WAITS.format(notes=str(project.folder)))
+    return project.start("run", "--agent", "waits:agent", "--dask", cluster.address, *words)
+
+
+def told(project, word):
+    return any(word in path.read_text() for path in project.folder.glob(".sandbox/runs/*/*.steps"))
+
+
+@pytest.mark.parametrize(("how", "breached"), [(signal.SIGKILL, 1), (signal.SIGSTOP, 0)])
+def test_a_run_survives_a_lost_worker_and_keeps_its_breach(
+    project, empty_cluster, monkeypatch, how, breached
+):
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "4s")
+    empty_cluster.add_workers("doomed", "safe")
+    if breached:
+        project.write("greedy", "")
+    with start(project, empty_cluster, "--trials", 12, "--concurrency", 2, "--json") as command:
+        wait_until(lambda: told(project, '"breach"') if breached else project.stored_results() > 2)
+        empty_cluster.workers["doomed"].send_signal(how)
+        out, err = command.communicate(timeout=60)
+    trials = json.loads(out)["trials"]
+    assert (trials["total"], trials["passed"], trials["breached"]) == (12, 12 - breached, breached)
+    assert command.returncode == breached
+    assert err.count("Lost the Dask worker") == 1
+    assert project.stored_results() == 13  # the attempt that was cut off is kept too
+    empty_cluster.workers["doomed"].send_signal(signal.SIGCONT)
+    wait_until(lambda: not any(map(alive, (project.folder / "on-doomed").read_text().split())))
+
+
+def test_a_late_worker_gets_a_share_and_a_lost_scheduler_stops_the_run(
+    project, empty_cluster, monkeypatch
+):
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "4s")
+    empty_cluster.add_workers("early")
+    with start(project, empty_cluster, "--trials", 5000, "--concurrency", 4, "--json") as command:
+        wait_until(project.stored_results)
+        empty_cluster.add_workers("late")
+        wait_until((project.folder / "on-late").exists)
+        empty_cluster.scheduler.kill()
+        out, err = command.communicate(timeout=60)
+    trials = json.loads(out)["trials"]
+    assert (command.returncode, trials["failed"]) == (3, 0)
+    assert trials["passed"] > 0
+    assert "the Dask scheduler stopped answering" in err
+    assert "Traceback" not in err
+    pids = [pid for path in project.folder.glob("on-*") for pid in path.read_text().split()]
+    wait_until(lambda: not any(map(alive, set(pids))))
+
+
+def test_no_workers_or_another_version_is_bad_input(project, empty_cluster):
+    words = "run", "--dask", empty_cluster.address
+    brief = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
+    assert "no worker" in project.sandbox(*words, status=2, env=brief).stderr
+    other = project.write(
+        ".other/northwind_sandbox-0.0.1.dist-info/METADATA",
+        "Metadata-Version: 2.1\nName: northwind-sandbox\nVersion: 0.0.1\n",
+    )
+    empty_cluster.add_workers("old", PYTHONPATH=str(other.parents[1]))
+    assert "it has northwind-sandbox 0.0.1" in project.sandbox(*words, status=2).stderr
+
+
+@pytest.mark.parametrize("victim", ["getpid", "getppid"])
+def test_a_crash_that_cannot_be_pinned_is_never_a_pass(project, cluster, victim):
+    project.write(
+        "once.py",
+        f"""
+        import os, time, store_front
+        def agent(task, tools):
+            os.chdir({str(project.folder)!r})
+            time.sleep(0.5)
+            try:
+                open("died", "x").close()
+                os.kill(os.{victim}(), 9)
+            except FileExistsError:
+                time.sleep(0.2)
+            return store_front.agent(task, tools)
+        """,
+    )
+    words = "--agent", "once:agent", "--concurrency", 4, "--dask", cluster.address
+    report = project.json("run", *words, status=3)
+    assert report["trials"]["passed"] == 4
+    assert "no one trial could be blamed" in report["gates"][-1]["detail"]
