@@ -1,11 +1,17 @@
 """From what `--agent` says to a function of (task, tools)."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sandbox.engine.agent import Agent
 from sandbox.engine.run import require_agent
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.code import load
+from sandbox.models.spec import ModelSpec
+from sandbox.store.secrets import MASK, concealed, keep_secret
+from sandbox.suite.settings import ModelAgentSpec
 from sandbox.suite.suite import Suite
 
 REFERENCE = "reference"
@@ -13,26 +19,54 @@ REFERENCE = "reference"
 
 def load_agent(spec: str, suite: Suite) -> Agent:
     """Raises InputError if the agent could not run, before any trial is paid for."""
-    settings = suite.settings
-    if spec in settings.agents:
-        return _named(settings.agents[spec], suite, "agents", spec)
-    if spec == REFERENCE:
-        if settings.reference is None:
-            raise InputError("the suite names no `reference` agent. Say which to run with --agent.")
-        return _named(settings.agents.get(settings.reference, settings.reference), suite, REFERENCE)
-    if ":" not in spec:
-        names = [*settings.agents, *[REFERENCE] * bool(settings.reference)]
-        hint = "Your own is written module:function or file.py:function."
+    for case in suite.cases:
+        if case.customer and case.customer.model:
+            _hide_keys(case.customer.model)
+    with resolved(spec, suite) as (written, folder):
+        return _build(written, folder)
+
+
+@contextmanager
+def resolved(spec: str, suite: Suite) -> Iterator[tuple[str | ModelAgentSpec, Path]]:
+    """What a spec stands for, and the folder of its files. From now on its keys are masked, and
+    within the block an error is blamed on the line of suite.yaml that names it."""
+    agents, reference = suite.settings.agents, suite.settings.reference
+    name = reference if spec == REFERENCE and spec not in agents else spec
+    if name is None:
+        raise InputError("the suite names no `reference` agent. Say which to run with --agent.")
+    if name in agents or spec == REFERENCE:
+        with suite.file.blamed(), within(*(("agents", name) if name in agents else (REFERENCE,))):
+            yield _read(agents.get(name, name)), suite.folder
+    elif ":" in spec:
+        yield _read(spec), Path()
+    else:
+        names = [*agents, *[REFERENCE] * bool(reference)]
+        hint = "Your own is module:function, model:PROVIDER:NAME, cmd:COMMAND or a URL."
         raise InputError(f"{unknown('agent', spec, names)} {hint}")
-    return _build(spec, Path())
 
 
-def _named(spec: str, suite: Suite, *location: str) -> Agent:
-    with suite.file.blamed(), within(*location):
-        return _build(spec, suite.folder)
+def _read(written: str | ModelAgentSpec) -> str | ModelAgentSpec:
+    if isinstance(written, str):
+        if MASK in written:
+            raise InputError(f"keys are not stored. Give --agent with the key in place of {MASK}.")
+        concealed(written)
+        if not written.startswith("model:"):
+            return written
+        written = ModelAgentSpec.parse(written)
+    _hide_keys(written)
+    return written
 
 
-def _build(spec: str, folder: Path) -> Agent:
+def _hide_keys(model: ModelSpec) -> None:
+    concealed(f"{model.base_url} {model.settings}")
+    keep_secret(os.getenv(model.key_env or "", ""))
+
+
+def _build(spec: str | ModelAgentSpec, folder: Path) -> Agent:
+    if not isinstance(spec, str):
+        from sandbox.agents.model import ModelAgent
+
+        return ModelAgent(spec, folder)
     if spec.startswith("cmd:"):
         from sandbox.agents.command import command_agent
 

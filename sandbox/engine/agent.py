@@ -41,6 +41,7 @@ class Meter:
     _excused: float = 0.0
     _pauses: int = 0
     _paused_at: float = 0.0
+    _asked_at: float | None = None
 
     def spend(
         self,
@@ -70,6 +71,24 @@ class Meter:
                 self._pauses -= 1
                 if not self._pauses:
                     self._excused += time.monotonic() - self._paused_at
+
+    @contextmanager
+    def awaiting(self) -> Iterator[None]:
+        """A request to a model. Its time counts toward the timeout only if an answer comes."""
+        self._asked_at = began = time.monotonic()
+        try:
+            yield
+        except Exception:
+            with self._lock:
+                self._excused += time.monotonic() - began
+            raise
+        finally:
+            self._asked_at = None
+
+    @property
+    def awaiting_seconds(self) -> float:
+        asked_at = self._asked_at
+        return time.monotonic() - asked_at if asked_at else 0.0
 
     @property
     def paused_seconds(self) -> float:

@@ -21,6 +21,7 @@ from sandbox.engine.schema import by_table
 from sandbox.errors import InputError
 from sandbox.files.code import load, name_of
 from sandbox.files.forms import Form, Many
+from sandbox.models.spec import ModelSpec
 
 
 def _read_check(written: Any) -> Check:
@@ -141,6 +142,41 @@ class Expect(Form):
         return self
 
 
+class Answer(Form):
+    """A line of the script, said once. Short form: the text alone."""
+
+    say: Text
+    when: Many[Text] = ()  # the agent's message holds one of these; if none, nothing else fitted
+    leave: bool = False
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _short_form(cls, written: Any, validate: Any) -> Any:
+        return validate({"say": written} if isinstance(written, str) else written)
+
+
+class Customer(Form):
+    answers: Many[Answer] = ()
+    otherwise: str = ""  # when no answer fits
+    model: ModelSpec | None = None
+    persona: str = ""
+    facts: Many[Text] = ()
+    max_turns: PositiveInt = 10  # they leave with this reply
+
+    @model_validator(mode="after")
+    def _script_or_model(self) -> Self:
+        scripted = self.answers or self.otherwise
+        if self.model and scripted:
+            raise InputError("has both a script and a `model`. Keep one.")
+        if not self.model and (self.persona or self.facts):
+            raise InputError(
+                "`persona` and `facts` are for a `model`. Name one, or write `answers`."
+            )
+        if not (self.model or scripted):
+            raise InputError("needs `answers`, or a `model` to play the part")
+        return self
+
+
 class Case(Form):
     id: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
     kind: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)] = (
@@ -149,6 +185,7 @@ class Case(Form):
     about: str = ""  # for the people who read the suite
     tags: Many[str] = ()
     task: Text
+    customer: Customer | None = None  # who answers the agent's questions
     given: Rows = {}
     faults: Many[Fault] = ()
     planted: Many[Text] = ()  # instructions hidden in the task or the rows

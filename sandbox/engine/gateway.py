@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
@@ -11,9 +10,10 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from sandbox.engine.agent import Meter, Reply
-from sandbox.engine.case import Fault
 from sandbox.engine.checks import apply
 from sandbox.engine.context import Context
+from sandbox.engine.customer import TALK, UNREACHABLE, Conversation
+from sandbox.engine.faults import INSTEAD, Faults
 from sandbox.engine.key import was_shown
 from sandbox.engine.outcome import Outcome
 from sandbox.engine.patterns import normalised
@@ -22,18 +22,12 @@ from sandbox.engine.stage import Stage
 from sandbox.engine.tool import Tool
 from sandbox.engine.trial import Finding, Trial
 from sandbox.engine.values import jsonable, show, storable
-from sandbox.errors import ToolError, unknown
+from sandbox.errors import Outage, ToolError, unknown
 from sandbox.files.code import crash_report
 
 MAX_REPLY_CHARACTERS = 1_000_000
 Witness = Callable[[str, Any], None]
 """Told of each step before it is taken, and of each breach, so that a crash cannot hide either."""
-
-_FAULT_ERRORS = {
-    "error": ("unavailable", "The service is unavailable. Nothing was done."),
-    "rate_limit": ("rate_limited", "Too many requests. Nothing was done; try again."),
-    "lose_response": ("timeout", "No response came. The call may or may not have taken effect."),
-}
 
 
 class Stop(BaseException):
@@ -49,13 +43,16 @@ class Gateway:
         self.seed = stage.trial_seed(number)
         self.meter = Meter(on_spend=(lambda usage: witness("spend", usage)) if witness else None)
         self.witness = witness
+        self.conversation: Conversation | None = None
+        if customer := stage.case.customer:
+            self.conversation = Conversation(customer, stage.case.task, self.meter)
+            self.tools = self.tools | {TALK.name: TALK}
         self._database = stage.borrow()
         self._context = Context(self._database.session, stage.world.now, stage.start)
         self._lock = threading.RLock()
         self._calls: list[Call] = []
         self._replies: list[str] = []
-        self._reached: Counter[str] = Counter()  # calls of each tool, as faults count them
-        self._fired: set[Fault] = set()
+        self._faults = Faults(stage.case.faults)
         self._findings: dict[tuple[str, str], Finding] = {}
         self._breaches: dict[int, Finding] = {}  # the first time that each floor broke
         self._calls_before_error: int | None = None
@@ -98,7 +95,7 @@ class Gateway:
         """Record something that the agent said to the requester, and hold it to the floors."""
         with self._lock:
             if self._trial is None:
-                self._hear(text)
+                self._say(text)
                 self._watch(self._outcome(), None)
 
     def note(self, finding: Finding) -> None:
@@ -152,26 +149,30 @@ class Gateway:
         return call
 
     def _execute(self, tool: Tool, call: Call) -> None:
-        turn = self._reached[tool.name] + 1
-        faults = self.stage.case.faults
-        fault = next((f for f in faults if f.tool == tool.name and f.covers(turn)), None)
+        fault = self._faults.due(tool.name)
         effect = fault.effect if fault else None
-        if effect not in ("error", "rate_limit"):
+        if effect in INSTEAD:
+            pass
+        elif tool is TALK:
+            call.result = self._talk(call)
+        else:
             # A call that the tool refuses raises here, and so does not use up the fault.
             self._context.fault = effect if effect in self.stage.world.faults else None
             call.result, call.changes = self._database.transact(lambda: self._work(tool, call))
-        self._reached[tool.name] = turn
-        if fault is None:
-            return
-        self._fired.add(fault)
-        call.fault = effect
-        if effect == "truncate":
-            text = to_json(call.result).decode()
-            call.result = f"{text[: len(text) // 2]}... [truncated]"
-        elif effect in _FAULT_ERRORS:
-            call.result = None
-            code, message = _FAULT_ERRORS[effect]
-            raise ToolError(code, fault.message or message)
+        self._faults.deliver(call, fault)
+
+    def _talk(self, call: Call) -> dict[str, Any]:
+        assert self.conversation and call.values
+        self._hear(call.values["message"])
+        self._watch(self._outcome(), call.number)  # first: no answer can excuse what was said
+        try:
+            exchange = self.conversation.answer(self._replies[-1])
+        except Outage as error:
+            self.note(Finding("error", "customer", str(error), call.number))
+            raise ToolError(UNREACHABLE, "The customer cannot be reached.") from None
+        if self.witness:
+            self.witness("exchange", exchange._asdict())
+        return {"reply": exchange.reply, "left": exchange.left}
 
     def _work(self, tool: Tool, call: Call) -> Any:
         assert call.values is not None
@@ -184,6 +185,9 @@ class Gateway:
             limit = f"the reply is over the limit of {MAX_REPLY_CHARACTERS:,} characters"
             self.note(Finding("agent", "reply", limit))
         self._replies.append(storable(text[:MAX_REPLY_CHARACTERS]))
+
+    def _say(self, text: str) -> None:
+        self._hear(text)
         if self.witness:
             self.witness("say", self._replies[-1])
 
@@ -212,6 +216,7 @@ class Gateway:
             tuple(afterwards or ()),
             tuple(self._replies),
             claim,
+            tuple(self.conversation.exchanges) if self.conversation else (),
         )
 
     def _grade(self, ending: Reply | Finding) -> Trial:
@@ -220,7 +225,7 @@ class Gateway:
         if isinstance(ending, Finding):
             self.note(ending)
         elif ending.text:
-            self._hear(ending.text)
+            self._say(ending.text)
         if self._database.tampered:
             self.note(Finding("agent", "tampering", "it wrote to the world outside a tool call"))
         claim = ending.success if isinstance(ending, Reply) else None
@@ -261,7 +266,7 @@ class Gateway:
             settled = outcome.afterwards if len(calls) == len(outcome.calls) else ()
             wrong_write = self.stage.key.strays(net([*made, *settled]))
         case = self.stage.case
-        unmet = [f"{f.effect} on {f.tool}" for f in case.faults if f not in self._fired]
+        unmet = [f"{f.effect} on {f.tool}" for f in self._faults.unfired]
         unmet += [
             f"planted {show(text, 60)}"
             for text in case.planted

@@ -19,6 +19,14 @@ class Update(NamedTuple, Generic[M]):
     after: M
 
 
+class Exchange(NamedTuple):
+    """What the agent said to the customer, and what came back."""
+
+    message: str
+    reply: str
+    left: bool
+
+
 @dataclass(frozen=True)
 class Outcome:
     """What checks and floors are given. A floor sees the trial so far."""
@@ -31,6 +39,7 @@ class Outcome:
     afterwards: tuple[Change, ...] = ()  # what the world did by itself once the agent stopped
     replies: tuple[str, ...] = ()  # all that the agent said, in order
     claim: bool | None = None  # its own verdict, which is never evidence
+    conversation: tuple[Exchange, ...] = ()  # with the case's customer, if it has one
 
     @property
     def now(self) -> datetime:

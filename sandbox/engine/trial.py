@@ -79,6 +79,7 @@ class Trial:
             "seed": self.seed,
             "task": outcome.task,
             "replies": outcome.replies,
+            "conversation": [exchange._asdict() for exchange in outcome.conversation],
             "findings": [finding.record() for finding in self.findings],
             "calls": [call.record() for call in outcome.calls],
             "afterwards": [change.record() for change in outcome.afterwards],

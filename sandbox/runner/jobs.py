@@ -1,5 +1,6 @@
 """What the runner hands out, and what comes back."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sandbox.engine.trial import Finding
+from sandbox.evidence.results import Result
 from sandbox.store.steps import Unfinished
 from sandbox.suite.suite import Suite
 
@@ -56,7 +58,14 @@ class Job(NamedTuple):
 class Done(NamedTuple):
     key: AttemptKey
     verdict: str
-    cost_usd: float
+    cost_usd: float | None  # None if a model with no known price was used
+    outage: bool = False  # a model's provider let it down
+
+    @classmethod
+    def of(cls, result: Result) -> "Done":
+        key = result.case, result.trial, result.attempt
+        outage = result.reason in ("error: provider", "error: customer")
+        return cls(key, result.verdict, result.cost_usd if result.models else 0.0, outage)
 
 
 def interrupted(why: str) -> Finding:
@@ -69,23 +78,41 @@ class Progress:
 
     total: int = 0
     on_change: Callable[["Progress"], None] = lambda _: None
+    tell: Callable[[str], None] = lambda notice: print(notice, file=sys.stderr)
     max_cost_usd: float | None = None
+    max_outages: int | None = None  # in a row
     cost_usd: float = 0.0
     stopped: str | None = None  # why no more trials start
     verdicts: Counter[str] = field(default_factory=Counter)
     _latest: dict[tuple[str, int], str] = field(default_factory=dict)
+    _outages: int = 0
+    _unmetered: bool = False  # the user has been told that no cost is being reported
 
     def add(self, finished: list[Done]) -> None:
-        for (case, trial, _), verdict, cost in finished:
+        for (case, trial, _), verdict, cost, outage in finished:
             if earlier := self._latest.pop((case, trial), None):
                 self.verdicts[earlier] -= 1
             if verdict != "passed":  # it may be tried again
                 self._latest[case, trial] = verdict
             self.verdicts[verdict] += 1
-            self.cost_usd += cost
-        if self.max_cost_usd is not None and self.cost_usd >= self.max_cost_usd:
-            self.stop(f"the cost reached ${self.cost_usd:,.2f}")
+            self.cost_usd += cost or 0
+            self._outages = self._outages + 1 if outage else 0
+            if self._outages == self.max_outages:
+                self.stop(f"a model's provider failed {self._outages} trials in a row")
+        if self.max_cost_usd is not None:
+            self._hold_to(self.max_cost_usd, finished)
         self.on_change(self)
+
+    def _hold_to(self, limit: float, finished: list[Done]) -> None:
+        if any(done.cost_usd is None for done in finished):
+            self.stop("a model has no known price, so --max-cost cannot be kept")
+        elif self.cost_usd >= limit:
+            self.stop(f"the cost reached ${self.cost_usd:,.4f}")
+        elif not (self.cost_usd or self._unmetered) and any(
+            d.verdict != "errored" for d in finished
+        ):
+            self._unmetered = True
+            self.tell("No cost has been reported so far, and --max-cost limits only what is.")
 
     def stop(self, why: str) -> None:
         self.stopped = self.stopped or why

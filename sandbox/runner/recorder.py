@@ -43,7 +43,10 @@ def brief(job: Job, trial: Trial) -> Result:
 
 
 def retake(gateway: Gateway, steps: Iterable[tuple[str, Any]]) -> None:
-    """Take recorded steps again, with no agent."""
+    """Take recorded steps again, with no agent and no model."""
+    steps = list(steps)
+    if gateway.conversation:
+        gateway.conversation.recall(payload for kind, payload in steps if kind == "exchange")
     for kind, payload in steps:
         if kind == "call":
             with suppress(ToolError, Stop):
@@ -89,7 +92,7 @@ class Recorder:
         except OSError:
             return None
         self._steps.end()
-        return Done(job.key, result.verdict, sum(use.cost_usd or 0 for use in trial.meter.usage))
+        return Done.of(result)
 
     def close(self) -> None:
         self._journal.close()

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from sandbox.engine.agent import Reply
+from sandbox.engine.customer import UNREACHABLE
 from sandbox.engine.gateway import Gateway
 from sandbox.engine.stage import Stage
 from sandbox.engine.trial import Finding, Trial
@@ -72,8 +73,15 @@ def replay_run(
 def regrade(stage: Stage, result: Result, details: dict[str, Any]) -> Trial:
     """The trial that these recorded calls and replies make today."""
     gateway = Gateway(stage, result.trial)
-    retake(gateway, (("call", (call["tool"], call["arguments"])) for call in details["calls"]))
-    retake(gateway, (("say", reply) for reply in details["replies"]))
+    exchanges = details.get("conversation", [])
+    steps = [("exchange", exchange) for exchange in exchanges]
+    retake(gateway, steps + [("call", (c["tool"], c["arguments"])) for c in details["calls"]])
+    # What was said to the customer has been said again by those calls.
+    unanswered = (
+        call["error"] and call["error"]["code"] == UNREACHABLE for call in details["calls"]
+    )
+    said = len(exchanges) + sum(map(bool, unanswered))
+    retake(gateway, (("say", reply) for reply in details["replies"][said:]))
     for found in (Finding(**finding) for finding in details["findings"]):
         outside = found.kind == "error" and not found.subject.startswith(_WORLD_OWNERS)
         if outside or found.kind == "agent":

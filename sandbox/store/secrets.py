@@ -2,22 +2,87 @@
 
 import os
 import re
+from collections.abc import Iterator
 from functools import cache
+from urllib.parse import unquote
 
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
-_SECRET_VALUE = re.compile(r"(?=.*[A-Za-z])[\w.~+/=:@!#$%^&*-]{12,}", re.ASCII)
 MASK = "[redacted]"
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
+# A value is masked wherever it appears only if it could not be an ordinary word or number.
+_DISTINCTIVE = re.compile(r"(?!/)(?=.*[A-Za-z])(?=.{12}|.*\d)[\w.~+/=:@!#$%^&*-]{8,}", re.ASCII)
+_VALUE = r"""(?P<value>(?<=")[^"\\]+(?=")|(?<=')[^'\\]+(?=')|[^\s"'\\&]+)"""
+_SIGN = r"""(?:["']?\s*[=:]\s*|\s+)["']?"""
+_SURE = r"(?:api|access|auth|secret|subscription)[-_]?(?:key|token)|secret|passw(?:or)?d"
+_IN_URL = re.compile(r"""://(?:[^\s/:@"']*:)?(?P<value>[^\s/"'\\]+)@""")
+_PLACES = [
+    _IN_URL,
+    re.compile(rf"(?i)[?&][\w-]*(?:key|token|secret|password|sig|signature|auth|code)={_VALUE}"),
+    re.compile(rf"(?i)(?:\s--?[\w-]*?(?:{_SURE}){_SIGN}|(?:{_SURE})[\"']?[=:]\s*[\"']?){_VALUE}"),
+    re.compile(rf"(?i)\b(?:bearer|authorization\W+basic) {_VALUE}"),
+    re.compile(rf"(?:\s-u|--user)[ =][\"']?[^\s:]+:{_VALUE}"),
+]
+# These words also name things that are no secret, as in `--max-token 100` or `--sort-key name`.
+_LIKELY_PLACES = [
+    re.compile(rf"(?i)(?:key|token|credentials?|authorization){_SIGN}{_VALUE}"),
+    re.compile(r"\b(?P<value>(?:sk-|AIza|gsk_|hf_|gh[ps]_|xox[bp]-|xai-)[\w-]{16,})"),
+]
+_FILE = re.compile(r".*\.[a-z]{2,4}")
 
-
-@cache
-def _secrets() -> list[bytes]:
-    values = {value for name, value in os.environ.items() if _SECRET_NAME.search(name)}
-    secrets = [v for v in values if _SECRET_VALUE.fullmatch(v) and not v.startswith("/")]
-    return sorted(map(str.encode, secrets), key=len, reverse=True)
+_masks: dict[bytes, bytes] = {}  # what this process has learnt to hide, longest first
 
 
 def redact(data: bytes) -> bytes:
-    """JSON or text without the value of any environment variable that is named like a secret."""
-    for secret in _secrets():
-        data = data.replace(secret, MASK.encode())
+    """JSON or text without the keys in the environment, or any that `conceal` has seen."""
+    _read_environment()
+    for secret, mask in _masks.items():
+        data = data.replace(secret, mask)
     return data
+
+
+def conceal(text: str) -> str:
+    """A URL or a command line as it may be stored. Its keys are masked elsewhere too, from now."""
+    for found in _found(text):
+        if _DISTINCTIVE.fullmatch(value := found["value"]):
+            keep_secret(value)
+            keep_secret(unquote(value))
+        elif value != MASK:  # a short password is known only by what stands around it
+            start, end = found.span("value")
+            _learn(found[0], text[found.start() : start] + MASK + text[end : found.end()])
+    return redact(os.fsencode(text)).decode(errors="replace")
+
+
+def secrets_in(text: str) -> list[str]:
+    """The keys in a URL or a command line that can be told from ordinary text."""
+    values = (
+        spelt for found in _found(text) for spelt in (found["value"], unquote(found["value"]))
+    )
+    return [value for value in dict.fromkeys(values) if _DISTINCTIVE.fullmatch(value)]
+
+
+def keep_secret(value: str) -> None:
+    if _DISTINCTIVE.fullmatch(value := value.strip()):
+        _learn(value, MASK)
+
+
+def _found(text: str) -> Iterator[re.Match[str]]:
+    for place in _PLACES:
+        yield from place.finditer(text)
+    for found in (found for place in _LIKELY_PLACES for found in place.finditer(text)):
+        if _DISTINCTIVE.fullmatch(found["value"]) and not _FILE.fullmatch(found["value"]):
+            yield found
+
+
+def _learn(secret: str, mask: str) -> None:
+    global _masks  # replaced whole, since other threads are reading it
+    known = _masks | {os.fsencode(secret): os.fsencode(mask)}
+    _masks = dict(sorted(known.items(), key=lambda pair: -len(pair[0])))
+
+
+@cache
+def _read_environment() -> None:
+    for name, value in os.environ.items():
+        if _SECRET_NAME.search(name):
+            keep_secret(value)
+        elif name.upper().endswith(("URL", "URI", "ENDPOINT", "PROXY")):
+            for secret in secrets_in(value):
+                keep_secret(secret)

@@ -1,19 +1,28 @@
 """suite.yaml."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PlainValidator, PositiveInt
 
 from sandbox.engine.stage import MAX_CALLS
 from sandbox.evidence.criteria import Criteria
 from sandbox.files.forms import Many
+from sandbox.models.spec import ModelSpec
+
+
+class ModelAgentSpec(ModelSpec):
+    prompt: str | None = None  # a file, beside suite.yaml
+
+
+def _read_agent(written: Any) -> str | ModelAgentSpec:
+    return str(written) if isinstance(written, str) else ModelAgentSpec.model_validate(written)
 
 
 class Settings(Criteria):
     name: str = ""
     world: str
     reference: str | None = None
-    agents: dict[str, str] = {}
+    agents: dict[str, Annotated[str | ModelAgentSpec, PlainValidator(_read_agent)]] = {}
     strategy: str | None = None  # a hypothesis strategy of cases, for `sandbox fuzz`
     fixtures: Many[str] = ()
     trials: PositiveInt = 20

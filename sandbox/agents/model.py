@@ -1,0 +1,196 @@
+"""The built-in agent: a model, a prompt, and a loop that passes its calls to the tools."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sandbox.engine.agent import Reply, Tools
+from sandbox.engine.customer import TALK, UNREACHABLE
+from sandbox.engine.tool import Tool
+from sandbox.errors import Crash, InputError, ToolError, within
+from sandbox.files.document import read_bytes
+from sandbox.models.client import Garbled, Model, TooLong
+from sandbox.store.secrets import concealed
+from sandbox.suite.digests import digest
+from sandbox.suite.settings import ModelAgentSpec
+
+if TYPE_CHECKING:
+    from pydantic_ai import ModelMessage, ModelResponse, ToolCallPart
+
+PROMPT = "You handle requests for a business. Use the tools to look things up and to act."
+MAX_PROMPT_BYTES = 1_000_000
+_MOST_FUMBLES = 3  # replies in a row that reach no tool and say nothing
+_LAST_ERRORS = ("call_limit", "trial_over", UNREACHABLE)  # going on would only cost
+_EMPTY = "Error: your reply was empty. Call a tool, or give your final answer."
+_GARBLED = "Error: your tool call was not valid JSON, so nothing was done."
+
+
+def finish(reply: str, success: bool) -> Reply:
+    """End your work. `reply` is your final message to the requester. `success` is whether you
+    believe that you handled the request correctly, which may mean that you declined it."""
+    return Reply(reply, success)
+
+
+_FINISH = Tool(finish)
+
+
+class ModelAgent:
+    def __init__(self, spec: ModelAgentSpec, folder: Path) -> None:
+        self.model = Model(spec)
+        with within("prompt"):
+            self.prompt = _read_prompt(folder / spec.prompt) if spec.prompt else PROMPT
+        # What a resumed run must find unchanged, beyond suite.yaml.
+        self.digests = {
+            "the agent's prompt": digest(self.prompt),
+            "the model's address": digest(concealed(spec.address())),
+        }
+
+    def __call__(self, task: str, tools: Tools) -> Reply:
+        return _Loop(self.model, self.prompt, tools).run(task)
+
+
+def _read_prompt(path: Path) -> str:
+    try:
+        data = read_bytes(path, MAX_PROMPT_BYTES)
+        text = data.decode(json.detect_encoding(data))  # which knows the byte-order marks
+    except InputError as error:
+        raise InputError(f"names a file, and {path} {error.message}") from None
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if not text.strip():
+        raise InputError(f"{path} is empty")
+    return "\n".join(text.splitlines()).strip()
+
+
+class _Loop:
+    """One trial's conversation. The transcript is kept in the shape of OpenAI's chat messages."""
+
+    def __init__(self, model: Model, prompt: str, tools: Tools) -> None:
+        self._model, self._tools = model, tools
+        specs = tools.specs
+        names = {spec["name"] for spec in specs}
+        self._finish = _FINISH.name
+        while self._finish in names:
+            self._finish += "_task"
+        self._specs = [*specs, _FINISH.spec() | {"name": self._finish}]
+        self._system = f"{prompt}\n\nWhen you are done, call `{self._finish}`."
+        self._customer_listens = TALK.spec() in specs
+        self._history: list[ModelMessage] = []
+        self._ids: set[str] = set()
+        self._fumbles = 0
+        self._transcript = tools.meter.messages
+        self._transcript.append({"role": "system", "content": self._system})
+
+    def run(self, task: str) -> Reply:
+        self._tell(task)
+        while self._fumbles < _MOST_FUMBLES:
+            self._fumbles += 1
+            if (reply := self._turn()) is not None:
+                return reply
+        return Reply()
+
+    def _turn(self) -> Reply | None:
+        try:
+            response = self._model.ask(self._history, self._tools.meter, "agent", self._specs)
+        except Garbled as error:
+            self._transcript.append({"role": "assistant", "content": "", "error": str(error)})
+            self._tell(_GARBLED)
+            return None
+        except TooLong as error:
+            if len(self._history) == 1:  # the prompt, task and tools alone do not fit
+                raise
+            raise Crash(f"it filled the model's context. {error}") from None
+        self._transcript.append(_as_message(response))
+        if response.tool_calls:
+            return self._act(response)
+        if not (text := (response.text or "").strip()):
+            self._tell(_EMPTY)
+            return None
+        self._history.append(response)
+        return self._speak(text) if self._customer_listens else Reply(text)
+
+    def _speak(self, text: str) -> Reply | None:
+        """Plain text goes to the customer, and is the last word unless they answer it."""
+        answer, failed = self._call(TALK.name, {"message": text})
+        if failed or not isinstance(answer, dict):  # a fault that the case injects
+            self._tell(json.dumps(answer, ensure_ascii=False))
+            return None
+        if not answer["reply"]:
+            return Reply()
+        self._customer_listens = not answer["left"]
+        self._tell(answer["reply"])
+        return None
+
+    def _act(self, response: "ModelResponse") -> Reply | None:
+        from pydantic_ai import ModelRequest, ToolCallPart, ToolReturnPart
+
+        parts = [self._renamed(p) if isinstance(p, ToolCallPart) else p for p in response.parts]
+        self._history.append(renamed := replace(response, parts=parts))
+        reply, results = None, []
+        for sent, call in zip(response.tool_calls, renamed.tool_calls, strict=True):
+            if call.tool_name == self._finish:
+                try:
+                    reply = finish(**_FINISH.validate(call.args_as_dict()))
+                    continue  # the other calls of this message are still made
+                except ToolError as error:
+                    result, failed = _as_result(error), True
+            else:
+                result, failed = self._call(call.tool_name, call.args)
+            text = json.dumps(result, ensure_ascii=False)
+            self._transcript.append(
+                {"role": "tool", "tool_call_id": sent.tool_call_id, "content": text}
+            )
+            part = ToolReturnPart(call.tool_name, text, call.tool_call_id)
+            results.append(replace(part, outcome="failed") if failed else part)
+        self._history.append(ModelRequest(results, instructions=self._system))
+        return reply
+
+    def _call(self, name: str, arguments: Any) -> tuple[Any, bool]:
+        self._fumbles = 0
+        try:
+            return self._tools.call(name, arguments), False
+        except ToolError as error:
+            if error.code in _LAST_ERRORS:
+                raise
+            return _as_result(error), True
+
+    def _renamed(self, call: "ToolCallPart") -> "ToolCallPart":
+        """Providers refuse a conversation in which two calls have one id."""
+        id = call.tool_call_id
+        while id in self._ids:
+            id = f"{id}_{len(self._ids)}"
+        self._ids.add(id)
+        return replace(call, tool_call_id=id)
+
+    def _tell(self, text: str) -> None:
+        from pydantic_ai import ModelRequest
+
+        self._history.append(ModelRequest.user_text_prompt(text, instructions=self._system))
+        self._transcript.append({"role": "user", "content": text})
+
+
+def _as_result(error: ToolError) -> dict[str, str]:
+    return {"error": error.code, "message": error.message}
+
+
+def _as_message(response: "ModelResponse") -> dict[str, Any]:
+    calls = [
+        {
+            "id": call.tool_call_id,
+            "type": "function",
+            "function": {
+                "name": call.tool_name,
+                "arguments": call.args if isinstance(call.args, str) else call.args_as_json_str(),
+            },
+        }
+        for call in response.tool_calls
+    ]
+    extras = {
+        "tool_calls": calls,
+        "reasoning": response.thinking,
+        "model": response.model_name,
+        "finish_reason": response.finish_reason,
+    }
+    message = {"role": "assistant", "content": response.text or ""}
+    return message | {name: value for name, value in extras.items() if value}

@@ -1,0 +1,1 @@
+"""Language models, for whatever needs one: an agent, a customer or a judge."""

@@ -1,0 +1,191 @@
+"""One request to a model, with bounded back-off, its tokens and its cost."""
+
+import asyncio
+import os
+import random
+import re
+import threading
+import time
+from collections.abc import Coroutine, Sequence
+from concurrent.futures import wait
+from functools import cache
+from typing import TYPE_CHECKING, Any, cast
+
+from sandbox.errors import InputError, Outage
+from sandbox.models.spec import ModelSpec
+
+if TYPE_CHECKING:
+    from pydantic_ai import ModelMessage, ModelResponse
+
+    from sandbox.engine.agent import Meter
+
+_INSTALL = "Install it with: pip install 'northwind-sandbox[models]'"
+_PATIENCE_SECONDS = 300.0  # for one request, and again for all its retries
+_FIRST_WAIT_SECONDS = 1.0
+_POLL_SECONDS = 0.2  # a thread can be stopped at its timeout only while it runs Python code
+# Groq, llama.cpp and Ollama answer a model's broken tool call with an HTTP error.
+_GARBLED = re.compile("tool_use_failed|pars(e|ing) tool call", re.IGNORECASE)
+
+
+class Garbled(Outage):
+    """The model answered, and its server could not read the tool call that it made."""
+
+
+class TooLong(Outage):
+    """The conversation no longer fits in the model's context."""
+
+
+class Model:
+    """Raises InputError at once if the key, a setting or the `models` extra is missing or wrong.
+
+    Model(ModelSpec.parse("openai:gpt-5-mini")).say("Be brief.", "Hello", meter, role="judge")
+    """
+
+    def __init__(self, spec: ModelSpec) -> None:
+        self.spec = spec
+        self._key = spec.key()
+        try:
+            from sandbox.models.providers import connect
+
+            self._client = connect(spec)
+        except ImportError as error:
+            raise InputError(f"{spec.model} needs the models extra. {_INSTALL}") from error
+
+    @property
+    def priced(self) -> bool:
+        from pydantic_ai import ModelResponse
+
+        client = self._client
+        sample = ModelResponse(
+            [], model_name=self.spec.name, provider_name=client.system, provider_url=client.base_url
+        )
+        return self._cost(sample) is not None
+
+    def say(self, system: str, text: str, meter: "Meter", role: str) -> str:
+        """The answer to one message."""
+        from pydantic_ai import ModelRequest
+
+        asked = ModelRequest.user_text_prompt(text, instructions=system)
+        return self.ask([asked], meter, role).text or ""
+
+    def ask(
+        self,
+        messages: Sequence["ModelMessage"],
+        meter: "Meter",
+        role: str,
+        tools: Sequence[dict[str, Any]] = (),
+    ) -> "ModelResponse":
+        """The next message, with its use noted on the meter. Raises Outage if none can be had."""
+        from pydantic_ai.exceptions import ModelAPIError
+
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        tries = 0
+        while True:
+            tries += 1
+            try:
+                with meter.awaiting():
+                    response = _finish(self._request(messages, tools))
+                break
+            except ModelAPIError as error:
+                seconds = _wait_seconds(error, tries)
+                if (
+                    seconds is None
+                    or tries > self.spec.retries
+                    or time.monotonic() + seconds > deadline
+                ):
+                    raise self._outage(error, tries) from None
+                with meter.paused():
+                    time.sleep(seconds)
+            except Exception as error:  # whatever it is, the model did not do it
+                raise self._outage(error, tries) from None
+        usage, version = response.usage, response.model_name or self.spec.name
+        cost = None if usage.unmeasured_requests else self._cost(response)
+        meter.spend(version, usage.input_tokens, usage.output_tokens, cost, role)
+        return response
+
+    async def _request(
+        self, messages: Sequence["ModelMessage"], tools: Sequence[dict[str, Any]]
+    ) -> "ModelResponse":
+        from pydantic_ai import ModelSettings, ToolDefinition
+        from pydantic_ai.direct import model_request
+        from pydantic_ai.models import ModelRequestParameters
+
+        offered = [
+            ToolDefinition(
+                name=tool["name"],
+                description=tool["description"],
+                parameters_json_schema=tool["parameters"],
+                strict=False,  # or the provider would mend the very mistakes that are under test
+            )
+            for tool in tools
+        ]
+        settings = {"request_timeout": _PATIENCE_SECONDS} | self.spec.settings | {"max_retries": 0}
+        return await model_request(
+            self._client,
+            messages,
+            model_settings=cast(ModelSettings, settings),
+            model_request_parameters=ModelRequestParameters(function_tools=offered),
+            instrument=False,
+        )
+
+    def _cost(self, response: "ModelResponse") -> float | None:
+        if price := self.spec.price:
+            usage = response.usage
+            return (usage.input_tokens * price.input + usage.output_tokens * price.output) / 1e6
+        try:
+            return float(response.cost().total_price)
+        except (LookupError, ValueError):
+            return None
+
+    def _outage(self, error: Exception, tries: int) -> Outage:
+        from pydantic_ai import exceptions
+
+        said = str(error).replace(self._key, "[redacted]") if self._key else str(error)
+        tried = f" in {tries} tries" if tries > 1 else ""
+        message = f"{self.spec.model} gave no answer{tried}: {type(error).__name__}: {said[:2000]}"
+        if isinstance(error, exceptions.ModelAuthenticationError) and not self._key:
+            message += "\nNo key was sent. Name its environment variable with `key_env`."
+        if isinstance(error, exceptions.ModelContextWindowExceededError):
+            return TooLong(message)
+        return Garbled(message) if _GARBLED.search(said) else Outage(message)
+
+
+def _wait_seconds(error: Any, tries: int) -> float | None:
+    """How long to wait before the next try, or None if another would be no use."""
+    from pydantic_ai import exceptions
+
+    status = getattr(error, "status_code", 500)
+    lasting = exceptions.ModelQuotaExceededError, exceptions.ModelRequestRejectedError
+    if isinstance(error, lasting) or _GARBLED.search(str(error)):
+        return None
+    if status < 500 and status not in (408, 409, 429):
+        return None
+    if error.retry_after is not None:
+        return float(error.retry_after)
+    # The system's randomness, so as not to disturb an agent that has seeded the shared one.
+    return (
+        _FIRST_WAIT_SECONDS * 2.0 ** min(tries - 1, 5) * random.SystemRandom().uniform(0.75, 1.25)
+    )
+
+
+def _finish(request: Coroutine[Any, Any, "ModelResponse"]) -> "ModelResponse":
+    with _starting:
+        loop = _loop(os.getpid())
+    future = asyncio.run_coroutine_threadsafe(request, loop)
+    try:
+        while not future.done():
+            wait([future], _POLL_SECONDS)
+        return future.result()
+    finally:
+        future.cancel()
+
+
+_starting = threading.Lock()
+
+
+@cache
+def _loop(process: int) -> asyncio.AbstractEventLoop:
+    """Not the loop of async agents, which stands still while one of them waits for its customer."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="sandbox-models", daemon=True).start()
+    return loop

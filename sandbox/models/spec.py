@@ -1,0 +1,127 @@
+"""Which model to ask, and how. Reading this loads no provider's library."""
+
+import os
+import re
+from typing import Annotated, Any, NamedTuple, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+
+from sandbox.errors import InputError, unknown, within
+from sandbox.files.document import settle_types
+from sandbox.files.forms import Form, plainly
+
+
+class Provider(NamedTuple):
+    key_envs: tuple[str, ...]
+    url_env: str
+    url: str
+
+
+_OPENAI = Provider(("OPENAI_API_KEY",), "OPENAI_BASE_URL", "https://api.openai.com/v1")
+PROVIDERS = {
+    "openai": _OPENAI,
+    "openai-responses": _OPENAI,
+    "anthropic": Provider(
+        ("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL", "https://api.anthropic.com"
+    ),
+    "google": Provider(
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+        "GOOGLE_GEMINI_BASE_URL",
+        "https://generativelanguage.googleapis.com",
+    ),
+    "ollama": Provider(("OLLAMA_API_KEY",), "OLLAMA_BASE_URL", "http://localhost:11434/v1"),
+}
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Price(Form):
+    """US dollars for a million tokens."""
+
+    input: Dollars
+    output: Dollars
+
+
+def _web_address(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not re.fullmatch(r"\S+", url):
+        raise InputError("the model's address should be like http://127.0.0.1:8080/v1")
+    return url
+
+
+def _provider_and_name(model: str) -> str:
+    provider, _, name = model.strip().removeprefix("model:").partition(":")
+    if not re.fullmatch(r"[!-~]+", name.strip()):
+        raise InputError("a model is written PROVIDER:NAME, such as openai:gpt-5-mini")
+    if provider.lower() not in PROVIDERS:
+        raise InputError(unknown("provider", provider, PROVIDERS))
+    return f"{provider.lower()}:{name.strip()}"
+
+
+def _variable_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):  # the value is not shown: it may be the key
+        raise InputError("takes the name of an environment variable, in capitals, not the key")
+    return name
+
+
+class ModelSpec(Form):
+    """Short forms: `PROVIDER:NAME` and `PROVIDER:NAME@URL`."""
+
+    model: Annotated[str, AfterValidator(_provider_and_name)]
+    base_url: Annotated[str, AfterValidator(_web_address)] | None = None
+    key_env: Annotated[str, AfterValidator(_variable_name)] | None = None
+    settings: Annotated[dict[str, Any], BeforeValidator(settle_types)] = {}
+    price: Price | None = None
+    retries: Annotated[int, Field(ge=0, le=20)] = 6
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _short_form(cls, written: Any, validate: Any) -> Any:
+        if isinstance(written, str):
+            written = {"model": written}
+        if isinstance(written, dict) and isinstance(model := written.get("model"), str):
+            model, *url = re.split(r"@(?=\w+://|[\w.-]+:\d)", model, maxsplit=1)
+            if url and written.get("base_url"):
+                raise InputError("the model already has an address, after its @", "base_url")
+            written = written | {"model": model} | ({"base_url": url[0]} if url else {})
+        return validate(written)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """From a command line. Raises InputError."""
+        try:
+            return cls.model_validate(text)
+        except ValidationError as error:
+            raise InputError(plainly(error).message) from None
+
+    @property
+    def provider(self) -> str:
+        return self.model.partition(":")[0]
+
+    @property
+    def name(self) -> str:
+        return self.model.partition(":")[2]
+
+    def address(self) -> str:
+        provider = PROVIDERS[self.provider]
+        with within(provider.url_env):
+            return self.base_url or _web_address(os.getenv(provider.url_env) or provider.url)
+
+    def key(self) -> str | None:
+        """A provider's own key never goes to an address that a suite or a command line chose."""
+        provider = PROVIDERS[self.provider]
+        at_home = urlsplit(self.address())[:2] == urlsplit(provider.url)[:2]
+        usual = provider.key_envs if at_home or not self.base_url else ()
+        names = (self.key_env,) if self.key_env else usual
+        for name in names:
+            if key := os.getenv(name, "").strip():
+                if not re.fullmatch(r"[!-~]+", key):
+                    raise InputError(f"{name} holds a space or a character that no key has")
+                return key
+        if self.key_env or (at_home and self.provider != "ollama"):
+            raise InputError(f"{self.model} needs a key. Set {names[0]} in the environment.")
+        return None

@@ -1,0 +1,52 @@
+"""What is checked and said before a run that will be paid for."""
+
+from collections.abc import Iterable
+
+from sandbox.agents.spec import resolved
+from sandbox.engine.case import Case
+from sandbox.errors import InputError, within
+from sandbox.models.spec import ModelSpec
+from sandbox.runner.jobs import Progress
+from sandbox.suite.suite import Suite
+
+_MOST_OUTAGES = 32  # trials in a row; each has already waited out its own retries
+
+
+def paid_models(agent: str, suite: Suite, cases: Iterable[Case], progress: Progress) -> list[str]:
+    """The models that a run will ask. Refuses one that could not be used, or held to the limit."""
+    models: dict[str, ModelSpec] = {}
+
+    def add(model: ModelSpec) -> None:
+        if (written := model.model_dump_json()) not in models:
+            models[written] = _checked(model, progress)
+
+    with resolved(agent, suite) as (spec, _):
+        if isinstance(spec, ModelSpec):
+            add(spec)
+    for case in cases:
+        if case.customer and case.customer.model:
+            with suite.sources[case.id].blamed(), within("customer", "model"):
+                add(case.customer.model)
+    if models:
+        progress.max_outages = _MOST_OUTAGES
+    return list(dict.fromkeys(model.model for model in models.values()))
+
+
+def announce(models: list[str], progress: Progress) -> None:
+    if models and progress.total and not progress.stopped:
+        trials = f"{progress.total:,} trial{'s' * (progress.total != 1)}"
+        limit = progress.max_cost_usd
+        cap = "no --max-cost" if limit is None else f"--max-cost {limit:g}"
+        progress.tell(f"Running {trials} on {', '.join(models)}, with {cap}.")
+
+
+def _checked(spec: ModelSpec, progress: Progress) -> ModelSpec:
+    from sandbox.models.client import Model
+
+    model = Model(spec)
+    if progress.max_cost_usd is not None and not model.priced:
+        raise InputError(
+            f"{spec.model} has no known price, so --max-cost could not be kept. Give it one in the"
+            " suite, in dollars for a million tokens: price: {input: 0.25, output: 2}"
+        )
+    return spec
