@@ -14,6 +14,7 @@ from sandbox.engine.agent import RESERVED_NAMES
 from sandbox.engine.case import Allowance, Case
 from sandbox.engine.checks import Check, require_check
 from sandbox.engine.context import Context
+from sandbox.engine.customer import TALK
 from sandbox.engine.fixtures import read_fixtures
 from sandbox.engine.image import Seed
 from sandbox.engine.schema import Schema
@@ -62,7 +63,7 @@ class World:
     def toolbox(self) -> dict[str, Tool]:
         toolbox: dict[str, Tool] = {}
         for tool in map(Tool, self.tools):
-            if tool.name in toolbox or tool.name in RESERVED_NAMES:
+            if tool.name in toolbox or tool.name in (*RESERVED_NAMES, TALK.name):
                 raise InputError(f"the name {tool.name!r} is taken. Rename that tool.")
             toolbox[tool.name] = tool
         return toolbox
@@ -81,6 +82,8 @@ class World:
         return [Path(item) for item in self.listed_fixtures if isinstance(item, str | PathLike)]
 
     def tool(self, name: str) -> Tool:
+        if name == TALK.name:  # which a case with a customer adds
+            return TALK
         if name not in self.toolbox:
             raise InputError(unknown("tool", name, self.toolbox))
         return self.toolbox[name]
