@@ -45,7 +45,10 @@ def test_private_files_stay_here(project, shipped):
     (project.folder / "prompts/loop").symlink_to("..")
     (project.folder / "dangling").symlink_to("nowhere")
     (project.folder / "alias.txt").symlink_to("prompts/a.txt")
-    assert shipped("cmd:run --env-file=.env prod.env") == OWN | {"prompts/a.txt", "alias.txt"}
+    assert shipped("cmd:env/lib/big.py --env-file=.env prod.env") == OWN | {
+        "prompts/a.txt",
+        "alias.txt",
+    }
 
 
 def test_a_home_folder_is_never_shipped_whole(project, shipped, monkeypatch):

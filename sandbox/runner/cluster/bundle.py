@@ -12,7 +12,7 @@ from glob import escape
 from io import BytesIO
 from pathlib import Path
 
-from sandbox.agents.spec import REFERENCE
+from sandbox.agents.spec import resolved
 from sandbox.errors import InputError
 from sandbox.files.fixtures import fixture_files
 from sandbox.runner.jobs import Plan
@@ -22,7 +22,7 @@ MAX_BYTES = 256_000_000
 MAX_FILES = 20_000
 IGNORE_FILE = ".sandboxignore"
 _NEVER = (".*", "*.env", "*.pem", "*.key", "id_rsa*", "id_ed25519*", "__pycache__", "node_modules")
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".tsx", ".sh", ".rb", ".go", ".php", ".pl", ".jar")
 _WORD = re.compile(r"""[^\s'":=]+""")
 
 
@@ -65,8 +65,13 @@ def pack(plan: Plan, fingerprint: Iterable[str]) -> Bundle:
     homes = {_import_folder(module) for module in modules}
     listed = [file for path in suite.world.fixture_paths for file in fixture_files(path)]
     listed += [suite.file.path, *(source.path for source in suite.sources.values())]
-    named = list(_named_files(plan))
+    with resolved(plan.agent, suite) as (written, start):
+        spec = written if isinstance(written, str) else written.prompt or ""
+    start = start.resolve()
+    named = list(_named_files(spec, start))
     folders = {folder, *homes, *(path.parent for path in named if path.suffix in _SCRIPTS)}
+    if spec.startswith("cmd:"):
+        folders.add(start)  # as for `python -m bot`, which names no file
     if any(one.is_relative_to(here) for one in folders):
         folders.add(here)  # agents open files by paths from here
     # A package beside a home folder's other contents still needs all of its own.
@@ -103,21 +108,18 @@ def _is_project(folder: Path) -> bool:
 
 def _named_paths(spec: str) -> list[Path]:
     quoted = [text for _, text in re.findall(r"""(['"])(.+?)\1""", spec)]
-    return [Path(word) for word in (*_WORD.findall(spec), *quoted, spec.rpartition(":")[0])]
+    return [Path(word) for word in (*_WORD.findall(spec), *quoted, spec.rpartition(":")[0] or spec)]
 
 
-def _named_files(plan: Plan) -> Iterator[Path]:
-    """Files that the agent's spec names. Of absolute paths, only scripts are the user's own."""
-    settings = plan.suite.settings
-    name = settings.reference if plan.agent == REFERENCE else plan.agent
-    spec = settings.agents.get(plan.agent) or settings.agents.get(name or "") or name or ""
-    folder = Path() if spec == plan.agent else plan.suite.folder
+def _named_files(spec: str, folder: Path) -> Iterator[Path]:
+    """Of absolute paths, only scripts are taken to be the user's own."""
     for path in _named_paths(spec):
-        private = any(_matches(part, _NEVER) for part in path.parts if part != "..")
-        own = path.suffix in _SCRIPTS or not path.is_absolute()
+        file = _plain(folder / path)
         # Unlike Path.is_file, this takes a word that is too long to be a name.
-        if own and not private and os.path.isfile(folder / path):  # noqa: PTH113
-            yield _plain(folder / path)
+        if os.path.isfile(file) and (path.suffix in _SCRIPTS or not path.is_absolute()):  # noqa: PTH113
+            private = any(_matches(part, _NEVER) for part in path.parts if part != "..")
+            if not (private or any(map(_is_environment_or_store, file.parents))):
+                yield file
 
 
 def _matches(name: str, patterns: Iterable[str]) -> bool:

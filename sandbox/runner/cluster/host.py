@@ -11,13 +11,14 @@ from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path, PurePosixPath
 
+from sandbox.agents.keeper import die_with
 from sandbox.errors import InputError
+from sandbox.files.fixtures import SUFFIXES
 from sandbox.runner.cluster.bundle import moved, moved_spec
 from sandbox.runner.cluster.messages import Orders, Report, Setup
 from sandbox.runner.cluster.outbox import Outbox
 from sandbox.runner.jobs import Plan, Progress
 from sandbox.runner.pool import Pool
-from sandbox.runner.worker import die_with
 from sandbox.store.runs import Run
 from sandbox.suite.digests import case_digest, differences
 from sandbox.suite.suite import Suite, load_suite
@@ -48,12 +49,13 @@ def serve(folder: Path, share: int, threads: int, relay: Connection) -> None:
 
 
 def _require_alike(setup: Setup, suite: Suite, digests: dict[str, str]) -> None:
-    """Installed files lie elsewhere on each machine, so files are compared by their last names."""
+    """Installed files lie elsewhere on each machine, so files are compared by their last names.
+    A command's interpreter may be another build."""
     theirs = {(PurePosixPath(path).name, digest) for path, digest in setup.digests.items()}
     ours = {(PurePosixPath(path).name, digest) for path, digest in digests.items()}
     unlike = {name for name, _ in theirs - ours} & {name for name, _ in ours - theirs}
     cases = {case.id: case_digest(case) for case in suite.cases}
-    changed = [f"{name} changed" for name in sorted(unlike)]
+    changed = [f"{name} changed" for name in sorted(unlike) if name.endswith((".py", *SUFFIXES))]
     changed += [f"the case {what}" for what in differences(setup.cases, cases)]
     if changed:
         raise InputError(f"it loads something other than the client does: {changed[0]}")

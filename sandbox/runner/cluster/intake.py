@@ -54,10 +54,8 @@ class Intake:
                 self._run.note(incident)
             self._note_steps(account, report)
             for result, written in report.results:
-                details = from_json(written)
-                self._journal.add(result, details)
-                cost = sum(use["cost_usd"] or 0 for use in details.get("usage", ()))
-                done.append(Done((result.case, result.trial, result.attempt), result.verdict, cost))
+                self._journal.add(result, from_json(written))
+                done.append(Done.of(result))
         except OSError as trouble:
             self.progress.stop_for(trouble)
         if refusal := self._journal.trouble or self._steps.trouble:

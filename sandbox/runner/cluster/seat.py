@@ -87,6 +87,7 @@ class Seat:
         if self._opened:
             with suppress(Lost):  # then its lease runs out
                 await self._call(relay.close_host, self._name, seconds=_CLOSE_SECONDS)
+            self._opened = False
 
     async def _exchange(self, orders: Orders | None, seconds: float) -> Report:
         deadline = time.monotonic() + seconds
