@@ -32,14 +32,14 @@ _masks: dict[bytes, bytes] = {}  # what this process has learnt to hide, longest
 
 
 def redact(data: bytes) -> bytes:
-    """JSON or text without the keys in the environment, or any that `conceal` has seen."""
+    """JSON or text without the keys in the environment, or any that `concealed` has seen."""
     _read_environment()
     for secret, mask in _masks.items():
         data = data.replace(secret, mask)
     return data
 
 
-def conceal(text: str) -> str:
+def concealed(text: str) -> str:
     """A URL or a command line as it may be stored. Its keys are masked elsewhere too, from now."""
     for found in _found(text):
         if _DISTINCTIVE.fullmatch(value := found["value"]):
@@ -86,3 +86,6 @@ def _read_environment() -> None:
         elif name.upper().endswith(("URL", "URI", "ENDPOINT", "PROXY")):
             for secret in secrets_in(value):
                 keep_secret(secret)
+
+
+conceal = concealed  # both work for now; do not rename either
