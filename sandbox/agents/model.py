@@ -11,7 +11,7 @@ from sandbox.engine.tool import Tool
 from sandbox.errors import Crash, InputError, ToolError, within
 from sandbox.files.document import read_bytes
 from sandbox.models.client import Garbled, Model, TooLong
-from sandbox.store.secrets import conceal
+from sandbox.store.secrets import concealed
 from sandbox.suite.digests import digest
 from sandbox.suite.settings import ModelAgentSpec
 
@@ -43,7 +43,7 @@ class ModelAgent:
         # What a resumed run must find unchanged, beyond suite.yaml.
         self.digests = {
             "the agent's prompt": digest(self.prompt),
-            "the model's address": digest(conceal(spec.address())),
+            "the model's address": digest(concealed(spec.address())),
         }
 
     def __call__(self, task: str, tools: Tools) -> Reply:

@@ -10,7 +10,7 @@ from sandbox.engine.run import require_agent
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.code import load
 from sandbox.models.spec import ModelSpec
-from sandbox.store.secrets import MASK, conceal, keep_secret
+from sandbox.store.secrets import MASK, concealed, keep_secret
 from sandbox.suite.settings import ModelAgentSpec
 from sandbox.suite.suite import Suite
 
@@ -49,7 +49,7 @@ def _read(written: str | ModelAgentSpec) -> str | ModelAgentSpec:
     if isinstance(written, str):
         if MASK in written:
             raise InputError(f"keys are not stored. Give --agent with the key in place of {MASK}.")
-        conceal(written)
+        concealed(written)
         if not written.startswith("model:"):
             return written
         written = ModelAgentSpec.parse(written)
@@ -58,7 +58,7 @@ def _read(written: str | ModelAgentSpec) -> str | ModelAgentSpec:
 
 
 def _hide_keys(model: ModelSpec) -> None:
-    conceal(f"{model.base_url} {model.settings}")
+    concealed(f"{model.base_url} {model.settings}")
     keep_secret(os.getenv(model.key_env or "", ""))
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections.abc import Iterator
 from functools import cache
 from urllib.parse import unquote
@@ -13,9 +14,8 @@ _DISTINCTIVE = re.compile(r"(?!/)(?=.*[A-Za-z])(?=.{12}|.*\d)[\w.~+/=:@!#$%^&*-]
 _VALUE = r"""(?P<value>(?<=")[^"\\]+(?=")|(?<=')[^'\\]+(?=')|[^\s"'\\&]+)"""
 _SIGN = r"""(?:["']?\s*[=:]\s*|\s+)["']?"""
 _SURE = r"(?:api|access|auth|secret|subscription)[-_]?(?:key|token)|secret|passw(?:or)?d"
-_IN_URL = re.compile(r"""://(?:[^\s/:@"']*:)?(?P<value>[^\s/"'\\]+)@""")
 _PLACES = [
-    _IN_URL,
+    re.compile(r"""://(?:[^\s/:@"']*:)?(?P<value>[^\s/"'\\]+)@"""),
     re.compile(rf"(?i)[?&][\w-]*(?:key|token|secret|password|sig|signature|auth|code)={_VALUE}"),
     re.compile(rf"(?i)(?:\s--?[\w-]*?(?:{_SURE}){_SIGN}|(?:{_SURE})[\"']?[=:]\s*[\"']?){_VALUE}"),
     re.compile(rf"(?i)\b(?:bearer|authorization\W+basic) {_VALUE}"),
@@ -26,14 +26,17 @@ _LIKELY_PLACES = [
     re.compile(rf"(?i)(?:key|token|credentials?|authorization){_SIGN}{_VALUE}"),
     re.compile(r"\b(?P<value>(?:sk-|AIza|gsk_|hf_|gh[ps]_|xox[bp]-|xai-)[\w-]{16,})"),
 ]
+_FUNCTION = re.compile(r"[\w./-]+:[\w.]+")
+_VARIABLE = re.compile(r"\$\{?[A-Z_]+\}?")
 _FILE = re.compile(r".*\.[a-z]{2,4}")
 
 _masks: dict[bytes, bytes] = {}  # what this process has learnt to hide, longest first
+_learning = threading.Lock()
 
 
 def redact(data: bytes) -> bytes:
     """JSON or text without the keys in the environment, or any that `concealed` has seen."""
-    _read_environment()
+    _read_environment(len(os.environ))
     for secret, mask in _masks.items():
         data = data.replace(secret, mask)
     return data
@@ -65,21 +68,26 @@ def keep_secret(value: str) -> None:
 
 
 def _found(text: str) -> Iterator[re.Match[str]]:
-    for place in _PLACES:
-        yield from place.finditer(text)
-    for found in (found for place in _LIKELY_PLACES for found in place.finditer(text)):
-        if _DISTINCTIVE.fullmatch(found["value"]) and not _FILE.fullmatch(found["value"]):
-            yield found
+    if _FUNCTION.fullmatch(text):
+        return
+    for place in *_PLACES, *_LIKELY_PLACES:
+        for found in place.finditer(text):
+            value = found["value"]
+            likely = _DISTINCTIVE.fullmatch(value) and not _FILE.fullmatch(value)
+            if (likely or place in _PLACES) and not _VARIABLE.fullmatch(value):
+                yield found
 
 
 def _learn(secret: str, mask: str) -> None:
     global _masks  # replaced whole, since other threads are reading it
-    known = _masks | {os.fsencode(secret): os.fsencode(mask)}
-    _masks = dict(sorted(known.items(), key=lambda pair: -len(pair[0])))
+    with _learning:
+        known = _masks | {os.fsencode(secret): os.fsencode(mask)}
+        _masks = dict(sorted(known.items(), key=lambda pair: -len(pair[0])))
 
 
 @cache
-def _read_environment() -> None:
+def _read_environment(size: int) -> None:
+    """Again whenever it grows, as when an agent loads a .env file."""
     for name, value in os.environ.items():
         if _SECRET_NAME.search(name):
             keep_secret(value)
