@@ -134,7 +134,10 @@ class Image:
             connection.commit()
 
     def _check_links(self, seeds: list[Seed]) -> None:
-        if broken := self._reader.execute("PRAGMA foreign_key_check").fetchone():
+        # A new connection, because the pragma does not notice tables that another one has made.
+        with closing(self.open()) as fresh:
+            broken = fresh.execute("PRAGMA foreign_key_check").fetchone()
+        if broken:
             table = self.schema[broken[0]]
             found = self._reader.execute(f"{table.select} WHERE rowid = ?", broken[1:2]).fetchone()
             change = Change(table.name, {}, None, table.decode(found))
