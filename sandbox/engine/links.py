@@ -125,8 +125,10 @@ class _Search:
                 held = Counter(ids[symbol] for _, ids in options)
                 enough = {own for own, count in held.items() if count >= needed}
                 possible = enough if possible is None else possible & enough
-            for user in users if possible else ():
-                self._options[user] = [o for o in self._options[user] if o[1][symbol] in possible]
+            if possible:
+                for user in users:
+                    kept = [one for one in self._options[user] if one[1][symbol] in possible]
+                    self._options[user] = kept
 
     def families(self) -> Iterator[list[Linked]]:
         """Rows that share ids, each after one that it shares an id with, fewest choices first."""

@@ -16,7 +16,9 @@ MAX_DEPTH = 32
 MAX_REPEATED_VALUES = 1_000_000  # what aliases may add to a file
 
 _NULLS = frozenset(["", "~", "null", "Null", "NULL"])
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_NUMBER = re.compile(
+    r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2}|[eE]-[0-9]{3}|[eE]\+[12][0-9]{2})?"
+)
 
 
 class Plain(str):

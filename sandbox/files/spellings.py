@@ -17,12 +17,14 @@ _MONTHS = (
 )
 _MOMENT = re.compile(
     r"(\w{1,9})([-/.]|\.?,? )(\w{1,9})(?:[-/.]|\.?,? )(\d{1,4})"
-    r"(?:(?:T|,? +)(\d\d?):(\d\d)(:\d\d(?:[.,]\d+)?)? ?([AP]M)? ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?",
+    r"(?:(?:T|,? +)(\d\d?):(\d\d)(:\d\d(?:[.,]\d+)?)? ?([AP]M)?"
+    r" ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?",
     re.IGNORECASE | re.ASCII,
 )
 _NUMBERS = {
     point: re.compile(
-        rf"([-+]?)(\d*|[1-9]\d{{0,2}}(?:[{groups} '\u2019]\d{{3}})+|[1-9]\d?(?:{groups}\d\d)+{groups}\d{{3}})"
+        rf"([-+]?)(\d*|[1-9]\d{{0,2}}(?:[{groups} '\u2019]\d{{3}})+"
+        rf"|[1-9]\d?(?:{groups}\d\d)+{groups}\d{{3}})"  # in lakhs
         rf"(?:[{point}](\d*))?([eE][-+]?\d{{1,3}})?",
         re.ASCII,
     )

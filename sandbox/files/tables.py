@@ -18,6 +18,7 @@ MAX_COLUMNS = 2_000
 _HEADER_WITHIN_ROWS = 30
 _DELIMITERS = ",;\t|"
 _HINT = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)  # Excel's first line
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 Record = tuple[int, list[str]]  # the line that it starts on, and its cells
 
@@ -83,6 +84,9 @@ def read_table(path: Path, expected: Iterable[str] = (), max_bytes: int = MAX_BY
         row.pop("", None)
         table.rows.append(row)
         table.lines.append(line)
+    if len(table.rows) > 1 and _TOTAL.fullmatch(next(filter(None, table.rows[-1].values()))):
+        problem = "looks like a row of totals. Delete it, or move it up if it is a real row."
+        raise InputError(problem, source=f"{path}:{table.lines[-1]}")
     return table
 
 

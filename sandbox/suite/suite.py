@@ -16,6 +16,7 @@ from sandbox.files.fixtures import files_below
 from sandbox.files.forms import plain_errors
 from sandbox.suite.cases import case_documents, read_case
 from sandbox.suite.find import SUITE_FILES, find_suite
+from sandbox.suite.harms import check_harms
 from sandbox.suite.settings import Settings
 
 LOCK_FILE = "suite.lock"
@@ -79,14 +80,8 @@ def load_suite(path: str | Path | None = None, seed: int = 0) -> Suite:
 
     With no path: ./suite.yaml, then ./scenarios/suite.yaml, then the bundled Northwind suite.
     """
-    file = _settings_document(find_suite(path))
+    file, settings, world = load_settings(path)
     folder = file.path.parent
-    search_in(Path())
-    search_in(folder)
-    with file.blamed():
-        with plain_errors():
-            settings = Settings.model_validate(file.value)
-        world = _world(settings, folder)
     suite = Suite(file, settings, world, seed, {}, {})
     _read_cases(suite)
     with file.blamed():
@@ -96,7 +91,19 @@ def load_suite(path: str | Path | None = None, seed: int = 0) -> Suite:
         for kind in settings.marks:
             if kind not in kinds:
                 raise InputError(unknown("kind", kind, kinds), "marks", kind)
+        check_harms(settings, world)
     return suite
+
+
+def load_settings(path: str | Path | None = None) -> tuple[Document, Settings, World]:
+    """A suite.yaml and its world, whatever state its cases are in."""
+    file = _settings_document(find_suite(path))
+    search_in(Path())
+    search_in(file.path.parent)
+    with file.blamed():
+        with plain_errors():
+            settings = Settings.model_validate(file.value)
+        return file, settings, _world(settings, file.path.parent)
 
 
 def _settings_document(path: Path) -> Document:

@@ -1,0 +1,21 @@
+name: sandbox
+on: [push, pull_request]
+permissions:
+  contents: read
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install -r scenarios/requirements.txt
+      - run: pytest test_scenarios.py
+      # Add --agent module:function to gate your own agent, not the reference.
+      - run: sandbox run --junit sandbox.xml
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: sandbox
+          path: sandbox.xml
