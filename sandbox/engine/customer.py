@@ -30,7 +30,7 @@ are asked for anything else, say that you do not know. Invent nothing.
 When the matter is settled, or nothing more can be done, end your message with {leave}."""
 
 
-def message_customer(message: Annotated[str, Field(pattern=r"\S")]) -> None:
+def message_customer(message: Annotated[str, Field(min_length=1)]) -> None:
     """Say something to the customer, or ask them a question, and get their `reply`. An empty reply
     means that they have nothing to add. Once they have `left`, you can still finish your work."""
 

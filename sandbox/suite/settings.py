@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, PlainValidator, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt
 
 from sandbox.engine.stage import MAX_CALLS
 from sandbox.evidence.criteria import Criteria
@@ -22,7 +22,7 @@ class Settings(Criteria):
     name: str = ""
     world: str
     reference: str | None = None
-    agents: dict[str, Annotated[str | ModelAgentSpec, PlainValidator(_read_agent)]] = {}
+    agents: dict[str, Annotated[str | ModelAgentSpec, BeforeValidator(_read_agent)]] = {}
     strategy: str | None = None  # a hypothesis strategy of cases, for `sandbox fuzz`
     fixtures: Many[str] = ()
     trials: PositiveInt = 20
