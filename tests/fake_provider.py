@@ -139,7 +139,7 @@ class Responses:
         ]
         usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
         return {
-            "id": "resp_1",
+            "id": f"resp_{uuid4().hex}",
             "object": "response",
             "created_at": 1767225600,
             "status": "completed",
