@@ -1,4 +1,4 @@
-"""The three kinds of trouble: the agent's to handle, the user's to fix, and nobody's fault."""
+"""The kinds of trouble: the agent's own, the user's to fix, and nobody's fault."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -25,6 +25,10 @@ class Outage(Exception):
     def __init__(self, message: str, owner: str = "provider") -> None:
         super().__init__(message)
         self.owner = owner
+
+
+class Crash(Exception):
+    """An agent in another process broke down. The trial fails, with this as the reason."""
 
 
 class InputError(ValueError):

@@ -1,7 +1,6 @@
 """A worker process: loads the agent, runs the jobs that it is sent, and reports."""
 
 import faulthandler
-import fcntl
 import gc
 import os
 import signal
@@ -14,6 +13,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NoReturn
 
+from sandbox.agents.keeper import die_with
 from sandbox.agents.spec import load_agent
 from sandbox.engine.agent import Agent
 from sandbox.errors import InputError
@@ -29,7 +29,8 @@ _exit = os._exit
 
 def fingerprint(plan: Plan, agent: Agent) -> dict[str, str]:
     """What must be the same in every process that works on a run."""
-    return suite_digests(plan.suite) | code_digests(plan.suite, agent)
+    own: dict[str, str] = getattr(agent, "digests", {})  # what it depends on besides modules
+    return suite_digests(plan.suite) | code_digests(plan.suite, agent) | own
 
 
 def serve(
@@ -57,15 +58,6 @@ def serve(
     finally:
         os.killpg(0, signal.SIGKILL)
         _exit(1)
-
-
-def die_with(lifeline: int, group: int) -> None:
-    """Have Linux kill a process group when the far end of this pipe closes, which needs nothing
-    of a process that may be stuck. Elsewhere a worker notices for itself."""
-    if sys.platform == "linux":
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -group)
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
 @contextmanager

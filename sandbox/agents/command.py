@@ -1,0 +1,176 @@
+"""`cmd:COMMAND`: any program as an agent, started afresh for each trial."""
+
+import asyncio
+import os
+import re
+import shlex
+import shutil
+import signal
+import socket
+import sys
+from asyncio.subprocess import PIPE, Process
+from contextlib import suppress
+from pathlib import Path
+from secrets import token_hex
+from tempfile import gettempdir
+from typing import Any
+
+from sandbox.agents import keeper
+from sandbox.agents.mcp_agent import QUOTED_CHARACTERS, Visit, receive_visit, require_bounded
+from sandbox.engine.agent import Agent, Reply, Tools
+from sandbox.errors import Crash, InputError, Outage
+from sandbox.store.secrets import secrets_in
+from sandbox.suite.digests import file_digests
+
+_SOURCE = re.compile(r"\S+\.(py|[cm]?[jt]s|tsx|sh|rb|go|php|pl|lua|java|jar)")
+_SHELL_SYNTAX = re.compile(r"[|&;]{1,2}|\d?[<>]{1,2}(&\d)?")
+_VARIABLE = re.compile(r"\$\{?(SANDBOX_(?:TASK|MCP_URL|SEED))\}?")
+_NOT_STARTED = (126, 127)  # how sh and env say that a program is missing or cannot be run
+_LOG_BYTES = 16_000
+_CHUNK_BYTES = 2**16
+
+
+def command_agent(command_line: str, folder: Path) -> Agent:
+    """Files that the command names are looked for in `folder`."""
+    return _Command(command_line, folder.absolute())
+
+
+class _Command:
+    def __init__(self, line: str, folder: Path) -> None:
+        program, *arguments = _split(line)
+        self._words = [_program(program, folder), *(_located(word, folder) for word in arguments)]
+        self._secrets = secrets_in(line)
+        self._environment = _environment(folder, arguments)
+        script = self._words[1] if arguments else ""
+        if _SOURCE.fullmatch(script) and not (script.startswith("-") or os.access(script, os.F_OK)):
+            raise InputError(f"the command names {script}, which is not in {folder}")
+        named = [word for word in self._words[1:] if _SOURCE.fullmatch(Path(word).name)]
+        own = self._words[:1] if os.sep in program else []
+        # What a resumed run must find unchanged.
+        self.digests = file_digests(map(Path, filter(_is_readable, own + named)), folder)
+
+    async def __call__(self, task: str, tools: Tools) -> Reply:
+        return await receive_visit(self._visit, task, tools, self._secrets)
+
+    async def _visit(self, visit: Visit) -> Reply:
+        output, log = bytearray(), {"role": "stderr", "content": ""}
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                process = await self._start(visit, theirs)
+            logging = asyncio.create_task(_keep_log(process, visit, log))
+            try:
+                while chunk := await _read(process.stdout):
+                    output += chunk
+                    require_bounded(output)
+                await process.wait()
+                ending = ours.recv(1000).decode()
+            finally:
+                ours.close()  # the keeper's sign to end everything
+                while await _read(process.stdout):
+                    pass
+                await asyncio.gather(logging, process.wait())
+        return _judge(visit, ending or str(process.returncode), output, log["content"])
+
+    async def _start(self, visit: Visit, lifeline: socket.socket) -> Process:
+        folder = str(Path(gettempdir(), f"sandbox-{token_hex(8)}"))
+        given = {
+            "SANDBOX_TASK": visit.task,
+            "SANDBOX_MCP_URL": visit.url,
+            "SANDBOX_SEED": str(visit.relay.tools.seed),
+        }
+        words = [given[m[1]] if (m := _VARIABLE.fullmatch(word)) else word for word in self._words]
+        try:
+            return await asyncio.create_subprocess_exec(
+                *(sys.executable, "-I", "-S", keeper.__file__, folder, *words),
+                stdin=lifeline.fileno(),
+                stdout=PIPE,
+                stderr=PIPE,
+                env=os.environ | self._environment | given | {"PWD": folder},
+                start_new_session=True,  # it must outlive a killed worker, to clean up after it
+            )
+        except (OSError, ValueError) as error:
+            why = error.strerror if isinstance(error, OSError) else error
+            size = f"SANDBOX_TASK has {len(visit.task):,} characters"
+            raise Outage(f"the command could not be started: {why} ({size})", "agent") from None
+
+
+def _judge(visit: Visit, ending: str, output: bytearray, log: str) -> Reply:
+    if not ending.removeprefix("-").isdecimal():
+        raise Outage(f"the command could not be started: {ending}", "agent")
+    status = int(ending)
+    reply = visit.reply(output)  # first, so that a crash still counts its model use
+    if status == 0:
+        return reply
+    said = (log or reply.text)[-QUOTED_CHARACTERS:]
+    if status in _NOT_STARTED and not visit.relay.calls:
+        raise Outage(f"the command could not be started: {said or f'status {status}'}", "agent")
+    how = f"exited with status {status}" if status > 0 else f"died: {signal.strsignal(-status)}"
+    raise Crash(f"the command {how}\n{said}".strip())
+
+
+async def _read(stream: Any) -> bytes:
+    return bytes(await stream.read(_CHUNK_BYTES))
+
+
+async def _keep_log(process: Process, visit: Visit, log: dict[str, str]) -> None:
+    """The end of standard error is on record as it comes, so that a timeout shows it too."""
+    tail = b""
+    while chunk := await _read(process.stderr):
+        if not tail:
+            visit.relay.tools.meter.messages.append(log)
+        tail = (tail + chunk)[-2 * _LOG_BYTES :]  # a secret must not be cut before it is masked
+        log["content"] = visit.text(tail)[-_LOG_BYTES:]
+
+
+def _split(line: str) -> list[str]:
+    try:
+        words = shlex.split(line)
+    except ValueError as error:
+        raise InputError(f"the command cannot be read: {str(error).lower()}") from None
+    if not words:
+        raise InputError("cmd: needs a command after it, as in 'cmd:python agent.py'")
+    for word in words:
+        if _SHELL_SYNTAX.fullmatch(word) and word in line.split():
+            raise InputError(f"no shell reads the command, so put {word} inside sh -c '...'")
+    return words
+
+
+def _program(word: str, folder: Path) -> str:
+    if re.match(r"\w+=", word):
+        raise InputError("no shell reads the command, so write env NAME=VALUE PROGRAM")
+    path = folder / os.path.expanduser(word)  # noqa: PTH111
+    if found := (os.sep not in word and shutil.which(word)) or shutil.which(path):
+        return str(Path(found).absolute())  # not resolved: a virtual environment's python is a link
+    if os.path.isfile(path):  # noqa: PTH113
+        raise InputError(f"{word} is not executable. Name its interpreter, or chmod +x it.")
+    raise InputError(f"the command's program {word!r} is neither on the PATH nor in {folder}")
+
+
+def _located(word: str, folder: Path) -> str:
+    """The program starts in an empty folder, so a path from the user's must be made absolute.
+    A bare word that happens to name a folder (`run`, `test`) is left alone."""
+    option, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
+    with suppress(OSError, ValueError, RuntimeError):
+        path = folder / Path(value).expanduser()
+        spelt_as_path = os.sep in value or value in (".", "..")
+        if not Path(value).is_absolute() and (path.is_file() or (spelt_as_path and path.exists())):
+            return f"{option}{equals}{path}"
+    return word
+
+
+def _is_readable(word: str) -> bool:
+    return os.path.isfile(word) and os.access(word, os.R_OK)  # noqa: PTH113
+
+
+def _environment(folder: Path, arguments: list[str]) -> dict[str, str]:
+    """What lets the program work as it does in the user's own folder and shell."""
+    changes = {}
+    if "-m" in arguments:
+        inherited = os.environ.get("PYTHONPATH")
+        changes["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), inherited]))
+    if any(name.lower() in ("http_proxy", "all_proxy") for name in os.environ):
+        exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+        exempt = exempt if exempt == "*" else ",".join(filter(None, [exempt, "127.0.0.1"]))
+        changes |= {"no_proxy": exempt, "NO_PROXY": exempt}
+    return changes

@@ -1,0 +1,109 @@
+"""A trial's tools, for callers that live on an event loop."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import Any, NamedTuple, Self, TypeVar
+
+from pydantic_core import to_json
+
+from sandbox.engine.agent import Tools
+from sandbox.errors import ToolError
+
+T = TypeVar("T")
+
+
+class Answer(NamedTuple):
+    """What a model is told of its call."""
+
+    text: str  # JSON
+    is_error: bool = False
+
+
+def refusal(code: str, message: str) -> Answer:
+    return Answer(to_json({"error": code, "message": message}).decode(), True)
+
+
+_OVER = refusal("trial_over", "This trial has ended.")
+
+
+class Relay:
+    """Makes calls one at a time, in the order that they came, on a thread of its own: a slow tool
+    must not hold up a loop that other trials share."""
+
+    def __init__(self, tools: Tools) -> None:
+        self.tools = tools
+        self.specs = tools.specs
+        self.calls = 0
+        self.ended: Future[Any] = _promise()  # a call that ends the trial leaves its exception here
+        self._queue: SimpleQueue[tuple[str, Any, Future[Answer]] | None] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._open = True
+        self._last: Future[Answer] = Future()
+        self._last.set_result(_OVER)
+        self._thread = threading.Thread(target=self._work, name="sandbox-relay", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._open = False
+            self._queue.put(None)
+
+    def submit(self, name: str, arguments: Any) -> Future[Answer]:
+        """A call that was sent is made, whether or not the caller stays for the answer."""
+        answer: Future[Answer] = _promise()
+        with self._lock:
+            if self._open:
+                self.calls += 1
+                self._queue.put((name, arguments, answer))
+                self._last = answer
+            else:
+                answer.set_result(_OVER)
+        return answer
+
+    def drained(self) -> Future[Answer]:
+        """Done once every call that has been sent is made."""
+        return self._last
+
+    async def call(self, name: str, arguments: Any) -> Answer:
+        return await asyncio.wrap_future(self.submit(name, arguments))
+
+    async def supervise(self, work: Awaitable[T]) -> T:
+        """Await the agent's work, unless one of its calls ends the trial first."""
+        task, ended = asyncio.ensure_future(work), asyncio.wrap_future(self.ended)
+        try:
+            await asyncio.wait([task, ended], return_when=asyncio.FIRST_COMPLETED)
+            if task.done():  # nothing that it sent may miss the grading
+                await asyncio.wrap_future(self.drained())
+        finally:
+            ended.cancel()
+            task.cancel()
+            await asyncio.gather(task, ended, return_exceptions=True)
+        result: T = (self.ended if self.ended.done() else task).result()
+        return result
+
+    def perform(self, name: str, arguments: Any) -> Answer:
+        try:
+            return Answer(to_json(self.tools.call(name, arguments)).decode())
+        except ToolError as error:
+            return refusal(error.code, error.message)
+
+    def _work(self) -> None:
+        for name, arguments, answer in iter(self._queue.get, None):
+            try:
+                answer.set_result(_OVER if self.ended.done() else self.perform(name, arguments))
+            except BaseException as error:
+                self.ended.set_exception(error)
+                answer.set_result(_OVER)
+
+
+def _promise() -> Future[Any]:
+    """A future that those who wait for it cannot cancel."""
+    future: Future[Any] = Future()
+    future.set_running_or_notify_cancel()
+    return future

@@ -1,0 +1,109 @@
+"""An agent that is already running: each trial is one POST to its address."""
+
+import asyncio
+import os
+from contextlib import ExitStack, suppress
+from ipaddress import ip_address
+from itertools import count
+from typing import Any
+
+from sandbox.agents.mcp_agent import QUOTED_CHARACTERS, Visit, receive_visit, require_bounded
+from sandbox.engine.agent import Agent, Reply, Tools
+from sandbox.errors import Crash, InputError, Outage
+from sandbox.store.secrets import secrets_in
+
+# After the modules above, which explain a missing extra.
+import httpx2  # isort: skip
+
+_CONNECT_SECONDS = 10.0
+_MOST_RETRIES = 4
+_MOST_WAIT_SECONDS = 30.0
+_BUSY = (429, 503)
+# With a redirect, these say that the task never reached an agent that could work on it.
+_NOT_REACHED = (401, 403, 404, 405, 407, 415, 501, 502, *_BUSY)
+
+
+def remote_agent(url: str) -> Agent:
+    return _Remote(url.strip())
+
+
+class _Remote:
+    def __init__(self, url: str) -> None:
+        try:
+            self._url = httpx2.URL(url)
+        except httpx2.InvalidURL:
+            raise InputError("the agent's address is not a valid URL") from None
+        if not self._url.host or not 0 <= (self._url.port or 0) < 2**16:
+            raise InputError("the agent's address should be like http://127.0.0.1:8000/task")
+        if not _is_local(self._url.host):
+            raise InputError(
+                f"the tools are served on loopback only, out of reach of {self._url.host}. "
+                "Run sandbox on the agent's machine, and call it localhost or 127.0.0.1."
+            )
+        self._name = f"the agent at {self._url.netloc.decode()}"
+        self._secrets = secrets_in(url)
+        token = os.environ.get("SANDBOX_AGENT_TOKEN", "").strip()
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("SANDBOX_AGENT_TOKEN holds a character that a header cannot")
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._tls = httpx2.create_ssl_context()  # slow to make, so made once
+
+    async def __call__(self, task: str, tools: Tools) -> Reply:
+        return await receive_visit(self._visit, task, tools, self._secrets)
+
+    async def _visit(self, visit: Visit) -> Reply:
+        for retry in count():
+            response, body = await self._post(visit)
+            status = response.status_code
+            # After a call the world is no longer fresh, so the task cannot be sent again.
+            if status not in _BUSY or visit.relay.calls or retry == _MOST_RETRIES:
+                break
+            asked = response.headers.get("Retry-After", "")
+            with visit.relay.tools.meter.paused():
+                seconds = float(asked) if asked.isdecimal() else 2.0**retry
+                await asyncio.sleep(min(seconds, _MOST_WAIT_SECONDS))
+        if status == 202:
+            raise Outage(f"{self._name} answered 202. It must answer when it is done.", "agent")
+        if response.is_success:
+            return visit.reply(body)
+        with suppress(Crash):  # an error page is often JSON, and need not be a report
+            visit.reply(body)
+        answer = f"{self._name} answered {status} {visit.text(body)[:QUOTED_CHARACTERS]}".strip()
+        if status in _BUSY or (not visit.relay.calls and (status < 400 or status in _NOT_REACHED)):
+            raise Outage(answer, "agent")
+        raise Crash(answer)
+
+    async def _post(self, visit: Visit) -> tuple[httpx2.Response, bytearray]:
+        tools = visit.relay.tools
+        job = {"task": visit.task, "mcp_url": visit.url, "seed": tools.seed}
+        client = httpx2.AsyncClient(
+            headers=self._headers,
+            verify=self._tls,
+            trust_env=False,  # a proxy has no business with loopback
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+        )
+
+        async def trace(event: str, _: Any) -> None:
+            if event.endswith("send_request_headers.started"):
+                connecting.close()
+
+        with ExitStack() as connecting:
+            connecting.enter_context(tools.meter.paused())  # or it would pass for a slow agent
+            try:
+                request = client.stream("POST", self._url, json=job, extensions={"trace": trace})
+                async with client, request as response:
+                    body = bytearray()
+                    async for chunk in response.aiter_bytes():
+                        body += chunk
+                        require_bounded(body)
+                    return response, body
+            except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+                raise Outage(f"{self._name} cannot be reached: {error!r}", "agent") from None
+            except httpx2.HTTPError as error:
+                raise Crash(f"{self._name} broke off: {error!r}") from None
+
+
+def _is_local(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    return host.rpartition(".")[2] == "localhost"

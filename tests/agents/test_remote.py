@@ -1,0 +1,119 @@
+import json
+import socket
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from runpy import run_path
+
+import pytest
+import shop
+import uvicorn
+from outsider import credit, post
+from project import wait_until
+
+from sandbox import InputError, run
+from sandbox.agents.remote import remote_agent
+
+
+@contextmanager
+def service(answer):
+    """`answer(job)` gives a status and a body, or None to hang up."""
+    jobs = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            job = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            jobs.append(job | {"authorization": self.headers["authorization"]})
+            if answered := answer(job):
+                with suppress(ConnectionError):
+                    self.send_response(answered[0])
+                    self.send_header("Retry-After", "0")
+                    self.end_headers()
+                    self.wfile.write(answered[1].encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/task", jobs
+        server.shutdown()
+
+
+def attempt(url, timeout=30):
+    return run(shop.world, shop.case(), remote_agent(url), timeout=timeout)
+
+
+def working(answer):
+    return lambda job: credit(url=job["mcp_url"]) and answer
+
+
+def test_it_is_sent_the_task_and_the_address(monkeypatch):
+    monkeypatch.setenv("SANDBOX_AGENT_TOKEN", "open-sesame")
+    with service(working((200, '{"reply": "Done.", "success": true}'))) as (url, jobs):
+        trial = attempt(url)
+    trial.assert_passed()
+    assert (trial.outcome.reply, trial.outcome.claim) == ("Done.", True)
+    assert post(jobs[0].pop("mcp_url"), "tools/list")[0] == 404
+    sent = {"task": "Credit 5 on O-1.", "seed": trial.seed, "authorization": "Bearer open-sesame"}
+    assert jobs == [sent]
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict", "why", "requests"),
+    [
+        (lambda _: (200, "Done."), "failed", "missing (credit)", 1),
+        (lambda _: (404, "No such page"), "errored", "404 No such page", 1),
+        (lambda _: (307, ""), "errored", "307", 1),
+        (lambda _: (202, ""), "errored", "when it is done", 1),
+        (lambda _: (429, ""), "errored", "429", 5),
+        (lambda _: (500, '{"outage": "no model"}'), "errored", "no model", 1),
+        (working((503, "")), "errored", "503", 1),
+        (working((500, "KeyError")), "failed", "500 KeyError", 1),
+        (working(None), "failed", "broke off", 1),
+        (working((200, "y" * 5_000_000)), "failed", "over the limit", 1),
+    ],
+)
+def test_how_it_ends(answer, verdict, why, requests):
+    with service(answer) as (url, jobs):
+        trial = attempt(url)
+    assert (trial.verdict, len(jobs)) == (verdict, requests)
+    assert why in str(trial)
+
+
+def test_one_that_cannot_be_reached_is_errored():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        trial = attempt(f"http://127.0.0.1:{deaf.getsockname()[1]}/?key=sk-0123456789abcdef")
+    assert trial.verdict == "errored"
+    assert "cannot be reached" in str(trial)
+    assert "sk-0123" not in str(trial)
+
+
+def test_a_timeout_closes_the_address():
+    release = threading.Event()
+    with service(lambda _: release.wait(30) and None) as (url, jobs):
+        trial = attempt(url, timeout=0.5)
+        wait_until(lambda: post(jobs[0]["mcp_url"], "tools/list")[0] == 404, 10)
+        release.set()
+    assert (trial.verdict, trial.findings[0].subject) == ("failed", "timeout")
+
+
+@pytest.mark.parametrize("url", ["http://", "http://localhost:port", "https://agent.test/task"])
+def test_an_address_that_cannot_work_is_bad_input(url):
+    with pytest.raises(InputError):
+        remote_agent(url)
+
+
+def test_the_example_service_works_on_the_official_client():
+    path = Path(__file__).parents[2] / "examples/agents/service.py"
+    server = uvicorn.Server(uvicorn.Config(run_path(str(path))["app"], log_config=None))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        thread.start()
+        trial = attempt(f"http://127.0.0.1:{listener.getsockname()[1]}/task")
+        server.should_exit = True
+        thread.join()
+    assert (trial.verdict, trial.outcome.claim) == ("failed", False)
+    assert "get_order, list_credits, grant_credit" in trial.outcome.reply
