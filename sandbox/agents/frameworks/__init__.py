@@ -1,0 +1,1 @@
+"""Adapters that make an agent of a framework's own. Each module imports only its framework."""

@@ -1,0 +1,30 @@
+"""What the adapters share."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from pydantic_core import to_json
+
+from sandbox.agents.relay import Relay
+from sandbox.engine.agent import Agent, Reply, Tools
+from sandbox.errors import Outage
+
+
+def relayed(work: Callable[[str, Relay], Awaitable[Any]]) -> Agent:
+    """An agent from a function that runs the framework, and returns its final output."""
+
+    async def agent(task: str, tools: Tools) -> Reply:
+        with Relay(tools) as relay:
+            output = await relay.supervise(work(task, relay))
+        if isinstance(output, Reply):
+            return output
+        is_text = output is None or isinstance(output, str)
+        return Reply(output or "" if is_text else to_json(output, fallback=str).decode())
+
+    return agent
+
+
+def raise_if_down(error: Exception) -> None:
+    """A provider that refuses the request itself, as too long or malformed, is not down."""
+    if getattr(error, "status_code", None) not in (400, 413, 422):
+        raise Outage(f"{type(error).__name__}: {str(error)[:2000]}") from error
