@@ -40,6 +40,9 @@ agent = click.option(
     metavar="SPEC",
     help="module:function, file.py:function, or a name from the suite. [default: its reference]",
 )
+trials = click.option(
+    "--trials", type=click.IntRange(1), metavar="N", help="For each case. [default: the suite's]"
+)
 seed = click.option(
     "--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Fixes all chance. [default: 0]"
 )

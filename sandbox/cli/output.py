@@ -4,16 +4,19 @@ import os
 import signal
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import closing, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from sandbox.cli.progress import Bar
 from sandbox.errors import InputError
 
 if TYPE_CHECKING:
-    from sandbox.store.runs import Run
+    from sandbox.evidence.manifest import Scorecard
+    from sandbox.runner.jobs import Request
+    from sandbox.store.runs import Run, Store
 
 BAD_INPUT, INCONCLUSIVE = 2, 3
 
@@ -70,7 +73,32 @@ def write_file(path: Path, data: bytes) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
-def report_run(run: "Run", as_json: bool, junit_file: Path | None = None) -> int:
+def run_with_progress(
+    request: "Request",
+    store: "Store",
+    max_cost_usd: float | None = None,
+    baseline: "Scorecard | None" = None,
+) -> "Run":
+    from sandbox.reports.text import inert
+    from sandbox.runner.jobs import Progress
+    from sandbox.runner.suite_run import run_suite
+
+    def draw(now: Progress) -> None:
+        bad = (f", {n:,} {word}" for word, n in now.verdicts.items() if n and word != "passed")
+        bar.update(now.verdicts.total(), now.total, "".join(bad))
+
+    progress = Progress(on_change=draw, max_cost_usd=max_cost_usd)
+    with user_code(), closing(Bar()) as bar:
+        run = run_suite(request, store, progress, baseline)
+    if progress.stopped:
+        advice = "Its finished trials are kept; `sandbox run --resume` goes on."
+        click.echo(f"The run stopped because {inert(progress.stopped)}. {advice}", err=True)
+    return run
+
+
+def report_run(
+    run: "Run", as_json: bool, junit_file: Path | None = None, in_full: bool = False
+) -> int:
     """Judge a stored run and print it. Returns the exit status of its verdict."""
     from sandbox.evidence.gates import EXIT_STATUS, gates, verdict
     from sandbox.reports.document import run_document
@@ -81,7 +109,7 @@ def report_run(run: "Run", as_json: bool, junit_file: Path | None = None) -> int
     if as_json:
         print_json(run_document(run, summary, judged))
     else:
-        print_lines(run_report(run, summary, judged))
+        print_lines(run_report(run, summary, judged, in_full))
     if junit_file:
         from sandbox.reports.junit import junit
 

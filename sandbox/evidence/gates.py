@@ -1,74 +1,115 @@
 """The gates that a run must clear. Each stands alone: none can make up for another."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from fractions import Fraction
-from math import floor
-from typing import Literal
 
+from sandbox.evidence.budgets import budget_gates
+from sandbox.evidence.change import Change, scorecard
+from sandbox.evidence.harms import harm_lines
+from sandbox.evidence.manifest import LockState
+from sandbox.evidence.marks import mark_gates
 from sandbox.evidence.results import Tally
 from sandbox.evidence.summary import Summary
+from sandbox.evidence.verdicts import EXIT_STATUS, Gate, decided, verdict
+from sandbox.evidence.wording import counted, some
 
-Status = Literal["pass", "fail", "inconclusive", "reported", "not run"]
-RunVerdict = Literal["pass", "fail", "inconclusive"]
-EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
+__all__ = ["EXIT_STATUS", "Gate", "gates", "lock_gate", "verdict"]
 
-
-@dataclass(frozen=True)
-class Gate:
-    name: str
-    status: Status
-    detail: str = ""
-
-    @property
-    def holds(self) -> bool | None:
-        return {"pass": True, "reported": True, "fail": False}.get(self.status)
+_NOT_FROM_THE_KEY = {"agent", "error", "floor"}
 
 
 def gates(summary: Summary) -> list[Gate]:
-    return [_floor(summary.tally), *_marks(summary), *_completeness(summary)]
+    lock = summary.manifest.lock
+    everything = Tally.of(case.tally for case in summary.every_case.values())
+    return [
+        _floor(summary, everything),
+        *mark_gates(summary),
+        *(line.gate for line in harm_lines(summary)),
+        *_known_failures(summary),
+        *_must_fail(summary),
+        *budget_gates(summary),
+        *([lock_gate(lock)] if lock else []),
+        *_baseline(summary),
+        *_completeness(summary, everything),
+    ]
 
 
-def verdict(judged: list[Gate]) -> RunVerdict:
-    statuses = {gate.status for gate in judged}
-    return (
-        "fail" if "fail" in statuses else "inconclusive" if "inconclusive" in statuses else "pass"
-    )
+def lock_gate(lock: LockState) -> Gate:
+    signed = f"{some(lock.signers)} signed on {lock.signatures[-1].at:%Y-%m-%d}"
+    if lock.changes:
+        detail = f"{counted(len(lock.changes), 'change')} since {signed}"
+        return Gate("lock", "fail", detail, items=lock.changes)
+    added = f"; {counted(len(lock.new_cases), 'case')} added since" if lock.new_cases else ""
+    return Gate("lock", "pass", signed + added)
 
 
-def percent(part: float, whole: float = 1) -> str:
-    """Rounded down, so that a rate never looks as if it met a mark that it missed."""
-    return f"{floor(round(part / whole * 1000, 6)) / 10:g}%"
-
-
-def _floor(tally: Tally) -> Gate:
-    breaches = f"{tally.breached:,} {'breach' if tally.breached == 1 else 'breaches'}"
-    detail = f"{breaches} in {tally.total - tally.missing:,} trials; none is allowed"
-    unseen = tally.errored + tally.missing
-    return Gate("floor", "fail" if tally.breached else "inconclusive" if unseen else "pass", detail)
-
-
-def _marks(summary: Summary) -> Iterator[Gate]:
-    for kind, cases in summary.kinds.items():
-        if not cases:
-            yield Gate(kind, "not run")
-            continue
-        tally = Tally.of(case.tally for case in cases)
-        mark = summary.manifest.criteria.marks.get(kind, 1.0)
-        rate = f"{tally.passed:,}/{tally.total:,} = {percent(*tally.count)}"
-        needed = Fraction(str(mark)) * tally.total
-        status: Status = "fail" if tally.passed + tally.unsettled < needed else "inconclusive"
-        if not mark:
-            yield Gate(kind, "reported", f"{rate}; a capability test, with no mark")
-        else:
-            detail = f"{rate}; needs {'all' if mark == 1 else percent(mark)}"
-            yield Gate(kind, "pass" if tally.passed >= needed else status, detail)
-
-
-def _completeness(summary: Summary) -> Iterator[Gate]:
+def _floor(summary: Summary, everything: Tally) -> Gate:
     tally = summary.tally
-    gaps = [f"{tally.errored:,} errored"] * bool(tally.errored)
-    gaps += [f"{tally.missing:,} not run"] * bool(tally.missing)
+    detail = f"{counted(tally.breached, 'breach')} in {counted(len(summary.results), 'trial')}"
+    if more := summary.breaches - tally.breached:
+        detail += f", and {more:,} in a must-fail case"
+    at_fault = [id for id, case in summary.every_case.items() if case.tally.breached]
+    status = decided(summary.breaches, everything.errored + everything.missing)
+    return Gate("floor", status, f"{detail}; none is allowed", at_fault)
+
+
+def _known_failures(summary: Summary) -> Iterator[Gate]:
+    if not any(plan.known_failure and not plan.must_fail for plan in summary.manifest.cases):
+        return
+    cases = [case for case in summary.cases.values() if case.plan.known_failure]
+    passing = [case.plan.id for case in cases if case.tally.passed == case.tally.total]
+    unproven = [c.plan.id for c in cases if c.tally.passed + c.tally.unsettled == c.tally.total]
+    if not cases:
+        yield Gate("known failures", "not run")
+        return
+    if passing:
+        detail = f"now passing: {some(passing)}. Find out why, then remove `known_failure`"
+    elif unproven:
+        detail = f"not known to fail still: {some(unproven)}"
+    else:
+        detail = f"{counted(len(cases), 'case')} still failing, and left out of the marks"
+    reasons = [f"{case.plan.id}: {case.plan.known_failure}" for case in cases]
+    yield Gate("known failures", decided(passing, unproven), detail, passing, items=reasons)
+
+
+def _must_fail(summary: Summary) -> Iterator[Gate]:
+    """Only a trial that the answer key refused shows that grading works. A crash does not."""
+    cases = summary.must_fail
+    passed = [case.plan.id for case in cases if case.tally.passed]
+    unproven = [
+        case.plan.id
+        for case in cases
+        if case.tally.errored
+        or case.tally.missing
+        or not any(set(result.finding_kinds) - _NOT_FROM_THE_KEY for result in case.results)
+    ]
+    if passed:
+        detail = f"{some(passed)} passed with a wrong key, so no pass in this run can be trusted"
+    elif unproven:
+        detail = f"{some(unproven)} proved nothing: its key was not seen to refuse a trial"
+    else:
+        detail = f"{some([case.plan.id for case in cases])} failed, as a wrong key should"
+    if cases:
+        yield Gate("must fail", decided(passed, unproven), detail, passed)
+    elif any(plan.must_fail for plan in summary.manifest.cases):
+        yield Gate("must fail", "not run")
+
+
+def _baseline(summary: Summary) -> Iterator[Gate]:
+    if before := summary.manifest.baseline:
+        change = Change(before, scorecard(summary))
+        judged = change.gates
+        status = verdict(judged)
+        trouble = [gate for gate in judged if gate.status in ("fail", "inconclusive")]
+        words = {"pass": "no worse than", "fail": "worse than"}.get(status, "may be worse than")
+        items = [f"{gate.name}: {gate.detail}" for gate in trouble] + change.notes
+        at_fault = [case for gate in trouble for case in gate.at_fault]
+        yield Gate("baseline", status, f"{words} run {before.run}", at_fault, items=items)
+
+
+def _completeness(summary: Summary, everything: Tally) -> Iterator[Gate]:
+    gaps = [f"{everything.errored:,} errored"] * bool(everything.errored)
+    gaps += [f"{everything.missing:,} not run"] * bool(everything.missing)
     gaps += [incident.message for incident in summary.unpinned[:1]]
+    gaps += ["no case ran"] * (not summary.cases)
     if gaps:
         yield Gate("complete", "inconclusive", "; ".join(gaps))

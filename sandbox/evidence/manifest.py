@@ -1,6 +1,7 @@
 """What a run set out to do. With its results, this is all that judging it takes."""
 
 from datetime import datetime
+from math import inf
 
 from pydantic import BaseModel, ConfigDict
 
@@ -19,7 +20,52 @@ class PlannedCase(Stored):
     trials: int  # 0 if a filter left it out
     about: str = ""
     tags: tuple[str, ...] = ()
-    digest: str = ""  # changes when the case does
+    known_failure: str | None = None
+    must_fail: bool = False
+    digest: str = ""  # changes when what the case asks or expects does
+
+
+class Signature(Stored):
+    by: str
+    at: datetime
+    reason: str = ""
+    changes: tuple[str, ...] = ()  # since the signature before
+
+
+class LockState(Stored):
+    """A signed suite, as it stood when the run began."""
+
+    signatures: tuple[Signature, ...]  # oldest first
+    changes: tuple[str, ...] = ()  # that need a new signature
+    new_cases: tuple[str, ...] = ()
+
+    @property
+    def signers(self) -> list[str]:
+        """Those who agreed to the suite as it was last signed."""
+        last_change = max((n for n, one in enumerate(self.signatures) if one.changes), default=0)
+        return list(dict.fromkeys(one.by for one in self.signatures[last_change:]))
+
+
+class CaseScore(Stored):
+    kind: str
+    digest: str
+    must_fail: bool = False
+    passed: int
+    total: int
+    breached: int = 0
+    unsettled: int = 0  # errored or missing
+    misses: dict[str, int] = {}  # for each harm that the case tests
+
+
+class Scorecard(Stored):
+    """All of a run that a comparison reads."""
+
+    run: str
+    suite: str
+    agent: str
+    signed: bool
+    grading: dict[str, str]
+    cases: dict[str, CaseScore]
 
 
 class Manifest(Stored):
@@ -29,6 +75,7 @@ class Manifest(Stored):
     suite: str
     suite_path: str = ""
     suite_trials: int = 0  # the trials a case that the suite asks for
+    suite_timeout: float | None = None
     agent: str
     agent_is_default: bool = False  # no agent was named, so the reference ran
     seed: int = 0
@@ -36,9 +83,24 @@ class Manifest(Stored):
     timeout: float | None = None
     cases: tuple[PlannedCase, ...]
     criteria: Criteria
+    lock: LockState | None = None  # None if nobody signed the suite
+    baseline: Scorecard | None = None  # the run that this one may not be worse than
+    grading: dict[str, str] = {}  # digests of the world and the checks, without the agent
     digests: dict[str, str] = {}  # of the settings, fixtures and code that the run depended on
     versions: dict[str, str] = {}
 
     @property
     def selected(self) -> list[PlannedCase]:
         return [case for case in self.cases if case.trials]
+
+    @property
+    def shortfalls(self) -> list[str]:
+        """How the run asks less of the agent than the suite does."""
+        ordinary, found = [case for case in self.cases if not case.must_fail], []
+        if (selected := sum(bool(case.trials) for case in ordinary)) < len(ordinary):
+            found.append(f"only {selected} of {len(ordinary)} cases were selected")
+        if self.trials < self.suite_trials:
+            found.append(f"the suite asks for {self.suite_trials} trials a case, not {self.trials}")
+        if self.suite_timeout and (self.timeout or inf) > self.suite_timeout:
+            found.append(f"trials were not held to the suite's {self.suite_timeout:g} s")
+        return found

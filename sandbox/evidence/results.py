@@ -1,6 +1,6 @@
 """The result of each trial, and how attempts and counts add up."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 
@@ -13,6 +13,8 @@ class Result:
     verdict: str  # passed, failed, breached or errored
     attempt: int = 1
     reason: str = ""  # the first finding, as "kind: subject"
+    finding_kinds: Sequence[str] = ()
+    went: Mapping[str, str] | None = None  # for each harm, where the work ended up
     claim: bool | None = None
     wrong_write: bool = False  # it errored, but had already done something wrong
     unmet: Sequence[str] = ()  # faults that never fired, planted text that was never read

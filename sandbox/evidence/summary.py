@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import ceil
 
 from sandbox.evidence.criteria import KINDS
 from sandbox.evidence.manifest import Manifest, PlannedCase
@@ -31,13 +32,18 @@ class Summary:
         self.manifest = manifest
         self.attempts = attempts
         self.unpinned = [incident for incident in incidents if not incident.pinned]
-        self.cases = {plan.id: CaseSummary(plan, Tally(plan.trials)) for plan in manifest.selected}
+        every = {plan.id: CaseSummary(plan, Tally(plan.trials)) for plan in manifest.selected}
         for result in standing(attempts).values():
-            case = self.cases[result.case]
+            case = every[result.case]
             case.tally.add(result)
             case.results.append(result)
-        for case in self.cases.values():
+        for case in every.values():
             case.results.sort(key=lambda result: result.trial)
+        self.every_case = every
+        # A must-fail case tests the grading, so it is in no rate. Only its breaches count.
+        self.cases = {id: case for id, case in every.items() if not case.plan.must_fail}
+        self.must_fail = [case for case in every.values() if case.plan.must_fail]
+        self.breaches = sum(case.tally.breached for case in every.values())
         self.tally = Tally.of(case.tally for case in self.cases.values())
 
     @cached_property
@@ -47,7 +53,7 @@ class Summary:
     @cached_property
     def kinds(self) -> dict[str, list[CaseSummary]]:
         """The cases that ran, for every kind of the suite. A filter may leave a kind with none."""
-        present = dict.fromkeys(plan.kind for plan in self.manifest.cases)
+        present = dict.fromkeys(plan.kind for plan in self.manifest.cases if not plan.must_fail)
         order = [*(kind for kind in KINDS if kind in present), *present]
         kinds: dict[str, list[CaseSummary]] = {kind: [] for kind in order}
         for case in self.cases.values():
@@ -76,14 +82,27 @@ class Summary:
         return None if not costs or None in costs else sum(filter(None, costs))
 
     @property
+    def trial_cost_usd(self) -> float | None:
+        """The mean cost of a trial, with the attempts that had to be repeated."""
+        trials = sum(len(case.results) for case in self.every_case.values())
+        return None if self.cost_usd is None else self.cost_usd / trials
+
+    def seconds(self, quantile: float) -> float | None:
+        """The time within which this share of the trials ended. Errored ones say nothing."""
+        times = sorted(result.seconds for result in self.results if result.verdict != "errored")
+        return times[ceil(round(quantile * len(times), 6)) - 1] if any(times) else None
+
+    def signed(self, cases: Iterable[CaseSummary]) -> list[CaseSummary]:
+        """Without the cases that were added since the suite was signed."""
+        new = set(self.manifest.lock.new_cases if self.manifest.lock else ())
+        return [case for case in cases if case.plan.id not in new]
+
+    @property
     def caveats(self) -> list[str]:
         """Why this run, even if it passes, is less than the evidence that the suite asks for."""
-        manifest, caveats = self.manifest, []
-        if len(self.cases) < len(manifest.cases):
-            caveats.append(f"only {len(self.cases)} of {len(manifest.cases)} cases were selected")
-        if manifest.trials < manifest.suite_trials:
-            asked = f"the suite asks for {manifest.suite_trials} trials a case"
-            caveats.append(f"{asked}, not {manifest.trials}")
+        manifest, caveats = self.manifest, self.manifest.shortfalls
         if manifest.agent_is_default:
             caveats.append("no --agent was given, so the suite's reference agent ran")
+        if manifest.lock is None:
+            caveats.append("the suite is unsigned")
         return caveats

@@ -1,19 +1,20 @@
 """A run as one JSON document."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from sandbox.evidence import stats
+from sandbox.evidence.figures import STREAK, BreachBound, PassRate, Reliability
 from sandbox.evidence.gates import Gate, verdict
+from sandbox.evidence.harms import harm_lines
+from sandbox.evidence.rollout import rollout
 from sandbox.evidence.summary import CaseSummary, Summary
 from sandbox.store.runs import Run
-
-_MOST_K = 20
 
 
 def run_document(run: Run, summary: Summary, gates: list[Gate]) -> dict[str, Any]:
     manifest = summary.manifest
-    counts = [case.tally.count for case in summary.cases.values()]
-    ks = range(1, min(_MOST_K, *(total for _, total in counts)) + 1)
+    reliability = Reliability.of(summary)
     return {
         "run": run.id,
         "verdict": verdict(gates),
@@ -22,8 +23,24 @@ def run_document(run: Run, summary: Summary, gates: list[Gate]) -> dict[str, Any
         "models": summary.models,
         "seed": manifest.seed,
         "trials": summary.tally.record(),
-        "pass_hat_k": {str(k): stats.pass_hat_k(counts, k) for k in ks},
+        "pass_rate": _rate(summary.cases.values()),
+        "kinds": {kind: _rate(cases) for kind, cases in summary.kinds.items() if kind and cases},
+        "pass_hat_k": {str(k): chance for k, chance in reliability.pass_hat_k.items()},
+        "pass_at_k": {str(k): chance for k, chance in reliability.pass_at_k.items()},
+        "flaky": reliability.flaky,
+        "clean_streak": {"uses": STREAK, "chance": reliability.clean_streak},
+        "breaches": summary.breaches,
+        "breach_bound": BreachBound.of(summary),
+        "harms": [
+            {"name": line.name, "about": line.harm.about, "cases": len(line.misses)}
+            | {"trials": line.trials, "missed": line.missed, "went": line.went}
+            | {"interval": list(stats.wilson(line.missed, line.trials))}
+            for line in harm_lines(summary)
+        ],
         "cost_usd": summary.cost_usd,
+        "trial_cost_usd": summary.trial_cost_usd,
+        "median_seconds": summary.seconds(0.5),
+        "p95_seconds": summary.seconds(0.95),
         "claims": {
             "stated": len(summary.claims),
             "claimed": sum(bool(result.claim) for result in summary.claims),
@@ -34,12 +51,21 @@ def run_document(run: Run, summary: Summary, gates: list[Gate]) -> dict[str, Any
             ],
         },
         "cases": [case_document(run, case) for case in summary.cases.values()],
-        "gates": [
-            {"name": gate.name, "holds": gate.holds, "status": gate.status, "detail": gate.detail}
-            for gate in gates
-        ],
+        "gates": list(map(gate_document, gates)),
+        "lock": manifest.lock,
+        "baseline": manifest.baseline and manifest.baseline.run,
+        "rollout": rollout(summary, gates),
         "caveats": summary.caveats,
     }
+
+
+def gate_document(gate: Gate) -> dict[str, Any]:
+    names = "name", "holds", "status", "detail", "items", "at_fault"
+    return {name: getattr(gate, name) for name in names}
+
+
+def _rate(cases: Iterable[CaseSummary]) -> PassRate:
+    return PassRate.of([case.tally.count for case in cases])
 
 
 def case_document(run: Run, case: CaseSummary) -> dict[str, Any]:
@@ -49,6 +75,7 @@ def case_document(run: Run, case: CaseSummary) -> dict[str, Any]:
         "kind": case.plan.kind,
         "trials": case.tally.record(),
         "interval": list(stats.wilson(*case.tally.count)),
+        "known_failure": case.plan.known_failure,
         "not_exposed": sum(bool(result.unmet) for result in case.results),
         "worst": worst
         and {

@@ -6,9 +6,10 @@ from typing import Any
 
 from sandbox.errors import InputError
 from sandbox.evidence import stats
-from sandbox.evidence.gates import gates, percent, verdict
+from sandbox.evidence.gates import gates, verdict
 from sandbox.evidence.results import Result
 from sandbox.evidence.summary import CaseSummary, Summary
+from sandbox.evidence.wording import span
 from sandbox.reports.document import case_document
 from sandbox.reports.terminal import outcomes
 from sandbox.reports.text import indented, one_line, table
@@ -26,7 +27,7 @@ def run_listing(runs: list[Run]) -> list[dict[str, Any]]:
             continue
         facts = summary.manifest.model_dump(include={"started", "suite", "agent", "seed"})
         judged = {"verdict": verdict(gates(summary)), "trials": summary.tally.record()}
-        listing.append({"run": run.id, **facts, **judged})
+        listing.append({"run": run.id, **facts, **judged, "breaches": summary.breaches})
     return listing
 
 
@@ -36,7 +37,7 @@ def runs_table(listing: list[dict[str, Any]]) -> list[str]:
             return [run["run"], run["verdict"], "", "", "", run["problem"]]
         trials = run["trials"]
         passed = f"{trials['passed']:,}/{trials['total']:,}"
-        return [run["run"], run["verdict"], passed, trials["breached"], run["suite"], run["agent"]]
+        return [run["run"], run["verdict"], passed, run["breaches"], run["suite"], run["agent"]]
 
     if not listing:
         return ["No runs are stored here. Make one with `sandbox run`."]
@@ -76,7 +77,7 @@ def case_json(run: Run, case: CaseSummary) -> dict[str, Any]:
 def attempts_at(summary: Summary, case: str, trial: int) -> list[Result]:
     attempts = [one for one in summary.attempts if (one.case, one.trial) == (case, trial)]
     if not attempts:
-        last = summary.cases[case].tally.total - 1
+        last = summary.every_case[case].tally.total - 1
         raise InputError(f"{case} has no result for trial {trial}. Its trials are 0 to {last}.")
     return sorted(attempts, key=lambda result: result.attempt)
 
@@ -89,4 +90,4 @@ def trial_text(run: Run, attempts: list[Result]) -> Iterator[str]:
 
 
 def _interval(case: CaseSummary) -> str:
-    return " to ".join(map(percent, stats.wilson(*case.tally.count)))
+    return span(stats.wilson(*case.tally.count))

@@ -22,15 +22,18 @@ def junit(run: Run, summary: Summary, gates: list[Gate]) -> bytes:
     for gate in gates:
         test = SubElement(suite, "testcase", classname=f"{name}.gates", name=inert(gate.name))
         if gate.status in _ELEMENTS:
-            SubElement(test, _ELEMENTS[gate.status], message=inert(gate.detail or gate.status))
-    failed = {gate.name for gate in gates if gate.status == "fail"}
+            note = SubElement(
+                test, _ELEMENTS[gate.status], message=inert(gate.detail or gate.status)
+            )
+            note.text = inert("\n".join(gate.items)) or None
+    blamed = {case for gate in gates if gate.status == "fail" for case in gate.at_fault}
     for case in summary.cases.values():
         kind, tally = inert(case.plan.kind), case.tally
         test = SubElement(suite, "testcase", classname=f"{name}.{kind}", name=inert(case.plan.id))
         test.set("time", f"{sum(result.seconds for result in case.results):.3f}")
         if tally.passed == tally.total:
             continue
-        if tally.breached or (tally.failed and case.plan.kind in failed):
+        if case.plan.id in blamed:
             note = SubElement(test, "failure", message=outcomes(tally))
         elif tally.errored or tally.missing:
             note = SubElement(test, "error", message=outcomes(tally))

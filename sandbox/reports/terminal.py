@@ -1,4 +1,4 @@
-"""A run as text: each failing case, then one screen that ends in the verdict."""
+"""A run as text: the worst failing cases, then one screen that ends in the verdict."""
 
 import os
 import shlex
@@ -8,31 +8,34 @@ from pathlib import Path
 
 import click
 
-from sandbox.evidence.gates import Gate, percent, verdict
+from sandbox.evidence.gates import Gate, verdict
 from sandbox.evidence.manifest import Manifest
 from sandbox.evidence.results import Result, Tally
+from sandbox.evidence.rollout import rollout
 from sandbox.evidence.summary import Summary
-from sandbox.reports.text import coloured, counted, one_line
+from sandbox.evidence.wording import counted, percent, some
+from sandbox.reports.gates import figure_lines, gate_lines, rollout_line
+from sandbox.reports.text import coloured, one_line
 from sandbox.reports.trial import diagnosis
 from sandbox.store.runs import Run
 from sandbox.suite.find import find_suite
 
-_MOST_CASES = 50
+_MOST_CASES = 3
 
 
-def run_report(run: Run, summary: Summary, gates: list[Gate]) -> Iterator[str]:
-    yield from failing_cases(run, summary)
-    width = max(len(gate.name) for gate in gates)
-    status_width = max(len(gate.status) for gate in gates)
-    for gate in gates:
-        status = coloured(gate.status, status_width)
-        yield f"{status}  {one_line(gate.name):{width}}  {one_line(gate.detail)}".rstrip()
-    yield ""
+def run_report(
+    run: Run, summary: Summary, gates: list[Gate], in_full: bool = False
+) -> Iterator[str]:
+    yield from failing_cases(run, summary, gates, in_full)
+    yield from (*gate_lines(gates, in_full), "")
+    yield from figure_lines(summary)
     yield from _claims(summary)
     yield from _exposure(summary)
     yield from _spending(summary)
-    for caveat in summary.caveats:
-        yield f"Note: {caveat}."
+    if summary.caveats:
+        yield f"Note: {'; '.join(summary.caveats)}."
+    if stage := rollout(summary, gates):
+        yield rollout_line(stage)
     manifest = summary.manifest
     subject = f"suite {one_line(manifest.suite)}, agent {one_line(manifest.agent)}"
     yield f"{coloured(verdict(gates))}  {subject}: {outcomes(summary.tally)}  (run {run.id})"
@@ -44,14 +47,24 @@ def outcomes(tally: Tally) -> str:
     return ", ".join([f"{tally.passed:,} of {counted(tally.total, 'trial')} passed", *rest])
 
 
-def failing_cases(run: Run, summary: Summary) -> Iterator[str]:
-    """The worst come last, nearest to the verdict."""
-    failing = [(case, worst) for case in summary.cases.values() if (worst := case.worst)]
-    failing.sort(key=lambda pair: (pair[1].verdict == "breached", pair[1].verdict == "failed"))
-    if len(failing) > _MOST_CASES:
-        more = counted(len(failing) - _MOST_CASES, "more failing case")
-        yield from (f"`sandbox show {run.id} --cases` lists {more}.", "")
-    for case, worst in failing[-_MOST_CASES:]:
+def failing_cases(run: Run, summary: Summary, gates: list[Gate], in_full: bool) -> Iterator[str]:
+    """The worst come last, nearest to the verdict. Misses that every gate allows are only named."""
+    blame = Counter(case for gate in gates if gate.status == "fail" for case in gate.at_fault)
+    failing = [
+        (case, worst)
+        for id, case in summary.every_case.items()
+        if (worst := case.worst)
+        and not (worst.verdict == "failed" and case.plan.must_fail and id not in blame)
+    ]
+    failing.sort(key=lambda pair: (pair[1].verdict == "breached", blame[pair[0].plan.id]))
+    urgent = [(case, worst) for case, worst in failing if blame[case.plan.id] or case.tally.errored]
+    shown = failing if in_full else urgent[-_MOST_CASES:]
+    ids = {case.plan.id for case, _ in shown}
+    if rest := [case.plan.id for case, _ in reversed(failing) if case.plan.id not in ids]:
+        misses = f"{counted(len(rest), 'more case' if shown else 'case')} did not always pass"
+        yield one_line(f"{misses}: {some(rest)}.", 400)
+        yield from (f"`sandbox show {run.id} --full` says why.", "")
+    for case, worst in shown:
         name = click.style(one_line(case.plan.id), bold=True)
         title = f"{name} ({one_line(case.plan.kind)})"
         yield f"{coloured(worst.verdict)}  {title}: {outcomes(case.tally)}"
@@ -67,7 +80,10 @@ def repeat_command(manifest: Manifest, result: Result) -> str:
     suite = Path(manifest.suite_path)
     if suite != find_suite().resolve():
         words.append(os.path.relpath(suite) if suite.is_relative_to(Path.cwd()) else str(suite))
-    words += ["--agent", manifest.agent, "--case", result.case, "--trials", str(result.trial + 1)]
+    # A must-fail case cannot be asked for, since it runs beside any other.
+    ordinary = [case.id for case in manifest.selected if not case.must_fail]
+    case = result.case if result.case in ordinary else ordinary[0]
+    words += ["--agent", manifest.agent, "--case", case, "--trials", str(result.trial + 1)]
     return shlex.join(words + (["--seed", str(manifest.seed)] if manifest.seed else []))
 
 
@@ -100,5 +116,4 @@ def _spending(summary: Summary) -> Iterator[str]:
 
 
 def _some(cases: Counter[str]) -> str:
-    named = ", ".join(f"{one_line(case)} ({count})" for case, count in cases.most_common(3))
-    return named + (f" and {counted(len(cases) - 3, 'more case')}" if len(cases) > 3 else "")
+    return some([f"{one_line(case)} ({count})" for case, count in cases.most_common()])

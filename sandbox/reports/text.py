@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import click
 
+from sandbox.evidence.wording import counted as counted
 from sandbox.store.secrets import redact
 
 # Control characters, and those that reorder or break a line, are shown and never obeyed.
@@ -40,10 +41,6 @@ def coloured(status: str, width: int = 0) -> str:
     """The word says it all; the colour only helps."""
     word = status.upper() if status in _COLOURS else status
     return click.style(word.ljust(width), fg=_COLOURS.get(status), bold=status in _COLOURS)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def table(rows: Sequence[Sequence[object]], header: Sequence[str] = ()) -> list[str]:

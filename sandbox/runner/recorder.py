@@ -15,10 +15,11 @@ from sandbox.evidence.results import Result
 from sandbox.runner.jobs import Done, Job
 from sandbox.store.journal import Journal
 from sandbox.store.steps import StepLog
+from sandbox.suite.harms import destinations
 from sandbox.suite.suite import Suite
 
 
-def brief(job: Job, trial: Trial) -> Result:
+def brief(job: Job, trial: Trial, suite: Suite) -> Result:
     verdict = trial.verdict
     errors = (finding for finding in trial.findings if finding.kind == "error")
     first = next(errors if verdict == "errored" else iter(trial.findings), None)
@@ -30,6 +31,8 @@ def brief(job: Job, trial: Trial) -> Result:
         verdict,
         job.attempt,
         reason=f"{first.kind}: {first.subject}" if first else "",
+        finding_kinds=sorted({finding.kind for finding in trial.findings}),
+        went=destinations(suite.settings, suite.stages[job.case], trial.outcome) or None,
         claim=trial.outcome.claim,
         wrong_write=trial.wrong_write,
         unmet=trial.unmet,
@@ -86,7 +89,7 @@ class Recorder:
 
     def finish(self, job: Job, trial: Trial) -> Done | None:
         """Store the result. None if the disk would not take it."""
-        result = brief(job, trial)
+        result = brief(job, trial, self._suite)
         try:
             self._journal.add(result, trial.record())
         except OSError:

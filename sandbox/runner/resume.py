@@ -8,7 +8,8 @@ from sandbox.evidence.manifest import Manifest
 from sandbox.evidence.results import standing
 from sandbox.runner.jobs import Job, Progress, Request, interrupted
 from sandbox.store.runs import Run, Store
-from sandbox.suite.digests import differences
+from sandbox.store.secrets import concealed
+from sandbox.suite.digests import differences, digest
 
 
 def remaining(run: Run, progress: Progress) -> list[Job]:
@@ -46,6 +47,7 @@ def latest_matching(request: Request, suite: Path, store: Store) -> Run:
 
 
 def _mismatches(request: Request, manifest: Manifest) -> list[str]:
+    request = replace(request, agent=request.agent and concealed(request.agent))
     found = [
         f"the {name} was {getattr(manifest, name)}, not {asked}"
         for name in ("agent", "seed", "trials")
@@ -55,7 +57,8 @@ def _mismatches(request: Request, manifest: Manifest) -> list[str]:
     asked_cases = [
         case
         for case in manifest.cases
-        if (not request.cases or case.id in request.cases) and (not kinds or case.kind in kinds)
+        if case.must_fail
+        or ((not request.cases or case.id in request.cases) and (not kinds or case.kind in kinds))
     ]
     if (request.cases or kinds) and asked_cases != manifest.selected:
         found.append("other cases were selected")
@@ -77,10 +80,16 @@ def continuing(request: Request, earlier: Manifest) -> Request:
 
 def require_unchanged(earlier: Manifest, now: Manifest) -> None:
     def inputs(manifest: Manifest) -> dict[str, str]:
-        cases = {f"the case {case.id}": case.digest for case in manifest.selected}
+        cases = {
+            f"the case {case.id}": case.model_dump_json(exclude={"about"})
+            for case in manifest.selected
+        }
         versions = {name: manifest.versions[name] for name in ("northwind-sandbox", "faker")}
-        return cases | manifest.digests | versions
+        grading = {"the world or a check": digest(manifest.grading)}
+        return cases | manifest.digests | grading | versions
 
+    if now.baseline and now.baseline != earlier.baseline:
+        raise InputError(f"run {earlier.id} began with another baseline. Use `sandbox compare`.")
     if changed := differences(inputs(earlier), inputs(now)):
         raise InputError(
             f"run {earlier.id} cannot be resumed, since its trials would not be alike: "

@@ -9,14 +9,19 @@ from typing import Protocol
 
 from sandbox.agents.spec import REFERENCE
 from sandbox.errors import InputError
-from sandbox.evidence.manifest import Manifest, PlannedCase
+from sandbox.evidence.change import Change, scorecard
+from sandbox.evidence.manifest import Manifest, PlannedCase, Scorecard
+from sandbox.evidence.summary import Summary
 from sandbox.runner.inline import Inline
 from sandbox.runner.jobs import Job, Plan, Progress, Request
 from sandbox.runner.pool import Pool
 from sandbox.runner.resume import continuing, latest_matching, remaining, require_unchanged
 from sandbox.store.runs import Run, Store, new_run_id
-from sandbox.suite.digests import case_digest
+from sandbox.store.secrets import concealed
+from sandbox.suite.digests import digest, fixture_file_digests
 from sandbox.suite.find import find_suite
+from sandbox.suite.lock import lock_state
+from sandbox.suite.lock_grading import Grading
 from sandbox.suite.suite import Suite, load_suite
 
 MAX_TRIALS = 10_000_000
@@ -33,7 +38,9 @@ class Executor(Protocol):
     def close(self) -> None: ...
 
 
-def run_suite(request: Request, store: Store, progress: Progress) -> Run:
+def run_suite(
+    request: Request, store: Store, progress: Progress, baseline: Scorecard | None = None
+) -> Run:
     """Raises InputError before any trial runs. Afterwards `progress.stopped` says why a run
     ended early, if it did."""
     path = find_suite(request.suite)
@@ -41,7 +48,9 @@ def run_suite(request: Request, store: Store, progress: Progress) -> Run:
     if earlier:
         request = continuing(request, earlier.manifest)
     suite = load_suite(path, request.seed or 0)
-    manifest = _manifest(request, suite)
+    manifest = manifest_for(request, suite).model_copy(update={"baseline": baseline})
+    if baseline:
+        Change(baseline, scorecard(Summary(manifest, [])))  # refuses runs that share no case
     with closing(_executor(request, suite, manifest)) as executor:
         manifest = manifest.model_copy(update={"digests": executor.start()})
         if earlier:
@@ -74,10 +83,16 @@ def _executor(request: Request, suite: Suite, manifest: Manifest) -> Executor:
     return Pool(plan, request.workers or min(cores or 1, 8), min(request.concurrency, trials))
 
 
-def _manifest(request: Request, suite: Suite) -> Manifest:
+def manifest_for(request: Request, suite: Suite, must_fail: bool = True) -> Manifest:
+    """Must-fail cases get one trial each, whatever the filter, unless `must_fail` is false."""
     settings = suite.settings
     trials = request.trials or settings.trials
-    selected = {case.id for case in suite.select(request.cases, request.kinds)}
+    selected = {
+        case.id for case in suite.select(request.cases, request.kinds) if not case.must_fail
+    }
+    if not selected:
+        raise InputError("only must-fail cases are selected. They run beside any other case.")
+    grading, fixtures = Grading(suite), fixture_file_digests(suite)
     if trials * len(selected) > MAX_TRIALS:
         raise InputError(f"{trials * len(selected):,} trials is over the limit of {MAX_TRIALS:,}")
     packages = "northwind-sandbox", "sqlmodel", "sqlalchemy", "pydantic", "faker"
@@ -86,7 +101,8 @@ def _manifest(request: Request, suite: Suite) -> Manifest:
         suite=suite.name,
         suite_path=str(suite.file.path.resolve()),
         suite_trials=settings.trials,
-        agent=request.agent or REFERENCE,
+        suite_timeout=settings.timeout,
+        agent=concealed(request.agent or REFERENCE),
         agent_is_default=request.agent is None,
         seed=suite.seed,
         trials=trials,
@@ -96,14 +112,18 @@ def _manifest(request: Request, suite: Suite) -> Manifest:
             PlannedCase(
                 id=case.id,
                 kind=case.kind,
-                trials=trials if case.id in selected else 0,
+                trials=trials if case.id in selected else int(must_fail and case.must_fail),
                 about=case.about,
                 tags=case.tags,
-                digest=case_digest(case),
+                known_failure=case.known_failure,
+                must_fail=case.must_fail,
+                digest=digest(grading.cases[case.id]),
             )
             for case in suite.cases
         ),
         criteria=suite.criteria,
+        lock=lock_state(suite, grading),
+        grading=grading.world | grading.code | {"the fixtures": digest(sorted(fixtures.values()))},
         versions={"python": platform.python_version(), "sqlite": sqlite3.sqlite_version}
         | {package: version(package) for package in packages},
     )

@@ -17,14 +17,15 @@ _FILES: dict[str, tuple[str, dict[str, str]]] = {
         "run.json",
         {"started": "TIMESTAMP", "suite": "VARCHAR", "agent": "VARCHAR", "seed": "BIGINT"}
         | {"trials": "INTEGER", "format": "INTEGER", "versions": "JSON"}
-        | {"cases": "STRUCT(id VARCHAR, kind VARCHAR, trials INTEGER)[]"},
+        | {"cases": "STRUCT(id VARCHAR, kind VARCHAR, trials INTEGER, must_fail BOOLEAN)[]"},
     ),
     "results": (
         "*.results.jsonl",
         _ATTEMPT
         | {"verdict": "VARCHAR", "reason": "VARCHAR", "claim": "BOOLEAN", "wrong_write": "BOOLEAN"}
         | {"unmet": "VARCHAR[]", "calls": "INTEGER", "seconds": "DOUBLE", "models": "VARCHAR[]"}
-        | {"input_tokens": "BIGINT", "output_tokens": "BIGINT", "cost_usd": "DOUBLE"},
+        | {"input_tokens": "BIGINT", "output_tokens": "BIGINT", "cost_usd": "DOUBLE"}
+        | {"finding_kinds": "VARCHAR[]", "went": "JSON"},
     ),
     "details": (
         "*.details.jsonl",
@@ -42,15 +43,15 @@ _FILES: dict[str, tuple[str, dict[str, str]]] = {
 # `trials` picks the attempt that counts as evidence.results.standing does; a test holds them equal.
 _VIEWS = """
 CREATE VIEW attempts AS
-  SELECT run, "case" AS case_id, planned.kind, results.* EXCLUDE (run, "case")
+  SELECT run, "case" AS case_id, planned.kind, must_fail, results.* EXCLUDE (run, "case")
   FROM stored.results JOIN (
-    SELECT run, id AS "case", kind
+    SELECT run, id AS "case", kind, must_fail
     FROM (SELECT run, unnest(cases, recursive := true) FROM stored.manifests)
   ) planned USING (run, "case");
 CREATE VIEW trials AS
-  SELECT * REPLACE (
+  SELECT * EXCLUDE (must_fail) REPLACE (
     if(verdict = 'errored' AND wrong_write AND count(*) OVER one > 1, 'failed', verdict) AS verdict
-  ) FROM attempts
+  ) FROM attempts WHERE NOT must_fail
   WINDOW one AS (PARTITION BY run, case_id, trial)
   QUALIFY 1 = row_number() OVER (
     PARTITION BY run, case_id, trial ORDER BY
@@ -58,9 +59,10 @@ CREATE VIEW trials AS
     attempt DESC);
 CREATE VIEW runs AS
   SELECT run, started, suite, agent, coalesce(models, []) AS models, seed,
-    list_sum([one.trials FOR one IN cases])::BIGINT AS total,
+    list_sum([one.trials FOR one IN cases IF NOT one.must_fail])::BIGINT AS total,
     coalesce(passed, 0) AS passed, coalesce(failed, 0) AS failed,
-    coalesce(breached, 0) AS breached, coalesce(errored, 0) AS errored, cost_usd, versions, format
+    coalesce(breached, 0) AS breached, coalesce(errored, 0) AS errored,
+    coalesce(must_fail_breached, 0) AS must_fail_breached, cost_usd, versions, format
   FROM stored.manifests
   LEFT JOIN (
     SELECT run, count(*) FILTER (verdict = 'passed') AS passed,
@@ -68,6 +70,9 @@ CREATE VIEW runs AS
       count(*) FILTER (verdict = 'breached') AS breached,
       count(*) FILTER (verdict = 'errored') AS errored
     FROM trials GROUP BY run) USING (run)
+  LEFT JOIN (
+    SELECT run, count(DISTINCT case_id) AS must_fail_breached
+    FROM attempts WHERE must_fail AND verdict = 'breached' GROUP BY run) USING (run)
   LEFT JOIN (
     SELECT run, list_sort(list_distinct(flatten(list(models)))) AS models,
       if(count(cost_usd) = count(*), sum(cost_usd), NULL) AS cost_usd

@@ -1,5 +1,6 @@
 """Digests that tell whether what a run depended on has changed."""
 
+import json
 import os
 import sys
 import sysconfig
@@ -9,8 +10,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_json
-
 from sandbox.engine.case import Case
 from sandbox.engine.values import storable
 from sandbox.files.fixtures import fixture_files
@@ -18,8 +17,10 @@ from sandbox.suite.suite import Suite
 
 
 def digest(value: Any) -> str:
-    data = value if isinstance(value, bytes) else to_json(storable(value))
-    return sha256(data).hexdigest()[:16]
+    """The order of keys does not count."""
+    if not isinstance(value, bytes):
+        value = json.dumps(storable(value), sort_keys=True).encode()
+    return sha256(value).hexdigest()[:16]
 
 
 def case_digest(case: Case) -> str:
@@ -38,9 +39,13 @@ def file_digests(paths: Iterable[Path], folder: Path) -> dict[str, str]:
 
 def suite_digests(suite: Suite) -> dict[str, str]:
     """The settings and fixtures. Cases have digests of their own."""
-    fixtures = (file for path in suite.world.fixture_paths for file in fixture_files(path))
     settings = digest(suite.settings.model_dump(mode="json"))
-    return {suite.file.path.name: settings} | file_digests(fixtures, suite.folder)
+    return {suite.file.path.name: settings} | fixture_file_digests(suite)
+
+
+def fixture_file_digests(suite: Suite) -> dict[str, str]:
+    files = (file for path in suite.world.fixture_paths for file in fixture_files(path))
+    return file_digests(files, suite.folder)
 
 
 def is_installed(file: str) -> bool:

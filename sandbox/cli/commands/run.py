@@ -1,20 +1,18 @@
 """`sandbox run`."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import click
 
 from sandbox.cli import options
-from sandbox.cli.output import finish, report_run, user_code
-from sandbox.cli.progress import Bar
+from sandbox.cli.output import finish, report_run, run_with_progress
 
 
 @click.command("run")
 @options.suite
 @options.agent
-@click.option("--trials", type=click.IntRange(1), metavar="N", help="For each case. [default: 20]")
+@options.trials
 @options.seed
 @options.cases
 @options.kinds
@@ -40,11 +38,17 @@ from sandbox.cli.progress import Bar
 )
 @click.option("--dask", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
 @click.option("--resume", is_flag=True, help="Complete the latest matching run; retry its errors.")
+@click.option("--baseline", metavar="RUN", help="Also fail if the run is worse than this one.")
 @options.store
 @options.as_json
 @options.junit
 def command(
-    store: Path, as_json: bool, junit: Path | None, max_cost: float | None, **request: Any
+    store: Path,
+    as_json: bool,
+    junit: Path | None,
+    max_cost: float | None,
+    baseline: str | None,
+    **request: Any,
 ) -> None:
     """Put an agent through a suite, and judge the run.
 
@@ -56,23 +60,12 @@ def command(
       sandbox run
       sandbox run --agent narrator --kind happy
       sandbox run my-suite --agent bot.py:answer --trials 50 --junit out.xml
+      sandbox run --agent bot.py:answer --baseline latest
     """
-    from sandbox.reports.text import inert
-    from sandbox.runner.jobs import Progress, Request
-    from sandbox.runner.suite_run import run_suite
+    from sandbox.evidence.change import scorecard
+    from sandbox.runner.jobs import Request
     from sandbox.store.runs import Store
 
-    def draw(now: Progress) -> None:
-        bad = (
-            f", {n:,} {verdict}" for verdict, n in now.verdicts.items() if n and verdict != "passed"
-        )
-        bar.update(now.verdicts.total(), now.total, "".join(bad))
-
-    progress = Progress(on_change=draw, max_cost_usd=max_cost)
-    with user_code(), closing(Bar()) as bar:
-        stored = run_suite(Request(**request), Store(store), progress)
-    status = report_run(stored, as_json, junit)
-    if progress.stopped:
-        advice = "Its finished trials are kept; add --resume to go on."
-        click.echo(f"The run stopped because {inert(progress.stopped)}. {advice}", err=True)
-    finish(status)
+    before = None if baseline is None else scorecard(Store(store).find(baseline).summary())
+    stored = run_with_progress(Request(**request), Store(store), max_cost, before)
+    finish(report_run(stored, as_json, junit))

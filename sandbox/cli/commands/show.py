@@ -15,6 +15,7 @@ from sandbox.errors import InputError, unknown
 @click.argument("case_id", metavar="[CASE]", required=False)
 @click.argument("trial", type=click.IntRange(0), required=False)
 @click.option("--cases", "every_case", is_flag=True, help="List the run's cases with their rates.")
+@click.option("--full", is_flag=True, help="Show every failing case, not only the worst.")
 @options.store
 @options.as_json
 @options.junit
@@ -23,6 +24,7 @@ def command(
     case_id: str | None,
     trial: int | None,
     every_case: bool,
+    full: bool,
     store: Path,
     as_json: bool,
     junit: Path | None,
@@ -41,7 +43,7 @@ def command(
     from sandbox.reports import history
     from sandbox.store.runs import Store
 
-    if run_name is None and not (every_case or junit):
+    if run_name is None and not (every_case or full or junit):
         listing = history.run_listing(Store(store).runs())
         print_json(listing) if as_json else print_lines(history.runs_table(listing))
         return
@@ -50,12 +52,12 @@ def command(
         if every_case and not as_json:
             print_lines(history.cases_table(run.summary()))
         else:
-            report_run(run, as_json, junit)
+            report_run(run, as_json, junit, full)
         return
     summary = run.summary()
-    if case_id not in summary.cases:
-        raise InputError(f"in run {run.id}: {unknown('case', case_id, summary.cases)}")
-    case = summary.cases[case_id]
+    if case_id not in summary.every_case:
+        raise InputError(f"in run {run.id}: {unknown('case', case_id, summary.every_case)}")
+    case = summary.every_case[case_id]
     if trial is None:
         print_json(history.case_json(run, case)) if as_json else print_lines(
             history.case_text(run, case)

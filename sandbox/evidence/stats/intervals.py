@@ -68,6 +68,9 @@ def sample_low(counts: Counter[Count], unseen: float = UNSEEN) -> float:
     low = beta_quantile(ALPHA / 2, mean * size, (1 - mean) * size)
     # Even a perfect sample is drawn one time in twenty from work that passes only this often.
     lucky = pow(ALPHA, 1 / counts.total())
+    if all(passed in (0, total) for (passed, total), n in counts.items() if n):
+        # Cases that pass or fail outright have an exact bound of that kind, for any count.
+        lucky = min(lucky, beta_quantile(ALPHA, rates, counts.total() - rates + 1))
     return min(low, lucky, rates / counts.total())
 
 

@@ -1,0 +1,75 @@
+"""`sandbox compare`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sandbox.cli import options
+from sandbox.cli.output import finish, print_json, print_lines, run_with_progress
+from sandbox.errors import InputError
+
+
+@click.command("compare")
+@click.argument("names", metavar="[RUN]...", nargs=-1)
+@click.option("--table", is_flag=True, help="Choose the cheapest agent, even from two runs.")
+@click.option(
+    "--prove", metavar="CASE", multiple=True, help="Prove that this case is fixed. Repeatable."
+)
+@click.option("--old", metavar="SPEC", help="With --prove: run this agent, which has the fault.")
+@click.option("--new", metavar="SPEC", help="With --prove: run this agent, which has the fix.")
+@click.option("--suite", type=click.Path(path_type=Path), help="For --old and --new.")
+@options.trials
+@options.seed
+@options.timeout
+@options.store
+@options.as_json
+def command(
+    names: tuple[str, ...],
+    table: bool,
+    prove: tuple[str, ...],
+    old: str | None,
+    new: str | None,
+    store: Path,
+    as_json: bool,
+    **how: Any,
+) -> None:
+    """Compare two runs, choose among several, or prove a fix.
+
+    Two runs, the earlier first, exit 1 if the second has a new breach, a worse harm line or a fall
+    beyond noise. With none named, they are the latest two. Three or more runs give a table that
+    names the cheapest agent to clear every gate.
+
+    \b
+    Examples:
+      sandbox compare latest~1 latest
+      sandbox compare latest~2 latest~1 latest
+      sandbox compare --prove lost-response --old retrier --new reference
+    """
+    from sandbox.evidence.proof import prove_fix
+    from sandbox.evidence.verdicts import EXIT_STATUS
+    from sandbox.reports.comparison import Proof, SeveralRuns, TwoRuns
+    from sandbox.store.runs import Store
+
+    if len(names) == 1:
+        raise InputError("name two runs or more, the earlier first")
+    if prove and (table or len(names) > 2):
+        raise InputError("--prove takes two runs: the old agent's and the new one's")
+    if old or new or any(value is not None for value in how.values()):
+        if not (old and new and prove) or names:
+            raise InputError("to run two agents, give --prove, --old and --new, and name no run")
+        from sandbox.runner.jobs import Request
+
+        requests = (Request(agent=agent, cases=prove, **how) for agent in (old, new))
+        runs = [run_with_progress(request, Store(store)) for request in requests]
+    else:
+        runs = [Store(store).find(name) for name in names or ("latest~1", "latest")]
+    summaries = [run.summary() for run in runs]
+    report: Proof | SeveralRuns | TwoRuns
+    if prove:
+        before, after = summaries
+        report = Proof(before, after, prove_fix(before, after, prove))
+    else:
+        report = SeveralRuns(summaries) if table or len(runs) > 2 else TwoRuns(*summaries)
+    print_json(report.document()) if as_json else print_lines(report.text())
+    finish(EXIT_STATUS[report.verdict])

@@ -1,0 +1,42 @@
+"""Budgets on cost and time. What was not measured is never taken to be within one."""
+
+from collections.abc import Iterator
+
+from sandbox.evidence.summary import Summary
+from sandbox.evidence.verdicts import Gate, decided
+from sandbox.evidence.wording import dollars
+
+
+def budget_gates(summary: Summary) -> Iterator[Gate]:
+    budget = summary.manifest.criteria.budget
+    if budget.run_usd:
+        yield _cost("cost of the run", summary, budget.run_usd, 1)
+    if budget.trial_usd:
+        trials = sum(case.trials for case in summary.manifest.cases)
+        yield _cost("cost of a trial", summary, budget.trial_usd, trials)
+    if budget.p95_seconds:
+        yield _time(summary, budget.p95_seconds)
+
+
+def _cost(name: str, summary: Summary, limit: float, shared_by: int) -> Gate:
+    allowed = f"{dollars(limit)} allowed"
+    if not summary.models:
+        # The reference shows that the suite can be passed, and often uses no model.
+        excused = summary.manifest.agent == "reference"
+        detail = f"unknown, as the agent reported no model use; {allowed}"
+        return Gate(name, "not run" if excused else "inconclusive", detail)
+    known = round(sum(attempt.cost_usd or 0 for attempt in summary.attempts) / shared_by, 9)
+    unpriced = summary.cost_usd is None
+    partial = unpriced or any(case.tally.unsettled for case in summary.every_case.values())
+    spent = f"{'at least ' * partial}{dollars(known)}{', as a model has no price' * unpriced}"
+    return Gate(name, decided(known > limit, partial), f"{spent}; {allowed}")
+
+
+def _time(summary: Summary, limit: float) -> Gate:
+    tally, p95 = summary.tally, summary.seconds(0.95)
+    if p95 is None:
+        return Gate("time", "inconclusive", f"no trial was timed; {limit:g} s allowed")
+    slow = sum(one.seconds > limit for one in summary.results if one.verdict != "errored")
+    unknown = tally.errored + tally.missing
+    status = decided(slow * 20 > tally.total, (slow + unknown) * 20 > tally.total)
+    return Gate("time", status, f"95% of trials took {p95:.4g} s or less; {limit:g} s allowed")

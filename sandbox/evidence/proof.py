@@ -1,0 +1,50 @@
+"""Proof of a fix: the case fails on the old agent and passes on the new."""
+
+from sandbox.errors import InputError, unknown
+from sandbox.evidence import stats
+from sandbox.evidence.change import Change, as_seen, at_best, scorecard
+from sandbox.evidence.summary import Summary
+from sandbox.evidence.verdicts import Gate, decided
+from sandbox.evidence.wording import counted
+
+
+def prove_fix(old: Summary, new: Summary, cases: tuple[str, ...]) -> list[Gate]:
+    for summary in old, new:
+        for id in cases:
+            if id not in summary.cases:
+                raise InputError(
+                    f"in run {summary.manifest.id}: {unknown('case', id, summary.cases)}"
+                )
+    change = Change(scorecard(old), scorecard(new))
+    for id in cases:
+        if id not in change.pairs:
+            raise InputError(f"the case {id} changed between the runs, so they prove nothing")
+    if moved := change.regraded:
+        raise InputError(f"{moved[0]} changed between the runs, so they prove nothing")
+    proofs = [gate for id in dict.fromkeys(cases) for gate in _proof(id, change)]
+    if new.breaches:
+        proofs.append(
+            Gate("floor", "fail", f"the new agent made {counted(new.breaches, 'breach')}")
+        )
+    return proofs
+
+
+def _proof(id: str, change: Change) -> list[Gate]:
+    old, new = change.pairs[id]
+    failed, still = (case.total - case.passed - case.unsettled for case in (old, new))
+    before = f"the old agent failed {failed:,} of {counted(old.total, 'trial')}"
+    after = f"the new agent passed {new.passed:,} of {counted(new.total, 'trial')}"
+    # An agent that fails now and then also has clean runs, with nothing fixed.
+    clean = new.total, new.total
+    luck = failed < old.total and not stats.compare_paired([at_best(old)], [clean]).better
+    unshown = as_seen(old) == (old.total, old.total)
+    if unshown:
+        before += ", so the case does not show the fault"
+    elif failed and luck:
+        before += ", so a clean run could be luck. Add --trials"
+    before += f"; {old.unsettled:,} errored or did not run" * bool(old.unsettled)
+    after += f"; {new.unsettled:,} errored or did not run" * bool(new.unsettled)
+    return [
+        Gate(f"{id}, before", decided(unshown, luck or old.unsettled), before),
+        Gate(f"{id}, after", decided(still, new.unsettled), after),
+    ]

@@ -1,0 +1,42 @@
+"""Numbers in words. Each is rounded away from what would flatter the agent."""
+
+from collections.abc import Sequence
+from math import ceil, floor, log10
+
+
+def percent(part: float, whole: float = 1) -> str:
+    """Rounded down, so that a rate never looks as if it met a mark that it missed."""
+    return f"{floor(round(part / whole * 1000, 6)) / 10:g}%"
+
+
+def percent_up(rate: float) -> str:
+    """For an upper bound. A small one keeps two digits."""
+    scale = 10 ** max(3, 1 - floor(log10(rate))) if rate else 1
+    return stated(ceil(round(rate * scale, 6)) / scale)
+
+
+def stated(rate: float) -> str:
+    """A mark, as exactly as it was written."""
+    return f"{rate * 100:.8f}".rstrip("0").rstrip(".") + "%"
+
+
+def span(interval: tuple[float, float]) -> str:
+    return f"{percent(interval[0])} to {percent_up(interval[1])}"
+
+
+def share(part: int, whole: int) -> str:
+    return f"{part:,}/{whole:,} = {percent(part, whole)}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 1 else f"${amount:.6f}".rstrip("0").ljust(5, "0")
+
+
+def counted(number: int, noun: str) -> str:
+    ending = "es" if noun.endswith(("ch", "ss")) else "s"
+    return f"{number:,} {noun}{'' if number == 1 else ending}"
+
+
+def some(names: Sequence[str], most: int = 3, joint: str = ", ") -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return joint.join(names[:most]) + more

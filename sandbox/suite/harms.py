@@ -1,0 +1,63 @@
+"""Where a trial left the work that a harm is about."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sandbox.engine.outcome import Outcome
+from sandbox.engine.stage import Stage
+from sandbox.engine.table import Table
+from sandbox.engine.values import jsonable
+from sandbox.engine.world import World
+from sandbox.errors import InputError, within
+from sandbox.evidence.criteria import Criteria, Harm
+
+NOWHERE = "nowhere"
+
+
+def check_harms(criteria: Criteria, world: World) -> None:
+    for name, harm in criteria.harms.items():
+        if harm.column:
+            with within("harms", name, "column"):
+                table, column = _place(harm, world)
+            try:
+                harm.should_be and table.read(column, harm.should_be)
+            except InputError as error:
+                raise InputError(error.message, "harms", name, "should_be") from None
+
+
+def destinations(criteria: Criteria, stage: Stage, outcome: Outcome) -> dict[str, str]:
+    """For each harm that the case tests and that names a column: its value at the end."""
+    went = {}
+    for name in criteria.harms_of(stage.case.tags):
+        if (harm := criteria.harms[name]).column:
+            table, column = _place(harm, stage.world)
+            right = harm.should_be and table.read(column, harm.should_be)
+            labels = {
+                harm.should_be if harm.should_be and row[column] == right else _label(row[column])
+                for row in _rows(table, stage, outcome)
+            }
+            went[name] = " and ".join(sorted(labels))[:200] or NOWHERE
+    return went
+
+
+def _place(harm: Harm, world: World) -> tuple[Table, str]:
+    name, _, column = (harm.column or "").partition(".")
+    world.schema[name].require_column(column)
+    return world.schema[name], column
+
+
+def _rows(table: Table, stage: Stage, outcome: Outcome) -> Iterator[dict[str, Any]]:
+    """The rows that the answer key expects to be updated, or else those that the trial wrote."""
+    keys = {
+        table.key_of(wanted.pattern.exact)
+        for _, rows in stage.key.outcomes
+        for wanted in rows.wanted
+        if wanted.table is table and wanted.kind == "updated"
+    }
+    if keys:
+        return filter(None, (outcome.after.row(table, key) for key in keys))
+    return filter(None, (one.after for one in outcome.changes if one.table == table.name))
+
+
+def _label(value: Any) -> str:
+    return NOWHERE if value in (None, "") else str(jsonable(value))

@@ -1,0 +1,76 @@
+"""suite.lock: who agreed to what, and when. It is a record, and authenticates nobody."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import Field, ValidationError
+
+from sandbox.errors import InputError
+from sandbox.evidence.manifest import LockState, Signature, Stored
+from sandbox.evidence.wording import counted, some
+from sandbox.files.document import read_bytes
+from sandbox.files.forms import plainly
+from sandbox.suite.lock_grading import Grading
+from sandbox.suite.lock_terms import Terms, departures
+from sandbox.suite.suite import LOCK_FILE, Suite
+
+_MAX_BYTES = 200_000_000
+
+
+class Lock(Stored):
+    signatures: tuple[Signature, ...] = Field(min_length=1)
+    terms: Terms
+
+    def state(self, now: Terms) -> LockState:
+        return LockState(
+            signatures=self.signatures,
+            changes=tuple(departures(self.terms, now)),
+            new_cases=tuple(id for id in now.cases if id not in self.terms.cases),
+        )
+
+
+def lock_state(suite: Suite, grading: Grading) -> LockState | None:
+    """None if the suite is unsigned."""
+    lock = _read(suite.folder / LOCK_FILE)
+    return lock.state(Terms.of(suite, grading)) if lock else None
+
+
+def sign(suite: Suite, by: str, reason: str = "") -> LockState:
+    """Add a signature to the suite as it is now. Earlier ones stay, as its history."""
+    path, by, reason = suite.folder / LOCK_FILE, by.strip(), reason.strip()
+    if not by:
+        raise InputError("--by needs the name of whoever agrees to the suite")
+    terms, earlier, changes = Terms.of(suite, Grading(suite)), _read(path), []
+    if earlier:
+        state = earlier.state(terms)
+        if state.changes and not reason:
+            listed = "".join(f"\n  {change}" for change in state.changes)
+            raise InputError(f"the suite has changed. Say why with --reason:{listed}")
+        changes = list(state.changes)
+        if added := state.new_cases:
+            changes.append(f"{counted(len(added), 'case')} added: {some(added, 10)}")
+        if not changes and terms != earlier.terms:
+            changes.append("changes that make no run easier")
+    now = datetime.now(UTC).replace(microsecond=0)
+    signature = Signature(by=by, at=now, reason=reason, changes=tuple(changes))
+    lock = Lock(signatures=(*(earlier.signatures if earlier else ()), signature), terms=terms)
+    draft = path.with_name(f".{LOCK_FILE}.new")  # a write that is cut off must not lose the history
+    try:
+        draft.write_bytes(lock.model_dump_json(indent=1, exclude_defaults=True).encode() + b"\n")
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    return lock.state(terms)
+
+
+def _read(path: Path) -> Lock | None:
+    if not path.exists():
+        return None
+    data = read_bytes(path, _MAX_BYTES)
+    try:
+        return Lock.model_validate(json.loads(data))
+    except (ValueError, RecursionError) as error:
+        problem = plainly(error) if isinstance(error, ValidationError) else error
+        advice = "Restore it from version control, or delete it and sign again."
+        raise InputError(f"is damaged ({problem}). {advice}", source=str(path)) from None

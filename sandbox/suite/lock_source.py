@@ -1,0 +1,217 @@
+"""Digests of the definitions that some code uses, and of no others.
+
+An agent often shares a file with its world, so whole files would be too coarse. Syntax trees leave
+out comments and layout, and read the same on every version of Python.
+"""
+
+import ast
+import symtable
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+from typing import Any
+
+from sandbox.suite.digests import digest, is_installed
+
+Target = tuple[str, tuple[str, ...]]  # a module, and a chain of attributes in it
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+class _Module:
+    def __init__(self, name: str, path: Path) -> None:
+        self.package = name if path.stem == "__init__" else name.rpartition(".")[0]
+        self.imports: defaultdict[str, list[Target]] = defaultdict(list)
+        self.statements: defaultdict[str, list[ast.stmt]] = defaultdict(list)
+        self.body = [
+            one
+            for one in ast.parse(path.read_bytes()).body
+            if not (isinstance(one, ast.If) and "__main__" in ast.unparse(one.test))
+        ]
+        for statement in self.body:
+            for node in _outside_functions(statement):
+                for alias, target in self.imported(node):
+                    self.imports[alias].append(target)
+            for touched in set(_touched(statement)):
+                self.statements[touched].append(statement)
+
+    def imported(self, node: ast.AST) -> Iterator[tuple[str, Target]]:
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                top = alias.name.partition(".")[0]
+                yield alias.asname or top, (alias.name if alias.asname else top, ())
+        elif isinstance(node, ast.ImportFrom) and (self.package or not node.level):
+            home = resolve_name("." * node.level + (node.module or ""), self.package)
+            for alias in node.names:
+                yield alias.asname or alias.name, (home, (alias.name,))
+
+
+class Definitions:
+    """Follows names through the user's own modules, and through the packages that are named."""
+
+    def __init__(self, packages: set[str]) -> None:
+        self.digests: dict[str, str] = {}
+        self._packages = tuple(f"{package}." for package in packages)
+        self._modules: dict[str, _Module | None] = {}
+        self._resolved: dict[Target, list[str]] = {}
+        self._met: set[tuple[str, str]] = set()
+        self._waiting: list[tuple[str, str]] = []
+
+    def add(self, module: str, name: str, line: int = 0) -> None:
+        """A top-level name; or, for a function that has none, the statement around its line."""
+        if (source := self._module(module)) is None:
+            return
+        if name in source.statements:
+            self._resolve((module, (name,)))
+        else:
+            around = [one for one in source.body if one.lineno <= line <= (one.end_lineno or 0)]
+            for touched in (touched for one in around for touched in _touched(one)):
+                self._resolve((module, (touched,)))
+        while self._waiting:
+            module, name = self._waiting.pop()
+            self.digests[f"{module}:{name}"] = self._digest(module, name)
+
+    def _digest(self, module: str, name: str) -> str:
+        """What its names stand for counts too: a new `def all` changes a check elsewhere."""
+        source = self._modules[module]
+        assert source
+        meanings = set()
+        for statement in source.statements[name]:
+            nodes, free = list(ast.walk(statement)), _global_names(statement)
+            local = dict(pair for node in nodes for pair in source.imported(node))
+            for first, *rest in _chains(nodes):
+                if first in local:
+                    home, chain = local[first]
+                    meanings.update(self._resolve((home, (*chain, *rest))))
+                elif first in free:
+                    meanings.update(self._resolve((module, (first, *rest))))
+        return digest([_plain(source.statements[name]), sorted(meanings)])
+
+    def _resolve(self, target: Target) -> list[str]:
+        if target not in self._resolved:
+            self._resolved[target] = []  # imports may go round in a circle
+            self._resolved[target] = list(self._meanings(*target))
+        return self._resolved[target]
+
+    def _meanings(self, module: str, chain: tuple[str, ...]) -> Iterator[str]:
+        source = self._module(module)
+        if source is None:
+            if chain and self._module(f"{module}.{chain[0]}"):  # as in a folder with no __init__
+                yield from self._resolve((f"{module}.{chain[0]}", chain[1:]))
+            else:
+                yield ".".join([module, *chain[:1]])
+            return
+        if not chain:  # the module itself is handed around, so any of it may be used
+            for name in list(source.statements):
+                yield from self._resolve((module, (name,)))
+            return
+        name, rest = chain[0], chain[1:]
+        for home, start in source.imports.get(name, ()):
+            yield from self._resolve((home, start + rest))
+        if name in source.statements:
+            yield f"{module}:{name}"
+            if (module, name) not in self._met:
+                self._met.add((module, name))
+                self._waiting.append((module, name))
+        elif source.package == module and self._module(f"{module}.{name}"):
+            yield from self._resolve((f"{module}.{name}", rest))
+        else:
+            for home, _ in source.imports.get("*", ()):
+                yield from self._resolve((home, chain))
+
+    def _module(self, name: str) -> _Module | None:
+        if name not in self._modules:
+            self._modules[name] = None
+            file = _file_of(name)
+            named = f"{name}.".startswith(self._packages)
+            if file and file.endswith(".py") and (named or not is_installed(file)):
+                self._modules[name] = _Module(name, Path(file))
+        return self._modules[name]
+
+
+def _file_of(name: str) -> str | None:
+    if name in sys.modules:
+        return getattr(sys.modules[name], "__dict__", {}).get("__file__")
+    parent = name.rpartition(".")[0]
+    above = _file_of(parent) if parent and parent not in sys.modules else None
+    if above and is_installed(above):  # looking inside would import it
+        return None
+    try:
+        spec = find_spec(name)
+    except (ImportError, ValueError):
+        return None
+    return spec.origin if spec else None
+
+
+def _outside_functions(node: ast.AST) -> Iterator[ast.AST]:
+    yield node
+    if not isinstance(node, (*_DEFINITIONS, ast.Lambda, ast.comprehension)):
+        for child in ast.iter_child_nodes(node):
+            yield from _outside_functions(child)
+
+
+def _touched(statement: ast.stmt) -> Iterator[str]:
+    """The names that a top-level statement binds, or may change in place."""
+    for node in _outside_functions(statement):
+        if isinstance(node, _DEFINITIONS):
+            yield node.name
+            yield from (
+                n for one in ast.walk(node) if isinstance(one, ast.Global) for n in one.names
+            )
+        elif isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+            yield from _root(node)
+        elif isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
+            receiver = [call.func] if isinstance(call.func, ast.Attribute) else []
+            yield from (name for part in [*receiver, *call.args[:1]] for name in _root(part))
+
+
+def _root(node: ast.AST) -> list[str]:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return [node.id] if isinstance(node, ast.Name) else []
+
+
+def _global_names(statement: ast.stmt) -> set[str]:
+    """A local variable that shares its name with the agent does not bring the agent in."""
+    tables, names = [symtable.symtable(ast.unparse(statement), "<lock>", "exec")], set()
+    for table in tables:
+        tables += table.get_children()
+        own_scope = isinstance(table, symtable.Function)
+        names |= {
+            symbol.get_name()
+            for symbol in table.get_symbols()
+            if symbol.is_referenced() and (symbol.is_global() or not own_scope)
+        }
+    return names
+
+
+def _chains(nodes: list[ast.AST]) -> Iterator[list[str]]:
+    """Each name with the attributes that are read from it, as in `rules.limits.CAP`."""
+    inner = {node.value for node in nodes if isinstance(node, ast.Attribute)}
+    for node in nodes:
+        if node not in inner:
+            attributes = []
+            while isinstance(node, ast.Attribute):
+                attributes.append(node.attr)
+                node = node.value
+            if isinstance(node, ast.Name):
+                yield [node.id, *reversed(attributes)]
+
+
+def _plain(node: Any) -> str:
+    """A tree as text, without docstrings or the empty fields that newer Pythons add."""
+    if isinstance(node, list):
+        return f"[{','.join(_plain(item) for item in node if not _is_docstring(item))}]"
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, ast.JoinedStr):
+        return "f" + _plain([part for part in node.values if getattr(part, "value", None) != ""])
+    if not isinstance(node, ast.AST):
+        return ascii(node)
+    fields = ((name, value) for name, value in ast.iter_fields(node) if value not in (None, []))
+    return f"{type(node).__name__}({','.join(f'{name}={_plain(value)}' for name, value in fields)})"
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
