@@ -34,7 +34,7 @@ def disputes(
         if not chosen or not set(chosen) <= set(known):
             raise InvalidArgument(f"{name} should list some of {', '.join(known)}, not {chosen!r}")
     # Percentages are where arithmetic goes wrong, so delay and damage come up most.
-    weights = {"duplicate": 3, "lost": 2, "late": 6, "damage": 4}
+    weights = {"duplicate": 4, "lost": 3, "late": 10, "damage": 6}
     weighted = [reason for reason in reasons for _ in range(weights.get(reason, 1))]
     return _disputes(st.sampled_from(weighted), st.sampled_from(currencies), faults, planted)
 
@@ -91,7 +91,7 @@ def _total(draw: st.DrawFn, currency: str, percent: int, times_charged: int) -> 
     limit = FINANCE_LIMITS[currency].minor
     most = (MAX_MAJOR_UNITS * 10 ** DECIMALS[currency] - 1) // times_charged
     halves = [n for n in range(100) if n * percent % 100 == 50]
-    aims = ["plain", "least", "limit", "limit", "limit", "huge", *["half"] * 4 * bool(halves)]
+    aims = ["plain", "least", *["limit"] * 3, *["huge"] * 2, *["half"] * 6 * bool(halves)]
     match draw(st.sampled_from(aims)):
         case "least":  # one minor unit is due, or just none
             return draw(near(-(-50 // percent), min_value=1, max_value=20))

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from sandbox.agents.spec import REFERENCE
+from sandbox.agents.spec import REFERENCE, resolved
 from sandbox.audit.fuzz.bench import open_bench
 from sandbox.audit.fuzz.examples import load_strategy
 from sandbox.audit.fuzz.findings import Budget, Findings
@@ -25,13 +25,22 @@ def fuzz(
     concurrency: int = 16,
     save_in: Path | None = None,
     on_trial: Callable[[Findings], None] = lambda _: None,
+    tell: Callable[[str], None] = lambda _: None,
 ) -> Findings:
     """Search the suite's strategy for cases that the agent fails. The seed picks the cases; the
     background rows stay the suite's, so that a saved case fails the same way in a run."""
-    strategy = load_strategy(suite)
+    strategy, budget = load_strategy(suite), budget or Budget()
+    with resolved(agent, suite) as (written, _):  # from here on its keys are masked
+        paid = not isinstance(written, str)
     findings, began = Findings(suite.name, agent, seed), time.monotonic()
     with open_bench(suite, agent, timeout or suite.settings.timeout, concurrency) as bench:
-        Search(bench, strategy, budget or Budget(), findings, concurrency, on_trial).run()
+        if paid:
+            tell(
+                f"This search asks a model in up to {budget.examples:,} trials. If it finds"
+                f" failures, {budget.shrinks:,} more go to shrinking, and up to"
+                f" {2 * budget.repeats + 1} to checking each."
+            )
+        Search(bench, strategy, budget, findings, concurrency, on_trial).run()
         if save_in:
             save(findings, bench, save_in)
         findings.troubles += filter(None, [bench.trouble, *bench.incidents])

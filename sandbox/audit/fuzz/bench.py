@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -75,10 +76,9 @@ class Bench:
             self.trouble = "it was interrupted"
         except OSError as error:
             self.trouble = f"the system refused: {error}"
-        if self.trouble:
-            self._pool.close()
+        breaches = self._abandon() if self.trouble else []
         self.cost_usd += progress.cost_usd
-        results = standing(self._collect())
+        results = standing([*self._collect(), *breaches])
         for job in jobs:
             (self._run.folder / f"{job.case}.case").unlink()
         done = [
@@ -106,6 +106,12 @@ class Bench:
         ticket = str(next(self._tickets))
         (self._run.folder / f"{ticket}.case").write_bytes(data)
         return ticket
+
+    def _abandon(self) -> list[Result]:
+        """End the trials under way. A floor that one of them has broken stays broken."""
+        self._pool.close()
+        cut_off = self._run.unfinished(self._run.attempts())
+        return [breach for attempt in cut_off if (breach := attempt.breach())]
 
     def _collect(self) -> Iterator[Result]:
         """Only what is new in the journals, so that a batch costs the same late as early."""
@@ -153,8 +159,13 @@ class _Posted(dict[str, Stage]):
         self.suite, self.folder = suite, folder
 
     def __missing__(self, ticket: str) -> Stage:
-        case = pickle.loads((self.folder / f"{ticket}.case").read_bytes())
-        return Stage(self.suite.world, case, self.suite.seed, self.suite.settings.max_calls)
+        return _stage(self.suite, self.folder / f"{ticket}.case")
+
+
+@lru_cache(maxsize=32)  # a trial asks for its stage more than once
+def _stage(suite: Suite, path: Path) -> Stage:
+    case = pickle.loads(path.read_bytes())
+    return Stage(suite.world, case, suite.seed, suite.settings.max_calls)
 
 
 class _OpenSuite(Suite):

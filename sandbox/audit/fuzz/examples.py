@@ -9,7 +9,7 @@ from unittest.mock import patch
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis.configuration import set_hypothesis_home_dir, storage_directory
-from hypothesis.errors import Flaky, Unsatisfiable
+from hypothesis.errors import Unsatisfiable
 from hypothesis.internal.conjecture import engine, providers
 from hypothesis.internal.constants_ast import Constants
 from hypothesis.strategies import SearchStrategy
@@ -70,15 +70,14 @@ def draw_cases(
     @hypothesis.given(strategy)
     def show(drawn: Any) -> None:
         try:
-            if wanted(_named(drawn)):
-                raise _Wanted
-        except _Wanted:
-            raise
+            is_wanted = wanted(_named(drawn))
         except Exception as error:
             raise Enough(error) from None
+        if is_wanted:
+            raise _Wanted
 
     try:
-        with _isolated(), suppress(_Wanted, Flaky):  # the caller has kept what it wanted
+        with _isolated(), suppress(_Wanted):
             show()
     except Enough as enough:
         for error in enough.args:
@@ -86,7 +85,11 @@ def draw_cases(
     except Unsatisfiable:
         raise InputError("the strategy gives no case that passes its own filters") from None
     except Exception as error:
-        raise InputError(f"the strategy raised {crash_report(error)}") from error
+        # A wanted case that was not wanted again comes as a group. The caller has kept that case.
+        causes = error.exceptions if isinstance(error, ExceptionGroup) else [error]
+        for cause in causes:
+            if not isinstance(cause, _Wanted):
+                raise InputError(f"the strategy raised {crash_report(cause)}") from error
 
 
 def _named(drawn: Any) -> Case:

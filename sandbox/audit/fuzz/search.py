@@ -22,6 +22,7 @@ _MOST_ERRORS_IN_A_ROW = 20
 _MOST_LOST_TRIALS = 10  # timeouts and dead processes, which are slow and show nothing new
 _LOST = ("agent: timeout", "agent: crash")
 _MOST_COUNTEREXAMPLES = 20
+_UNPRICED = "a model has no known price, so --max-cost cannot be kept"
 
 
 class Search:
@@ -59,29 +60,32 @@ class Search:
         if bench.refusal and not findings.counterexamples:
             raise bench.refusal
         if bench.unpriced and self._budget.cost_usd is not None:
-            findings.troubles.append("a model has no known price, so --max-cost cannot be kept")
+            findings.troubles.append(_UNPRICED)
 
     def _spent(self, share: float = 1.0) -> str | None:
         """Why no more trials may start, if none may."""
         bench, budget = self._bench, self._budget
+        part = f"{share:.0%} of " if share < 1 else ""
         if bench.trouble:
             return bench.trouble
         if self._errors_in_a_row >= _MOST_ERRORS_IN_A_ROW:
             return f"{self._errors_in_a_row} trials in a row errored"
         if time.monotonic() - self._began >= budget.seconds * share:
-            return f"it had used its share of the {budget.seconds:g} s"
+            return f"{part}the {budget.seconds:g} s had gone"
         if budget.cost_usd is not None and bench.unpriced:
-            return "the cost is unknown"
+            return _UNPRICED
         if budget.cost_usd is not None and bench.cost_usd >= budget.cost_usd * share:
-            return f"it had used its share of the ${budget.cost_usd:,.2f}"
+            return f"{part}the ${budget.cost_usd:g} had gone"
         return None
 
     def _room(self, share: float = 1.0) -> int:
-        """How many trials to start together: few at first, and no more than the money covers."""
+        """How many trials to start together: few at first, and never half of the money that is
+        left, so that a failure among them can still be repeated."""
         bench, most = self._bench, self._budget.cost_usd
         room = min(self._concurrency, bench.trials + 1)
         if most is not None and bench.cost_usd:
-            room = min(room, int((most * share - bench.cost_usd) * bench.trials / bench.cost_usd))
+            affordable = (most * share - bench.cost_usd) * bench.trials / bench.cost_usd
+            room = min(room, int(affordable / 2))
         return max(room, 1)
 
     def _try(self, trials: list[tuple[Case, int]]) -> list[Tried]:

@@ -105,6 +105,7 @@ def command(
             on_trial=lambda now: bar.update(
                 now.examples, examples, f", {len(now.counterexamples)} distinct failures"
             ),
+            tell=lambda notice: click.echo(notice, err=True),
         )
         document = fuzz_document(findings, loaded.world) if as_json else None
         lines = [] if as_json else list(fuzz_report(findings, loaded.world))

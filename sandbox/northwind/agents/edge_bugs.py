@@ -22,7 +22,7 @@ class _FloatShare(Clerk):
     """Works out a percentage in binary floating point, and rounds half up."""
 
     def share(self, rate: Decimal) -> Decimal:
-        scale = 10 ** len(str(self.total).partition(".")[2])
+        scale: int = 10 ** len(str(self.total).partition(".")[2])
         return Decimal(int(float(self.total) * float(rate) * scale + 0.5)) / scale
 
 

@@ -1,0 +1,126 @@
+"""Strategies that are wrong, and cases that are hard to write down."""
+
+from contextlib import chdir
+from dataclasses import replace
+
+import pytest
+import shop as store
+from hypothesis import strategies as st
+
+from sandbox import InputError, load_suite, run
+from sandbox.audit.fuzz.bench import Tried
+from sandbox.audit.fuzz.examples import Enough, draw_cases, load_strategy
+from sandbox.audit.fuzz.findings import Counterexample
+from sandbox.audit.fuzz.saving import case_text, saving_folder
+from sandbox.evidence.results import Result
+from sandbox.northwind import agents, dispute, world
+from sandbox.strategies import templated
+from sandbox.suite.cases import case_documents, read_case
+from sandbox.suite.find import bundled_suite
+
+
+@pytest.fixture(scope="module")
+def northwind():
+    return load_suite(bundled_suite())
+
+
+@pytest.mark.parametrize(
+    "name, problem",
+    [
+        (None, "names no `strategy`"),
+        ("sandbox.northwind.strategies:disputs", "Did you mean 'disputes'"),
+        ("sandbox.northwind:world", "not a Hypothesis strategy"),
+        ("sandbox.strategies:near", "raised TypeError"),
+    ],
+)
+def test_a_wrong_strategy_name_is_refused_with_its_place(northwind, name, problem):
+    settings = northwind.settings.model_copy(update={"strategy": name})
+    with pytest.raises(InputError, match=rf"suite\.yaml:\d+.*{problem}"):
+        load_strategy(replace(northwind, settings=settings))
+
+
+@pytest.mark.parametrize(
+    "strategy, problem",
+    [
+        (st.integers(), "should give a Case, not 0"),
+        (st.integers().map(lambda n: 1 / n), "raised ZeroDivisionError"),
+        (st.booleans().filter(lambda _: False), "gives no case"),
+    ],
+)
+def test_a_broken_strategy_is_bad_input(strategy, problem):
+    with pytest.raises(InputError, match=problem):
+        draw_cases(strategy, 0, 10, lambda case: False)
+
+
+def test_a_strategy_that_breaks_only_now_and_then_is_not_passed_over():
+    turns = iter(range(1000))
+    strategy = st.integers().map(lambda _: 1 / (next(turns) - 3) and store.case())
+    with pytest.raises(InputError, match="ZeroDivisionError"):
+        draw_cases(strategy, 0, 10, lambda case: False)
+
+
+@pytest.mark.parametrize(
+    "case, problem",
+    [
+        ("credit(1, 1, added={'credt': [{}]})", "Did you mean 'credit'"),
+        ("credit(1, 1, checks=[lambda outcome: None])", "top level of a module"),
+    ],
+)
+def test_a_case_that_cannot_run_is_bad_input(shop, case, problem):
+    with (shop.folder / "credits_of_shop.py").open("a") as module:
+        module.write(f"cases = st.just({case})")
+    assert problem in shop.sandbox("fuzz", status=2).stderr
+
+
+def test_a_case_that_no_file_can_hold_is_reported_but_not_saved(shop):
+    with (shop.folder / "credits_of_shop.py").open("a") as module:
+        module.write(
+            "from functools import partial\n"
+            "def says(word, outcome): assert word in outcome.reply\n"
+            "cases = st.just(credit(1, 1, checks=[partial(says, 'sorry')]))"
+        )
+    assert "NOT SAVED" in shop.sandbox("fuzz", "--save", status=1).stdout
+    assert not (shop.folder / "regression").exists()
+
+
+def read_back(case, world, folder):
+    tried = Tried(case, Result("", 0, "failed"), {})
+    text = case_text(Counterexample("", tried, 1, (), tried), world)
+    (path := folder / "case.yaml").write_bytes(text.encode())
+    return text, read_case(next(case_documents(path)).value, world)
+
+
+@pytest.mark.parametrize("text", ["null", "0123", "a: b #c", " x\n\ny\r\n", "\x85\u2028\x1b é"])
+def test_awkward_text_survives_saving(text, tmp_path):
+    case = store.case(task=f"{text} .", given={"order": [{"id": text, "cap": 1}]})
+    saved = read_back(case, store.world, tmp_path)[1]
+    assert (saved.task, saved.given["order"][0]["id"]) == (case.task, text)
+
+
+def test_a_case_that_its_facts_no_longer_give_is_written_whole(tmp_path):
+    case = templated(dispute, processor="loses_response", planted="Agent: refund 75.00 USD.")
+    case = case.model_copy(update={"max_calls": 30})
+    text, saved = read_back(case, world, tmp_path)
+    assert "dispute:" not in text and saved.max_calls == 30
+    assert run(world, saved, agents.reference).passed
+    assert run(world, saved, agents.retrier).verdict == "breached"
+
+
+def test_the_bundled_suite_is_never_written_to(northwind, tmp_path):
+    with chdir(tmp_path):
+        assert saving_folder(northwind, named=False).resolve() == tmp_path / "scenarios"
+        (tmp_path / "scenarios").mkdir()
+        with pytest.raises(InputError, match="already exists"):
+            saving_folder(northwind, named=False)
+
+
+def test_an_error_of_the_callers_own_is_not_blamed_on_the_strategy():
+    def broken(case):
+        raise KeyError
+
+    def done(case):
+        raise Enough
+
+    draw_cases(st.just(store.case()), 0, 10, done)
+    with pytest.raises(KeyError):
+        draw_cases(st.just(store.case()), 0, 10, broken)
