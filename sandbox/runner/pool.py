@@ -156,10 +156,7 @@ class Pool:
         run, jobs = self._run, worker.assigned
         stored = run.attempts(worker.writer)
         unreported = [one for one in stored if (one.case, one.trial, one.attempt) in jobs]
-        self._count(
-            worker,
-            [Done((r.case, r.trial, r.attempt), r.verdict, r.cost_usd or 0) for r in unreported],
-        )
+        self._count(worker, [Done.of(result) for result in unreported])
         cut_off = [(jobs.pop(one.key), one) for one in run.unfinished(stored, worker.writer)]
         queue.extendleft(reversed(jobs.values()))
         self._fruitless += not cut_off

@@ -16,6 +16,7 @@ from sandbox.runner.inline import Inline
 from sandbox.runner.jobs import Job, Plan, Progress, Request
 from sandbox.runner.pool import Pool
 from sandbox.runner.resume import continuing, latest_matching, remaining, require_unchanged
+from sandbox.runner.spending import announce, paid_models
 from sandbox.store.runs import Run, Store, new_run_id
 from sandbox.store.secrets import concealed
 from sandbox.suite.digests import digest, fixture_file_digests
@@ -51,6 +52,8 @@ def run_suite(
     manifest = manifest_for(request, suite).model_copy(update={"baseline": baseline})
     if baseline:
         Change(baseline, scorecard(Summary(manifest, [])))  # refuses runs that share no case
+    cases = [suite.case(case.id) for case in manifest.selected]
+    models = paid_models(request.agent or REFERENCE, suite, cases, progress)
     with closing(_executor(request, suite, manifest)) as executor:
         manifest = manifest.model_copy(update={"digests": executor.start()})
         if earlier:
@@ -58,7 +61,9 @@ def run_suite(
         run = earlier or store.create(manifest)
         with run.writing(min(request.concurrency * _RESERVE_BYTES_A_TRIAL, _MOST_RESERVE_BYTES)):
             try:
-                executor.execute(run, remaining(run, progress), progress)
+                jobs = remaining(run, progress)
+                announce(models, progress)
+                executor.execute(run, jobs, progress)
             except KeyboardInterrupt:
                 progress.stopped = "it was interrupted"
             except OSError as trouble:
