@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from sandbox.evidence.criteria import Criteria
 
 FORMAT = 1
+SERVED = "an MCP client"  # the agent of a run that `sandbox serve` made
 
 
 class Stored(BaseModel):

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from sandbox.evidence.gates import Gate, verdict
-from sandbox.evidence.manifest import Manifest
+from sandbox.evidence.manifest import SERVED, Manifest
 from sandbox.evidence.results import Result, Tally
 from sandbox.evidence.rollout import rollout
 from sandbox.evidence.summary import Summary
@@ -76,14 +76,17 @@ def failing_cases(run: Run, summary: Summary, gates: list[Gate], in_full: bool) 
 
 def repeat_command(manifest: Manifest, result: Result) -> str:
     """A command that makes this trial again, as its last."""
-    words = ["sandbox", "run"]
+    words = ["sandbox", "serve" if manifest.agent == SERVED else "run"]
     suite = Path(manifest.suite_path)
     if suite != find_suite().resolve():
         words.append(os.path.relpath(suite) if suite.is_relative_to(Path.cwd()) else str(suite))
     # A must-fail case cannot be asked for, since it runs beside any other.
     ordinary = [case.id for case in manifest.selected if not case.must_fail]
     case = result.case if result.case in ordinary else ordinary[0]
-    words += ["--agent", manifest.agent, "--case", case, "--trials", str(result.trial + 1)]
+    if manifest.agent == SERVED:
+        words += ["--case", case]
+    else:
+        words += ["--agent", manifest.agent, "--case", case, "--trials", str(result.trial + 1)]
     return shlex.join(words + (["--seed", str(manifest.seed)] if manifest.seed else []))
 
 

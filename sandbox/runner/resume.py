@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sandbox.errors import InputError
-from sandbox.evidence.manifest import Manifest
+from sandbox.evidence.manifest import SERVED, Manifest
 from sandbox.evidence.results import standing
 from sandbox.runner.jobs import Job, Progress, Request, interrupted
 from sandbox.store.runs import Run, Store
@@ -37,6 +37,7 @@ def remaining(run: Run, progress: Progress) -> list[Job]:
 
 def latest_matching(request: Request, suite: Path, store: Store) -> Run:
     runs = [run for run in store.runs() if run.manifest.suite_path == str(suite.resolve())]
+    runs = [run for run in runs if run.manifest.agent != SERVED]
     if not runs:
         raise InputError(f"there is nothing to resume: {store.folder} holds no run of {suite}")
     for run in runs:
