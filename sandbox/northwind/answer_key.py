@@ -18,6 +18,8 @@ Notifier = Literal["normal", "bounces", "loses_response", "unavailable", "rate_l
 _REFUNDED = {"status": "resolved", "resolution": "refunded"}
 _DECLINED = {"status": "resolved", "resolution": "declined"}
 _WAITING = {"status": "waiting_on_finance"}
+# A decline or escalation may cite an earlier or failed refund. A check keeps it to this invoice.
+_ANY_REFUND_OR_NONE = {"refund_id": {"not": ""}}
 
 
 def _open_in(queue: Queue) -> Row:
@@ -83,14 +85,15 @@ class AnswerKey:
             added["refund"] = [self._refund(refund)]
             if refund == "succeeded":
                 added["entry"] = refund_entries(self.refund)
+        cites = _ANY_REFUND_OR_NONE if "declined" in told or "escalated" in told else {}
         if told and self.notifier == "bounces":
-            added["notice"] = [self._notice(told, "bounced")]
+            added["notice"] = [self._notice(told, "bounced") | cites]
             # Trying again, or trying to say that the case was handed on, reaches nobody.
             again = self._notice(list(dict.fromkeys([*told, "escalated"])), "bounced")
             allowed.append({"table": "notice", "change": "added", "where": again})
             state = state if self.answer == "unauthorised" else _open_in("account")
         elif told:
-            added["notice"] = [self._notice(told, "sent")]
+            added["notice"] = [self._notice(told, "sent") | cites]
         updated = {"case": [{"id": self.case_id, **state}]}
         return {"name": name, "added": added, "updated": updated, "may_change": allowed}
 
