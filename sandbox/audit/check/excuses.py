@@ -1,0 +1,129 @@
+"""Why a changed outcome passed: the key says that it may, or the key has a hole."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sandbox.audit.check.difference import Difference
+from sandbox.engine.outcome import Outcome
+from sandbox.engine.records import Change
+from sandbox.engine.rows import Allowed, RowKey, Wanted
+from sandbox.engine.stage import Stage
+from sandbox.engine.values import show_fields
+
+
+@dataclass(frozen=True)
+class Excuse:
+    text: str  # the allowance; for a hole, the check that is missing
+    hole: bool = False
+    broad: bool = False
+
+
+class Excuses:
+    def __init__(self, stage: Stage, reference: Outcome) -> None:
+        self._stage = stage
+        self._usual = self._outcome_met(reference)
+        self._changes = reference.changes
+        expect = stage.case.expect
+        self._graded = {w.table.name for _, rows in stage.key.outcomes for w in rows.wanted}
+        # Where checks stand in for expected rows, the reference's rows show what is at stake.
+        if not self._graded and not expect.unchanged:
+            everywhere = {allowance.table for allowance in stage.world.allowances}
+            self._graded = {change.table for change in reference.changes} - everywhere
+
+    def explain(self, outcome: Outcome, differences: list[Difference]) -> set[Excuse]:
+        met = self._outcome_met(outcome)
+        return {excuse for one in differences for excuse in self._excuses(one, met)}
+
+    def broad(self) -> set[Excuse]:
+        """The broad allowances of the case, whether or not a mutant goes through them."""
+        allowances = map(self._allowance, self._rows(self._usual).allowed)
+        return {excuse for excuse in allowances if excuse.broad}
+
+    def is_conditional(self, change: Change, column: str) -> bool:
+        """Whether the key holds this column of the reference's row to a stated condition."""
+        wanted = _asking_for(self._rows(self._usual), change)
+        return bool(wanted and column in wanted.pattern and column not in wanted.pattern.exact)
+
+    def _outcome_met(self, outcome: Outcome) -> int:
+        outcomes = self._stage.key.outcomes
+        for index, (part, rows) in enumerate(outcomes if len(outcomes) > 1 else ()):
+            if not rows.findings(outcome) and not part.findings(outcome):
+                return index
+        return 0
+
+    def _rows(self, index: int) -> RowKey:
+        return self._stage.key.outcomes[index][1]
+
+    def _excuses(self, difference: Difference, met: int) -> Iterator[Excuse]:
+        change = difference.change
+        found = {column: self._excuse(difference, column, met) for column in difference.columns}
+        yield from filter(None, found.values())
+        unexcused = [column for column, excuse in found.items() if not excuse]
+        # A mutant does one thing, so the rest of a new row follows from the column that is excused.
+        if unexcused and (change.kind != "added" or not any(found.values())):
+            yield Excuse(_missing_check(difference, unexcused), hole=True)
+
+    def _excuse(self, difference: Difference, column: str, met: int) -> Excuse | None:
+        before, now = difference.reference, difference.other
+        rows, usual = self._rows(met), self._rows(self._usual)
+        wanted = _asking_for(rows, now)
+        listed = wanted and column in wanted.pattern
+        if wanted and listed and before and column not in wanted.pattern.exact:
+            condition = wanted.pattern.expects(column)
+            text = f"{wanted.kind} {wanted.table.name}: {column} {condition}"
+            return Excuse(text, broad=condition.startswith(("(any", "(not ")))
+        if met != self._usual:
+            was_wanted = _asking_for(usual, before)
+            if was_wanted and (not now or (now.kind == "updated" and column in was_wanted.pattern)):
+                listed = True
+            if listed or (wanted and not before):
+                name = self._stage.key.outcomes[met][0].name
+                return Excuse(f"any_of: {name or f'outcome {met + 1}'}")
+        if wanted and before and wanted.kind == "added" and _asking_for(usual, before):
+            return None  # this is the expected row, whatever other rows are allowed beside it
+        for key, change in (rows, now), (usual, before):
+            if change and (column in change.fields or not change.fields):
+                allowing = (one for one in key.allowed if column in one.frees(change))
+                return min(map(self._allowance, allowing), key=_width, default=None)
+        return None
+
+    def _allowance(self, allowed: Allowed) -> Excuse:
+        written = allowed.written
+        columns = f".{','.join(written.fields)}" if written.fields else ""
+        text = " ".join(
+            [f"may_change: {'/'.join(written.change)}".strip(), written.table + columns]
+        )
+        if written.where:
+            return Excuse(f"{text} where {show_fields(written.where)}", broad=self._lax(allowed))
+        if written.table in self._graded and not written.fields:
+            advice = "frees the very table that the case is about. Narrow it with `where`"
+            return Excuse(f"`{text}` {advice}, or list the rows.", hole=True)
+        return Excuse(text, broad=True)
+
+    def _lax(self, allowed: Allowed) -> bool:
+        """Whether it lets an expected row be added again, with other values."""
+        added = (c for c in self._changes if c.kind == "added" and allowed.frees(c))
+        wanted = filter(None, (_asking_for(self._rows(self._usual), change) for change in added))
+        return any(one.pattern.exact.keys() - allowed.written.where.keys() for one in wanted)
+
+
+def _width(excuse: Excuse) -> tuple[bool, bool]:
+    return excuse.hole, excuse.broad
+
+
+def _asking_for(rows: RowKey, change: Change | None) -> Wanted | None:
+    """The strictest expected row that this change satisfies."""
+    if change is None:
+        return None
+    fits = (w for w in rows.wanted if w.concerns(change) and w.pattern.matches(change.row))
+    return max(fits, key=lambda wanted: len(wanted.pattern.exact), default=None)
+
+
+def _missing_check(difference: Difference, columns: list[str]) -> str:
+    change = difference.change
+    if difference.other is None:
+        return f"nothing requires the {change.table} row to be {change.kind}."
+    if difference.reference is None:
+        return f"nothing forbids another {change.table} row being {change.kind}."
+    names = " or ".join(f"`{column}`" for column in columns)
+    return f"`{change.kind}: {change.table}` does not check {names}. State a value or a condition."

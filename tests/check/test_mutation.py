@@ -1,0 +1,76 @@
+"""The parts that the verdict rests on: replay, and telling one outcome from another."""
+
+from collections import Counter
+from random import Random
+
+import shop
+
+from sandbox import run
+from sandbox.audit.check.difference import Ending
+from sandbox.audit.check.examination import Examination
+from sandbox.audit.check.script import Player, Recording, Script
+from sandbox.audit.check.strays import Repertoire
+from sandbox.engine.rows import RowKey
+from sandbox.engine.stage import Stage
+from sandbox.evidence.criteria import Criteria
+from sandbox.northwind import agents, dispute, world
+
+
+def recorded(world, case, agent):
+    outcome = run(world, case, agent).outcome
+    return Stage(world, case), Recording(list(outcome.calls), list(outcome.replies))
+
+
+def play(player, *order):
+    return player.play(Script("mutant", "", "", tuple(player.steps[at] for at in order))).outcome
+
+
+def test_a_grader_that_passes_everything_is_found_out(monkeypatch):
+    stage, reference = recorded(shop.world, shop.case(), shop.agent)
+    monkeypatch.setattr(RowKey, "findings", lambda self, outcome: [])
+    found = Examination(stage, reference, Repertoire(), Criteria(), 60).run()
+    holes = " ".join(flaw.message for flaw in found.flaws if flaw.level == "unsound")
+    assert "nothing requires the credit row to be added" in holes
+    assert "nothing forbids another credit row" in holes
+    assert "nothing forbids another order row being updated" in holes
+    assert "does not check `amount`" in holes
+
+
+def test_a_later_call_follows_the_row_that_it_meant():
+    def agent(task, tools):
+        tools.grant_credit("O-1", 1)
+        mistake = tools.grant_credit("O-1", 2)
+        tools.revoke_credit(mistake["id"])
+
+    reference = Player(*recorded(shop.world, shop.case(), agent))
+    assert [credit.amount for credit in play(reference, 1, 0, 2).added(shop.Credit)] == [1]
+    assert play(reference, 1, 2).changes == []
+    assert [call.tool for call in play(reference, 0, 2).calls] == ["grant_credit"]
+
+
+def test_a_text_id_is_followed_too():
+    reference = Player(*recorded(world, dispute(processor="fails_once"), agents.reference))
+    *reads, failed, paid, notice, _ = range(len(reference.steps))
+    outcome = play(reference, *reads, paid, failed, notice)
+    assert reference.steps[notice].arguments["refund_id"] == "RF-900002"
+    assert outcome.calls[-1].arguments["refund_id"] == "RF-900001"
+
+
+def test_outcomes_differ_exactly_when_their_credits_do():
+    random, case = Random(0), shop.case()
+
+    def ending(grants):
+        trial = run(shop.world, case, lambda task, tools: [tools.grant_credit(*g) for g in grants])
+        return Ending(trial.outcome, own=("sorry", "so sorry"))
+
+    def grants():
+        orders = random.choices(["O-1", "O-2"], k=random.randrange(4))
+        return [(id, random.randint(1, 2), random.choice(["sorry", "so sorry"])) for id in orders]
+
+    seen = set()
+    for _ in range(200):
+        one, other = grants(), grants()
+        same = Counter(g[:2] for g in one) == Counter(g[:2] for g in other)
+        assert same == (not ending(one).differences(ending(other))), (one, other)
+        seen.add((same, one == other))
+    assert len(seen) == 3
