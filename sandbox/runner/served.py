@@ -1,0 +1,106 @@
+"""One case, offered over MCP to whoever connects, then graded and stored like any run."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import closing, suppress
+from typing import Any
+
+from sandbox.agents.mcp_server import Host, serve_stdio
+from sandbox.agents.relay import Answer, Relay, refusal
+from sandbox.engine.agent import Reply, Tools
+from sandbox.engine.tool import Tool
+from sandbox.errors import ToolError
+from sandbox.evidence.manifest import SERVED
+from sandbox.runner.jobs import Job, Plan, Request
+from sandbox.runner.recorder import Recorder
+from sandbox.runner.suite_run import manifest_for
+from sandbox.runner.worker import fingerprint
+from sandbox.store.journal import new_writer
+from sandbox.store.runs import Run, Store
+from sandbox.suite.suite import Suite
+
+_RESERVE_BYTES = 128_000
+_FAREWELL_SECONDS = 0.3  # for the answer to the last call to leave
+
+
+def sandbox_finish(reply: str, success: bool | None = None) -> None:
+    """Call this once, when the task is done. `reply` is your answer to whoever asked, and
+    `success` is whether you believe that you handled it rightly. No call works after it."""
+
+
+class _Sitting(Relay):
+    """MCP has no place for a client's last words, so one more tool takes them."""
+
+    def __init__(self, tools: Tools) -> None:
+        super().__init__(tools)
+        self._finish = Tool(sandbox_finish)
+        self.specs.append(self._finish.spec())
+
+    def perform(self, name: str, arguments: Any) -> Answer:
+        if name != self._finish.name:
+            return super().perform(name, arguments)
+        try:
+            said = self._finish.validate(arguments)
+        except ToolError as error:
+            return refusal(error.code, error.message)
+        self.ended.set_result(Reply(said["reply"], said["success"]))
+        return Answer('"The trial has ended."')
+
+
+class Served:
+    """An agent that waits while an MCP client does the work. `wire` is the pair of descriptors
+    to read and write; without it the client comes over HTTP."""
+
+    def __init__(self, wire: tuple[int, int] | None, announce: Callable[[str, str], None]) -> None:
+        self._wire = wire
+        self._announce = announce
+        self._gone: Future[None] = Future()  # the client hung up
+
+    def __call__(self, task: str, tools: Tools) -> Reply:
+        instructions = f"Do this task with these tools, then call sandbox_finish.\n\n{task}"
+        with _Sitting(tools) as relay:
+            if self._wire:
+                threading.Thread(target=self._talk, args=[relay, instructions], daemon=True).start()
+                self._wait(relay, task, "standard input and output")
+            else:
+                with Host(instructions).offering(relay) as url:
+                    self._wait(relay, task, url)
+        relay.drained().result()
+        reply: Reply = relay.ended.result() if relay.ended.done() else Reply()
+        return reply
+
+    def linger(self) -> None:
+        """To a client on stdio, a server that leaves first has crashed."""
+        with suppress(KeyboardInterrupt):
+            wait([self._gone], None if self._wire else _FAREWELL_SECONDS)
+
+    def _wait(self, relay: Relay, task: str, address: str) -> None:
+        try:
+            self._announce(task, address)
+            wait([relay.ended, self._gone], return_when="FIRST_COMPLETED")
+        except KeyboardInterrupt:
+            self._wire = None
+
+    def _talk(self, relay: Relay, instructions: str) -> None:
+        assert self._wire
+        try:
+            with suppress(Exception):  # a client that dies breaks the pipe
+                asyncio.run(serve_stdio(relay, instructions, *self._wire))
+        finally:
+            self._gone.set_result(None)
+
+
+def serve_case(suite: Suite, case: str, agent: Served, store: Store) -> Run:
+    request = Request(agent=SERVED, trials=1, cases=(case,), workers=0)
+    manifest = manifest_for(request, suite, must_fail=False)
+    digests = fingerprint(Plan(suite, SERVED, None), agent)
+    run = store.create(manifest.model_copy(update={"digests": digests}))
+    with (
+        run.writing(_RESERVE_BYTES),
+        closing(Recorder(suite, agent, run.folder, new_writer())) as recorder,
+    ):
+        job = Job(case, 0)
+        recorder.finish(job, recorder.perform(job, recorder.begin(job)))
+    return run
