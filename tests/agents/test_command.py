@@ -206,3 +206,10 @@ def test_a_run_keeps_trials_apart_stores_no_key_and_notices_an_edit(project):
     assert key not in "".join([*stored, done.stdout, done.stderr])
     write(project.folder, "credit()")
     assert "bot.py changed" in project.sandbox(*words, "--resume", status=2).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can be asked to do this")
+def test_it_does_not_outlive_the_process_that_keeps_it(attempt, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    trial = attempt("import time; credit(); os.kill(os.getppid(), 9); time.sleep(600)")
+    assert (trial.verdict, trial.findings[0].subject) == ("failed", "crash")
