@@ -13,7 +13,7 @@ from sandbox.engine.gateway import Gateway, Stop
 from sandbox.engine.stage import Stage
 from sandbox.engine.trial import Finding, Trial
 from sandbox.engine.world import World
-from sandbox.errors import InputError, Outage, ToolError
+from sandbox.errors import Crash, InputError, Outage, ToolError
 from sandbox.files.code import crash_report
 
 if TYPE_CHECKING:
@@ -88,12 +88,18 @@ class Attempt:
     def stop_if_overdue(self, timeout: float) -> Trial | None:
         """End the trial if its time is up. What the agent did until now is graded."""
         gateway = self.gateway
+        if gateway.conversation and gateway.conversation.thinking:
+            return None
         if gateway.call_seconds > (limit := max(timeout, _TOOL_SECONDS)):
             stuck = f"a tool or check did not return within {limit:g} s"
             return gateway.abandon(Finding("error", "world", stuck))
         if gateway.call_seconds or gateway.agent_seconds - self.excused_seconds <= timeout:
             return None
-        trial = gateway.close(Finding("agent", "timeout", f"it did not finish in {timeout:g} s"))
+        ending = Finding("agent", "timeout", f"it did not finish in {timeout:g} s")
+        if gateway.meter.awaiting_seconds > timeout / 2:  # which a stalled provider would also do
+            silence = f"one request went unanswered for most of the trial's {timeout:g} s"
+            ending = Finding("error", "provider", silence)
+        trial = gateway.close(ending)
         if self._future is None:
             _interrupt(self.thread)
         elif self._future.cancel() and self.loop and self.loop.holder() is self:
@@ -122,6 +128,8 @@ class Attempt:
             error = error.exceptions[0]
         if isinstance(error, Outage):
             return Finding("error", error.owner, str(error))
+        if isinstance(error, Crash):
+            return Finding("agent", "crash", str(error))
         if isinstance(error, Stop) or (isinstance(error, ToolError) and error.code == "call_limit"):
             return Finding("agent", "max_calls", "it was stopped")
         return Finding("agent", "crash", f"the agent raised {crash_report(error)}")

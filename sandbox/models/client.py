@@ -145,6 +145,8 @@ class Model:
         message = f"{self.spec.model} gave no answer{tried}: {type(error).__name__}: {said[:2000]}"
         if isinstance(error, exceptions.ModelAuthenticationError) and not self._key:
             message += "\nNo key was sent. Name its environment variable with `key_env`."
+        if isinstance(error, exceptions.ModelRequestTimeout):
+            message += "\nIf the model is only slow, raise `request_timeout` in its settings."
         if isinstance(error, exceptions.ModelContextWindowExceededError):
             return TooLong(message)
         return Garbled(message) if _GARBLED.search(said) else Outage(message)

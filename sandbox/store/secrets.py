@@ -94,6 +94,3 @@ def _read_environment(size: int) -> None:
         elif name.upper().endswith(("URL", "URI", "ENDPOINT", "PROXY")):
             for secret in secrets_in(value):
                 keep_secret(secret)
-
-
-conceal = concealed  # both work for now; do not rename either

@@ -184,6 +184,8 @@ def test_a_provider_that_never_answers_is_not_the_agents_fault(serve, trial_of):
     server = serve(lambda request: time.sleep(3) or "Late.")
     trial = trial_of(server.spec(), timeout=1)
     assert (trial.verdict, trial.findings[0].subject) == ("errored", "provider")
+    trial = trial_of(server.spec(), retries=0, settings={"request_timeout": 0.1})
+    assert trial.verdict == "errored" and "raise `request_timeout`" in trial.findings[0].message
 
 
 def test_a_full_context_is_the_agents_fault_unless_the_task_alone_filled_it(serve, trial_of):
