@@ -1,6 +1,5 @@
 """A whole run: plan it or pick it up again, execute it, and leave it in the store."""
 
-import os
 import platform
 import sqlite3
 from contextlib import closing
@@ -15,6 +14,7 @@ from sandbox.evidence.summary import Summary
 from sandbox.runner.inline import Inline
 from sandbox.runner.jobs import Job, Plan, Progress, Request
 from sandbox.runner.pool import Pool
+from sandbox.runner.process import default_workers
 from sandbox.runner.resume import continuing, latest_matching, remaining, require_unchanged
 from sandbox.runner.spending import announce, paid_models
 from sandbox.store.runs import Run, Store, new_run_id
@@ -83,9 +83,8 @@ def _executor(request: Request, suite: Suite, manifest: Manifest) -> Executor:
         return Cluster(plan, request.dask, request.concurrency)
     if request.workers == 0:
         return Inline(plan)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     trials = manifest.trials * len(manifest.selected)
-    return Pool(plan, request.workers or min(cores or 1, 8), min(request.concurrency, trials))
+    return Pool(plan, request.workers or default_workers(), min(request.concurrency, trials))
 
 
 def manifest_for(request: Request, suite: Suite, must_fail: bool = True) -> Manifest:
