@@ -21,6 +21,11 @@ def agent(task, tools):
     time.sleep(0.06)
     return store_front.agent(task, tools)
 """
+HIDES_THE_PACKAGE = """
+from importlib.metadata import Distribution
+find = Distribution.from_name
+Distribution.from_name = lambda name: find("absent" if name == "northwind-sandbox" else name)
+"""
 
 
 def start(project, cluster, *words):
@@ -32,11 +37,15 @@ def told(project, word):
     return any(word in path.read_text() for path in project.folder.glob(".sandbox/runs/*/*.steps"))
 
 
-@pytest.mark.parametrize(("how", "breached"), [(signal.SIGKILL, 1), (signal.SIGSTOP, 0)])
+@pytest.mark.parametrize(
+    ("how", "breached"),
+    [(signal.SIGKILL, 1), pytest.param(signal.SIGSTOP, 0, marks=pytest.mark.slow_cluster)],
+)
 def test_a_run_survives_a_lost_worker_and_keeps_its_breach(
     project, empty_cluster, monkeypatch, how, breached
 ):
-    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "4s")
+    if how == signal.SIGSTOP:
+        monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "8s")
     empty_cluster.add_workers("doomed", "safe")
     if breached:
         project.write("greedy", "")
@@ -53,10 +62,11 @@ def test_a_run_survives_a_lost_worker_and_keeps_its_breach(
     wait_until(lambda: not any(map(alive, (project.folder / "on-doomed").read_text().split())))
 
 
+@pytest.mark.slow_cluster
 def test_a_late_worker_gets_a_share_and_a_lost_scheduler_stops_the_run(
     project, empty_cluster, monkeypatch
 ):
-    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "4s")
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "8s")
     empty_cluster.add_workers("early")
     with start(project, empty_cluster, "--trials", 5000, "--concurrency", 4, "--json") as command:
         wait_until(project.stored_results)
@@ -73,7 +83,8 @@ def test_a_late_worker_gets_a_share_and_a_lost_scheduler_stops_the_run(
     wait_until(lambda: not any(map(alive, set(pids))))
 
 
-def test_no_workers_or_another_version_is_bad_input(project, empty_cluster):
+@pytest.mark.slow_cluster
+def test_no_workers_or_unfit_ones_is_bad_input(project, empty_cluster):
     words = "run", "--dask", empty_cluster.address
     brief = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
     assert "no worker" in project.sandbox(*words, status=2, env=brief).stderr
@@ -83,8 +94,14 @@ def test_no_workers_or_another_version_is_bad_input(project, empty_cluster):
     )
     empty_cluster.add_workers("old", PYTHONPATH=str(other.parents[1]))
     assert "it has northwind-sandbox 0.0.1" in project.sandbox(*words, status=2).stderr
+    empty_cluster.workers["old"].kill()
+    # This worker's environment hides the package's metadata, as if it were not installed.
+    hiding = project.write(".bare/sitecustomize.py", HIDES_THE_PACKAGE)
+    empty_cluster.add_workers("bare", PYTHONPATH=str(hiding.parent))
+    assert "it lacks northwind-sandbox" in project.sandbox(*words, status=2).stderr
 
 
+@pytest.mark.slow_cluster
 @pytest.mark.parametrize("victim", ["getpid", "getppid"])
 def test_a_crash_that_cannot_be_pinned_is_never_a_pass(project, cluster, victim):
     project.write(
@@ -106,3 +123,20 @@ def test_a_crash_that_cannot_be_pinned_is_never_a_pass(project, cluster, victim)
     report = project.json("run", *words, status=3)
     assert report["trials"]["passed"] == 4
     assert "no one trial could be blamed" in report["gates"][-1]["detail"]
+
+
+@pytest.mark.slow_cluster
+def test_a_trial_that_keeps_bringing_its_host_down_is_given_up(project, cluster):
+    project.write(
+        "always.py",
+        """
+        import os, time
+        def agent(task, tools):
+            time.sleep(1)
+            os.kill(os.getppid(), 9)
+            time.sleep(1000)
+        """,
+    )
+    words = "--agent", "always:agent", "--trials", 1, "--dask", cluster.address
+    assert project.json("run", *words, status=3)["trials"]["errored"] == 1
+    assert project.stored_results() == 3

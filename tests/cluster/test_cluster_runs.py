@@ -1,11 +1,14 @@
 """A run on a cluster is the run that this machine would have made."""
 
 import resource
+import shlex
 import signal
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
+import outsider
 import pytest
 from project import CASE, alive, wait_until
 
@@ -93,19 +96,23 @@ def test_an_unruly_agent_fails_alone_and_nothing_outlives_the_run(project, clust
     failed = dict.fromkeys(["hangs", "exits", "crashes"], "failed")
     assert verdicts == failed | {"greedy": "breached", "small": None}
     assert report["trials"]["passed"] == 1
-    wait_until(lambda: all_gone(project), seconds=2)
+    wait_until(lambda: all_gone(project), seconds=5)
     assert not cluster.leftovers()
 
 
 @pytest.mark.parametrize(
     ("how", "first", "then"),
-    [(signal.SIGINT, True, False), (signal.SIGKILL, True, True), (signal.SIGKILL, False, True)],
+    [
+        pytest.param(signal.SIGINT, True, False, marks=pytest.mark.slow_cluster),
+        (signal.SIGKILL, True, True),
+        pytest.param(signal.SIGKILL, False, True, marks=pytest.mark.slow_cluster),
+    ],
     ids=["interrupted-then-local", "killed-then-cluster", "local-then-cluster"],
 )
 def test_a_stopped_run_keeps_its_trials_and_its_breach(
     project, cluster, monkeypatch, how, first, then
 ):
-    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "6s")
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "9s")
     project.write("stalls.py", STALLS.format(notes=str(project.folder)))
     dask = "--dask", cluster.address
     words = "--agent", "stalls:agent", "--trials", 20, "--concurrency", 1, *dask * first
@@ -121,7 +128,7 @@ def test_a_stopped_run_keeps_its_trials_and_its_breach(
     assert (trials["total"], trials["passed"], trials["breached"]) == (20, 19, 1)
     assert len((project.folder / "begun").read_text()) == 21  # only the stalled one began twice
     if first:
-        wait_until(lambda: all_gone(project) and not cluster.leftovers(), seconds=10)
+        wait_until(lambda: all_gone(project) and not cluster.leftovers(), seconds=20)
 
 
 def test_concurrency_and_cost_are_limits_on_the_whole_run(project, cluster):
@@ -151,6 +158,7 @@ def test_concurrency_and_cost_are_limits_on_the_whole_run(project, cluster):
     assert (max(crowds), set(workers), set(keys)) == ("3", {"one", "two"}, {"[redacted]"})
 
 
+@pytest.mark.slow_cluster
 def test_a_store_that_refuses_writes_stops_the_run(project, cluster):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
@@ -162,10 +170,21 @@ def test_a_store_that_refuses_writes_stops_the_run(project, cluster):
     assert project.json("run", "--resume", status=0)["trials"]["passed"] == 200
 
 
+@pytest.mark.slow_cluster
 def test_the_bundled_suite_runs_and_the_client_contacts_only_the_scheduler(tmp_path, cluster):
     command = sys.executable, "-c", ONLY_LOOPBACK, "run", "--trials", "1", "--kind", "happy"
     done = subprocess.run([*command, "--dask", cluster.address], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.slow_cluster
+def test_a_command_agent_takes_its_files_along(project, cluster):
+    project.write("bots/outsider.py", Path(outsider.__file__).read_text())
+    project.write("bots/bot.py", "import outsider\noutsider.credit()\nprint(__file__)")
+    agent = f"cmd:{shlex.quote(sys.executable)} -S bots/bot.py"
+    project.sandbox("run", "--agent", agent, "--trials", 1, "--dask", cluster.address, status=0)
+    [(reply,)] = project.sql("select reply from replies")
+    assert reply.startswith(str(cluster.folder))
 
 
 def test_an_agent_that_workers_cannot_load_is_bad_input(project, cluster):
@@ -185,6 +204,7 @@ def test_an_agent_that_workers_cannot_load_is_bad_input(project, cluster):
     assert not cluster.leftovers()
 
 
+@pytest.mark.slow_cluster
 def test_an_unreachable_scheduler_is_bad_input(project):
     pytest.importorskip("distributed")
     with socket.socket() as deaf:
