@@ -35,10 +35,10 @@ def fuzz(
     findings, began = Findings(suite.name, agent, seed), time.monotonic()
     with open_bench(suite, agent, timeout or suite.settings.timeout, concurrency) as bench:
         if paid:
+            more = budget.shrinks + 2 * budget.repeats + bool(save_in)
             tell(
-                f"This search asks a model in up to {budget.examples:,} trials. If it finds"
-                f" failures, {budget.shrinks:,} more go to shrinking, and up to"
-                f" {2 * budget.repeats + 1} to checking each."
+                f"This search asks a model in up to {budget.examples:,} trials, and in up to"
+                f" {more:,} more for each distinct failure."
             )
         Search(bench, strategy, budget, findings, concurrency, on_trial).run()
         if save_in:

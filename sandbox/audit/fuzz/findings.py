@@ -11,8 +11,8 @@ EXAMPLES = 300
 @dataclass(frozen=True)
 class Budget:
     examples: int = EXAMPLES
-    shrinks: int = EXAMPLES  # trials, for all counterexamples together
-    repeats: int = 10  # trials for each counterexample
+    shrinks: int = EXAMPLES  # trials, for each counterexample
+    repeats: int = 10  # likewise
     seconds: float = 600
     cost_usd: float | None = None
 

@@ -50,7 +50,9 @@ class Search:
         findings, bench = self._findings, self._bench
         try:
             self._explore()
-            self._shrink_all()
+            for found in findings.counterexamples:  # it grows when shrinking meets another failure
+                if self._budget.shrinks and not self._spent(_SHRINKING_SHARE):
+                    self._shrink(found)
             for found in findings.counterexamples:
                 self._repeat(found)
         except KeyboardInterrupt:
@@ -147,16 +149,9 @@ class Search:
             return f"it had found {len(self._found)} distinct failures"
         return None
 
-    def _shrink_all(self) -> None:
-        """What one counterexample leaves of its part of the trials goes to the next."""
-        found, end = self._findings.counterexamples, self._bench.trials + self._budget.shrinks
-        for place, one in enumerate(found):  # it grows when shrinking meets another failure
-            allowed = -((self._bench.trials - end) // (len(found) - place))
-            if allowed > 0 and not self._spent(_SHRINKING_SHARE):
-                self._shrink(one, allowed)
-
-    def _shrink(self, found: Counterexample, allowed: int) -> None:
-        route, end = deque(found.route), self._bench.trials + allowed
+    def _shrink(self, found: Counterexample) -> None:
+        """Draw the same cases again as far as this failure, and let Hypothesis go on from it."""
+        route, end = deque(found.route), self._bench.trials + self._budget.shrinks
         most_lost = self._lost + _MOST_LOST_TRIALS
         reached = cut_short = False
 

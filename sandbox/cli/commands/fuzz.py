@@ -27,7 +27,7 @@ _MOST_TRIALS = 1_000_000
     "--shrinks",
     type=click.IntRange(0, _MOST_TRIALS),
     metavar="N",
-    help="Trials to spend on shrinking, in all. [default: as many as examples]",
+    help="Trials to spend on shrinking each failure. [default: as many as examples]",
 )
 @click.option(
     "--repeats",
