@@ -100,7 +100,9 @@ def _baseline(summary: Summary) -> Iterator[Gate]:
         judged = change.gates
         status = verdict(judged)
         trouble = [gate for gate in judged if gate.status in ("fail", "inconclusive")]
-        words = {"pass": "no worse than", "fail": "worse than"}.get(status, "may be worse than")
+        words = {"pass": "no regression from", "fail": "worse than"}.get(
+            status, "may be worse than"
+        )
         items = [f"{gate.name}: {gate.detail}" for gate in trouble] + change.notes
         at_fault = [case for gate in trouble for case in gate.at_fault]
         yield Gate("baseline", status, f"{words} run {before.run}", at_fault, items=items)

@@ -3,6 +3,7 @@
 from sandbox.errors import InputError, unknown
 from sandbox.evidence import stats
 from sandbox.evidence.change import Change, as_seen, at_best, scorecard
+from sandbox.evidence.gates import gates
 from sandbox.evidence.summary import Summary
 from sandbox.evidence.verdicts import Gate, decided
 from sandbox.evidence.wording import counted
@@ -22,11 +23,8 @@ def prove_fix(old: Summary, new: Summary, cases: tuple[str, ...]) -> list[Gate]:
     if moved := change.regraded:
         raise InputError(f"{moved[0]} changed between the runs, so they prove nothing")
     proofs = [gate for id in dict.fromkeys(cases) for gate in _proof(id, change)]
-    if new.breaches:
-        proofs.append(
-            Gate("floor", "fail", f"the new agent made {counted(new.breaches, 'breach')}")
-        )
-    return proofs
+    # A fix that breaches, or that passes a wrong key, is no fix.
+    return proofs + [g for g in gates(new) if g.name in ("floor", "must fail") and g.holds is False]
 
 
 def _proof(id: str, change: Change) -> list[Gate]:

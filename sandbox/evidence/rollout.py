@@ -26,7 +26,9 @@ def rollout(summary: Summary, gates: list[Gate]) -> Rollout | None:
     stages = summary.manifest.criteria.stages
     if not stages:
         return None
-    blocked = [gate.name for gate in gates if gate.status in ("fail", "inconclusive")]
+    # What a filter left out is already among the caveats.
+    unmet = ("fail", "inconclusive") if summary.caveats else ("fail", "inconclusive", "not run")
+    blocked = [gate.name for gate in gates if gate.status in unmet]
     if blocked or summary.caveats:
         lacks = [f"a pass on {some(blocked, 5)}"] * bool(blocked)
         lacks += ["a full run of a named agent on a signed suite"] * bool(summary.caveats)

@@ -43,7 +43,7 @@ class TwoRuns:
                 yield one_line(f"Misses of {line.name} now go: {line.destinations}.")
         yield from ("", *gate_lines(change.gates), "")
         yield from (one_line(f"Note: {note}.", 1000) for note in change.notes)
-        words = {"pass": "is no worse than", "fail": "is worse than"}
+        words = {"pass": "shows no regression from", "fail": "is worse than"}
         sentence = f"run {change.after.run} {words.get(self.verdict, 'may be worse than')}"
         own = verdict(gates(self._runs["after"]))
         but = ", but does not pass its own gates" * (self.verdict == "pass" and own != "pass")

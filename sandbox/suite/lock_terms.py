@@ -68,7 +68,7 @@ def departures(signed: Terms, now: Terms) -> Iterator[str]:
         if (now.limits[name] - was) * _LIMITS[name] > 0:
             yield f"`{name}` went from {was:g} to {now.limits[name]:g}"
     for id, case in signed.cases.items():
-        yield from _case(id, case, now.cases.get(id))
+        yield from _case(id, case, now.cases.get(id), signed.criteria)
     world = {n: d for n, d in now.world.items() if n in signed.world or not n.startswith("floor ")}
     yield from (f"the {change}" for change in differences(signed.world, world))
     # New code matters only if something signed uses it, and then that has changed too.
@@ -98,7 +98,7 @@ def _harms(old: Criteria, now: Criteria) -> Iterator[str]:
             yield f"what counts as a miss of the harm {name} changed"
 
 
-def _case(id: str, was: CaseTerms, now: CaseTerms | None) -> Iterator[str]:
+def _case(id: str, was: CaseTerms, now: CaseTerms | None, signed: Criteria) -> Iterator[str]:
     if now is None:
         yield f"the case {id} was removed"
         return
@@ -108,9 +108,9 @@ def _case(id: str, was: CaseTerms, now: CaseTerms | None) -> Iterator[str]:
         yield f"the case {id} was marked as a known failure"
     if now.must_fail != was.must_fail:
         yield f"the case {id} is {'now' if now.must_fail else 'no longer'} a must-fail case"
-    yield from (
-        f"the case {id} no longer tests the harm {h}" for h in was.harms if h not in now.harms
-    )
+    for harm in signed.harms:  # more cases for a harm would narrow the bound that a stage rests on
+        if (tests := harm in now.harms) != (harm in was.harms):
+            yield f"the case {id} {'now' if tests else 'no longer'} tests the harm {harm}"
     for part in was.parts | now.parts:
         if was.parts.get(part) != now.parts.get(part):
             yield f"the {_PARTS.get(part, f'`{part}`')} of the case {id} changed"
