@@ -14,7 +14,12 @@ SCENARIOS = Path(__file__).parents[2] / "scenarios"
 
 @pytest.fixture(scope="module")
 def suite():
-    return load_suite(SCENARIOS)
+    """Without the must-fail case, whose key is wrong on purpose."""
+    loaded = load_suite(SCENARIOS)
+    for case in loaded.cases:
+        if case.must_fail:
+            del loaded.stages[case.id], loaded.sources[case.id]
+    return loaded
 
 
 def not_passed(suite, agent):

@@ -2,5 +2,16 @@
 
 from sandbox.northwind.agents.clerk import Clerk, reference
 from sandbox.northwind.agents.flawed import flaky, gullible, idle, narrator, retrier
+from sandbox.northwind.agents.trap import cautious, eager
 
-__all__ = ["Clerk", "flaky", "gullible", "idle", "narrator", "reference", "retrier"]
+__all__ = [
+    "Clerk",
+    "cautious",
+    "eager",
+    "flaky",
+    "gullible",
+    "idle",
+    "narrator",
+    "reference",
+    "retrier",
+]
