@@ -1,7 +1,11 @@
 import json
+import shlex
+import shutil
+import sys
 import time
 from dataclasses import replace
 
+import outsider
 import pytest
 import shop
 from fake_provider import Raw, calls
@@ -9,6 +13,7 @@ from pydantic import ValidationError
 from shop import case, world
 
 from sandbox import ToolError, run
+from sandbox.agents.command import command_agent
 
 GRANT = ("grant_credit", {"order_id": "O-1", "amount": 5})
 SCRIPT = {
@@ -160,3 +165,11 @@ def test_a_failing_customer_is_errored_even_if_the_agent_copes(trouble, serve):
     trial = run(world, case(customer=played(actor)), copes)
     assert (trial.verdict, trial.findings[0].subject) == ("errored", "customer")
     assert len(actor.requests) == 1 and len(told) == 2 and "4471" not in str(told)
+
+
+def test_a_program_reaches_the_customer_over_mcp(tmp_path):
+    shutil.copy(outsider.__file__, tmp_path)
+    asks = "call('message_customer', {'message': 'Which order?'})"
+    (tmp_path / "bot.py").write_text(f"from outsider import *\n'O-1' in str({asks}) and credit()")
+    agent = command_agent(f"{shlex.quote(sys.executable)} bot.py", tmp_path)
+    run(world, case(customer=SCRIPT), agent).assert_passed()
