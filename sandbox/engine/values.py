@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import date
 from math import isfinite
 from typing import Annotated, Any
 
@@ -23,17 +25,29 @@ def reader(field: FieldInfo) -> Reader:
     validate = TypeAdapter(kind).validator.validate_python
 
     def read(written: Any) -> Any:
+        if isinstance(written, dict | list):
+            with suppress(ValidationError):  # where a number or text would do, 1 is a number
+                return validate(settle_types(written), strict=True)
         try:
             value = validate(written)
             if type(value) is not str and _left_open(value):
                 value = validate(settle_types(value))
         except ValidationError as error:
-            raise InputError(plainly(error).message) from None
+            dated = error.errors()[0]["type"].endswith("_parsing") and "date" in error.title
+            raise InputError(_no_date(written) if dated else plainly(error).message) from None
+        if (
+            isinstance(value, date) and str(written).replace(".", "", 1).isdigit()
+        ):  # seconds, to pydantic
+            raise InputError(_no_date(written))
         if type(written) is bool and type(value) is not bool:
             raise InputError(f"should not be {written}, a yes-or-no value")
         return value
 
     return read
+
+
+def _no_date(written: Any) -> str:
+    return f"should be a date such as 2026-01-31 or 2026-01-31 14:30, not {written!r:.80}"
 
 
 def _left_open(value: Any) -> bool:
