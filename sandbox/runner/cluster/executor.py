@@ -61,9 +61,9 @@ class Cluster:
         """Returns how many seconds Dask is set to wait for an answer."""
         dask, distributed = import_module("dask"), import_module("distributed")
         patience = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
-        logger = logging.getLogger("distributed")  # it prints tracebacks for what is handled here
-        self._cleanup.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.CRITICAL)
+        for handler in logging.getLogger("distributed").handlers:
+            self._cleanup.callback(handler.setLevel, handler.level)
+            handler.setLevel(logging.CRITICAL)  # it prints tracebacks for what is handled here
         try:
             self._client = distributed.Client(self._address, set_as_default=False)
         except Exception as error:
