@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sandbox.engine.agent import Reply, Tools
 from sandbox.engine.customer import TALK, UNREACHABLE
 from sandbox.engine.tool import Tool
-from sandbox.errors import Crash, InputError, ToolError, within
+from sandbox.errors import Crash, InputError, Outage, ToolError, within
 from sandbox.files.document import read_bytes
 from sandbox.models.client import Garbled, Model, TooLong
 from sandbox.store.secrets import concealed
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 PROMPT = "You handle requests for a business. Use the tools to look things up and to act."
 MAX_PROMPT_BYTES = 1_000_000
 _MOST_FUMBLES = 3  # replies in a row that reach no tool and say nothing
-_LAST_ERRORS = ("call_limit", "trial_over", UNREACHABLE)  # going on would only cost
 _EMPTY = "Error: your reply was empty. Call a tool, or give your final answer."
 _GARBLED = "Error: your tool call was not valid JSON, so nothing was done."
 
@@ -151,7 +150,10 @@ class _Loop:
         try:
             return self._tools.call(name, arguments), False
         except ToolError as error:
-            if error.code in _LAST_ERRORS:
+            # Another request could change nothing, and would cost money.
+            if error.code == UNREACHABLE:
+                raise Outage(error.message, "customer") from None
+            if error.code in ("call_limit", "trial_over"):
                 raise
             return _as_result(error), True
 

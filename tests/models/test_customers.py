@@ -137,6 +137,12 @@ def test_a_played_customer_keeps_its_facts_and_its_tokens_count(serve, trial_of)
     assert [use.role for use in trial.meter.usage].count("customer") == 2
 
 
+def test_the_loop_stops_blamelessly_when_the_customer_fails(serve, trial_of):
+    server = serve(["Which order?"])
+    trial = trial_of(server.spec(), case(customer=played(serve([Raw(401)]))))
+    assert [f.subject for f in trial.findings] == ["customer"] and len(server.requests) == 1
+
+
 def test_an_async_agent_can_talk_to_a_played_customer(serve):
     async def agent(task, tools):
         return asker(task, tools)
