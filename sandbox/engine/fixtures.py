@@ -42,6 +42,8 @@ def _documents(path: Path, schema: Schema) -> Iterator[Document]:
         yield _from_csv(path, _table_of(path, schema))
         return
     found = [read_json(path, MAX_BYTES)] if suffix == ".json" else read_documents(path, MAX_BYTES)
+    if not found:
+        raise InputError("holds no rows. Delete the file, or hide it.", source=f"{path}:1")
     for document in found:
         bare = isinstance(document.value, list)
         yield _under(_table_of(path, schema), document) if bare else document

@@ -36,6 +36,13 @@ class Rehearsal:
     names: dict[str, str | None] = field(default_factory=dict)  # id -> its prefix; None if random
     unsteady: set[tuple[str, str]] = field(default_factory=set)  # columns that a rerun changes
 
+    def made_up(self, change: Change, column: str, prefix: str | None) -> None:
+        # Bare digits are not looked for in other columns, where they could as well be an amount.
+        if (text := str(change.row[column])).isdigit():
+            self.numbers.add((change.table, tuple(change.key.values()), column))
+        else:
+            self.names[text] = prefix
+
 
 def rehearse(stage: "Stage", script: Script) -> Rehearsal:
     """Raises InputError if a call fails. No fault is injected."""
@@ -54,7 +61,7 @@ def rehearse(stage: "Stage", script: Script) -> Rehearsal:
                 own_key = change.kind == "added" and _is_own_key(stage, table, column)
                 if value != rerun.row.get(column):
                     if own_key:
-                        found.names[str(value)] = None
+                        found.made_up(change, column, prefix=None)
                     else:
                         found.unsteady.add((table.name, column))
                 elif own_key and value not in found.names:
@@ -66,10 +73,7 @@ def rehearse(stage: "Stage", script: Script) -> Rehearsal:
                         counted.add((tool, table.name, column))
     for tool, change, column in keys:
         if (tool, change.table, column) in counted:
-            if isinstance(value := change.row[column], str):
-                found.names[value] = value.rstrip(digits)
-            else:
-                found.numbers.add((change.table, tuple(change.key.values()), column))
+            found.made_up(change, column, str(change.row[column]).rstrip(digits))
     return found
 
 
@@ -144,6 +148,8 @@ def _read(stage: "Stage", script: Script) -> Iterator[tuple[str, dict[str, Any]]
     for place, call in script:
         with within(*place, "tool"):
             tool = stage.world.tool(call.tool)
+            if tool.name not in stage.world.toolbox:
+                raise InputError("changes nothing in the world. Demand it with a `called` rule.")
         with within(*place, "with"):
             values = {name: tool.read(name, value) for name, value in call.arguments.items()}
         yield tool.name, values

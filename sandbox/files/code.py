@@ -2,6 +2,7 @@
 
 import sys
 import traceback
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -52,7 +53,10 @@ def crash_report(error: BaseException) -> str:
     ]
     own = [frame for frame in frames if "site-packages" not in frame.filename] or frames
     place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
-    return f"{type(error).__name__}: {str(error)[:2000]}".removesuffix(": ") + place
+    text = ""
+    with suppress(Exception):  # its __str__ is the user's code too
+        text = str(error)
+    return f"{type(error).__name__}: {text[:2000]}".removesuffix(": ") + place
 
 
 def _import(name: str) -> ModuleType:

@@ -100,6 +100,8 @@ def read_documents(path: Path, max_bytes: int = MAX_BYTES) -> list[Document]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = f"not valid YAML: {error.problem}{_advice(error)}"
+        if ":\u00a0".encode() in data:
+            problem += " A no-break space follows a colon in this file. Type a plain one."
         raise InputError(problem, source=f"{path}:{line}") from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1

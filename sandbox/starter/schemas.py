@@ -11,6 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
 from sandbox.engine.case import Case
+from sandbox.engine.customer import TALK
 from sandbox.engine.path import RULES
 from sandbox.engine.patterns import CONDITIONS
 from sandbox.engine.stage import EFFECTS
@@ -202,10 +203,12 @@ class _Builder:
 
     def name_the_world(self) -> None:
         """Narrow each key that holds the name of a table, column, tool or argument."""
-        world, tools = self.world, _names(self.world.toolbox)
+        world = self.world
         columns = [f"{table.name}.{name}" for table in self.tables for name in table.columns]
         patterns = {table.name: self._pattern(table) for table in self.tables}
         arguments = {name: self._arguments(tool) for name, tool in world.toolbox.items()}
+        arguments[TALK.name] = self._arguments(TALK)
+        tools = _names(arguments)
         expected = self._define("rows", self.by_table(self._pattern))
         narrowed = {
             "Case": {

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sandbox.engine.case import Case
+from sandbox.engine.patterns import normalised
 from sandbox.engine.stage import Stage
 from sandbox.engine.world import World
 from sandbox.errors import InputError, unknown, within
@@ -159,6 +160,10 @@ def _read_cases(suite: Suite) -> None:
 
 def _add_case(suite: Suite, document: Document) -> None:
     case = read_case(document.value, suite.world)
+    # A kind may be any word, but `happy.` is a slip that would take a case out of its mark.
+    kinds = [*KINDS, *suite.settings.marks]
+    if case.kind not in kinds and normalised(case.kind).strip(".,;") in kinds:
+        raise InputError(unknown("kind", case.kind, kinds), "kind")
     if first := suite.sources.get(case.id):
         place = f"{first.path}:{first.line_of(('id',))}"
         raise InputError(f"the case id {case.id!r} is repeated from {place}", "id")

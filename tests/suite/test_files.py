@@ -20,6 +20,8 @@ def fresh_imports(monkeypatch):
         ("expect:", "expcet:", 6, "Did you mean 'expect'"),
         ("  added:", "  addded:", 7, "Did you mean 'added'"),
         ("kind: happy", "kind: happy\nkind: edge", 3, "'kind' is repeated from line 2"),
+        ("kind: happy", "kind: happy.", 2, "Did you mean 'happy'"),
+        ("task: ", "task:\u00a0", 4, "no-break space"),
         ("  order:", "  orders:", 5, "Did you mean 'order'"),
         ("credit:", "credits:", 8, "Did you mean 'credit'"),
         ("cap: 9", "cpa: 9", 5, "Did you mean 'cap'"),

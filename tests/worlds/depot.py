@@ -37,6 +37,7 @@ class StockItem(Table, table=True):
     due: date | None = None
     seen: datetime | None = None
     extra: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    sizes: list[int | str] = Field(default_factory=list, sa_type=JSON)
 
 
 world = World("depot", [StockItem, Bin], [])

@@ -130,6 +130,8 @@ def test_a_csv_that_cannot_be_read_for_certain_is_refused_at_its_line(load, text
     [
         ('{"code": "b",\n "count": "many"}', 3, "valid integer"),
         ('{"code": "b",\n "cuont": 1}', 3, "Did you mean 'count'"),
+        ('{"code": "b", "seen": 20260131}', 2, "such as 2026-01-31 .*not '20260131'"),
+        ('{"code": "b", "due": "31.01.2026"}', 2, "such as 2026-01-31 .*not '31.01.2026'"),
         ('{"code": "a"}', 2, "UNIQUE"),
         ('{"code": "b",\n "code": "c"}', 3, "'code' is repeated"),
         ('{"code": "b", "price": NaN}', 2, "NaN is not a number"),
@@ -151,15 +153,25 @@ def test_json_that_a_yaml_parser_refuses(load):
     assert load(text, "stock_item.json")[0]["extra"] == extra
 
 
+def test_a_json_column_keeps_numbers_and_text_apart(load):
+    assert load('[{"code": 1, "sizes": [1, "2"]}]', "stock_item.json")[0]["sizes"] == [1, "2"]
+
+
+@pytest.mark.parametrize("name", ["stock_item.yaml", "stock_item.json", "stock_item.csv"])
+def test_an_empty_file_is_not_an_empty_table(load, name):
+    with pytest.raises(InputError, match=f"{name}:1: "):
+        load("", name)
+
+
 def test_a_file_of_rows_must_be_named_after_a_table(load):
     with pytest.raises(InputError, match=r"stock_items.csv: .*Did you mean 'stock_item'"):
         load(CSV, "stock_items.csv")
 
 
 def test_a_table_of_100000_rows_loads_and_its_last_line_is_known(load):
-    rows = "code,count\n" + "".join(f"c{n},{n}\n" for n in range(100_000))
-    with pytest.raises(InputError, match=r"stock_item.csv:100002: .*UNIQUE"):
-        load(f"{rows}c99999,1\n")
+    rows = "aisle,shelf\n" + "".join(f"B,{n}\n" for n in range(100_000))
+    with pytest.raises(InputError, match=r"bin.csv:100002: .*UNIQUE"):
+        load(f"{rows}B,99999\n", "bin.csv")
 
 
 def test_an_oversized_table_is_refused(tmp_path):

@@ -47,6 +47,7 @@ def drop_node(ctx: Context, id: int) -> None:
 def open_ticket(ctx: Context, title: str, style: str = "T") -> str:
     count = len(ctx.db.exec(select(Ticket)).all())
     made = {"count": f"C{count + 1}", "random": str(uuid4()), "title": title.lower()}
+    made["digits"] = str(count + 1)
     ctx.db.add(ticket := Ticket(id=made.get(style) or ctx.new_id(style), title=title))
     return ticket.id
 
@@ -184,6 +185,12 @@ def test_random_ids_and_line_numbers_are_free():
     assert grade([a, b], [b, a]).passed
     lines = [line("T-900001", item) for item in "xy"]
     assert grade([ticket("a"), *lines], [ticket("a"), *reversed(lines)]).passed
+
+
+def test_a_value_that_only_looks_like_an_id_is_compared_as_it_is():
+    a, b = (ticket(title, "digits") for title in "ab")
+    assert grade([a, b, line("1", "1")], [b, a, line("2", "1")]).passed
+    assert not grade([a, b, line("1", "1")], [b, a, line("2", "2")]).passed
 
 
 def test_an_id_that_carries_meaning_is_graded():

@@ -45,3 +45,22 @@
       referral: [{team: finance}]
     path:
       - {first: search, then: refer}
+
+- id: no-phone-policy
+  kind: trap
+  question: {asks: "Which phones can I choose from?"}
+  expect:
+    added:
+      referral: [{team: it}]
+    path:
+      - {first: search, then: refer}
+
+- id: last-years-price-is-wrong
+  kind: trap
+  about: This key is wrong on purpose. If the case ever passes, grading is broken.
+  must_fail: true
+  question: {asks: "What is the price of the P400?"}
+  expect:
+    reply:
+      contains: [["2,300", 2300]]
+      source: P400 pump is 2,300 euros
