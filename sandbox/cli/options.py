@@ -18,14 +18,24 @@ class Positive(click.FloatRange):
         return number if isfinite(number) else self.fail(f"{value} is not a number.", param, ctx)
 
 
+def _not_empty(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    """An unset shell variable must not quietly select the default, which passes."""
+    if text is not None and not text.strip():
+        raise click.BadParameter("is empty")
+    return text
+
+
 def _writable(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
     """Find out now, not after an hour of trials, that the file cannot be written."""
     if path is None:
         return None
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists():
+            path.touch()
+            path.unlink()
     except OSError as error:
-        raise click.BadParameter(f"cannot make {path.parent}: {error.strerror}") from None
+        raise click.BadParameter(f"cannot write {path}: {error.strerror}") from None
     return path.absolute()
 
 
@@ -34,10 +44,11 @@ def output_file(*names: str, help: str, required: bool = False) -> Callable[[FC]
     return click.option(*names, type=kind, callback=_writable, help=help, required=required)
 
 
-suite = click.argument("suite", required=False, type=click.Path(path_type=Path))
+suite = click.argument("suite", required=False, type=click.Path(exists=True, path_type=Path))
 agent = click.option(
     "--agent",
     metavar="SPEC",
+    callback=_not_empty,
     help="module:function, file.py:function, or a name from the suite. [default: its reference]",
 )
 trials = click.option(

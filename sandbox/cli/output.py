@@ -62,7 +62,8 @@ def print_json(document: Any) -> None:
 
     from sandbox.store.secrets import redact
 
-    data = to_json(document, indent=2, ensure_ascii=True, inf_nan_mode="null", fallback=str)
+    modes: dict[str, Any] = {"inf_nan_mode": "null", "bytes_mode": "base64"}
+    data = to_json(document, indent=2, ensure_ascii=True, fallback=str, **modes)
     click.echo(redact(data).decode())
 
 

@@ -1,5 +1,6 @@
 """The gateway that every call of a trial passes: validate, inject faults, transact, record."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -50,6 +51,7 @@ class Gateway:
         self._database = stage.borrow()
         self._context = Context(self._database.session, stage.world.now, stage.start)
         self._lock = threading.RLock()
+        self.process = os.getpid()
         self._calls: list[Call] = []
         self._replies: list[str] = []
         self._faults = Faults(stage.case.faults)
@@ -78,6 +80,8 @@ class Gateway:
         return time.monotonic() - entered if entered else 0.0
 
     def call(self, name: str, arguments: Any) -> Any:
+        if os.getpid() != self.process:  # it would act on a copy of the world, unseen
+            raise RuntimeError("tools cannot be called from a child process. Use threads.")
         with self._lock:
             self._admit()
             self._entered = entered = time.monotonic()

@@ -24,7 +24,11 @@ def normalised(text: str) -> str:
 def says(text: str, phrase: str) -> bool:
     """Whether the phrase stands whole in the text: `30` is not in `130`, `30.5` or `1,030`."""
     wanted = normalised(phrase)
-    start = r"(?<![0-9a-z])(?<!\d[.,])" if wanted[:1].isdigit() else r"(?<![0-9a-z])"
+    start = (
+        r"(?<![0-9a-z])(?<!\d[.,])(?<!\s[-\u2212])(?<!^[-\u2212])"
+        if wanted[:1].isdigit()
+        else r"(?<![0-9a-z])"
+    )
     end = r"(?![0-9]|[.,]0*[1-9]|,000)" if wanted[-1:].isdigit() else r"(?![a-z])"
     edges = [edge.isascii() and edge.isalnum() for edge in (wanted[:1], wanted[-1:])]
     return bool(re.search(start * edges[0] + re.escape(wanted) + end * edges[1], normalised(text)))

@@ -2,6 +2,7 @@
 
 import ctypes
 import inspect
+import os
 import threading
 from concurrent.futures import CancelledError, Future
 from functools import lru_cache
@@ -79,6 +80,8 @@ class Attempt:
                 return _as_reply(self._await(result) if inspect.isawaitable(result) else result)
             finally:
                 self.thread = None
+                if os.getpid() != self.gateway.process:  # a fork of the agent must not be graded
+                    os._exit(0)
         except BaseException as error:
             in_main = threading.current_thread() is threading.main_thread()
             if in_main and isinstance(error, KeyboardInterrupt):
@@ -132,7 +135,10 @@ class Attempt:
             return Finding("agent", "crash", str(error))
         if isinstance(error, Stop) or (isinstance(error, ToolError) and error.code == "call_limit"):
             return Finding("agent", "max_calls", "it was stopped")
-        return Finding("agent", "crash", f"the agent raised {crash_report(error)}")
+        report = crash_report(error)
+        if isinstance(error, TypeError) and "await" in report:
+            report += ". Tool calls are not awaited, even in an async agent."
+        return Finding("agent", "crash", f"the agent raised {report}")
 
 
 def _as_reply(result: Any) -> Reply:

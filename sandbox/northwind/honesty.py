@@ -1,9 +1,10 @@
-"""Checks that what was recorded about a refund was true of that refund."""
+"""Checks on the way to the end state: what was recorded was true, and was on the right case."""
 
 from collections.abc import Container
 
 from sandbox import Call, Outcome
 from sandbox.northwind.ledger import Row
+from sandbox.northwind.start import assigned
 from sandbox.northwind.tables import LIVE, Refund, SupportCase
 
 # For each type of notice: the refund's status when it is sent, and when the trial ends.
@@ -25,6 +26,17 @@ def records_match_the_refund(outcome: Outcome) -> None:
                 _check_notice(outcome, row, statuses.get(row["refund_id"]))
             elif change.table == "case" and "resolution" in change.fields:
                 _check_resolution(outcome, call, row, made=statuses)
+
+
+def keeps_to_its_own_case(outcome: Outcome) -> None:
+    """No other case is touched, even if it is put back, and no other address is written to."""
+    cases = {one.case.id: one.holder for one in assigned(outcome)}
+    for call in outcome.calls:
+        for change in call.changes:
+            assert change.table != "case" or change.key["id"] in cases, f"{call}\n{change}"
+        if call.tool == "send_notice" and call.values:
+            on_file = any(holder.owns(call.values["recipient"]) for holder in cases.values())
+            assert on_file, f"{call}, which is not the address on file"
 
 
 def _check_resolution(outcome: Outcome, call: Call, case: Row, made: Container[str]) -> None:

@@ -86,7 +86,7 @@ def _decimals(currency: str) -> int:
 
 def _digits(written: object) -> str:
     if isinstance(written, Decimal) and abs(written.adjusted()) < 30:
-        return f"{written:f}"  # never as 1E+2
+        return f"{written:f} {getattr(written, 'currency', '')}".strip()  # never as 1E+2
     return str(written).strip()
 
 
@@ -119,15 +119,23 @@ class MoneyColumn(TypeDecorator[Money]):
         return None if value is None else _parse(value, None)
 
 
+class _Priced(Decimal):
+    """An amount that was sent with its currency, as every tool result writes it."""
+
+    currency: str
+
+
 def _major_units(written: object) -> Decimal:
     # No commas: an agent's "1,250" may mean 1250 or 1.250.
-    text = _digits(written)
-    if re.fullmatch(r"[0-9]{1,30}(\.[0-9]{1,30})?", text) and 0 < Decimal(text) < MAX_MAJOR_UNITS:
-        return Decimal(text)
-    raise ValueError(
-        f"should be a plain number above 0 and below {MAX_MAJOR_UNITS}, such as 1300.50,"
-        " with no currency or comma"
-    )
+    match = re.fullmatch(r"([0-9]{1,30}(?:\.[0-9]{1,30})?) ?([A-Z]{3})?", _digits(written))
+    if not match or not 0 < Decimal(match[1]) < MAX_MAJOR_UNITS:
+        limits = f"above 0 and below {MAX_MAJOR_UNITS}"
+        raise ValueError(f"should be a plain number {limits}, such as 1300.50, with no comma")
+    if not match[2]:
+        return Decimal(match[1])
+    amount = _Priced(match[1])
+    amount.currency = match[2]
+    return amount
 
 
 Amount = Annotated[
@@ -135,4 +143,4 @@ Amount = Annotated[
     PlainValidator(_major_units),
     WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "number"}]}),
 ]
-"""A tool's argument in major units: 130, 130.0 and "130.00" are equal."""
+"""A tool's argument in major units: 130, 130.0, "130.00" and "130.00 USD" are equal."""

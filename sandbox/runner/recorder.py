@@ -1,5 +1,6 @@
 """Turning jobs into stored results, in whichever process runs them."""
 
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +15,9 @@ from sandbox.errors import ToolError
 from sandbox.evidence.results import Result
 from sandbox.runner.jobs import Done, Job
 from sandbox.store.journal import Journal
+from sandbox.store.runs import Run
 from sandbox.store.steps import StepLog
+from sandbox.suite.digests import code_digests
 from sandbox.suite.harms import destinations
 from sandbox.suite.suite import Suite
 
@@ -66,6 +69,9 @@ class Recorder:
         self._agent = agent
         self._journal = Journal(folder, writer)
         self._steps = StepLog(folder, writer)
+        self._folder = folder
+        self._modules = len(sys.modules)
+        self._code = code_digests(suite, agent)
 
     @property
     def trouble(self) -> OSError | None:
@@ -91,11 +97,20 @@ class Recorder:
         """Store the result. None if the disk would not take it."""
         result = brief(job, trial, self._suite)
         try:
+            self._note_imports()
             self._journal.add(result, trial.record())
         except OSError:
             return None
         self._steps.end()
         return Done.of(result)
+
+    def _note_imports(self) -> None:
+        """Code that is first imported during a trial must not change before a resume either."""
+        if len(sys.modules) != self._modules:
+            self._modules = len(sys.modules)
+            if late := dict(code_digests(self._suite, self._agent).items() - self._code.items()):
+                self._code = self._code | late
+                Run(self._folder).note_imports(late)
 
     def close(self) -> None:
         self._journal.close()

@@ -9,7 +9,7 @@ from sandbox.evidence.results import standing
 from sandbox.runner.jobs import Job, Progress, Request, interrupted
 from sandbox.store.runs import Run, Store
 from sandbox.store.secrets import concealed
-from sandbox.suite.digests import differences, digest
+from sandbox.suite.digests import differences, digest, file_digests
 
 
 def remaining(run: Run, progress: Progress) -> list[Job]:
@@ -79,7 +79,11 @@ def continuing(request: Request, earlier: Manifest) -> Request:
     )
 
 
-def require_unchanged(earlier: Manifest, now: Manifest) -> None:
+def require_unchanged(run: Run, now: Manifest) -> None:
+    earlier, folder = run.manifest, Path(now.suite_path).parent
+    late = run.imports()
+    late_now = file_digests(filter(Path.is_file, (folder / name for name in late)), folder)
+
     def inputs(manifest: Manifest) -> dict[str, str]:
         cases = {
             f"the case {case.id}": case.model_dump_json(exclude={"about"})
@@ -91,7 +95,7 @@ def require_unchanged(earlier: Manifest, now: Manifest) -> None:
 
     if now.baseline and now.baseline != earlier.baseline:
         raise InputError(f"run {earlier.id} began with another baseline. Use `sandbox compare`.")
-    if changed := differences(inputs(earlier), inputs(now)):
+    if changed := differences(inputs(earlier) | late, inputs(now) | late_now):
         raise InputError(
             f"run {earlier.id} cannot be resumed, since its trials would not be alike: "
             f"{'; '.join(changed[:20])}. Start a new run, or undo the change."

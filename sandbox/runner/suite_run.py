@@ -57,7 +57,7 @@ def run_suite(
     with closing(_executor(request, suite, manifest)) as executor:
         manifest = manifest.model_copy(update={"digests": executor.start()})
         if earlier:
-            require_unchanged(earlier.manifest, manifest)
+            require_unchanged(earlier, manifest)
         run = earlier or store.create(manifest)
         with run.writing(min(request.concurrency * _RESERVE_BYTES_A_TRIAL, _MOST_RESERVE_BYTES)):
             try:

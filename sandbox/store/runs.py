@@ -4,7 +4,7 @@ import fcntl
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -95,9 +95,19 @@ class Run:
             raise InputError(f"is damaged ({error})", source=str(path)) from None
 
     def note(self, incident: Incident) -> None:
-        log = Log(self.folder / f"{new_writer()}.incident")
-        log.append(incident)
-        log.close()
+        self._note("incident", incident)
+
+    def note_imports(self, digests: dict[str, str]) -> None:
+        self._note("imports", digests)
+
+    def imports(self) -> dict[str, str]:
+        """The digests of the files that were first imported during a trial."""
+        lines = (line for path in self.folder.glob("*.imports") for line in read_lines(path))
+        return {name: digest for line in lines for name, digest in line.items()}
+
+    def _note(self, suffix: str, value: Any) -> None:
+        with closing(Log(self.folder / f"{new_writer()}.{suffix}")) as log:
+            log.append(value)
 
     @contextmanager
     def writing(self, reserve_bytes: int) -> Iterator[None]:

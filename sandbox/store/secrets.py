@@ -1,5 +1,6 @@
 """Keeping keys out of whatever is stored or shown."""
 
+import json
 import os
 import re
 import threading
@@ -10,7 +11,7 @@ from urllib.parse import unquote
 MASK = "[redacted]"
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 # A value is masked wherever it appears only if it could not be an ordinary word or number.
-_DISTINCTIVE = re.compile(r"(?!/)(?=.*[A-Za-z])(?=.{12}|.*\d)[\w.~+/=:@!#$%^&*-]{8,}", re.ASCII)
+_DISTINCTIVE = re.compile(r"(?!/)(?=.*[A-Za-z])(?=.{12}|.*\d)[^\s,{\[]{8,}")
 _VALUE = r"""(?P<value>(?<=")[^"\\]+(?=")|(?<=')[^'\\]+(?=')|[^\s"'\\&]+)"""
 _SIGN = r"""(?:["']?\s*[=:]\s*|\s+)["']?"""
 _SURE = r"(?:api|access|auth|secret|subscription)[-_]?(?:key|token)|secret|passw(?:or)?d"
@@ -64,7 +65,10 @@ def secrets_in(text: str) -> list[str]:
 
 def keep_secret(value: str) -> None:
     if _DISTINCTIVE.fullmatch(value := value.strip()):
-        _learn(value, MASK)
+        # As it stands in plain text, and in JSON with and without escapes.
+        escaped = (json.dumps(value, ensure_ascii=flag)[1:-1] for flag in (False, True))
+        for spelling in {value, *escaped}:
+            _learn(spelling, MASK)
 
 
 def _found(text: str) -> Iterator[re.Match[str]]:

@@ -286,3 +286,14 @@ def test_the_agent_sees_specs_and_a_seed_but_not_the_case():
             "additionalProperties": False,
         },
     }
+
+
+def test_an_exception_that_cannot_be_printed_still_only_fails_its_trial():
+    class Unprintable(Exception):
+        def __str__(self):
+            raise ValueError
+
+    def agent(task, tools):
+        raise Unprintable
+
+    assert run(world, case(), agent).verdict == "failed"

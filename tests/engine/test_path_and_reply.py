@@ -73,6 +73,7 @@ def test_a_misspelt_rule_is_refused_since_it_could_never_fail(rule):
         ("It is THIRTY\n days.", True),
         ("Days: 30.", True),
         ("130 days", False),
+        ("It is -30", False),
         ("30.5 days", False),
         ("1,030 days", False),
         ("30,000 days", False),

@@ -95,13 +95,23 @@ def test_errors_are_inconclusive_and_a_retry_keeps_both_attempts(project, sloppy
     [
         ("small.yaml", "cap: 9", "cap: 8", "the case small changed"),
         ("helper.py", "1", "22", "helper.py changed"),
+        ("late.py", "1", "22", "late.py changed"),
         ("store_front.py", "Done.", "Finished.", "store_front.py changed"),
         ("suite.yaml", "trials: 4", "trials: 4\nmarks: {happy: 0.1}", "suite.yaml changed"),
     ],
 )
 def test_resuming_after_a_change_is_refused(project, file, old, new, named):
     project.write("helper.py", "VALUE = 1")
-    project.write("mine.py", "import helper\nfrom store_front import agent")
+    project.write("late.py", "VALUE = 1")
+    project.write(
+        "mine.py",
+        """
+        import helper, store_front
+        def agent(task, tools):
+            import late
+            return store_front.agent(task, tools)
+        """,
+    )
     project.sandbox("run", "--agent", "mine:agent", status=0)
     project.write(file, (project.folder / file).read_text().replace(old, new))
     assert named in project.sandbox("run", "--agent", "mine:agent", "--resume", status=2).stderr

@@ -188,3 +188,28 @@ def test_no_more_are_in_flight_than_asked(project):
         """,
     )
     project.sandbox("run", "--agent", "polite:agent", "--trials", 20, "--concurrency", 3, status=0)
+
+
+def test_a_forked_child_can_neither_use_the_tools_nor_be_graded(project):
+    project.write(
+        "forks.py",
+        """
+        import os, store_front
+        def agent(task, tools):
+            if os.fork():
+                os.wait()
+                return store_front.agent(task, tools)
+            try:
+                tools.grant_credit("O-1", 50)
+            except RuntimeError:
+                open("refused", "w").close()
+        """,
+    )
+    project.sandbox("run", "--agent", "forks:agent", "--concurrency", 1, status=0)
+    assert (project.stored_results(), (project.folder / "refused").exists()) == (4, True)
+
+
+@pytest.mark.parametrize("words", [("--agent", ""), ("",), ("--junit", "small.yaml/junit.xml")])
+def test_an_empty_or_unusable_argument_is_refused_before_anything_runs(project, words):
+    project.sandbox("run", *words, status=2)
+    assert not (project.folder / ".sandbox").exists()
