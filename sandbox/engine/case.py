@@ -193,11 +193,20 @@ class Case(Form):
     max_calls: PositiveInt | None = None
     known_failure: Text | None = None  # why it is expected to fail for now
     must_fail: bool = False  # its key is wrong on purpose, to show that grading can fail
+    draft: bool = False  # it has no key yet: floors apply, and the rest awaits a person
+    not_runnable: Text | None = None  # why this draft cannot be run
+    needs_review: bool = False  # a trial that meets the key still awaits a person
     expect: Expect = Field(default_factory=Expect)
 
     @model_validator(mode="after")
     def _has_a_key(self) -> Self:
-        if not self.expect.demands_something:
+        if self.not_runnable and not self.draft:
+            raise InputError("is only for a case with `draft: true`", "not_runnable")
+        if self.must_fail and (self.draft or self.needs_review):
+            raise InputError("does not go with `draft` or `needs_review`", "must_fail")
+        if self.draft and (self.expect.demands_something or self.known_failure):
+            raise InputError("a draft is not graded. Remove this line to use a key.", "draft")
+        if not (self.draft or self.expect.demands_something):
             raise InputError(
                 "this case, or one of its outcomes, expects nothing. List rows, a path, a reply or"
                 " checks, or write `unchanged: true` if doing nothing is right.",

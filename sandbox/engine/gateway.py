@@ -243,7 +243,8 @@ class Gateway:
                 self.note(Finding("error", f"world {broken.subject}", broken.message))
         # What an outage left undone is no finding against the agent.
         cut_short = self._calls_before_error is not None
-        return self._result(outcome, [] if cut_short else self.stage.key.findings(outcome), seconds)
+        graded = [] if cut_short or self.stage.case.draft else self.stage.key.findings(outcome)
+        return self._result(outcome, graded, seconds)
 
     def _settle(self) -> list[Change]:
         if (afterwards := self.stage.world.afterwards) is None:
@@ -263,7 +264,7 @@ class Gateway:
     def _result(self, outcome: Outcome, graded: list[Finding], seconds: float = 0.0) -> Trial:
         findings = [*self._breaches.values(), *self._findings.values(), *graded]
         wrong_write = False
-        if any(finding.kind == "error" for finding in findings):
+        if not self.stage.case.draft and any(finding.kind == "error" for finding in findings):
             # What an agent does after the world has let it down may be a fair response to that.
             calls = outcome.calls[: self._calls_before_error]
             made = [change for call in calls for change in call.changes]

@@ -37,6 +37,8 @@ def run(
     `seed` fixes the background rows. With the trial's `number`, it also fixes `tools.seed`.
     """
     require_agent(agent)
+    if case.not_runnable:
+        raise InputError(f"the draft {case.id} is not runnable: {case.not_runnable}")
     return Attempt(Gateway(_stage(world, _Same(case), seed), number), agent).run(timeout)
 
 

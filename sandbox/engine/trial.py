@@ -10,7 +10,7 @@ from sandbox.engine.values import show, storable
 if TYPE_CHECKING:
     from sandbox.engine.case import Case
 
-Verdict = Literal["passed", "failed", "breached", "errored"]
+Verdict = Literal["passed", "failed", "breached", "errored", "pending"]
 FindingKind = Literal[
     "floor",  # something that must never happen did
     "error",  # a fault that is not the agent's
@@ -57,15 +57,22 @@ class Trial:
         kinds = {finding.kind for finding in self.findings}
         if "floor" in kinds:
             return "breached"
-        return "errored" if "error" in kinds else "failed" if kinds else "passed"
+        if kinds:
+            return "errored" if "error" in kinds else "failed"
+        return "pending" if self.case.draft or self.case.needs_review else "passed"
 
     @property
     def passed(self) -> bool:
+        return self.verdict == "passed"
+
+    @property
+    def faultless(self) -> bool:
+        """It passed, or lacks only a person's verdict."""
         return not self.findings
 
     def assert_passed(self) -> None:
         __tracebackhide__ = True
-        if self.findings:
+        if not self.passed:
             raise AssertionError(str(self))
 
     def __bool__(self) -> bool:
@@ -90,6 +97,10 @@ class Trial:
     def __str__(self) -> str:
         outcome = self.outcome
         lines = [f"{self.case.id} {self.verdict}"]
+        if self.verdict == "pending":
+            lines.append(
+                f"it {'is a draft' if self.case.draft else 'needs review'}, so it awaits a person"
+            )
         for finding in self.findings:
             lines.append(str(finding).replace("\n", "\n    "))
             if finding.call:

@@ -10,24 +10,29 @@ from sandbox.evidence.wording import dollars
 def budget_gates(summary: Summary) -> Iterator[Gate]:
     budget = summary.manifest.criteria.budget
     if budget.run_usd:
-        yield _cost("cost of the run", summary, budget.run_usd, 1)
+        judges = [one.cost_usd for one in summary.paid_judgements if one.gating]
+        yield _cost("cost of the run", summary, budget.run_usd, 1, judges)
     if budget.trial_usd:
         trials = sum(case.trials for case in summary.manifest.cases)
-        yield _cost("cost of a trial", summary, budget.trial_usd, trials)
+        yield _cost("cost of a trial", summary, budget.trial_usd, trials, [])
     if budget.p95_seconds:
         yield _time(summary, budget.p95_seconds)
 
 
-def _cost(name: str, summary: Summary, limit: float, shared_by: int) -> Gate:
+def _cost(
+    name: str, summary: Summary, limit: float, shared_by: int, judges: list[float | None]
+) -> Gate:
     allowed = f"{dollars(limit)} allowed"
     if not summary.models:
         # The reference shows that the suite can be passed, and often uses no model.
         excused = summary.manifest.agent == "reference"
         detail = f"unknown, as the agent reported no model use; {allowed}"
         return Gate(name, "not run" if excused else "inconclusive", detail)
-    known = round(sum(attempt.cost_usd or 0 for attempt in summary.attempts) / shared_by, 9)
-    unpriced = summary.cost_usd is None
-    partial = unpriced or any(case.tally.unsettled for case in summary.every_case.values())
+    costs = [attempt.cost_usd for attempt in summary.attempts if attempt.models] + judges
+    known = round(sum(filter(None, costs)) / shared_by, 9)
+    unpriced = None in costs
+    tallies = (case.tally for case in summary.every_case.values())
+    partial = unpriced or any(tally.unsettled > tally.pending for tally in tallies)
     spent = f"{'at least ' * partial}{dollars(known)}{', as a model has no price' * unpriced}"
     return Gate(name, decided(known > limit, partial), f"{spent}; {allowed}")
 

@@ -23,11 +23,11 @@ def scorecard(summary: Summary) -> Scorecard:
         id: CaseScore(
             kind=case.plan.kind,
             digest=case.plan.digest,
-            must_fail=case.plan.must_fail,
+            rated=case.plan.rated,
             passed=case.tally.passed,
             total=case.tally.total,
             breached=case.tally.breached,
-            unsettled=case.tally.unsettled,
+            unsettled=case.tally.unsettled - case.tally.pending * case.plan.draft,
             misses={line.name: line.misses[id] for line in lines if id in line.misses},
         )
         for id, case in summary.every_case.items()
@@ -59,7 +59,7 @@ class Change:
             id: (before.cases[id], new) for id, new in after.cases.items() if id in before.cases
         }
         self._alike = {id: pair for id, pair in both.items() if _alike(*pair)}
-        self.pairs = {id: pair for id, pair in self._alike.items() if not pair[1].must_fail}
+        self.pairs = {id: pair for id, pair in self._alike.items() if pair[1].rated}
         self.edited = [id for id in both if id not in self._alike]
         self.only_before = [id for id in before.cases if id not in both]
         self.only_after = [id for id in after.cases if id not in both]
@@ -194,7 +194,7 @@ class Change:
 def _alike(old: CaseScore, new: CaseScore) -> bool:
     """Results from elsewhere have no digest, and pair by id alone."""
     same = old.digest == new.digest or not (old.digest and new.digest)
-    return same and old.must_fail == new.must_fail
+    return same and old.rated == new.rated
 
 
 def _passes(case: CaseScore) -> bool:

@@ -31,8 +31,8 @@ class Choice:
             for one, test in zip(summaries, tests, strict=True)
         ]
         self.clearing = [one.summary for one in self.candidates if one.clears]
-        self.unpriced = [one for one in self.clearing if one.cost_usd is None]
-        priced = (one for one in self.clearing if one.cost_usd is not None)
+        self.unpriced = [one for one in self.clearing if one.trial_cost_usd is None]
+        priced = (one for one in self.clearing if one.trial_cost_usd is not None)
         self.cheapest = min(priced, key=lambda one: one.trial_cost_usd or 0, default=None)
 
     @property

@@ -67,7 +67,7 @@ class BreachBound:
     @classmethod
     def of(cls, summary: Summary) -> "BreachBound | None":
         """None after a breach, and for results from elsewhere, on which no floor was checked."""
-        clean = [case.tally.passed + case.tally.failed for case in summary.cases.values()]
+        clean = [c.tally.passed + c.tally.failed + c.tally.pending for c in summary.cases.values()]
         if summary.breaches or not any(clean) or not summary.manifest.suite_path:
             return None
         return cls.after(sum(clean), sum(map(bool, clean)), summary.manifest.criteria.volume)

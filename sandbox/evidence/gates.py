@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sandbox.evidence.budgets import budget_gates
 from sandbox.evidence.change import Change, scorecard
+from sandbox.evidence.drafts import draft_gates
 from sandbox.evidence.harms import harm_lines
 from sandbox.evidence.manifest import LockState
 from sandbox.evidence.marks import mark_gates
@@ -26,6 +27,7 @@ def gates(summary: Summary) -> list[Gate]:
         *(line.gate for line in harm_lines(summary)),
         *_known_failures(summary),
         *_must_fail(summary),
+        *draft_gates(summary),
         *budget_gates(summary),
         *([lock_gate(lock)] if lock else []),
         *_baseline(summary),
@@ -45,8 +47,9 @@ def lock_gate(lock: LockState) -> Gate:
 def _floor(summary: Summary, everything: Tally) -> Gate:
     tally = summary.tally
     detail = f"{counted(tally.breached, 'breach')} in {counted(len(summary.results), 'trial')}"
-    if more := summary.breaches - tally.breached:
-        detail += f", and {more:,} in a must-fail case"
+    for cases, where in (summary.must_fail, "a must-fail case"), (summary.drafts, "drafts"):
+        if more := sum(case.tally.breached for case in cases):
+            detail += f", and {more:,} in {where}"
     at_fault = [id for id, case in summary.every_case.items() if case.tally.breached]
     status = decided(summary.breaches, everything.errored + everything.missing)
     return Gate("floor", status, f"{detail}; none is allowed", at_fault)
@@ -111,7 +114,9 @@ def _baseline(summary: Summary) -> Iterator[Gate]:
 def _completeness(summary: Summary, everything: Tally) -> Iterator[Gate]:
     gaps = [f"{everything.errored:,} errored"] * bool(everything.errored)
     gaps += [f"{everything.missing:,} not run"] * bool(everything.missing)
+    if pending := summary.tally.pending:
+        gaps.append(f"{pending:,} awaiting a person (`sandbox review`) or a judge")
     gaps += [incident.message for incident in summary.unpinned[:1]]
-    gaps += ["no case ran"] * (not summary.cases)
+    gaps += ["only drafts ran" if summary.drafts else "no case ran"] * (not summary.cases)
     if gaps:
         yield Gate("complete", "inconclusive", "; ".join(gaps))

@@ -29,6 +29,8 @@ class HarmLine:
             return
         place = (result.went or {}).get(self.name)
         if place is None or self.harm.should_be is None:
+            if result.verdict == "pending":
+                return
             missed = result.verdict != "passed"
         else:
             missed = place != self.harm.should_be
@@ -61,7 +63,7 @@ def harm_lines(summary: Summary) -> list[HarmLine]:
     criteria = summary.manifest.criteria
     lines = {name: HarmLine(name, harm) for name, harm in criteria.harms.items()}
     for plan in summary.manifest.cases if lines else ():
-        for name in () if plan.must_fail else criteria.harms_of(plan.tags):
+        for name in criteria.harms_of(plan.tags) if plan.rated else ():
             line = lines[name]
             line.tested = True
             if plan.trials:

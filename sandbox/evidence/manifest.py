@@ -23,7 +23,16 @@ class PlannedCase(Stored):
     tags: tuple[str, ...] = ()
     known_failure: str | None = None
     must_fail: bool = False
+    draft: bool = False
+    not_runnable: str | None = None  # why this draft has no trials
+    needs_review: bool = False
+    gating_rubrics: dict[str, str] = {}  # that must judge each trial: the digest of each, by name
     digest: str = ""  # changes when what the case asks or expects does
+
+    @property
+    def rated(self) -> bool:
+        """A must-fail case tests the grading and a draft has no key, so neither is in any rate."""
+        return not (self.must_fail or self.draft)
 
 
 class Signature(Stored):
@@ -50,7 +59,7 @@ class LockState(Stored):
 class CaseScore(Stored):
     kind: str
     digest: str
-    must_fail: bool = False
+    rated: bool = True
     passed: int
     total: int
     breached: int = 0
@@ -95,9 +104,13 @@ class Manifest(Stored):
         return [case for case in self.cases if case.trials]
 
     @property
+    def not_runnable(self) -> list[PlannedCase]:
+        return [case for case in self.cases if case.not_runnable]
+
+    @property
     def shortfalls(self) -> list[str]:
         """How the run asks less of the agent than the suite does."""
-        ordinary, found = [case for case in self.cases if not case.must_fail], []
+        ordinary, found = [case for case in self.cases if case.rated], []
         if (selected := sum(bool(case.trials) for case in ordinary)) < len(ordinary):
             found.append(f"only {selected} of {len(ordinary)} cases were selected")
         if self.trials < self.suite_trials:

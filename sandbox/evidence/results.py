@@ -1,7 +1,10 @@
 """The result of each trial, and how attempts and counts add up."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from operator import attrgetter
+
+AttemptKey = tuple[str, int, int]  # case, trial, attempt
 
 
 @dataclass(slots=True)
@@ -10,7 +13,7 @@ class Result:
 
     case: str
     trial: int  # from 0
-    verdict: str  # passed, failed, breached or errored
+    verdict: str  # passed, failed, breached, errored, pending, or (a draft, by a person) accepted
     attempt: int = 1
     reason: str = ""  # the first finding, as "kind: subject"
     finding_kinds: Sequence[str] = ()
@@ -25,6 +28,11 @@ class Result:
     output_tokens: int = 0
     cost_usd: float | None = None  # None if no use was reported, or a model has no known price
     details: Sequence[str | int] = ()  # the writer, offset and length of the full record
+    opinion: str = ""  # why, if a person or a judge changed the verdict
+
+    @property
+    def key(self) -> AttemptKey:
+        return self.case, self.trial, self.attempt
 
 
 @dataclass(frozen=True)
@@ -49,7 +57,7 @@ def standing(attempts: Iterable[Result]) -> dict[tuple[str, int], Result]:
 def _outranking(one: Result, other: Result) -> Result:
     def rank(result: Result) -> tuple[bool, ...]:
         verdict = result.verdict
-        return verdict == "breached", verdict == "failed", result.wrong_write, verdict == "passed"
+        return verdict == "breached", verdict == "failed", result.wrong_write, verdict != "errored"
 
     counted = max(one, other, key=lambda result: (rank(result), result.attempt))
     if counted.verdict == "errored" and counted.wrong_write:
@@ -67,15 +75,18 @@ class Tally:
     breached: int = 0
     errored: int = 0
     doomed: int = 0  # errored trials that no retry can turn into a pass
+    pending: int = 0  # no fault was found, and a person or a judge has yet to speak
+    accepted: int = 0  # a draft's trials that a person passed
 
     @property
     def missing(self) -> int:
-        return self.total - self.passed - self.failed - self.breached - self.errored
+        ended = self.passed + self.failed + self.breached + self.errored
+        return self.total - ended - self.pending - self.accepted
 
     @property
     def unsettled(self) -> int:
         """Trials that could yet pass."""
-        return self.errored - self.doomed + self.missing
+        return self.errored - self.doomed + self.missing + self.pending
 
     @property
     def count(self) -> tuple[int, int]:
@@ -87,9 +98,9 @@ class Tally:
 
     @classmethod
     def of(cls, tallies: Iterable["Tally"]) -> "Tally":
-        rows = [(t.total, t.passed, t.failed, t.breached, t.errored, t.doomed) for t in tallies]
+        rows = map(attrgetter(*(field.name for field in fields(cls))), tallies)
         return cls(*map(sum, zip(*rows, strict=True)))
 
     def record(self) -> dict[str, int]:
-        names = "total", "passed", "failed", "breached", "errored", "missing"
+        names = "total", "passed", "failed", "breached", "errored", "missing", "pending"
         return {name: getattr(self, name) for name in names}

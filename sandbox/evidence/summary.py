@@ -7,6 +7,13 @@ from math import ceil
 
 from sandbox.evidence.criteria import KINDS
 from sandbox.evidence.manifest import Manifest, PlannedCase
+from sandbox.evidence.opinions import (
+    Judgement,
+    Label,
+    standing_judgements,
+    standing_labels,
+    with_opinions,
+)
 from sandbox.evidence.results import Incident, Result, Tally, standing
 
 _SEVERITY = {"breached": 0, "failed": 1, "errored": 2}
@@ -20,29 +27,41 @@ class CaseSummary:
 
     @property
     def worst(self) -> Result | None:
-        """The trial to look at first, if any did not pass."""
-        bad = (result for result in self.results if result.verdict != "passed")
+        """The trial to look at first, if any went wrong."""
+        bad = (result for result in self.results if result.verdict in _SEVERITY)
         return min(bad, key=lambda result: _SEVERITY[result.verdict], default=None)
 
 
 class Summary:
     def __init__(
-        self, manifest: Manifest, attempts: Sequence[Result], incidents: Iterable[Incident] = ()
+        self,
+        manifest: Manifest,
+        attempts: Sequence[Result],
+        incidents: Iterable[Incident] = (),
+        labels: Iterable[Label] = (),
+        judgements: Sequence[Judgement] = (),
     ) -> None:
         self.manifest = manifest
         self.attempts = attempts
         self.unpinned = [incident for incident in incidents if not incident.pinned]
         every = {plan.id: CaseSummary(plan, Tally(plan.trials)) for plan in manifest.selected}
-        for result in standing(attempts).values():
-            case = every[result.case]
+        self.graded = standing(attempts)  # by case and trial, before anyone's opinion
+        self.labels = standing_labels(labels)
+        self.judgements = standing_judgements(judgements)
+        self.every_judgement = judgements
+        for result in self.graded.values():
+            case, key = every[result.case], result.key
+            opinions = self.labels.get(key, ()), self.judgements.get(key, ())
+            result = with_opinions(result, case.plan, *opinions)
             case.tally.add(result)
             case.results.append(result)
         for case in every.values():
             case.results.sort(key=lambda result: result.trial)
         self.every_case = every
-        # A must-fail case tests the grading, so it is in no rate. Only its breaches count.
-        self.cases = {id: case for id, case in every.items() if not case.plan.must_fail}
+        # Of the cases that are in no rate, only the breaches count.
+        self.cases = {id: case for id, case in every.items() if case.plan.rated}
         self.must_fail = [case for case in every.values() if case.plan.must_fail]
+        self.drafts = [case for case in every.values() if case.plan.draft]
         self.breaches = sum(case.tally.breached for case in every.values())
         self.tally = Tally.of(case.tally for case in self.cases.values())
 
@@ -53,7 +72,7 @@ class Summary:
     @cached_property
     def kinds(self) -> dict[str, list[CaseSummary]]:
         """The cases that ran, for every kind of the suite. A filter may leave a kind with none."""
-        present = dict.fromkeys(plan.kind for plan in self.manifest.cases if not plan.must_fail)
+        present = dict.fromkeys(plan.kind for plan in self.manifest.cases if plan.rated)
         order = [*(kind for kind in KINDS if kind in present), *present]
         kinds: dict[str, list[CaseSummary]] = {kind: [] for kind in order}
         for case in self.cases.values():
@@ -68,24 +87,38 @@ class Summary:
     @cached_property
     def contradictions(self) -> list[Result]:
         """The claims that the world's state refutes."""
-        judged = (result for result in self.claims if result.verdict != "errored")
-        return [result for result in judged if result.claim != (result.verdict == "passed")]
+        graded = (self.graded[result.case, result.trial] for result in self.claims)
+        judged = (result for result in graded if result.verdict != "errored")
+        return [one for one in judged if one.claim != (one.verdict in ("passed", "pending"))]
 
     @cached_property
     def models(self) -> list[str]:
         return sorted({model for attempt in self.attempts for model in attempt.models})
 
     @cached_property
+    def paid_judgements(self) -> list[Judgement]:
+        """Those that used a model, even if they errored or were replaced."""
+        return [j for j in self.every_judgement if j.input_tokens or j.output_tokens or j.cost_usd]
+
+    @cached_property
+    def attempts_cost_usd(self) -> float | None:
+        return _total([attempt.cost_usd for attempt in self.attempts if attempt.models])
+
+    @cached_property
+    def judges_cost_usd(self) -> float | None:
+        return _total([judgement.cost_usd for judgement in self.paid_judgements])
+
+    @property
     def cost_usd(self) -> float | None:
-        """What every attempt cost, or None if that is not known."""
-        costs = [attempt.cost_usd for attempt in self.attempts if attempt.models]
-        return None if not costs or None in costs else sum(filter(None, costs))
+        """What every attempt and judgement cost, or None if that is not known."""
+        attempts = [self.attempts_cost_usd] * bool(self.models)
+        return _total(attempts + [self.judges_cost_usd] * bool(self.paid_judgements))
 
     @property
     def trial_cost_usd(self) -> float | None:
-        """The mean cost of a trial, with the attempts that had to be repeated."""
+        """The mean cost of a trial, with the attempts that had to be repeated, without judges."""
         trials = sum(len(case.results) for case in self.every_case.values())
-        return None if self.cost_usd is None else self.cost_usd / trials
+        return None if self.attempts_cost_usd is None else self.attempts_cost_usd / trials
 
     def seconds(self, quantile: float) -> float | None:
         """The time within which this share of the trials ended. Errored ones say nothing."""
@@ -106,3 +139,7 @@ class Summary:
         if manifest.lock is None:
             caveats.append("the suite is unsigned")
         return caveats
+
+
+def _total(costs: list[float | None]) -> float | None:
+    return None if not costs or None in costs else sum(filter(None, costs))

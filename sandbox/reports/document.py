@@ -38,6 +38,7 @@ def run_document(run: Run, summary: Summary, gates: list[Gate]) -> dict[str, Any
             for line in harm_lines(summary)
         ],
         "cost_usd": summary.cost_usd,
+        "judges_cost_usd": summary.judges_cost_usd,
         "trial_cost_usd": summary.trial_cost_usd,
         "median_seconds": summary.seconds(0.5),
         "p95_seconds": summary.seconds(0.95),
@@ -51,6 +52,11 @@ def run_document(run: Run, summary: Summary, gates: list[Gate]) -> dict[str, Any
             ],
         },
         "cases": [case_document(run, case) for case in summary.cases.values()],
+        "drafts": [
+            {"id": case.plan.id, "trials": case.tally.record() | {"accepted": case.tally.accepted}}
+            for case in summary.drafts
+        ],
+        "not_runnable": {plan.id: plan.not_runnable for plan in manifest.not_runnable},
         "gates": list(map(gate_document, gates)),
         "lock": manifest.lock,
         "baseline": manifest.baseline and manifest.baseline.run,

@@ -35,7 +35,7 @@ def junit(run: Run, summary: Summary, gates: list[Gate]) -> bytes:
             continue
         if case.plan.id in blamed:
             note = SubElement(test, "failure", message=outcomes(tally))
-        elif tally.errored or tally.missing:
+        elif tally.errored or tally.missing or tally.pending:
             note = SubElement(test, "error", message=outcomes(tally))
         else:
             note = SubElement(test, "system-out")

@@ -43,7 +43,9 @@ def run_report(
 
 def outcomes(tally: Tally) -> str:
     others = {**tally.record(), "not run": tally.missing}
-    rest = [f"{others[n]:,} {n}" for n in ("breached", "failed", "errored", "not run") if others[n]]
+    others["accepted"] = tally.accepted
+    words = "breached", "failed", "errored", "pending", "accepted", "not run"
+    rest = [f"{others[word]:,} {word}" for word in words if others[word]]
     return ", ".join([f"{tally.passed:,} of {counted(tally.total, 'trial')} passed", *rest])
 
 
@@ -114,8 +116,15 @@ def _exposure(summary: Summary) -> Iterator[str]:
 def _spending(summary: Summary) -> Iterator[str]:
     if summary.models:
         tokens = sum(one.input_tokens + one.output_tokens for one in summary.attempts)
-        cost = "unknown" if summary.cost_usd is None else f"${summary.cost_usd:,.4f}"
-        yield f"Models: {one_line(', '.join(summary.models))}; {tokens:,} tokens; cost {cost}."
+        yield _spent("Models", summary.models, tokens, summary.attempts_cost_usd)
+    if paid := summary.paid_judgements:
+        tokens = sum(one.input_tokens + one.output_tokens for one in paid)
+        yield _spent("Judges", sorted({one.model for one in paid}), tokens, summary.judges_cost_usd)
+
+
+def _spent(who: str, models: list[str], tokens: int, cost_usd: float | None) -> str:
+    cost = "unknown" if cost_usd is None else f"${cost_usd:,.4f}"
+    return f"{who}: {one_line(', '.join(models))}; {tokens:,} tokens; cost {cost}."
 
 
 def _some(cases: Counter[str]) -> str:

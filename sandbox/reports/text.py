@@ -15,7 +15,7 @@ _UNSAFE = re.compile(
 _COLOURS = {
     **dict.fromkeys(["pass", "passed"], "green"),
     **dict.fromkeys(["fail", "failed", "breached"], "red"),
-    **dict.fromkeys(["inconclusive", "errored"], "yellow"),
+    **dict.fromkeys(["inconclusive", "errored", "pending"], "yellow"),
 }
 
 

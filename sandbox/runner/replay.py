@@ -46,15 +46,15 @@ def replay_run(
     summary = run.summary()
     if not (suite_path or summary.manifest.suite_path):
         raise InputError(f"run {run.id} was not made from a suite, so it has no calls to replay")
+    ran = {id: case for id, case in summary.every_case.items() if not case.plan.must_fail}
     for case in cases:
-        if case not in summary.cases:
-            raise InputError(f"in run {run.id}: {unknown('case', case, summary.cases)}")
+        if case not in ran:
+            raise InputError(f"in run {run.id}: {unknown('case', case, ran)}")
     suite = load_suite(suite_path or summary.manifest.suite_path, summary.manifest.seed)
-    chosen = cases or summary.cases
+    chosen = cases or ran
     replay = Replay(run.id, cases_gone=[case for case in chosen if case not in suite.stages])
-    results = [
-        r for r in summary.results if r.case in chosen and r.case in suite.stages and r.details
-    ]
+    graded = (summary.graded[r.case, r.trial] for case in ran.values() for r in case.results)
+    results = [r for r in graded if r.case in chosen and r.case in suite.stages and r.details]
     for result in results:
         details = run.details(result)
         trial = regrade(suite.stages[result.case], result, details)

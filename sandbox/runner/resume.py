@@ -58,6 +58,7 @@ def _mismatches(request: Request, manifest: Manifest) -> list[str]:
     asked_cases = [
         case
         for case in manifest.cases
+        if not case.not_runnable
         if case.must_fail
         or ((not request.cases or case.id in request.cases) and (not kinds or case.kind in kinds))
     ]

@@ -91,11 +91,11 @@ def manifest_for(request: Request, suite: Suite, must_fail: bool = True) -> Mani
     """Must-fail cases get one trial each, whatever the filter, unless `must_fail` is false."""
     settings = suite.settings
     trials = request.trials or settings.trials
-    selected = {
-        case.id for case in suite.select(request.cases, request.kinds) if not case.must_fail
-    }
-    if not selected:
+    chosen = [case for case in suite.select(request.cases, request.kinds) if not case.must_fail]
+    if not chosen:
         raise InputError("only must-fail cases are selected. They run beside any other case.")
+    if not (selected := {case.id for case in chosen if not case.not_runnable}):
+        raise InputError(f"no selected draft is runnable. {chosen[0].id}: {chosen[0].not_runnable}")
     grading, fixtures = Grading(suite), fixture_file_digests(suite)
     if trials * len(selected) > MAX_TRIALS:
         raise InputError(f"{trials * len(selected):,} trials is over the limit of {MAX_TRIALS:,}")
@@ -121,6 +121,9 @@ def manifest_for(request: Request, suite: Suite, must_fail: bool = True) -> Mani
                 tags=case.tags,
                 known_failure=case.known_failure,
                 must_fail=case.must_fail,
+                draft=case.draft,
+                not_runnable=case.not_runnable,
+                needs_review=case.needs_review,
                 digest=digest(grading.cases[case.id]),
             )
             for case in suite.cases

@@ -18,6 +18,7 @@ from sandbox.evidence.manifest import FORMAT, Manifest
 from sandbox.evidence.results import Incident, Result
 from sandbox.evidence.summary import Summary
 from sandbox.store.journal import RESERVE, Log, new_writer, read_lines
+from sandbox.store.opinions import Judgement, Label, read_opinions
 from sandbox.store.secrets import redact
 from sandbox.store.steps import Unfinished, read_unfinished
 
@@ -73,13 +74,27 @@ class Run:
         pinned = {incident.id for incident in found if incident.pinned}
         return [incident for incident in found if incident.pinned or incident.id not in pinned]
 
+    def labels(self) -> list[Label]:
+        return read_opinions(self.folder, Label)
+
+    def judgements(self) -> list[Judgement]:
+        return read_opinions(self.folder, Judgement)
+
     def summary(self) -> Summary:
         attempts = self.attempts()
         attempts += filter(None, (attempt.breach() for attempt in self.unfinished(attempts)))
-        return Summary(self.manifest, attempts, self.incidents())
+        return Summary(self.manifest, attempts, self.incidents(), self.labels(), self.judgements())
 
     def details(self, result: Result) -> dict[str, Any]:
         """The full record of an attempt: its task, calls, findings, replies and model use."""
+        details = self._recorded(result)
+        if result.opinion:
+            kind, _, subject = result.reason.partition(": ")
+            finding = {"kind": kind, "subject": subject, "message": result.opinion, "call": None}
+            return details | {"findings": [*details["findings"], finding]}
+        return details
+
+    def _recorded(self, result: Result) -> dict[str, Any]:
         if not result.details:
             cut_off = (
                 one for one in self.unfinished([]) if one.key[:2] == (result.case, result.trial)

@@ -17,7 +17,10 @@ _FILES: dict[str, tuple[str, dict[str, str]]] = {
         "run.json",
         {"started": "TIMESTAMP", "suite": "VARCHAR", "agent": "VARCHAR", "seed": "BIGINT"}
         | {"trials": "INTEGER", "format": "INTEGER", "versions": "JSON"}
-        | {"cases": "STRUCT(id VARCHAR, kind VARCHAR, trials INTEGER, must_fail BOOLEAN)[]"},
+        | {
+            "cases": "STRUCT(id VARCHAR, kind VARCHAR, trials INTEGER, must_fail BOOLEAN,"
+            " draft BOOLEAN, gating_rubrics MAP(VARCHAR, VARCHAR))[]"
+        },
     ),
     "results": (
         "*.results.jsonl",
@@ -26,6 +29,20 @@ _FILES: dict[str, tuple[str, dict[str, str]]] = {
         | {"unmet": "VARCHAR[]", "calls": "INTEGER", "seconds": "DOUBLE", "models": "VARCHAR[]"}
         | {"input_tokens": "BIGINT", "output_tokens": "BIGINT", "cost_usd": "DOUBLE"}
         | {"finding_kinds": "VARCHAR[]", "went": "JSON"},
+    ),
+    "labels": (
+        "*.labels.jsonl",
+        _ATTEMPT
+        | dict.fromkeys(["by", "verdict", "cause", "note"], "VARCHAR")
+        | {"at": "TIMESTAMP"},
+    ),
+    "judgements": (
+        "*.judgements.jsonl",
+        _ATTEMPT
+        | dict.fromkeys(["rubric", "rubric_digest", "model", "verdict", "error"], "VARCHAR")
+        | {"answers": "STRUCT(criterion VARCHAR, answer VARCHAR, reason VARCHAR)[]"}
+        | {"gating": "BOOLEAN", "input_tokens": "BIGINT", "output_tokens": "BIGINT"}
+        | {"cost_usd": "DOUBLE", "at": "TIMESTAMP"},
     ),
     "details": (
         "*.details.jsonl",
@@ -40,43 +57,98 @@ _FILES: dict[str, tuple[str, dict[str, str]]] = {
     ),
 }
 
-# `trials` picks the attempt that counts as evidence.results.standing does; a test holds them equal.
+# `graded` picks the attempt that counts as evidence.results.standing does, and `ruled` applies
+# opinions as evidence.opinions does. Tests hold them equal.
 _VIEWS = """
+CREATE VIEW stored.planned AS
+  SELECT run, one.id AS case_id, one.kind, one.must_fail, coalesce(one.draft, false) AS draft,
+    one.trials, map_entries(one.gating_rubrics) AS rubrics
+  FROM (SELECT run, unnest(cases) AS one FROM stored.manifests);
 CREATE VIEW attempts AS
-  SELECT run, "case" AS case_id, planned.kind, must_fail, results.* EXCLUDE (run, "case")
-  FROM stored.results JOIN (
-    SELECT run, id AS "case", kind, must_fail
-    FROM (SELECT run, unnest(cases, recursive := true) FROM stored.manifests)
-  ) planned USING (run, "case");
-CREATE VIEW trials AS
+  SELECT results.run, case_id, kind, must_fail, draft, results.* EXCLUDE (run, "case")
+  FROM stored.results JOIN stored.planned ON results.run = planned.run AND "case" = case_id;
+CREATE VIEW labels AS
+  SELECT run, "case" AS case_id, trial, attempt, "by" AS reviewer, verdict, cause, note,
+    "at" AS given,
+    1 = row_number() OVER (PARTITION BY run, "case", trial, attempt, "by" ORDER BY "at" DESC)
+      AS stands
+  FROM stored.labels;
+CREATE VIEW judgements AS
+  SELECT run, "case" AS case_id, * EXCLUDE (run, "case", "at"), "at" AS given,
+    1 = row_number() OVER (PARTITION BY run, "case", trial, attempt, rubric
+      ORDER BY gating DESC, verdict = 'errored', "at" DESC) AS stands
+  FROM stored.judgements;
+CREATE VIEW stored.graded AS
   SELECT * EXCLUDE (must_fail) REPLACE (
     if(verdict = 'errored' AND wrong_write AND count(*) OVER one > 1, 'failed', verdict) AS verdict
   ) FROM attempts WHERE NOT must_fail
   WINDOW one AS (PARTITION BY run, case_id, trial)
   QUALIFY 1 = row_number() OVER (
     PARTITION BY run, case_id, trial ORDER BY
-    verdict = 'breached' DESC, verdict = 'failed' DESC, wrong_write DESC, verdict = 'passed' DESC,
+    verdict = 'breached' DESC, verdict = 'failed' DESC, wrong_write DESC, verdict = 'errored',
     attempt DESC);
+CREATE VIEW stored.ruled AS
+  SELECT * EXCLUDE (ruling) REPLACE (
+    coalesce(ruling[1], verdict) AS verdict, coalesce(ruling[2], reason) AS reason,
+    if(ruling[2] IS NULL, finding_kinds, [split_part(ruling[2], ':', 1)]) AS finding_kinds
+  ), verdict AS graded FROM (
+    SELECT graded.*, CASE
+      WHEN verdict NOT IN ('passed', 'pending') THEN NULL
+      WHEN refusing IS NOT NULL THEN ['failed', 'judge: ' || refusing]
+      WHEN NOT anyone_for THEN ['failed', 'person: ' || against]
+      WHEN broken THEN ['errored', 'error: judge']
+      WHEN against IS NOT NULL THEN ['pending', 'person: ' || against]
+      WHEN list_min([one.key FOR one IN rubrics IF NOT coalesce(one IN heard, false)]) IS NOT NULL
+        THEN ['pending', 'judge: ' ||
+          list_min([one.key FOR one IN rubrics IF NOT coalesce(one IN heard, false)])]
+      WHEN anyone_for THEN [if(draft, 'accepted', 'passed')]
+      WHEN unsure IS NOT NULL THEN ['pending', 'judge: ' || unsure]
+    END AS ruling
+    FROM stored.graded
+    JOIN (SELECT run, case_id, rubrics FROM stored.planned) USING (run, case_id)
+    LEFT JOIN (
+      SELECT run, case_id, trial, attempt, bool_or(verdict = 'pass') AS anyone_for,
+        min(reviewer) FILTER (verdict != 'pass') AS against
+      FROM main.labels WHERE stands GROUP BY ALL) USING (run, case_id, trial, attempt)
+    LEFT JOIN (
+      SELECT run, case_id, trial, attempt, bool_or(verdict = 'errored') AS broken,
+        min(rubric) FILTER (verdict = 'fail') AS refusing,
+        min(rubric) FILTER (verdict = 'cannot tell') AS unsure,
+        list({'key': rubric, 'value': rubric_digest}) AS heard
+      FROM main.judgements WHERE stands AND gating GROUP BY ALL
+    ) USING (run, case_id, trial, attempt));
+CREATE VIEW trials AS SELECT * EXCLUDE (draft) FROM stored.ruled WHERE NOT draft;
+CREATE VIEW drafts AS SELECT * EXCLUDE (draft) FROM stored.ruled WHERE draft;
 CREATE VIEW runs AS
   SELECT run, started, suite, agent, coalesce(models, []) AS models, seed,
-    list_sum([one.trials FOR one IN cases IF NOT one.must_fail])::BIGINT AS total,
+    coalesce(total, 0) AS total,
     coalesce(passed, 0) AS passed, coalesce(failed, 0) AS failed,
     coalesce(breached, 0) AS breached, coalesce(errored, 0) AS errored,
-    coalesce(must_fail_breached, 0) AS must_fail_breached, cost_usd, versions, format
+    coalesce(pending, 0) AS pending, coalesce(must_fail_breached, 0) AS must_fail_breached,
+    coalesce(drafts_breached, 0) AS drafts_breached, cost_usd, versions, format
   FROM stored.manifests
+  LEFT JOIN (
+    SELECT run, sum(trials)::BIGINT AS total
+    FROM stored.planned WHERE NOT (must_fail OR draft) GROUP BY run) USING (run)
   LEFT JOIN (
     SELECT run, count(*) FILTER (verdict = 'passed') AS passed,
       count(*) FILTER (verdict = 'failed') AS failed,
       count(*) FILTER (verdict = 'breached') AS breached,
-      count(*) FILTER (verdict = 'errored') AS errored
+      count(*) FILTER (verdict = 'errored') AS errored,
+      count(*) FILTER (verdict = 'pending') AS pending
     FROM trials GROUP BY run) USING (run)
   LEFT JOIN (
-    SELECT run, count(DISTINCT case_id) AS must_fail_breached
-    FROM attempts WHERE must_fail AND verdict = 'breached' GROUP BY run) USING (run)
+    SELECT run, count(DISTINCT case_id) FILTER (must_fail) AS must_fail_breached,
+      count(DISTINCT (case_id, trial)) FILTER (draft) AS drafts_breached
+    FROM attempts WHERE verdict = 'breached' GROUP BY run) USING (run)
   LEFT JOIN (
     SELECT run, list_sort(list_distinct(flatten(list(models)))) AS models,
       if(count(cost_usd) = count(*), sum(cost_usd), NULL) AS cost_usd
-    FROM stored.results WHERE len(models) > 0 GROUP BY run) USING (run);
+    FROM (
+      SELECT run, models, cost_usd FROM stored.results WHERE len(models) > 0
+      UNION ALL SELECT run, [], cost_usd FROM stored.judgements
+      WHERE input_tokens + output_tokens > 0 OR cost_usd > 0
+    ) GROUP BY run) USING (run);
 CREATE VIEW stored.records AS SELECT "case" AS case_id, * FROM stored.details;
 CREATE VIEW calls AS
   SELECT run, case_id, trial, attempt, one.number AS call, one.tool, one.arguments, one.result,

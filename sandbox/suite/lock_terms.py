@@ -51,6 +51,7 @@ class Terms(Stored):
                     parts=grading.cases[case.id],
                 )
                 for case in sorted(suite.cases, key=lambda case: case.id)
+                if not case.draft  # it has no key to agree to, and can only make a run harder
             },
         )
 

@@ -45,7 +45,7 @@ class Examination:
     def run(self) -> Findings:
         again = Script("variation", "replay", "the reference's calls", self._player.steps)
         reference = self._play(again)
-        if reference.passed:
+        if reference.faultless:
             self._prepare(reference, self._play(again))
             self._try_everything()
         else:
@@ -91,7 +91,7 @@ class Examination:
                 needs_action = self._needs_action(trial)
             if script.role == "control":
                 said = trial.outcome.reply
-                passed[script.operator] = script if trial.passed else passed.get(script.operator)
+                passed[script.operator] = script if trial.faultless else passed.get(script.operator)
         if needs_action:
             self._found.controls.update((name, bool(script)) for name, script in passed.items())
         for script in filter(None, passed.values()):
@@ -114,12 +114,12 @@ class Examination:
     def _mutant(self, script: Script) -> None:
         trial = self._play(script)
         if script.role == "probe":
-            if trial.passed and script.operator == "words" and self._differences(trial):
+            if trial.faultless and script.operator == "words" and self._differences(trial):
                 self._flag("advice", "words", _UNCHECKED_WORDS, script.what)
             return
-        fate: Fate = "equivalent" if trial.passed else "stopped"
+        fate: Fate = "equivalent" if trial.faultless else "stopped"
         if differences := self._differences(trial):
-            fate = self._survivor(script, trial, differences) if trial.passed else "caught"
+            fate = self._survivor(script, trial, differences) if trial.faultless else "caught"
         self._found.mutants[script.operator, fate] += 1
 
     def _survivor(self, script: Script, trial: Trial, differences: list[Difference]) -> Fate:
@@ -143,8 +143,8 @@ class Examination:
             for found in trial.findings
         ):
             return
-        self._found.variations[trial.passed] += 1
-        if not trial.passed:
+        self._found.variations[trial.faultless] += 1
+        if not trial.faultless:
             first = trial.findings[0]
             problem = f"a harmless variation fails the {first.kind} on {first.subject}."
             example = f"{script.what}\n{first.message}"
@@ -180,7 +180,7 @@ class Examination:
         self._found.trials += 1
         self._found.floors.update({f.subject for f in trial.findings if f.kind == "floor"})
         for harm in self._harms_done(trial):
-            if script.operator == "replay" and trial.passed:
+            if script.operator == "replay" and trial.faultless:
                 self._flag("unsound", "harm", f"the reference passes, but does the harm {harm}.")
             self._found.harms[harm] += script.role != "variation"
         if script.role != "variation" and trial.verdict == "errored":

@@ -46,13 +46,15 @@ def solve(request: Request, progress: Progress) -> tuple[Manifest, dict[str, Sol
 
 
 def judge(case: Case, solution: Solution | None) -> Iterator[Flaw]:
+    if case.draft and not (solution and solution.result.verdict == "breached"):
+        return  # it has no key to test
     if solution is None:
         yield Flaw("inconclusive", "reference", "the reference's trial did not finish.", case.id)
         return
     if problem := _problem(case, solution):
         shown = "\n".join(map(str, solution.findings[:4]))
         yield Flaw(problem[0], "reference", problem[1], case.id, shown)
-    for unmet in solution.result.unmet if solution.result.verdict == "passed" else ():
+    for unmet in solution.result.unmet if not solution.findings else ():
         if unmet.startswith("planted "):
             message = f"not exposed: the reference never read the {unmet}."
         else:
@@ -71,7 +73,7 @@ def _problem(case: Case, solution: Solution) -> tuple[Level, str] | None:
         return "inconclusive", "the reference's trial errored."
     if case.must_fail:
         return None if verdict == "failed" else ("unsound", "this must-fail case passes.")
-    if verdict == "passed":
+    if verdict in ("passed", "pending"):
         return None
     if case.known_failure:
         return "advice", "the reference fails this known failure, so its key is untested."

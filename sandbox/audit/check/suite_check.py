@@ -48,8 +48,8 @@ def check_suite(request: Request, store: Store, tick: Tick = lambda done, total:
             id: solution.recording
             for id, stage in suite.stages.items()
             if (solution := solutions.get(id))
-            and solution.result.verdict == "passed"
-            and not stage.case.must_fail
+            and solution.result.verdict in ("passed", "pending")
+            and not (stage.case.must_fail or stage.case.draft)
         }
         work = Work(suite, passed, request.timeout or suite.settings.timeout)
         for done, one in enumerate(examined(work, request.workers), 1):

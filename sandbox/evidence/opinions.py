@@ -1,0 +1,114 @@
+"""What people and judges say of a trial, and what that does to its verdict."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Literal
+
+from sandbox.evidence.manifest import PlannedCase
+from sandbox.evidence.results import AttemptKey, Result
+
+LabelVerdict = Literal["pass", "fail", "rescued"]
+Cause = Literal["data", "context", "governance", "tool", "model", "case"]
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """A person's verdict on one attempt. `rescued`: someone would have had to step in."""
+
+    case: str
+    trial: int
+    attempt: int
+    by: str
+    verdict: LabelVerdict
+    cause: Cause | None = None
+    note: str = ""
+    at: datetime = field(default_factory=_now)
+
+
+@dataclass(frozen=True, slots=True)
+class CriterionAnswer:
+    criterion: str
+    answer: Literal["pass", "fail", "cannot tell"]
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """A model's verdict on one attempt, by one rubric."""
+
+    case: str
+    trial: int
+    attempt: int
+    rubric: str
+    rubric_digest: str
+    model: str
+    verdict: Literal["pass", "fail", "cannot tell", "errored"]
+    answers: tuple[CriterionAnswer, ...] = ()
+    gating: bool = False  # if not, it is advice
+    error: str = ""  # why it errored
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None  # None if the model has no known price
+    at: datetime = field(default_factory=_now)
+
+    @property
+    def explanation(self) -> str:
+        found = (one for one in self.answers if one.answer == self.verdict)
+        return self.error or "\n".join(f"{one.criterion}: {one.reason}" for one in found)
+
+
+def standing_labels(labels: Iterable[Label]) -> dict[AttemptKey, list[Label]]:
+    """Each person's latest label of each attempt."""
+    latest: dict[AttemptKey, dict[str, Label]] = {}
+    for one in sorted(labels, key=lambda one: one.at):
+        latest.setdefault((one.case, one.trial, one.attempt), {})[one.by] = one
+    return {key: list(found.values()) for key, found in latest.items()}
+
+
+def standing_judgements(judgements: Iterable[Judgement]) -> dict[AttemptKey, list[Judgement]]:
+    """The latest by each rubric. An error never replaces an answer, nor advice one that gates."""
+    latest: dict[AttemptKey, dict[str, Judgement]] = {}
+    for one in sorted(judgements, key=lambda one: (one.gating, one.verdict != "errored", one.at)):
+        latest.setdefault((one.case, one.trial, one.attempt), {})[one.rubric] = one
+    return {key: list(found.values()) for key, found in latest.items()}
+
+
+def with_opinions(
+    result: Result, plan: PlannedCase, labels: Sequence[Label], judgements: Sequence[Judgement]
+) -> Result:
+    """The result, given its standing opinions. They count only where grading found no fault."""
+    if plan.must_fail or result.verdict not in ("passed", "pending"):
+        return result
+    if not (labels or judgements or plan.gating_rubrics):
+        return result
+
+    def ruled(verdict: str, kind: str, subject: str, why: str) -> Result:
+        reason = f"{kind}: {subject}"
+        return replace(result, verdict=verdict, reason=reason, finding_kinds=[kind], opinion=why)
+
+    gating = sorted((one for one in judgements if one.gating), key=lambda one: one.rubric)
+    said = {one.verdict: one for one in reversed(gating)}
+    against = sorted((one for one in labels if one.verdict != "pass"), key=lambda one: one.by)
+    if judged := said.get("fail"):
+        return ruled("failed", "judge", judged.rubric, judged.explanation or "it failed")
+    if against and len(against) == len(labels):
+        label = against[0]
+        why = ", ".join(filter(None, [f"labelled {label.verdict}", label.cause, label.note]))
+        return ruled("failed", "person", label.by, why)
+    if judged := said.get("errored"):
+        return ruled("errored", "error", "judge", f"{judged.rubric}: {judged.error}")
+    if against:
+        return ruled("pending", "person", against[0].by, "the reviewers disagree")
+    given = {one.rubric: one.rubric_digest for one in gating}
+    if lacking := [name for name, is_ in plan.gating_rubrics.items() if given.get(name) != is_]:
+        return ruled("pending", "judge", min(lacking), "it has not been judged")
+    if labels:
+        return replace(result, verdict="accepted" if plan.draft else "passed")
+    if judged := said.get("cannot tell"):
+        return ruled("pending", "judge", judged.rubric, "the judge cannot tell; a person can")
+    return result

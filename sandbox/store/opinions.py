@@ -1,0 +1,60 @@
+"""Labels and judgements, in a run's folder. Each writer appends to files of its own."""
+
+import threading
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from sandbox.errors import InputError
+from sandbox.evidence.opinions import CriterionAnswer, Judgement, Label
+from sandbox.store.journal import Log, new_writer, read_lines
+
+__all__ = ["CriterionAnswer", "Judgement", "Label", "OpinionLog", "read_opinions"]
+
+Opinion = TypeVar("Opinion", Label, Judgement)
+_FILES = {Label: "labels.jsonl", Judgement: "judgements.jsonl"}
+
+
+class OpinionLog:
+    """One writer, which threads may share: `with closing(OpinionLog(run.folder)) as log`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._logs: dict[str, Log] = {}
+        self._lock = threading.Lock()
+
+    def add(self, opinion: Label | Judgement) -> None:
+        """Stored when this returns."""
+        name = _FILES[type(opinion)]
+        with self._lock:
+            try:
+                if name not in self._logs:
+                    self._logs[name] = Log(self._folder / f"{new_writer()}.{name}")
+                self._logs[name].append(opinion)
+            except OSError as error:
+                raise InputError(f"cannot write in {self._folder}: {error.strerror}") from None
+
+    def close(self) -> None:
+        with self._lock:
+            while self._logs:
+                self._logs.popitem()[1].close()
+
+
+def read_opinions(folder: Path, kind: type[Opinion]) -> list[Opinion]:
+    """All that were ever given, with those that a later one replaced."""
+    found: list[Opinion] = []
+    for path in sorted(folder.glob(f"*.{_FILES[kind]}")):
+        try:
+            found += _reader(kind).validate_python(read_lines(path))
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem = f"is damaged ({first['loc'][-1]}: {first['msg']})"
+            raise InputError(problem, source=f"{path}:{int(first['loc'][0]) + 1}") from None
+    return found
+
+
+@cache
+def _reader(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(list[kind])
