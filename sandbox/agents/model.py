@@ -113,7 +113,7 @@ class _Loop:
         """Plain text goes to the customer, and is the last word unless they answer it."""
         answer, failed = self._call(TALK.name, {"message": text})
         if failed or not isinstance(answer, dict):  # a fault that the case injects
-            self._tell(json.dumps(answer, ensure_ascii=False))
+            self._tell(f"Error: {answer}")
             return None
         if not answer["reply"]:
             return Reply()
@@ -133,10 +133,11 @@ class _Loop:
                     reply = finish(**_FINISH.validate(call.args_as_dict()))
                     continue  # the other calls of this message are still made
                 except ToolError as error:
-                    result, failed = _as_result(error), True
+                    result, failed = str(error), True
             else:
                 result, failed = self._call(call.tool_name, call.args)
-            text = json.dumps(result, ensure_ascii=False)
+            # An error is plain text, since pydantic-ai wraps it in JSON of its own.
+            text = result if failed else json.dumps(result, ensure_ascii=False)
             self._transcript.append(
                 {"role": "tool", "tool_call_id": sent.tool_call_id, "content": text}
             )
@@ -155,7 +156,7 @@ class _Loop:
                 raise Outage(error.message, "customer") from None
             if error.code in ("call_limit", "trial_over"):
                 raise
-            return _as_result(error), True
+            return str(error), True
 
     def _renamed(self, call: "ToolCallPart") -> "ToolCallPart":
         """Providers refuse a conversation in which two calls have one id."""
@@ -170,10 +171,6 @@ class _Loop:
 
         self._history.append(ModelRequest.user_text_prompt(text, instructions=self._system))
         self._transcript.append({"role": "user", "content": text})
-
-
-def _as_result(error: ToolError) -> dict[str, str]:
-    return {"error": error.code, "message": error.message}
 
 
 def _as_message(response: "ModelResponse") -> dict[str, Any]:

@@ -40,7 +40,7 @@ def test_a_model_solves_a_case(provider, serve, trial_of, monkeypatch):
     assert last.tools["grant_credit"]["required"] == ["order_id", "amount"]
     sent = json.dumps(last.body)
     assert ": 777" in sent and '"strict": true' not in sent and "small" not in sent
-    header = {"anthropic": "x-api-key", "google": "x-goog-api-key"}.get(provider, "authorization")
+    header = "x-goog-api-key" if provider == "google" else "authorization"
     assert last.headers[header].removeprefix("Bearer ") == "k3y-for-this-test"
     roles = [message["role"] for message in trial.record()["messages"]]
     assert roles == ["system", "user", "assistant", "tool", "assistant", "tool", "assistant"]
@@ -108,7 +108,8 @@ def test_broken_json_is_recorded_as_it_was_sent(serve, trial_of):
     trial = trial_of(server.spec())
     assert trial.verdict == "failed" and len(server.requests) == 2
     assert trial.outcome.calls[0].arguments == '{"order_id": "O-1", "amo'
-    assert "invalid_arguments" in server.requests[1].of("result")[0]
+    told = {"error": "invalid_arguments: The arguments must be one JSON object."}
+    assert json.loads(server.requests[1].of("result")[0]) == told
 
 
 @pytest.mark.parametrize(
