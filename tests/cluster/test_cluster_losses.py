@@ -53,6 +53,7 @@ def test_a_run_survives_a_lost_worker_and_keeps_its_breach(
         wait_until(lambda: told(project, '"breach"') if breached else project.stored_results() > 2)
         empty_cluster.workers["doomed"].send_signal(how)
         out, err = command.communicate(timeout=60)
+    assert out, err
     trials = json.loads(out)["trials"]
     assert (trials["total"], trials["passed"], trials["breached"]) == (12, 12 - breached, breached)
     assert command.returncode == breached
@@ -74,6 +75,7 @@ def test_a_late_worker_gets_a_share_and_a_lost_scheduler_stops_the_run(
         wait_until((project.folder / "on-late").exists)
         empty_cluster.scheduler.kill()
         out, err = command.communicate(timeout=60)
+    assert out, err
     trials = json.loads(out)["trials"]
     assert (command.returncode, trials["failed"]) == (3, 0)
     assert trials["passed"] > 0

@@ -100,7 +100,10 @@ class Seat:
                 raise Lost("its supervising process stopped responding", crashed=True)
         if isinstance(reply, str):
             raise Lost(reply, crashed=True)
-        report: Report = pickle.loads(reply)
+        try:
+            report: Report = pickle.loads(reply)
+        except (AttributeError, ImportError, TypeError) as error:
+            raise Lost(f"it runs another build of northwind-sandbox ({error})") from None
         return report
 
     async def _call(self, function: Callable[..., Any], *arguments: Any, seconds: float = 0) -> Any:

@@ -68,7 +68,9 @@ class Seating:
         for seat, task in list(self._seats.items()):
             if task.done():
                 del self._seats[seat]
-                if not task.cancelled():
+                if task.cancelled():  # whoever did it, its jobs must not vanish
+                    self._lose(seat, Lost("its connection closed"))
+                else:
                     task.result()
         if time.monotonic() - self._called > _ROLL_CALL_SECONDS:
             try:
