@@ -1,0 +1,1 @@
+"""HTML pages, and the views that they share."""

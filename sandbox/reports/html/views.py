@@ -1,0 +1,69 @@
+"""Rendering templates. Every value is escaped, freed of control characters and of secrets."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from sandbox.engine.records import Call, Change
+from sandbox.evidence import wording
+from sandbox.evidence.results import Result
+from sandbox.reports.text import inert
+from sandbox.reports.trial import net_changes
+
+
+@dataclass(frozen=True)
+class TrialView:
+    """What the `trial` macro of trial.html shows."""
+
+    result: Result
+    task: str
+    calls: list[Call]
+    afterwards: list[Change]
+    changes: list[Change]
+    replies: list[str]
+    findings: list[dict[str, Any]]
+
+    @classmethod
+    def of(cls, result: Result, details: dict[str, Any]) -> "TrialView":
+        """`details` is what `Run.details` gives for the result."""
+        calls = [Call.from_record(call) for call in details["calls"]]
+        afterwards = [Change.from_record(change) for change in details["afterwards"]]
+        said = details["replies"], details["findings"]
+        return cls(result, details["task"], calls, afterwards, net_changes(details), *said)
+
+    def findings_at(self, call: Call) -> list[dict[str, Any]]:
+        return [finding for finding in self.findings if finding["call"] == call.number]
+
+
+def render(template: str, **values: Any) -> str:
+    return environment().get_template(template).render(values)
+
+
+@cache
+def environment() -> Environment:
+    made = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else inert(value),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    words = wording.counted, wording.percent, wording.share, wording.span
+    made.filters |= {function.__name__: function for function in words}
+    made.filters |= {"value": _value, "clipped": _clipped}
+    return made
+
+
+def _value(value: Any, indent: int | None = None) -> str:
+    """As JSON, so that "5" and 5 look different."""
+    return json.dumps(value, ensure_ascii=False, indent=indent, default=str)
+
+
+def _clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters)"
