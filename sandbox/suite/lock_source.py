@@ -174,7 +174,10 @@ def _root(node: ast.AST) -> list[str]:
 
 def _global_names(statement: ast.stmt) -> set[str]:
     """A local variable that shares its name with the agent does not bring the agent in."""
-    tables, names = [symtable.symtable(ast.unparse(statement), "<lock>", "exec")], set()
+    tables = [symtable.symtable(ast.unparse(statement), "<lock>", "exec")]
+    # Python 3.14 no longer lists the names in a local variable's annotation.
+    hints = (node.annotation for node in ast.walk(statement) if isinstance(node, ast.AnnAssign))
+    names = {node.id for hint in hints for node in ast.walk(hint) if isinstance(node, ast.Name)}
     for table in tables:
         tables += table.get_children()
         own_scope = isinstance(table, symtable.Function)

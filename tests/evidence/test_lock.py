@@ -25,6 +25,7 @@ import limits
 from pydantic import validate_call
 from store_front import Credit
 
+Count = int
 SIZES = {"most": 3}
 SIZES["least"] = 1
 
@@ -33,7 +34,7 @@ def few(outcome):
     """Not many credits."""
     from later import fine
 
-    agent = len(outcome.added(Credit))
+    agent: Count = len(outcome.added(Credit))
     assert all([SIZES["least"] <= agent <= limits.MOST, fine(f"{agent:>3}")])
 
 
@@ -121,6 +122,7 @@ def signed(project, afresh):
         ("rules.py", "least=0", "least=-1", "answer key of the case small"),
         ("rules.py", "> least", ">= least", "rules:above changed"),
         ("rules.py", '!= "no"', '!= "never"', "rules:spoke changed"),
+        ("rules.py", "Count = int", "Count = float", "rules:Count changed"),
         ("limits.py", "MOST = 2", "MOST = 3", "limits:MOST changed"),
         ("later.py", "text != 'x'", "True", "later:fine changed"),
     ],
