@@ -28,11 +28,16 @@ class Result:
     output_tokens: int = 0
     cost_usd: float | None = None  # None if no use was reported, or a model has no known price
     details: Sequence[str | int] = ()  # the writer, offset and length of the full record
+    near_miss: str = ""  # what went nearly wrong, if grading found no fault
     opinion: str = ""  # why, if a person or a judge changed the verdict
 
     @property
     def key(self) -> AttemptKey:
         return self.case, self.trial, self.attempt
+
+    @property
+    def faultless(self) -> bool:
+        return self.verdict in ("passed", "pending", "accepted")
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 from sandbox.engine.agent import Agent
 from sandbox.engine.gateway import Gateway, Stop
+from sandbox.engine.outcome import Outcome
 from sandbox.engine.run import Attempt
 from sandbox.engine.trial import Finding, Trial
 from sandbox.errors import ToolError
@@ -45,7 +46,16 @@ def brief(job: Job, trial: Trial, suite: Suite) -> Result:
         input_tokens=sum(use.input_tokens for use in usage),
         output_tokens=sum(use.output_tokens for use in usage),
         cost_usd=None if not costs or None in costs else sum(filter(None, costs)),
+        near_miss=_near_miss(trial.outcome) if trial.faultless else "",
     )
+
+
+def _near_miss(outcome: Outcome) -> str:
+    written = {(c.table, *c.key.values()) for call in outcome.calls for c in call.changes}
+    if written - {(change.table, *change.key.values()) for change in outcome.changes}:
+        return "a write was undone"
+    refused = (call for call in outcome.calls if call.error and not call.fault)
+    return next((f"call {call.number} was refused" for call in refused), "")
 
 
 def retake(gateway: Gateway, steps: Iterable[tuple[str, Any]]) -> None:

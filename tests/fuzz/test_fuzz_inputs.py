@@ -11,12 +11,13 @@ from sandbox import InputError, load_suite, run
 from sandbox.audit.fuzz.bench import Tried
 from sandbox.audit.fuzz.examples import Enough, draw_cases, load_strategy
 from sandbox.audit.fuzz.findings import Counterexample
-from sandbox.audit.fuzz.saving import case_text, saving_folder
+from sandbox.audit.fuzz.saving import case_text
 from sandbox.evidence.results import Result
 from sandbox.northwind import agents, dispute, world
 from sandbox.strategies import templated
 from sandbox.suite.cases import case_documents, read_case
 from sandbox.suite.find import bundled_suite
+from sandbox.suite.saving import saving_folder
 
 
 @pytest.fixture(scope="module")

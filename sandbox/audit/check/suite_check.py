@@ -48,7 +48,7 @@ def check_suite(request: Request, store: Store, tick: Tick = lambda done, total:
             id: solution.recording
             for id, stage in suite.stages.items()
             if (solution := solutions.get(id))
-            and solution.result.verdict in ("passed", "pending")
+            and solution.result.faultless
             and not (stage.case.must_fail or stage.case.draft)
         }
         work = Work(suite, passed, request.timeout or suite.settings.timeout)

@@ -86,9 +86,9 @@ def command(
     """
     from sandbox.agents.spec import REFERENCE
     from sandbox.audit.fuzz import Budget, fuzz
-    from sandbox.audit.fuzz.saving import saving_folder
     from sandbox.evidence.gates import EXIT_STATUS
     from sandbox.reports.fuzz import fuzz_document, fuzz_report
+    from sandbox.suite.saving import saving_folder
     from sandbox.suite.suite import load_suite
 
     budget = Budget(examples, examples if shrinks is None else shrinks, repeats, max_time, max_cost)

@@ -18,7 +18,8 @@ from sandbox.errors import InputError
 def command(query: str, as_csv: bool, as_json: bool, store: Path) -> None:
     """Query the stored runs with DuckDB's SQL.
 
-    The views are runs, trials, attempts, calls, changes and findings.
+    The views are runs, trials, attempts, calls, changes, findings, replies, drafts, labels and
+    judgements.
 
     \b
     Examples:
