@@ -28,3 +28,13 @@ def test_a_new_project(tmp_path):
     report = project.json("check", "fresh", status=0)
     assert report["mutants"]["caught"] >= 50
     assert report["floors"] and all(report["floors"].values())
+
+
+def test_a_key_that_expects_150_where_130_is_due(tmp_path):
+    project = Project(tmp_path)
+    northwind = "world: sandbox.northwind:world\nreference: sandbox.northwind.agents:reference"
+    project.write("suite.yaml", northwind)
+    project.write("generous.yaml", "id: generous\ndispute: {invoice_total: 130, refund: 150.00}")
+    text = project.sandbox("check", status=1).stdout
+    assert "generous: the reference fails. Either it or the answer key is wrong." in text
+    assert 'amount is "130.00 USD", expected "150.00 USD"' in text

@@ -56,6 +56,7 @@ _work: Work  # of this process, if it is a worker
 def _start(work: Work, stopped: Connection) -> None:
     global _work
     _work = work
+    os.setsid()  # like a run's worker, so that it and all that it starts can be ended together
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.SIG_DFL)
     threading.Thread(target=_end_when, args=[stopped], daemon=True).start()
@@ -65,7 +66,7 @@ def _end_when(stopped: Connection) -> None:
     parent = multiprocessing.parent_process()
     assert parent
     wait([stopped, parent.sentinel])
-    os._exit(1)
+    os.killpg(0, signal.SIGKILL)
 
 
 def _examine(case: str) -> Findings:
