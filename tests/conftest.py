@@ -1,8 +1,14 @@
+import compileall
 import shutil
 from pathlib import Path
 
 import pytest
 from project import CASE, Project
+
+
+def pytest_sessionstart():
+    """Where Python writes no bytecode, each of hundreds of commands would compile anew."""
+    compileall.compile_dir(Path(__file__).parents[1] / "sandbox", quiet=2)
 
 
 @pytest.fixture
