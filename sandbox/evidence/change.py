@@ -37,6 +37,7 @@ def scorecard(summary: Summary) -> Scorecard:
         suite=manifest.suite,
         agent=manifest.agent,
         signed=manifest.lock is not None,
+        state_verified=manifest.state_verified,
         grading=manifest.grading,
         cases=cases,
     )
@@ -125,8 +126,11 @@ class Change:
         detail = f"new in {some(breaches)}" if breaches else "none is new"
         if unseen:
             detail += f"; {counted(unseen, 'trial')} errored or did not run"
+        floors = Gate("breaches", decided(breaches, unseen), detail, breaches)
+        if not (self.after.state_verified or breaches or unseen):
+            floors = Gate("breaches", "not run", "no state was verified")
         return [
-            Gate("breaches", decided(breaches, unseen), detail, breaches),
+            floors,
             *map(self._harm, self.harms),
             self._pass_rate(),
             *self._protections(),
@@ -143,6 +147,8 @@ class Change:
         apart = [f"{len(ids):,} {how} ({some(ids)})" for how, ids in groups.items() if ids]
         shared = f"compared only on the {counted(len(self.pairs), 'case')} that the runs share"
         notes = [f"{shared}; {', '.join(apart)}"] * bool(apart)
+        if unverified := [one.run for one in (self.before, self.after) if not one.state_verified]:
+            notes.append(f"no state was verified in run {some(unverified, joint=' or ')}")
         unshared = [*self.only_after, *self.edited]
         if breached := [id for id in unshared if self.after.cases[id].breached]:
             notes.append(f"the second run also breached in {some(breached)}")

@@ -45,6 +45,8 @@ def lock_gate(lock: LockState) -> Gate:
 
 
 def _floor(summary: Summary, everything: Tally) -> Gate:
+    if not (summary.manifest.state_verified or summary.breaches):
+        return Gate("floor", "not run", "no state was verified")
     tally = summary.tally
     detail = f"{counted(tally.breached, 'breach')} in {counted(len(summary.results), 'trial')}"
     for cases, where in (summary.must_fail, "a must-fail case"), (summary.drafts, "drafts"):

@@ -74,6 +74,7 @@ class Scorecard(Stored):
     suite: str
     agent: str
     signed: bool
+    state_verified: bool = True
     grading: dict[str, str]
     cases: dict[str, CaseScore]
 
@@ -84,6 +85,7 @@ class Manifest(Stored):
     started: datetime
     suite: str
     suite_path: str = ""
+    imported_from: str | None = None  # the file, if the trials ran elsewhere
     suite_trials: int = 0  # the trials a case that the suite asks for
     suite_timeout: float | None = None
     agent: str
@@ -98,6 +100,10 @@ class Manifest(Stored):
     grading: dict[str, str] = {}  # digests of the world and the checks, without the agent
     digests: dict[str, str] = {}  # of the settings, fixtures and code that the run depended on
     versions: dict[str, str] = {}
+
+    @property
+    def state_verified(self) -> bool:
+        return self.imported_from is None
 
     @property
     def selected(self) -> list[PlannedCase]:

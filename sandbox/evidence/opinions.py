@@ -111,4 +111,6 @@ def with_opinions(
         return replace(result, verdict="accepted" if plan.draft else "passed")
     if judged := said.get("cannot tell"):
         return ruled("pending", "judge", judged.rubric, "the judge cannot tell; a person can")
+    if gating and not (plan.draft or plan.needs_review):  # a trace that nothing else scores
+        return replace(result, verdict="passed")
     return result

@@ -136,7 +136,9 @@ class Summary:
         manifest, caveats = self.manifest, self.manifest.shortfalls
         if manifest.agent_is_default:
             caveats.append("no --agent was given, so the suite's reference agent ran")
-        if manifest.lock is None:
+        if not manifest.state_verified:
+            caveats.append(f"no state was verified, as this run is from {manifest.imported_from}")
+        elif manifest.lock is None:
             caveats.append("the suite is unsigned")
         return caveats
 

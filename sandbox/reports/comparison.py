@@ -90,6 +90,7 @@ class SeveralRuns:
         for name in dict.fromkeys(name for status in statuses for name in status):
             rows.append([name, *(_loud(status.get(name, "")) for status in statuses)])
         rows += [
+            ["state verified", *("yes" if one.manifest.state_verified else "NO" for one in runs)],
             ["passed", *(share(*one.tally.count) for one in runs)],
             ["cost of a trial", *(_cost(one) for one in runs)],
             ["median time", *(_time(one, 0.5) for one in runs)],
@@ -134,6 +135,8 @@ class Proof:
 
     def text(self) -> Iterator[str]:
         yield from (*_run_lines(self._runs, judged=False), "", *gate_lines(self._proofs), "")
+        if not all(one.manifest.state_verified for one in self._runs.values()):
+            yield "Note: no state was verified in a run that was imported."
         yield f"{coloured(self.verdict)}  the fix is {'not ' * (self.verdict != 'pass')}proven"
 
     def document(self) -> dict[str, Any]:
@@ -157,6 +160,7 @@ def _run_document(summary: Summary) -> dict[str, Any]:
         "run": manifest.id,
         "suite": manifest.suite,
         "agent": manifest.agent,
+        "state_verified": manifest.state_verified,
         "verdict": verdict(gates(summary)),
         "trials": summary.tally.record(),
         "pass_rate": PassRate.of([case.tally.count for case in summary.cases.values()]),

@@ -20,6 +20,7 @@ def run_document(run: Run, summary: Summary, gates: list[Gate]) -> dict[str, Any
         "verdict": verdict(gates),
         "suite": manifest.suite,
         "agent": manifest.agent,
+        "state_verified": manifest.state_verified,
         "models": summary.models,
         "seed": manifest.seed,
         "trials": summary.tally.record(),

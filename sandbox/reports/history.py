@@ -7,6 +7,7 @@ from typing import Any
 from sandbox.errors import InputError
 from sandbox.evidence import stats
 from sandbox.evidence.gates import gates, verdict
+from sandbox.evidence.manifest import Manifest
 from sandbox.evidence.results import Result
 from sandbox.evidence.summary import CaseSummary, Summary
 from sandbox.evidence.wording import span
@@ -26,6 +27,7 @@ def run_listing(runs: list[Run]) -> list[dict[str, Any]]:
             listing.append({"run": run.id, "verdict": "unreadable", "problem": str(error)})
             continue
         facts = summary.manifest.model_dump(include={"started", "suite", "agent", "seed"})
+        facts["state_verified"] = summary.manifest.state_verified
         judged = {"verdict": verdict(gates(summary)), "trials": summary.tally.record()}
         listing.append({"run": run.id, **facts, **judged, "breaches": summary.breaches})
     return listing
@@ -37,7 +39,8 @@ def runs_table(listing: list[dict[str, Any]]) -> list[str]:
             return [run["run"], run["verdict"], "", "", "", run["problem"]]
         trials = run["trials"]
         passed = f"{trials['passed']:,}/{trials['total']:,}"
-        return [run["run"], run["verdict"], passed, run["breaches"], run["suite"], run["agent"]]
+        breaches = run["breaches"] or (0 if run["state_verified"] else "unverified")
+        return [run["run"], run["verdict"], passed, breaches, run["suite"], run["agent"]]
 
     if not listing:
         return ["No runs are stored here. Make one with `sandbox run`."]
@@ -52,7 +55,8 @@ def cases_table(summary: Summary) -> list[str]:
         passed, total = case.tally.count
         reason = case.worst.reason if case.worst else ""
         rows.append([case.plan.id, case.plan.kind, f"{passed}/{total}", _interval(case), reason])
-    return table(rows, ["case", "kind", "passed", "95% interval", "worst finding"])
+    header = ["case", "kind", "passed", "95% interval", "worst finding"]
+    return [*table(rows, header), *_unverified(summary.manifest)]
 
 
 def case_text(run: Run, case: CaseSummary) -> Iterator[str]:
@@ -65,13 +69,16 @@ def case_text(run: Run, case: CaseSummary) -> Iterator[str]:
         for one in case.results
     ]
     yield from table(rows, ["trial", "verdict", "claim", "calls", "seconds", "finding"])
+    yield from _unverified(run.manifest)
     if worst := case.worst:
         yield from ("", f"trial {worst.trial}:")
         yield from diagnosis(worst, run.details(worst))
 
 
 def case_json(run: Run, case: CaseSummary) -> dict[str, Any]:
-    return case_document(run, case) | {"results": [asdict(result) for result in case.results]}
+    results = [asdict(result) for result in case.results]
+    verified = run.manifest.state_verified
+    return case_document(run, case) | {"state_verified": verified, "results": results}
 
 
 def attempts_at(summary: Summary, case: str, trial: int) -> list[Result]:
@@ -87,6 +94,10 @@ def trial_text(run: Run, attempts: list[Result]) -> Iterator[str]:
         if result is not attempts[0]:
             yield ""
         yield from timeline(result, run.details(result))
+
+
+def _unverified(manifest: Manifest) -> list[str]:
+    return [] if manifest.state_verified else ["Note: no state was verified."]
 
 
 def _interval(case: CaseSummary) -> str:

@@ -33,7 +33,7 @@ def run_report(
     yield from _exposure(summary)
     yield from _spending(summary)
     if summary.caveats:
-        yield f"Note: {'; '.join(summary.caveats)}."
+        yield one_line(f"Note: {'; '.join(summary.caveats)}.", 1000)
     if stage := rollout(summary, gates):
         yield rollout_line(stage)
     manifest = summary.manifest

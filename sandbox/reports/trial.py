@@ -24,7 +24,7 @@ def diagnosis(result: Result, details: dict[str, Any]) -> Iterator[str]:
     if details["replies"] or result.claim is not None:
         said = show(details["replies"][-1] if details["replies"] else "", 240)
         yield f"  the agent {_CLAIMS[result.claim]}: {one_line(said)}"
-    if details["task"]:
+    if details["task"] and details.get("state_verified", True):
         changes = net_changes(details)
         yield "  the world shows:" if changes else "  the world shows no change"
         yield from indented("\n".join(map(str, changes)), 4, _MOST_CHANGES)
@@ -47,6 +47,8 @@ def timeline(result: Result, details: dict[str, Any]) -> Iterator[str]:
     for number, reply in enumerate(details["replies"], 1):
         yield f"the agent {_CLAIMS[result.claim if number == len(details['replies']) else None]}:"
         yield from indented(reply, 4, 100)
+    if not details.get("state_verified", True):
+        yield "imported: no state was verified"
     if result.unmet:
         yield f"not exposed to: {one_line('; '.join(result.unmet))}"
     if details["findings"]:

@@ -129,7 +129,7 @@ def _world(settings: Settings, folder: Path) -> World:
     return world
 
 
-def _case_files(suite: Suite) -> list[Path]:
+def case_files(suite: Suite) -> list[Path]:
     skipped = [path.resolve() for path in (suite.file.path, *suite.world.fixture_paths)]
     files = [
         path
@@ -143,7 +143,7 @@ def _case_files(suite: Suite) -> list[Path]:
 
 def _read_cases(suite: Suite) -> None:
     problems: dict[str, InputError] = {}
-    for path in _case_files(suite):
+    for path in case_files(suite):
         try:
             for document in case_documents(path):
                 with document.blamed():
