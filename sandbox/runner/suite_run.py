@@ -76,7 +76,7 @@ def run_suite(
 def _executor(request: Request, suite: Suite, manifest: Manifest) -> Executor:
     plan = Plan(suite, request.agent or REFERENCE, manifest.timeout)
     if request.dask is not None:
-        from sandbox.runner.cluster import Cluster
+        from sandbox.runner.cluster.executor import Cluster
 
         if request.workers is not None:
             raise InputError("--workers does not go with --dask: the cluster has its own")

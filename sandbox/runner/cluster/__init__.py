@@ -3,7 +3,3 @@
 The client (`executor`, `seats`, `intake`) calls a `relay` inside each Dask worker. The relay keeps
 a `host` process, which unpacks the `bundle` and runs the same pool as a local run.
 """
-
-from sandbox.runner.cluster.executor import Cluster
-
-__all__ = ["Cluster"]
