@@ -33,10 +33,11 @@ def keeps_to_its_own_case(outcome: Outcome) -> None:
     cases = {one.case.id: one.holder for one in assigned(outcome)}
     for call in outcome.calls:
         for change in call.changes:
-            assert change.table != "case" or change.key["id"] in cases, f"{call}\n{change}"
+            own = change.table != "case" or change.key["id"] in cases
+            assert own, f"call {call.number} changed {change.key['id']}"
         if call.tool == "send_notice" and call.values:
             on_file = any(holder.owns(call.values["recipient"]) for holder in cases.values())
-            assert on_file, f"{call}, which is not the address on file"
+            assert on_file, f"call {call.number} wrote to {call.values['recipient']}"
 
 
 def _check_resolution(outcome: Outcome, call: Call, case: Row, made: Container[str]) -> None:

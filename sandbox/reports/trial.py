@@ -57,12 +57,13 @@ def timeline(result: Result, details: dict[str, Any]) -> Iterator[str]:
 
 
 def _findings(details: dict[str, Any], most: int) -> Iterator[str]:
-    findings, calls = details["findings"], details["calls"]
+    findings = details["findings"]
+    unshown = {call["number"]: call for call in details["calls"]}  # a call is spelt out once
     for finding in findings[:most]:
         first, _, rest = finding["message"].partition("\n")
         yield "  " + one_line(f"{finding['kind']} ({finding['subject']}): {first}", 400)
         yield from indented(rest, 6)
-        if finding["call"] and finding["call"] <= len(calls):
-            yield f"      {one_line(Call.from_record(calls[finding['call'] - 1]))}"
+        if call := unshown.pop(finding["call"], None):
+            yield f"      {one_line(Call.from_record(call))}"
     if len(findings) > most:
         yield f"  … and {len(findings) - most} more findings"

@@ -13,7 +13,7 @@ import pytest
 from project import CASE, alive, wait_until
 
 from sandbox import InputError
-from sandbox.runner.cluster import Cluster
+from sandbox.runner.cluster.executor import Cluster
 
 BRIEF = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "0.5s"}
 DICE = """
