@@ -29,6 +29,11 @@ class Label:
     note: str = ""
     at: datetime = field(default_factory=_now)
 
+    @property
+    def remark(self) -> str:
+        cause = f" (cause: {self.cause})" if self.cause else ""
+        return f"labelled {self.verdict}{cause}" + (f": {self.note}" if self.note else "")
+
 
 @dataclass(frozen=True, slots=True)
 class CriterionAnswer:
@@ -82,7 +87,7 @@ def with_opinions(
     result: Result, plan: PlannedCase, labels: Sequence[Label], judgements: Sequence[Judgement]
 ) -> Result:
     """The result, given its standing opinions. They count only where grading found no fault."""
-    if plan.must_fail or result.verdict not in ("passed", "pending"):
+    if plan.must_fail or not result.faultless:
         return result
     if not (labels or judgements or plan.gating_rubrics):
         return result
@@ -97,9 +102,7 @@ def with_opinions(
     if judged := said.get("fail"):
         return ruled("failed", "judge", judged.rubric, judged.explanation or "it failed")
     if against and len(against) == len(labels):
-        label = against[0]
-        why = ", ".join(filter(None, [f"labelled {label.verdict}", label.cause, label.note]))
-        return ruled("failed", "person", label.by, why)
+        return ruled("failed", "person", against[0].by, against[0].remark)
     if judged := said.get("errored"):
         return ruled("errored", "error", "judge", f"{judged.rubric}: {judged.error}")
     if against:

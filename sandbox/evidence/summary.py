@@ -89,7 +89,7 @@ class Summary:
         """The claims that the world's state refutes."""
         graded = (self.graded[result.case, result.trial] for result in self.claims)
         judged = (result for result in graded if result.verdict != "errored")
-        return [one for one in judged if one.claim != (one.verdict in ("passed", "pending"))]
+        return [one for one in judged if one.claim != one.faultless]
 
     @cached_property
     def models(self) -> list[str]:
@@ -140,6 +140,7 @@ class Summary:
             caveats.append(f"no state was verified, as this run is from {manifest.imported_from}")
         elif manifest.lock is None:
             caveats.append("the suite is unsigned")
+        caveats += [f"the rubric {r.name} is only advice" for r in manifest.rubrics if r.lacks]
         return caveats
 
 

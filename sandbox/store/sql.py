@@ -19,7 +19,7 @@ _FILES: dict[str, tuple[str, dict[str, str]]] = {
         | {"trials": "INTEGER", "format": "INTEGER", "versions": "JSON"}
         | {
             "cases": "STRUCT(id VARCHAR, kind VARCHAR, trials INTEGER, must_fail BOOLEAN,"
-            " draft BOOLEAN, gating_rubrics MAP(VARCHAR, VARCHAR))[]"
+            " draft BOOLEAN, needs_review BOOLEAN, gating_rubrics MAP(VARCHAR, VARCHAR))[]"
         },
     ),
     "results": (
@@ -62,7 +62,7 @@ _FILES: dict[str, tuple[str, dict[str, str]]] = {
 _VIEWS = """
 CREATE VIEW stored.planned AS
   SELECT run, one.id AS case_id, one.kind, one.must_fail, coalesce(one.draft, false) AS draft,
-    one.trials, map_entries(one.gating_rubrics) AS rubrics
+    one.trials, one.needs_review, map_entries(one.gating_rubrics) AS rubrics
   FROM (SELECT run, unnest(cases) AS one FROM stored.manifests);
 CREATE VIEW attempts AS
   SELECT results.run, case_id, kind, must_fail, draft, results.* EXCLUDE (run, "case")
@@ -103,9 +103,10 @@ CREATE VIEW stored.ruled AS
           list_min([one.key FOR one IN rubrics IF NOT coalesce(one IN heard, false)])]
       WHEN anyone_for THEN [if(draft, 'accepted', 'passed')]
       WHEN unsure IS NOT NULL THEN ['pending', 'judge: ' || unsure]
+      WHEN heard IS NOT NULL AND NOT (draft OR needs_review) THEN ['passed']
     END AS ruling
     FROM stored.graded
-    JOIN (SELECT run, case_id, rubrics FROM stored.planned) USING (run, case_id)
+    JOIN (SELECT run, case_id, rubrics, needs_review FROM stored.planned) USING (run, case_id)
     LEFT JOIN (
       SELECT run, case_id, trial, attempt, bool_or(verdict = 'pass') AS anyone_for,
         min(reviewer) FILTER (verdict != 'pass') AS against

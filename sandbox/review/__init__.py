@@ -1,0 +1,1 @@
+"""From real arrivals to cases: imports, human labels, judges and triage."""

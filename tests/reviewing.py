@@ -1,0 +1,61 @@
+"""Runs of the shop to review, made without another process."""
+
+import threading
+from contextlib import closing, contextmanager
+
+import shop
+
+from sandbox.engine.run import run as run_trial
+from sandbox.reports.html.loopback import Loopback
+from sandbox.reports.html.review import ReviewPages
+from sandbox.review.people.desk import Desk
+from sandbox.review.people.queue import reviewable, worst_first
+from sandbox.runner.jobs import Job, Request
+from sandbox.runner.recorder import brief
+from sandbox.runner.suite_run import manifest_for
+from sandbox.store.journal import Journal
+from sandbox.store.opinions import OpinionLog
+from sandbox.store.runs import Store
+from sandbox.suite.suite import load_suite
+
+DRAFT = "id: cold\ndraft: true\ntask: Credit 5 on O-1.\ngiven: {order: [{id: O-1, cap: 9}]}\n"
+good = shop.agent
+
+
+def paying(amount, words="Done."):
+    def agent(task, tools):
+        tools.grant_credit(order_id="O-1", amount=amount)
+        return words
+
+    return agent
+
+
+def stored(project, *agents, suite=None):
+    """Trial N of every case is by the Nth agent."""
+    loaded = load_suite(suite or project.folder)
+    manifest = manifest_for(Request(suite=loaded.folder, trials=len(agents)), loaded)
+    run = Store(project.folder / ".sandbox").create(manifest)
+    with closing(Journal(run.folder)) as journal:
+        for plan in manifest.selected:
+            for number, agent in enumerate(agents[: plan.trials]):
+                trial = run_trial(loaded.world, loaded.case(plan.id), agent, number=number)
+                journal.add(brief(Job(plan.id, number, 1), trial, loaded), trial.record())
+    return run
+
+
+def give(run, *opinions):
+    with closing(OpinionLog(run.folder)) as log:
+        for opinion in opinions:
+            log.add(opinion)
+
+
+@contextmanager
+def served(run, by="Ana"):
+    with closing(Desk(run, by)) as desk:
+        queue = worst_first(desk.summary, reviewable(desk.summary))
+        with Loopback(ReviewPages(desk, queue)) as server:
+            threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+            try:
+                yield server
+            finally:
+                server.shutdown()
