@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic import Field, ValidationError
+from pydantic_core import to_json
 
 from sandbox.errors import InputError
 from sandbox.evidence.manifest import LockState, Signature, Stored
@@ -55,9 +56,11 @@ def sign(suite: Suite, by: str, reason: str = "") -> LockState:
     now = datetime.now(UTC).replace(microsecond=0)
     signature = Signature(by=by, at=now, reason=reason, changes=tuple(changes))
     lock = Lock(signatures=(*(earlier.signatures if earlier else ()), signature), terms=terms)
+    record = lock.model_dump(mode="json", exclude_defaults=True)
+    record["terms"]["criteria"] = terms.criteria.model_dump(mode="json")  # a mark of 0 is a default
     draft = path.with_name(f".{LOCK_FILE}.new")  # a write that is cut off must not lose the history
     try:
-        draft.write_bytes(lock.model_dump_json(indent=1, exclude_defaults=True).encode() + b"\n")
+        draft.write_bytes(to_json(record, indent=1) + b"\n")
         draft.replace(path)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -11,12 +11,20 @@ from collections import defaultdict
 from collections.abc import Iterator
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from sandbox.suite.digests import digest, is_installed
 
 Target = tuple[str, tuple[str, ...]]  # a module, and a chain of attributes in it
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_AS_A_SCRIPT = {"__name__ == '__main__'", "'__main__' == __name__"}
+# The methods by which a list, dict or set changes itself.
+_IN_PLACE = {
+    name
+    for changing, frozen in [(list, tuple), (dict, MappingProxyType), (set, frozenset)]
+    for name in set(dir(changing)) - set(dir(frozen)) - {"copy", "fromkeys"}
+}
 
 
 class _Module:
@@ -24,17 +32,17 @@ class _Module:
         self.package = name if path.stem == "__init__" else name.rpartition(".")[0]
         self.imports: defaultdict[str, list[Target]] = defaultdict(list)
         self.statements: defaultdict[str, list[ast.stmt]] = defaultdict(list)
-        self.body = [
-            one
-            for one in ast.parse(path.read_bytes()).body
-            if not (isinstance(one, ast.If) and "__main__" in ast.unparse(one.test))
-        ]
+        self.body = list(_run_on_import(ast.parse(path.read_bytes()).body))
         for statement in self.body:
             for node in _outside_functions(statement):
                 for alias, target in self.imported(node):
                     self.imports[alias].append(target)
             for touched in set(_touched(statement)):
                 self.statements[touched].append(statement)
+        for statement in self.body:
+            for changed in _changed_within(statement) & self.statements.keys():
+                if statement not in self.statements[changed]:
+                    self.statements[changed].append(statement)
 
     def imported(self, node: ast.AST) -> Iterator[tuple[str, Target]]:
         if isinstance(node, ast.Import):
@@ -116,9 +124,8 @@ class Definitions:
                 self._waiting.append((module, name))
         elif source.package == module and self._module(f"{module}.{name}"):
             yield from self._resolve((f"{module}.{name}", rest))
-        else:
-            for home, _ in source.imports.get("*", ()):
-                yield from self._resolve((home, chain))
+        for home, _ in source.imports.get("*", ()):  # it may replace what the module defines
+            yield from self._resolve((home, chain))
 
     def _module(self, name: str) -> _Module | None:
         if name not in self._modules:
@@ -144,6 +151,14 @@ def _file_of(name: str) -> str | None:
     return spec.origin if spec else None
 
 
+def _run_on_import(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    for statement in body:
+        if isinstance(statement, ast.If) and ast.unparse(statement.test) in _AS_A_SCRIPT:
+            yield from statement.orelse
+        else:
+            yield statement
+
+
 def _outside_functions(node: ast.AST) -> Iterator[ast.AST]:
     yield node
     if not isinstance(node, (*_DEFINITIONS, ast.Lambda, ast.comprehension)):
@@ -164,6 +179,18 @@ def _touched(statement: ast.stmt) -> Iterator[str]:
         elif isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
             receiver = [call.func] if isinstance(call.func, ast.Attribute) else []
             yield from (name for part in [*receiver, *call.args[:1]] for name in _root(part))
+
+
+def _changed_within(statement: ast.stmt) -> set[str]:
+    """The globals that it changes in place, at any depth: in a function, or in an expression."""
+    names = {
+        name
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Attribute | ast.Subscript)
+        and (not isinstance(node.ctx, ast.Load) or getattr(node, "attr", "") in _IN_PLACE)
+        for name in _root(node)
+    }
+    return names and names & _global_names(statement)
 
 
 def _root(node: ast.AST) -> list[str]:

@@ -72,6 +72,7 @@ def signed(project, afresh):
     project.write("wrong.yaml", CASE.replace("small", "wrong") + "must_fail: true")
     project.write("rules.py", CHECKS)
     project.write("limits.py", "MOST = 2\nUNUSED = 4\n")
+    project.write("lax.py", "MOST = 9\n")
     project.write("later.py", "def fine(text):\n    return text != 'x'\n")
     sign(afresh(project.folder), "Risk")
 
@@ -124,6 +125,12 @@ def signed(project, afresh):
         ("rules.py", '!= "no"', '!= "never"', "rules:spoke changed"),
         ("rules.py", "Count = int", "Count = float", "rules:Count changed"),
         ("limits.py", "MOST = 2", "MOST = 3", "limits:MOST changed"),
+        ("limits.py", "UNUSED = 4", "if __name__ != '__main__': MOST = 9", "MOST changed"),
+        ("limits.py", "UNUSED = 4", "if __name__ == '__main__': 0\nelse: MOST = 9", "MOST changed"),
+        ("limits.py", "UNUSED = 4", "from lax import *", "rules:few changed"),
+        ("rules.py", "def agent", "_ = SIZES.update(least=0)\ndef agent", "SIZES changed"),
+        ("rules.py", 'return "first draft"', "SIZES['least'] = 0", "SIZES changed"),
+        ("rules.py", 'return "first draft"', "SIZES.clear()", "SIZES changed"),
         ("later.py", "text != 'x'", "True", "later:fine changed"),
     ],
 )
@@ -138,7 +145,9 @@ def test_what_makes_no_run_easier_needs_no_signature(signed, afresh):
     signed.edit("small.yaml", "{order_id: O-1, amount: 5}", "{amount: 5, order_id: 'O-1'}")
     signed.edit("small.yaml", ", misc]", "]\nabout: Reworded.")
     signed.write("orders.yaml", "# The stock\norder:\n  - cap: 1\n    id: 'O-7'\n")
-    signed.edit("rules.py", "first draft", "second draft")
+    signed.edit("rules.py", 'return "first draft"', "task.append(SIZES.get('most'))")
+    signed.edit("rules.py", "def agent", "def own(SIZES):\n    SIZES.clear()\ndef agent")
+    signed.edit("limits.py", "MOST = 2", "MOST = 2\nif __name__ == '__main__':\n    MOST = 9")
     signed.edit("rules.py", '"""Not many credits."""', '"""Few."""\n\n    # Why.')
     signed.edit("rules.py", '{"most": 3}', "{\n    'most': 3,\n}")
     signed.edit("rules.py", "import limits", "import json\nimport limits")
@@ -172,3 +181,10 @@ def test_a_damaged_lock_is_not_taken_for_none(signed, text):
     signed.write("suite.lock", text)
     with pytest.raises(InputError, match=r"suite\.lock: is damaged"):
         signed.changes()
+
+
+def test_a_suite_with_a_capability_test_can_be_signed(signed, afresh):
+    signed.edit("suite.yaml", "edge: 0.5", "edge: 0")
+    signed.edit("suite.yaml", "overall: 0.8", "overall: 0")
+    sign(afresh(signed.folder), "Risk", "Only reported for now")
+    assert signed.changes() == ()
