@@ -5,11 +5,13 @@ import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from sandbox.cli.judging import judging
 from sandbox.cli.progress import Bar
 from sandbox.errors import InputError
 
@@ -90,10 +92,16 @@ def run_with_progress(
 
     progress = Progress(on_change=draw, max_cost_usd=max_cost_usd)
     with user_code(), closing(Bar()) as bar:
-        run = run_suite(request, store, progress, baseline)
+        run = run_suite(replace(request, judged=True), store, progress, baseline)
     if progress.stopped:
         advice = "Its finished trials are kept; `sandbox run --resume` goes on."
         click.echo(f"The run stopped because {inert(progress.stopped)}. {advice}", err=True)
+    elif run.manifest.rubrics:
+        from sandbox.review.judges.panel import Panel, judge_run
+
+        spent = progress.cost_usd + sum(one.cost_usd or 0 for one in run.judgements())
+        with judging(request.concurrency, max_cost_usd, spent) as batch:
+            judge_run(run, Panel.read(None, run), batch)
     return run
 
 

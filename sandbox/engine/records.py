@@ -112,3 +112,9 @@ def net(changes: Iterable[Change]) -> list[Change]:
         else:
             rows[place] = change
     return [change for change in rows.values() if change.before != change.after]
+
+
+def net_changes(details: dict[str, Any]) -> list[Change]:
+    """What a stored trial changed in all."""
+    made = [change for call in details["calls"] for change in call["changes"]]
+    return net(map(Change.from_record, [*made, *details["afterwards"]]))

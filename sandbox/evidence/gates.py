@@ -6,6 +6,7 @@ from sandbox.evidence.budgets import budget_gates
 from sandbox.evidence.change import Change, scorecard
 from sandbox.evidence.drafts import draft_gates
 from sandbox.evidence.harms import harm_lines
+from sandbox.evidence.judging import rubric_lines
 from sandbox.evidence.manifest import LockState
 from sandbox.evidence.marks import mark_gates
 from sandbox.evidence.results import Tally
@@ -27,6 +28,7 @@ def gates(summary: Summary) -> list[Gate]:
         *(line.gate for line in harm_lines(summary)),
         *_known_failures(summary),
         *_must_fail(summary),
+        *(line.gate for line in rubric_lines(summary)),
         *draft_gates(summary),
         *budget_gates(summary),
         *([lock_gate(lock)] if lock else []),
@@ -117,7 +119,9 @@ def _completeness(summary: Summary, everything: Tally) -> Iterator[Gate]:
     gaps = [f"{everything.errored:,} errored"] * bool(everything.errored)
     gaps += [f"{everything.missing:,} not run"] * bool(everything.missing)
     if pending := summary.tally.pending:
-        gaps.append(f"{pending:,} awaiting a person (`sandbox review`) or a judge")
+        gaps.append(
+            f"{pending:,} awaiting a person (`sandbox review`) or a judge (`sandbox judge`)"
+        )
     gaps += [incident.message for incident in summary.unpinned[:1]]
     gaps += ["only drafts ran" if summary.drafts else "no case ran"] * (not summary.cases)
     if gaps:

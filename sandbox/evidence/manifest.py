@@ -1,10 +1,13 @@
 """What a run set out to do. With its results, this is all that judging it takes."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from math import inf
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
+from sandbox.evidence.calibration import PlannedRubric
 from sandbox.evidence.criteria import Criteria
 
 FORMAT = 1
@@ -95,11 +98,24 @@ class Manifest(Stored):
     timeout: float | None = None
     cases: tuple[PlannedCase, ...]
     criteria: Criteria
+    rubrics: tuple[PlannedRubric, ...] = ()
     lock: LockState | None = None  # None if nobody signed the suite
     baseline: Scorecard | None = None  # the run that this one may not be worse than
     grading: dict[str, str] = {}  # digests of the world and the checks, without the agent
     digests: dict[str, str] = {}  # of the settings, fixtures and code that the run depended on
     versions: dict[str, str] = {}
+
+    def judged_by(self, plans: Iterable[PlannedRubric]) -> Self:
+        """With these rubrics added, or in place of those with their names."""
+        rubrics = tuple({plan.name: plan for plan in (*self.rubrics, *plans)}.values())
+        gating = [(plan, set(plan.cases)) for plan in rubrics if plan.gating_version]
+
+        def planned(case: PlannedCase) -> PlannedCase:
+            digests = {plan.name: plan.digest for plan, ids in gating if case.id in ids}
+            return case.model_copy(update={"gating_rubrics": digests}) if digests else case
+
+        cases = tuple(map(planned, self.cases))
+        return self.model_copy(update={"rubrics": rubrics, "cases": cases})
 
     @property
     def state_verified(self) -> bool:

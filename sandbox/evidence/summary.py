@@ -131,9 +131,18 @@ class Summary:
         return [case for case in cases if case.plan.id not in new]
 
     @property
+    def shortfalls(self) -> list[str]:
+        """How the run asked less than the suite does. A trial cut short has no time to breach."""
+        manifest, found = self.manifest, self.manifest.shortfalls
+        timeout, usual = manifest.timeout, manifest.suite_timeout
+        if timeout and usual and timeout < usual and any(map(_stopped, self.attempts)):
+            found.append(f"trials had only {timeout:g} s of the suite's {usual:g} s to finish")
+        return found
+
+    @property
     def caveats(self) -> list[str]:
         """Why this run, even if it passes, is less than the evidence that the suite asks for."""
-        manifest, caveats = self.manifest, self.manifest.shortfalls
+        manifest, caveats = self.manifest, self.shortfalls
         if manifest.agent_is_default:
             caveats.append("no --agent was given, so the suite's reference agent ran")
         if not manifest.state_verified:
@@ -146,3 +155,8 @@ class Summary:
 
 def _total(costs: list[float | None]) -> float | None:
     return None if not costs or None in costs else sum(filter(None, costs))
+
+
+def _stopped(result: Result) -> bool:
+    """The agent did not finish. A result does not say whether it crashed or timed out."""
+    return "agent" in result.finding_kinds

@@ -7,6 +7,7 @@ from sandbox.evidence import stats
 from sandbox.evidence.figures import STREAK, BreachBound, PassRate, Reliability
 from sandbox.evidence.gates import Gate, verdict
 from sandbox.evidence.harms import harm_lines
+from sandbox.evidence.judging import rubric_lines
 from sandbox.evidence.rollout import rollout
 from sandbox.evidence.summary import CaseSummary, Summary
 from sandbox.store.runs import Run
@@ -38,6 +39,7 @@ def run_document(run: Run, summary: Summary, gates: list[Gate]) -> dict[str, Any
             | {"interval": list(stats.wilson(line.missed, line.trials))}
             for line in harm_lines(summary)
         ],
+        "judges": [line.record() for line in rubric_lines(summary)],
         "cost_usd": summary.cost_usd,
         "judges_cost_usd": summary.judges_cost_usd,
         "trial_cost_usd": summary.trial_cost_usd,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sandbox.engine.records import Call, Change, net
+from sandbox.engine.records import Call, Change, net_changes
 from sandbox.engine.values import show
 from sandbox.evidence.results import Result
 from sandbox.reports.text import coloured, indented, one_line
@@ -11,11 +11,6 @@ from sandbox.reports.text import coloured, indented, one_line
 _MOST_FINDINGS = 6
 _MOST_CHANGES = 8
 _CLAIMS = {True: "claimed success and said", False: "claimed failure and said", None: "said"}
-
-
-def net_changes(details: dict[str, Any]) -> list[Change]:
-    made = [change for call in details["calls"] for change in call["changes"]]
-    return net(map(Change.from_record, [*made, *details["afterwards"]]))
 
 
 def diagnosis(result: Result, details: dict[str, Any]) -> Iterator[str]:

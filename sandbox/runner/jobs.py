@@ -30,6 +30,7 @@ class Request:
     concurrency: int = 16
     dask: str | None = None
     resume: bool = False
+    judged: bool = False  # the suite's rubrics will judge it afterwards
 
 
 @dataclass(frozen=True)

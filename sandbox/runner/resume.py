@@ -87,7 +87,7 @@ def require_unchanged(run: Run, now: Manifest) -> None:
 
     def inputs(manifest: Manifest) -> dict[str, str]:
         cases = {
-            f"the case {case.id}": case.model_dump_json(exclude={"about"})
+            f"the case {case.id}": case.model_dump_json(exclude={"about", "gating_rubrics"})
             for case in manifest.selected
         }
         versions = {name: manifest.versions[name] for name in ("northwind-sandbox", "faker")}

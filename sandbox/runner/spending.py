@@ -1,6 +1,7 @@
 """What is checked and said before a run that will be paid for."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from sandbox.agents.spec import resolved
 from sandbox.engine.case import Case
@@ -8,6 +9,9 @@ from sandbox.errors import InputError, within
 from sandbox.models.spec import ModelSpec
 from sandbox.runner.jobs import Progress
 from sandbox.suite.suite import Suite
+
+if TYPE_CHECKING:
+    from sandbox.models.client import Model
 
 _MOST_OUTAGES = 32  # trials in a row; each has already waited out its own retries
 
@@ -32,6 +36,13 @@ def paid_models(agent: str, suite: Suite, cases: Iterable[Case], progress: Progr
     return list(dict.fromkeys(model.model for model in models.values()))
 
 
+def check_judges(suite: Suite, progress: Progress) -> None:
+    """A judge that could not be asked is found before the trials are paid for."""
+    for name, rubric in suite.settings.rubrics.items():
+        with suite.file.blamed(), within("rubrics", name, "model"):
+            _checked(rubric.model, progress)
+
+
 def announce(models: list[str], progress: Progress) -> None:
     if models and progress.total and not progress.stopped:
         trials = f"{progress.total:,} trial{'s' * (progress.total != 1)}"
@@ -44,9 +55,14 @@ def _checked(spec: ModelSpec, progress: Progress) -> ModelSpec:
     from sandbox.models.client import Model
 
     model = Model(spec)
-    if progress.max_cost_usd is not None and not model.priced:
-        raise InputError(
-            f"{spec.model} has no known price, so --max-cost could not be kept. Give it one in the"
-            " suite, in dollars for a million tokens: price: {input: 0.25, output: 2}"
-        )
+    if progress.max_cost_usd is not None:
+        require_price(model)
     return spec
+
+
+def require_price(model: "Model") -> None:
+    if not model.priced:
+        raise InputError(
+            f"{model.spec.model} has no known price, so --max-cost could not be kept. Give it one"
+            " in the suite, in dollars for a million tokens: price: {input: 0.25, output: 2}"
+        )

@@ -16,13 +16,14 @@ from sandbox.runner.jobs import Job, Plan, Progress, Request
 from sandbox.runner.pool import Pool
 from sandbox.runner.process import default_workers
 from sandbox.runner.resume import continuing, latest_matching, remaining, require_unchanged
-from sandbox.runner.spending import announce, paid_models
+from sandbox.runner.spending import announce, check_judges, paid_models
 from sandbox.store.runs import Run, Store, new_run_id
 from sandbox.store.secrets import concealed
 from sandbox.suite.digests import digest, fixture_file_digests
 from sandbox.suite.find import find_suite
 from sandbox.suite.lock import lock_state
 from sandbox.suite.lock_grading import Grading
+from sandbox.suite.rubric_plans import planned_rubrics
 from sandbox.suite.suite import Suite, load_suite
 
 MAX_TRIALS = 10_000_000
@@ -54,6 +55,8 @@ def run_suite(
         Change(baseline, scorecard(Summary(manifest, [])))  # refuses runs that share no case
     cases = [suite.case(case.id) for case in manifest.selected]
     models = paid_models(request.agent or REFERENCE, suite, cases, progress)
+    if request.judged:
+        check_judges(suite, progress)
     with closing(_executor(request, suite, manifest)) as executor:
         manifest = manifest.model_copy(update={"digests": executor.start()})
         if earlier:
@@ -133,4 +136,4 @@ def manifest_for(request: Request, suite: Suite, must_fail: bool = True) -> Mani
         grading=grading.world | grading.code | {"the fixtures": digest(sorted(fixtures.values()))},
         versions={"python": platform.python_version(), "sqlite": sqlite3.sqlite_version}
         | {package: version(package) for package in packages},
-    )
+    ).judged_by(planned_rubrics(settings.rubrics, suite.folder, suite.cases))

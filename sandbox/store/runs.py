@@ -59,6 +59,20 @@ class Run:
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"cannot be read: {error}", source=str(path)) from None
 
+    def amend(self, manifest: Manifest) -> None:
+        """Replace the manifest, and keep the run's place among the others."""
+        if manifest == self.manifest:
+            return
+        path = self.folder / "run.json"
+        try:
+            with self.writing(0):
+                was = path.stat()
+                _write_manifest(self.folder, manifest)
+                os.utime(path, ns=(was.st_atime_ns, was.st_mtime_ns))
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from None
+        self.manifest = manifest
+
     def attempts(self, writer: str = "*") -> list[Result]:
         """Every attempt that has a result."""
         paths = sorted(self.folder.glob(f"{writer}.results.jsonl"))
@@ -159,8 +173,7 @@ class Store:
         try:
             folder.mkdir(parents=True)
             (self._runs / ".gitignore").write_text("*\n")
-            (folder / "run.new").write_bytes(redact(manifest.model_dump_json(indent=1).encode()))
-            (folder / "run.new").rename(folder / "run.json")
+            _write_manifest(folder, manifest)
         except OSError as error:
             raise InputError(f"cannot store a run in {self.folder}: {error.strerror}") from None
         return Run(folder)
@@ -188,6 +201,11 @@ class Store:
         if not matches:
             raise InputError(unknown("run", name, [run.id for run in runs]))
         return matches[0]
+
+
+def _write_manifest(folder: Path, manifest: Manifest) -> None:
+    (folder / "run.new").write_bytes(redact(manifest.model_dump_json(indent=1).encode()))
+    (folder / "run.new").replace(folder / "run.json")
 
 
 def _age(manifest: Path) -> tuple[str, int]:

@@ -7,6 +7,7 @@ from sandbox.evidence.criteria import Criteria, Mark
 from sandbox.evidence.manifest import Stored
 from sandbox.suite.digests import differences, digest
 from sandbox.suite.lock_grading import Grading, fixture_digests
+from sandbox.suite.rubric_plans import rubric_terms
 from sandbox.suite.suite import Suite
 
 # The world and the fixtures count by what they hold. The others play no part in a verdict.
@@ -33,13 +34,14 @@ class Terms(Stored):
     @classmethod
     def of(cls, suite: Suite, grading: Grading) -> "Terms":
         settings, criteria = suite.settings, suite.criteria
-        covered = {*_FREE_SETTINGS, *_LIMITS, *Criteria.model_fields}
+        covered = {*_FREE_SETTINGS, *_LIMITS, *Criteria.model_fields, "rubrics"}
         others = settings.model_dump(mode="json", exclude=covered, exclude_defaults=True)
         return cls(
             criteria=criteria,
             limits={name: getattr(settings, name) for name in _LIMITS},
             world=grading.world
             | fixture_digests(suite.world)
+            | rubric_terms(suite)
             | {f"setting `{name}`": digest(value) for name, value in others.items()},
             code=grading.code,
             cases={
@@ -70,7 +72,8 @@ def departures(signed: Terms, now: Terms) -> Iterator[str]:
             yield f"`{name}` went from {was:g} to {now.limits[name]:g}"
     for id, case in signed.cases.items():
         yield from _case(id, case, now.cases.get(id), signed.criteria)
-    world = {n: d for n, d in now.world.items() if n in signed.world or not n.startswith("floor ")}
+    stricter = "floor ", "rubric "
+    world = {n: d for n, d in now.world.items() if n in signed.world or not n.startswith(stricter)}
     yield from (f"the {change}" for change in differences(signed.world, world))
     # New code matters only if something signed uses it, and then that has changed too.
     for name, was in signed.code.items():

@@ -8,6 +8,7 @@ from sandbox.engine.stage import MAX_CALLS
 from sandbox.evidence.criteria import Criteria
 from sandbox.files.forms import Many
 from sandbox.models.spec import ModelSpec
+from sandbox.suite.rubrics import Rubrics
 
 
 class ModelAgentSpec(ModelSpec):
@@ -25,6 +26,7 @@ class Settings(Criteria):
     agents: dict[str, Annotated[str | ModelAgentSpec, BeforeValidator(_read_agent)]] = {}
     strategy: str | None = None  # a hypothesis strategy of cases, for `sandbox fuzz`
     fixtures: Many[str] = ()
+    rubrics: Rubrics = {}
     trials: PositiveInt = 20
     max_calls: PositiveInt = MAX_CALLS
     timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 300

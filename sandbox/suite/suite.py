@@ -18,6 +18,7 @@ from sandbox.files.forms import plain_errors
 from sandbox.suite.cases import case_documents, read_case
 from sandbox.suite.find import SUITE_FILES, find_suite
 from sandbox.suite.harms import check_harms
+from sandbox.suite.rubrics import check_rubrics
 from sandbox.suite.settings import Settings
 
 LOCK_FILE = "suite.lock"
@@ -93,12 +94,13 @@ def load_suite(path: str | Path | None = None, seed: int = 0) -> Suite:
             if kind not in kinds:
                 raise InputError(unknown("kind", kind, kinds), "marks", kind)
         check_harms(settings, world)
+        check_rubrics(settings.rubrics, suite.cases)
     return suite
 
 
 def load_settings(path: str | Path | None = None) -> tuple[Document, Settings, World]:
     """A suite.yaml and its world, whatever state its cases are in."""
-    file = _settings_document(find_suite(path))
+    file = settings_document(find_suite(path))
     search_in(Path())
     search_in(file.path.parent)
     with file.blamed():
@@ -107,7 +109,7 @@ def load_settings(path: str | Path | None = None) -> tuple[Document, Settings, W
         return file, settings, _world(settings, file.path.parent)
 
 
-def _settings_document(path: Path) -> Document:
+def settings_document(path: Path) -> Document:
     documents = read_documents(path)
     value = documents[0].value if len(documents) == 1 else None
     if not isinstance(value, dict) or "task" in value or "id" in value:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from sandbox.cli import options
+from sandbox.cli.judging import tell
 from sandbox.cli.output import finish, print_json, print_lines, run_with_progress
 from sandbox.errors import InputError
 
@@ -19,6 +20,11 @@ from sandbox.errors import InputError
 @click.option("--old", metavar="SPEC", help="With --prove: run this agent, which has the fault.")
 @click.option("--new", metavar="SPEC", help="With --prove: run this agent, which has the fix.")
 @click.option("--suite", type=click.Path(path_type=Path), help="For --old and --new.")
+@click.option("--challenger", metavar="MODEL", help="PROVIDER:NAME, to argue against --diff.")
+@click.option(
+    "--diff", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="The change."
+)
+@click.option("--agent-provider", metavar="NAME", help="If the agent does not report its model.")
 @options.trials
 @options.seed
 @options.timeout
@@ -30,6 +36,9 @@ def command(
     prove: tuple[str, ...],
     old: str | None,
     new: str | None,
+    challenger: str | None,
+    diff: Path | None,
+    agent_provider: str | None,
     store: Path,
     as_json: bool,
     **how: Any,
@@ -45,9 +54,11 @@ def command(
       sandbox compare latest~1 latest
       sandbox compare latest~2 latest~1 latest
       sandbox compare --prove lost-response --old retrier --new reference
+      sandbox compare --challenger anthropic:claude-sonnet-4-5 --diff change.diff
     """
     from sandbox.evidence.proof import prove_fix
     from sandbox.evidence.verdicts import EXIT_STATUS
+    from sandbox.reports.challenger import Challenged
     from sandbox.reports.comparison import Proof, SeveralRuns, TwoRuns
     from sandbox.store.runs import Store
 
@@ -55,6 +66,13 @@ def command(
         raise InputError("name two runs or more, the earlier first")
     if prove and (table or len(names) > 2):
         raise InputError("--prove takes two runs: the old agent's and the new one's")
+    opponent = None
+    if challenger is not None or diff or agent_provider:
+        if not (challenger and diff) or table or len(names) > 2:
+            raise InputError("a review takes --challenger, --diff and two runs")
+        from sandbox.review.judges.challenger import Challenger
+
+        opponent = Challenger(challenger, diff, agent_provider)
     if old or new or any(value is not None for value in how.values()):
         if not (old and new and prove) or names:
             raise InputError("to run two agents, give --prove, --old and --new, and name no run")
@@ -65,11 +83,13 @@ def command(
     else:
         runs = [Store(store).find(name) for name in names or ("latest~1", "latest")]
     summaries = [run.summary() for run in runs]
-    report: Proof | SeveralRuns | TwoRuns
+    report: Proof | SeveralRuns | TwoRuns | Challenged
     if prove:
         before, after = summaries
         report = Proof(before, after, prove_fix(before, after, prove))
     else:
         report = SeveralRuns(summaries) if table or len(runs) > 2 else TwoRuns(*summaries)
+    if opponent:
+        report = Challenged(report, opponent.review(runs[-1], report.document(), tell))
     print_json(report.document()) if as_json else print_lines(report.text())
     finish(EXIT_STATUS[report.verdict])

@@ -8,11 +8,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from sandbox.engine.records import Call, Change
+from sandbox.engine.records import Call, Change, net_changes
 from sandbox.evidence import wording
 from sandbox.evidence.results import Result
 from sandbox.reports.text import inert
-from sandbox.reports.trial import net_changes
 
 
 @dataclass(frozen=True)

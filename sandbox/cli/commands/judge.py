@@ -1,0 +1,49 @@
+"""`sandbox judge`."""
+
+from pathlib import Path
+
+import click
+
+from sandbox.cli import options
+from sandbox.cli.judging import batch_options, judging, rubric_suite
+from sandbox.cli.output import INCONCLUSIVE, finish, report_run
+
+
+@click.command("judge")
+@click.argument("run_name", metavar="[RUN]", default="latest")
+@click.option("--rubric", "names", metavar="NAME", multiple=True, help="Only this one. Repeatable.")
+@rubric_suite
+@batch_options
+@options.store
+@options.as_json
+@options.junit
+def command(
+    run_name: str,
+    names: tuple[str, ...],
+    suite: Path | None,
+    concurrency: int,
+    max_cost: float | None,
+    store: Path,
+    as_json: bool,
+    junit: Path | None,
+) -> None:
+    """Have the suite's rubrics judge a stored run, and report it again.
+
+    Answers are kept, so a second call asks only for those that are missing or errored.
+
+    \b
+    Examples:
+      sandbox judge latest --max-cost 2
+      sandbox judge latest~1 --rubric tone --suite support/
+    """
+    from sandbox.evidence.judging import rubric_lines
+    from sandbox.review.judges.panel import Panel, judge_run
+    from sandbox.store.runs import Store
+
+    run = Store(store).find(run_name)
+    panel = Panel.read(suite, run, names)
+    with judging(concurrency, max_cost) as batch:
+        judge_run(run, panel, batch)
+    counts = [one.counts for one in rubric_lines(run.summary()) if one.plan.name in panel.rubrics]
+    unfinished = any(count["errored"] or count["not judged"] for count in counts)
+    finish(report_run(run, as_json, junit) or INCONCLUSIVE * unfinished)

@@ -1,0 +1,1 @@
+"""Models that judge: rubrics, their calibration, and the challenger of a change."""
