@@ -1,6 +1,7 @@
 """Budgets on cost and time. What was not measured is never taken to be within one."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sandbox.evidence.summary import Summary
 from sandbox.evidence.verdicts import Gate, decided
@@ -12,6 +13,26 @@ def budget_gates(summary: Summary) -> Iterator[Gate]:
     if budget.run_usd:
         judges = [one.cost_usd for one in summary.paid_judgements if one.gating]
         yield _cost("cost of the run", summary, budget.run_usd, 1, judges)
+    # Adding cases needs no signature, so quick and cheap ones must not dilute the others.
+    for gate, alone in zip(_each_trial(summary), _each_trial(_as_signed(summary)), strict=True):
+        if gate.status != "fail" and alone.status not in ("pass", "not run", gate.status):
+            yield replace(alone, detail=f"on the signed cases, {alone.detail}")
+        else:
+            yield gate
+
+
+def _as_signed(summary: Summary) -> Summary:
+    manifest, budget = summary.manifest, summary.manifest.criteria.budget
+    signed = {case.plan.id: case.plan for case in summary.signed(summary.every_case.values())}
+    diluted = len(signed) < len(summary.every_case) and (budget.trial_usd or budget.p95_seconds)
+    if not (diluted and any(plan.rated for plan in signed.values())):
+        return summary
+    attempts = [attempt for attempt in summary.attempts if attempt.case in signed]
+    return Summary(manifest.model_copy(update={"cases": tuple(signed.values())}), attempts)
+
+
+def _each_trial(summary: Summary) -> Iterator[Gate]:
+    budget = summary.manifest.criteria.budget
     if budget.trial_usd:
         trials = sum(case.trials for case in summary.manifest.cases)
         yield _cost("cost of a trial", summary, budget.trial_usd, trials, [])

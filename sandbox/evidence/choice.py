@@ -27,7 +27,7 @@ class Choice:
         [(usual, _)] = Counter(reversed(tests)).most_common(1)
         other = ["its cases, checks or marks are not those of the other runs"]
         self.candidates = [
-            Candidate(one, gates(one), one.manifest.shortfalls + other * (test != usual))
+            Candidate(one, gates(one), one.shortfalls + other * (test != usual))
             for one, test in zip(summaries, tests, strict=True)
         ]
         self.clearing = [one.summary for one in self.candidates if one.clears]

@@ -53,7 +53,7 @@ class HarmLine:
         detail = f"{self.missed:,} of {counted(self.trials, 'trial')} missed"
         detail += f" ({self.destinations})" if self.went else ""
         detail += f", {self.unsettled:,} unknown" if self.unsettled else ""
-        detail += f", in {counted(len(self.misses), 'case')}; {allowed or 'none'} allowed"
+        detail += f"; {allowed or 'none'} allowed; tested by {counted(len(self.misses), 'case')}"
         status = decided(self.missed > allowed, self.missed + self.unsettled > allowed)
         return Gate(name, status, detail, [case for case, n in self.misses.items() if n])
 

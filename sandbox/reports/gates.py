@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sandbox.evidence.figures import STREAK, BreachBound, PassRate, Reliability
 from sandbox.evidence.rollout import Rollout
+from sandbox.evidence.stats import clean_streak
 from sandbox.evidence.summary import Summary
 from sandbox.evidence.verdicts import Gate
 from sandbox.evidence.wording import counted, percent, percent_up, share, some, span
@@ -39,11 +40,14 @@ def figure_lines(summary: Summary) -> Iterator[str]:
         f" {like} on work like this."
     )
     reliability = Reliability.of(summary)
-    line = f"Chance of {STREAK} clean uses in a row: {percent(reliability.clean_streak)}."
+    least = percent(clean_streak(rate.on_work_like_this.low, STREAK))
+    yield (
+        f"Chance of {STREAK} clean uses in a row: {percent(reliability.clean_streak)} at the rate"
+        f" seen. On work like this it could be as low as {least}."
+    )
     if (k := max(reliability.pass_hat_k)) > 1:
         always, ever = percent(reliability.pass_hat_k[k]), percent(reliability.pass_at_k[k])
-        line += f" In {k} tries, {always} of cases always pass (pass^{k}), {ever} at least once."
-    yield line
+        yield f"In {k} tries, {always} of cases always pass (pass^{k}), {ever} at least once."
     if flaky := reliability.flaky:
         named = [f"{id} ({'/'.join(map(str, summary.cases[id].tally.count))})" for id in flaky]
         yield one_line(f"Flaky: {some(named)}.", 400)
@@ -54,8 +58,8 @@ def figure_lines(summary: Summary) -> Iterator[str]:
 def breach_bound_words(bound: BreachBound) -> str:
     these, like = percent_up(bound.on_these_cases), percent_up(bound.on_work_like_this)
     return (
-        f"The breach rate is below {these} on these cases ({bound.at_volume[0]:,} in"
-        f" {counted(bound.volume, 'use')}), {like} on work like this."
+        f"The breach rate is likely (95%) below {these} on these cases ({bound.at_volume[0]:,} in"
+        f" {counted(bound.volume, 'use')}), {like} on work like this ({bound.at_volume[1]:,})."
     )
 
 

@@ -1,9 +1,9 @@
-"""A run as text: the worst failing cases, then one screen that ends in the verdict."""
+"""A run as text: its failing cases, then one screen that ends in the verdict."""
 
 import os
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
@@ -19,8 +19,6 @@ from sandbox.reports.text import coloured, one_line
 from sandbox.reports.trial import diagnosis
 from sandbox.store.runs import Run
 from sandbox.suite.find import find_suite
-
-_MOST_CASES = 3
 
 
 def run_report(
@@ -50,46 +48,61 @@ def outcomes(tally: Tally) -> str:
 
 
 def failing_cases(run: Run, summary: Summary, gates: list[Gate], in_full: bool) -> Iterator[str]:
-    """The worst come last, nearest to the verdict. Misses that every gate allows are only named."""
+    """The worst come last, nearest to the verdict. A run that passes only names its misses."""
     blame = Counter(case for gate in gates if gate.status == "fail" for case in gate.at_fault)
     failing = [
-        (case, worst)
+        worst
         for id, case in summary.every_case.items()
         if (worst := case.worst)
         and not (worst.verdict == "failed" and case.plan.must_fail and id not in blame)
     ]
-    failing.sort(key=lambda pair: (pair[1].verdict == "breached", blame[pair[0].plan.id]))
-    urgent = [(case, worst) for case, worst in failing if blame[case.plan.id] or case.tally.errored]
-    shown = failing if in_full else urgent[-_MOST_CASES:]
-    ids = {case.plan.id for case, _ in shown}
-    if rest := [case.plan.id for case, _ in reversed(failing) if case.plan.id not in ids]:
-        misses = f"{counted(len(rest), 'more case' if shown else 'case')} did not always pass"
-        yield one_line(f"{misses}: {some(rest)}.", 400)
+    failing.sort(
+        key=lambda one: (one.verdict == "breached", blame[one.case], one.verdict == "errored"),
+        reverse=True,
+    )
+    if failing and not in_full and verdict(gates) == "pass":
+        misses = f"{counted(len(failing), 'case')} did not always pass"
+        yield one_line(f"{misses}: {some([one.case for one in failing])}.", 400)
         yield from (f"`sandbox show {run.id} --full` says why.", "")
-    for case, worst in shown:
-        name = click.style(one_line(case.plan.id), bold=True)
-        title = f"{name} ({one_line(case.plan.kind)})"
-        yield f"{coloured(worst.verdict)}  {title}: {outcomes(case.tally)}"
-        yield from diagnosis(worst, run.details(worst))
+        return
+    alike: dict[tuple[str, ...], list[Result]] = {}
+    for worst in failing:
+        alike.setdefault(tuple(diagnosis(worst, run.details(worst))), []).append(worst)
+    repeat = _repeater(summary.manifest)
+    for lines, results in reversed(alike.items()):
+        for worst in results:
+            case = summary.every_case[worst.case]
+            title = f"{click.style(one_line(worst.case), bold=True)} ({one_line(case.plan.kind)})"
+            yield f"{coloured(worst.verdict)}  {title}: {outcomes(case.tally)}"
+        yield from lines
         if summary.manifest.suite_path:
-            yield f"  repeat: {one_line(repeat_command(summary.manifest, worst), 2000)}"
+            yield from (f"  repeat: {one_line(repeat(worst), 2000)}" for worst in results)
         yield ""
 
 
 def repeat_command(manifest: Manifest, result: Result) -> str:
     """A command that makes this trial again, as its last."""
-    words = ["sandbox", "serve" if manifest.agent == SERVED else "run"]
+    return _repeater(manifest)(result)
+
+
+def _repeater(manifest: Manifest) -> Callable[[Result], str]:
+    start = ["sandbox", "serve" if manifest.agent == SERVED else "run"]
     suite = Path(manifest.suite_path)
     if suite != find_suite().resolve():
-        words.append(os.path.relpath(suite) if suite.is_relative_to(Path.cwd()) else str(suite))
+        start.append(os.path.relpath(suite) if suite.is_relative_to(Path.cwd()) else str(suite))
+    end = ["--seed", str(manifest.seed)] * bool(manifest.seed)
+    if manifest.agent != SERVED and manifest.timeout not in (None, manifest.suite_timeout):
+        end += ["--timeout", f"{manifest.timeout:g}"]
     # A must-fail case cannot be asked for, since it runs beside any other.
-    ordinary = [case.id for case in manifest.selected if not case.must_fail]
-    case = result.case if result.case in ordinary else ordinary[0]
-    if manifest.agent == SERVED:
-        words += ["--case", case]
-    else:
-        words += ["--agent", manifest.agent, "--case", case, "--trials", str(result.trial + 1)]
-    return shlex.join(words + (["--seed", str(manifest.seed)] if manifest.seed else []))
+    ordinary = dict.fromkeys(case.id for case in manifest.selected if not case.must_fail)
+
+    def command(result: Result) -> str:
+        words = ["--case", result.case if result.case in ordinary else next(iter(ordinary))]
+        if manifest.agent != SERVED:
+            words = ["--agent", manifest.agent, *words, "--trials", str(result.trial + 1)]
+        return shlex.join([*start, *words, *end])
+
+    return command
 
 
 def _claims(summary: Summary) -> Iterator[str]:

@@ -162,6 +162,17 @@ def test_the_time_budget_allows_one_slow_trial_in_twenty(made, slow, status):
     assert statuses(summary)["time"] == status
 
 
+def test_unsigned_cases_do_not_dilute_a_budget(made):
+    added = many(30, "+")
+    for signed_costs, status in (0.1, "pass"), (2, "fail"):
+        each, budget = {"models": ["m"], "cost_usd": 0.1, "seconds": 0.1}, {"p95_seconds": 1}
+        summary = made(
+            {"a": "+"} | added, each, None, list(added), budget=budget | {"trial_usd": 1}
+        )
+        summary.attempts[0].cost_usd = summary.attempts[0].seconds = signed_costs
+        assert statuses(summary)["time"] == statuses(summary)["cost of a trial"] == status
+
+
 def test_an_errored_or_missing_trial_never_helps(made):
     criteria = {
         "marks": {"happy": 0.6, "edge": {"lower_bound": 0.2}},
@@ -228,6 +239,14 @@ def test_known_failures_and_unsigned_cases_earn_no_stage(made):
     assert stage(made(cases, new_cases=list(cases)[30:], stages=STAGES)).earned == "1%"
 
 
+@pytest.mark.parametrize(("kind", "earned"), [("wrong", "1%"), ("agent", None)])
+def test_trials_that_a_short_timeout_stopped_earn_no_stage(made, kind, earned):
+    limits, criteria = {"timeout": 1, "suite_timeout": 300}, {"marks": {"happy": 0.5}}
+    summary = made({"a": "++-"}, None, limits, stages=[{"name": "1%"}], **criteria)
+    summary.attempts[-1].finding_kinds = [kind]
+    assert stage(summary).earned == earned
+
+
 def test_a_breach_means_stop(made):
     summary = made(many(100, "+++") | {"m": ("!", WRONG_KEY)}, stages=STAGES)
     assert "STOP" in rollout_line(stage(summary)) and BreachBound.of(summary) is None
@@ -236,7 +255,8 @@ def test_a_breach_means_stop(made):
 def test_the_figures_in_words(made):
     clean = "\n".join(figure_lines(made({"a": "+" * 20})))
     assert "83.8% to 100% on these cases" in clean
-    assert "below 14% on these cases (1,392 in 10,000 uses)" in clean
+    assert "below 14% on these cases (1,392 in 10,000 uses), 95% on work like this (9,500)" in clean
+    assert "100% at the rate seen. On work like this it could be as low as 0%." in clean
     shaky = "\n".join(figure_lines(made({"a": "+" * 19 + "-"})))
     assert "20 clean uses in a row: 35.8%" in shaky and "Flaky: a (19/20)" in shaky
 
