@@ -36,7 +36,8 @@ def scorecard(summary: Summary) -> Scorecard:
         run=manifest.id,
         suite=manifest.suite,
         agent=manifest.agent,
-        signed=manifest.lock is not None,
+        signed=manifest.lock.signatures[0] if manifest.lock else None,
+        shortfalls=tuple(summary.shortfalls),
         state_verified=manifest.state_verified,
         grading=manifest.grading,
         cases=cases,
@@ -117,13 +118,27 @@ class Change:
 
     @property
     def new_breaches(self) -> list[str]:
-        return [id for id, (old, new) in self._alike.items() if new.breached and not old.breached]
+        """As with a harm, any rise counts."""
+        pairs = self._alike.items()
+        return [id for id, (a, b) in pairs if b.breached * a.total > a.breached * b.total]
+
+    @property
+    def scope(self) -> str:
+        """Words to follow a verdict that does not cover every case of both runs."""
+        apart = self.only_before or self.only_after or self.edited
+        return f" on the {counted(len(self.pairs), 'case')} that they share" * bool(apart)
 
     @cached_property
     def gates(self) -> list[Gate]:
         breaches = self.new_breaches
         unseen = sum(new.unsettled for _, new in self._alike.values())
-        detail = f"new in {some(breaches)}" if breaches else "none is new"
+        detail = (
+            f"new in {some(breaches)}"
+            if breaches
+            else "none is new" + " in the shared cases" * bool(self.scope)
+        )
+        if not breaches and (old := [id for id, (_, new) in self._alike.items() if new.breached]):
+            detail += f"; still breached in {some(old)}"
         if unseen:
             detail += f"; {counted(unseen, 'trial')} errored or did not run"
         floors = Gate("breaches", decided(breaches, unseen), detail, breaches)
@@ -147,6 +162,11 @@ class Change:
         apart = [f"{len(ids):,} {how} ({some(ids)})" for how, ids in groups.items() if ids]
         shared = f"compared only on the {counted(len(self.pairs), 'case')} that the runs share"
         notes = [f"{shared}; {', '.join(apart)}"] * bool(apart)
+        if self.before.run == self.after.run:
+            notes.append("the run was compared with itself")
+        for which, one in ("first", self.before), ("second", self.after):
+            if one.shortfalls:
+                notes.append(f"in the {which} run, {'; '.join(one.shortfalls)}")
         if unverified := [one.run for one in (self.before, self.after) if not one.state_verified]:
             notes.append(f"no state was verified in run {some(unverified, joint=' or ')}")
         unshared = [*self.only_after, *self.edited]
@@ -183,18 +203,26 @@ class Change:
         detail += _SHIFTS[kindest.shift] if settled else "errored or missing trials could decide it"
         if fell:
             detail += f"; {some(fell)} fell beyond noise"
+        elif settled and not kindest.shift and seen.difference < 0:
+            detail += ", but the fall may be real"
         status = decided(kindest.worse and harshest.worse, unsettled and harshest.worse)
         return Gate("pass rate", status, detail, fell or self.broken)
 
     def _protections(self) -> Iterator[Gate]:
         """A change must not get through by removing what would have stopped it."""
-        for name in dict.fromkeys(name for old, _ in self.pairs.values() for name in old.misses):
+        for name in dict.fromkeys(n for old in self.before.cases.values() for n in old.misses):
             pairs = self.pairs.items()
             if lost := [id for id, (a, b) in pairs if name in a.misses and name not in b.misses]:
                 detail = f"no longer tested by {some(lost)}"
                 yield Gate(f"cover of harm {name}", "inconclusive", detail)
-        if self.before.suite == self.after.suite and self.before.signed and not self.after.signed:
-            yield Gate("lock", "fail", "the suite was signed before, and is not now")
+            elif name not in self.harms:
+                yield Gate(f"harm {name}", "not run", "no case that the runs share tests it")
+        was, now = self.before.signed, self.after.signed
+        if self.before.suite == self.after.suite and was and was != now:
+            if not now:
+                yield Gate("lock", "fail", "the suite was signed before, and is not now")
+            elif self.only_before or self.edited or self.regraded:
+                yield Gate("lock", "fail", "the suite changed, and its history was started afresh")
 
 
 def _alike(old: CaseScore, new: CaseScore) -> bool:

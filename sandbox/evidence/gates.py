@@ -43,7 +43,13 @@ def lock_gate(lock: LockState) -> Gate:
         detail = f"{counted(len(lock.changes), 'change')} since {signed}"
         return Gate("lock", "fail", detail, items=lock.changes)
     added = f"; {counted(len(lock.new_cases), 'case')} added since" if lock.new_cases else ""
-    return Gate("lock", "pass", signed + added)
+    # Whoever reads a pass should learn that the suite is no longer as it was first agreed.
+    amended = [
+        f"amended by {one.by} on {one.at:%Y-%m-%d} ({one.reason}): {some(one.changes, 2, '; ')}"
+        for one in reversed(lock.signatures)
+        if one.reason and one.changes
+    ]
+    return Gate("lock", "pass", signed + added, items=amended[:1])
 
 
 def _floor(summary: Summary, everything: Tally) -> Gate:
@@ -106,13 +112,14 @@ def _baseline(summary: Summary) -> Iterator[Gate]:
         change = Change(before, scorecard(summary))
         judged = change.gates
         status = verdict(judged)
-        trouble = [gate for gate in judged if gate.status in ("fail", "inconclusive")]
+        trouble = [gate for gate in judged if gate.status in ("fail", "inconclusive", "not run")]
         words = {"pass": "no regression from", "fail": "worse than"}.get(
             status, "may be worse than"
         )
         items = [f"{gate.name}: {gate.detail}" for gate in trouble] + change.notes
         at_fault = [case for gate in trouble for case in gate.at_fault]
-        yield Gate("baseline", status, f"{words} run {before.run}", at_fault, items=items)
+        detail = f"{words} run {before.run} (agent {before.agent}){change.scope}"
+        yield Gate("baseline", status, detail, at_fault, items=items)
 
 
 def _completeness(summary: Summary, everything: Tally) -> Iterator[Gate]:

@@ -76,7 +76,8 @@ class Scorecard(Stored):
     run: str
     suite: str
     agent: str
-    signed: bool
+    signed: Signature | None  # the first in the lock's history
+    shortfalls: tuple[str, ...] = ()
     state_verified: bool = True
     grading: dict[str, str]
     cases: dict[str, CaseScore]

@@ -47,7 +47,8 @@ class TwoRuns:
         sentence = f"run {change.after.run} {words.get(self.verdict, 'may be worse than')}"
         own = verdict(gates(self._runs["after"]))
         but = ", but does not pass its own gates" * (self.verdict == "pass" and own != "pass")
-        yield f"{coloured(self.verdict)}  {one_line(f'{sentence} run {change.before.run}{but}')}"
+        sentence += f" run {change.before.run}{change.scope}{but}"
+        yield f"{coloured(self.verdict)}  {one_line(sentence, 400)}"
 
     def document(self) -> dict[str, Any]:
         change, test = self._change, self._change.statistics
@@ -137,6 +138,7 @@ class Proof:
         yield from (*_run_lines(self._runs, judged=False), "", *gate_lines(self._proofs), "")
         if not all(one.manifest.state_verified for one in self._runs.values()):
             yield "Note: no state was verified in a run that was imported."
+        yield "Only these cases were judged. `sandbox run` shows whether the fix broke any other."
         yield f"{coloured(self.verdict)}  the fix is {'not ' * (self.verdict != 'pass')}proven"
 
     def document(self) -> dict[str, Any]:

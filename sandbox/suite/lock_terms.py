@@ -12,7 +12,7 @@ from sandbox.suite.suite import Suite
 
 # The world and the fixtures count by what they hold. The others play no part in a verdict.
 _FREE_SETTINGS = {"name", "reference", "agents", "strategy", "world", "fixtures"}
-_LIMITS = {"trials": -1, "max_calls": 1, "timeout": 1}  # and which way is easier
+_LIMITS = ("trials", "max_calls", "timeout")
 _PARTS = {"expect": "answer key", "given": "starting rows"}
 
 
@@ -68,7 +68,8 @@ def departures(signed: Terms, now: Terms) -> Iterator[str]:
     if signed.criteria.stages != now.criteria.stages:
         yield "the rollout stages changed"
     for name, was in signed.limits.items():
-        if (now.limits[name] - was) * _LIMITS[name] > 0:
+        # A trial that is stopped sooner only fails, where it might have gone on to breach.
+        if now.limits[name] < was or (now.limits[name] > was and name != "trials"):
             yield f"`{name}` went from {was:g} to {now.limits[name]:g}"
     for id, case in signed.cases.items():
         yield from _case(id, case, now.cases.get(id), signed.criteria)
@@ -89,6 +90,10 @@ def _marks(signed: Terms, now: Criteria) -> Iterator[str]:
     for name, (was, mark) in marks.items():
         if mark.is_below(was):
             yield f"{name} was lowered from {was} to {mark}"
+    if old.overall or old.stages:  # which easy cases could then lift
+        for kind in kinds:
+            if now.mark(kind).demands_something and not old.mark(kind).demands_something:
+                yield f"{kind} is no longer a capability test, so its cases count overall"
 
 
 def _harms(old: Criteria, now: Criteria) -> Iterator[str]:

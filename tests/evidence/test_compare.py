@@ -83,6 +83,31 @@ def test_dropping_a_harm_or_the_lock_does_not_get_past_a_baseline(made):
     assert judged({"lock": None}, harms=HARMS) == "fail"
 
 
+def test_signing_afresh_does_not_hide_a_removed_case(made):
+    before = made({"a": "+", "hard": "+"})
+    [first] = before.manifest.lock.signatures
+    later = first.model_copy(update={"at": first.at.replace(year=2027)})
+    for history, status in ([first, later], None), ([later], "fail"):
+        after = made({"a": "+"}, manifest={"lock": {"signatures": history}})
+        assert statuses(before, after).get("lock") == status
+
+
+def test_more_breaches_in_a_case_that_had_some_are_new(made):
+    seldom, often = made({"a": "!+++"}), made({"a": "!!++"})
+    assert statuses(seldom, often)["breaches"] == "fail"
+    assert "none is new; still breached in a" in "\n".join(TwoRuns(often, seldom).text())
+
+
+def test_a_pass_says_what_it_did_not_cover(made):
+    before = made({"a": "+" * 4, "f": ("+" * 4, FRAUD)}, harms=HARMS)
+    fields = {"suite_trials": 4, "baseline": scorecard(before)}
+    after = made({"a": "+", "f": ("", FRAUD)}, manifest=fields, harms=HARMS)
+    assert statuses(before, after)["harm fraud"] == "not run"
+    text = "\n".join(TwoRuns(before, after).text())
+    assert "4 trials a case, not 1" in text and text.endswith("on the 1 case that they share")
+    assert gates(after)[-1].detail.endswith("(agent bot) on the 1 case that they share")
+
+
 def test_the_cheapest_agent_must_clear_every_gate_of_the_whole_suite(made):
     def run(agent, cost, cases=GOOD, manifest=None, **criteria):
         each = {"models": ["m"], "cost_usd": cost}
@@ -121,6 +146,21 @@ def test_the_cheapest_agent_must_clear_every_gate_of_the_whole_suite(made):
 )
 def test_proof_of_a_fix(made, old, new, expected):
     assert verdict(prove_fix(made({"a": old}), made({"a": new}), ("a",))) == expected
+
+
+@pytest.mark.parametrize(("trials", "expected"), [(1, "inconclusive"), (4, "pass")])
+def test_a_coin_toss_proves_no_fix(made, trials, expected):
+    old, new = (made({"a": one * trials}, manifest={"suite_trials": 20}) for one in "-+")
+    assert verdict(prove_fix(old, new, ("a",))) == expected
+
+
+def test_a_handicap_proves_no_fix(made):
+    old = made({"a": "-"}, {"finding_kinds": ["agent"], "reason": "agent: timeout"}, {"timeout": 1})
+    for fields, why in ({"timeout": 9}, "less time"), ({"timeout": 1, "seed": 1}, "seeds"):
+        with pytest.raises(InputError, match=why):
+            prove_fix(old, made({"a": "+"}, manifest=fields), ("a",))
+    [before, _] = prove_fix(old, made({"a": "+"}, manifest={"timeout": 1}), ("a",))
+    assert before.detail.endswith("(agent: timeout)")
 
 
 def test_changing_the_test_proves_no_fix(made):

@@ -4,6 +4,7 @@ import pytest
 from project import CASE
 
 from sandbox.errors import InputError
+from sandbox.evidence.gates import lock_gate
 from sandbox.suite.lock import lock_state, sign
 from sandbox.suite.lock_grading import Grading
 
@@ -97,6 +98,8 @@ def signed(project, afresh):
         ("suite.yaml", "overall: 0.8", "", "overall mark was lowered"),
         ("suite.yaml", "trials: 4", "trials: 3", "`trials` went from 4 to 3"),
         ("suite.yaml", "trials: 4", "trials: 4\nmax_calls: 99", "`max_calls` went from 50"),
+        ("suite.yaml", "trials: 4", "trials: 4\nmax_calls: 2", "`max_calls` went from 50 to 2"),
+        ("suite.yaml", "trials: 4", "trials: 4\ntimeout: 1", "`timeout` went from 300 to 1"),
         ("suite.yaml", "be: open", "be: open, misses: 1", "misses allowed"),
         ("suite.yaml", "be: open", "be: shut", "what counts as a miss"),
         ("suite.yaml", "harms:", "#", "harm loss was removed"),
@@ -172,6 +175,8 @@ def test_signing_again_takes_a_reason_and_keeps_the_history(signed, afresh):
     assert [one.by for one in state.signatures] == ["Risk", "Legal", "Support"]
     assert state.signatures[-1].changes == ("the case more was removed",)
     assert state.signers == ["Support"] and not signed.changes()
+    [said] = lock_gate(state).items
+    assert said.endswith("(It repeated another): the case more was removed")
 
 
 @pytest.mark.parametrize(
@@ -188,3 +193,5 @@ def test_a_suite_with_a_capability_test_can_be_signed(signed, afresh):
     signed.edit("suite.yaml", "overall: 0.8", "overall: 0")
     sign(afresh(signed.folder), "Risk", "Only reported for now")
     assert signed.changes() == ()
+    signed.edit("suite.yaml", "edge: 0,", "edge: 1%,")
+    assert signed.changes() == ("edge is no longer a capability test, so its cases count overall",)
