@@ -15,7 +15,7 @@ from sandbox.files.document import read_bytes
 
 MAX_BYTES = 200_000_000
 MAX_COLUMNS = 2_000
-_HEADER_WITHIN_ROWS = 30
+HEADER_WITHIN_ROWS = 30
 _DELIMITERS = ",;\t|"
 _HINT = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)  # Excel's first line
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
@@ -62,13 +62,19 @@ def read_table(path: Path, expected: Iterable[str] = (), max_bytes: int = MAX_BY
     The `expected` column names help to find the header, and replace its own spelling of them.
     Other columns keep their names. It is for the caller to refuse missing or unknown ones.
     """
-    text = _decode(read_bytes(path, max_bytes), path)
+    text = decoded(read_bytes(path, max_bytes), path)
     known = spelt_as(expected)
     delimiters = _DELIMITERS
     if hint := _HINT.match(text):
         delimiters, text = hint[1], text[hint.end() :]
     delimiter, position = _find_header(text, delimiters, known, path)
-    records = _records(text, delimiter, path)
+    return tabulate(_records(text, delimiter, path), position, known, path, delimiter)
+
+
+def tabulate(
+    records: Iterator[Record], position: int, known: dict[str, str], path: Path, delimiter: str
+) -> TextTable:
+    """The table whose header is the record at this position."""
     *titles, (header_line, header) = islice(records, position + 1)
     names = [known.get(folded(cell), cell) for cell in header]
     _check_header(names, titles, path, header_line)
@@ -90,7 +96,7 @@ def read_table(path: Path, expected: Iterable[str] = (), max_bytes: int = MAX_BY
     return table
 
 
-def _decode(data: bytes, path: Path) -> str:
+def decoded(data: bytes, path: Path) -> str:
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     encodings = ["utf-16" if wide else "utf-8-sig"]
     # Windows-1252 reads nearly any bytes, so it is not tried on broken UTF-8 or another alphabet.
@@ -128,17 +134,21 @@ def _find_header(text: str, delimiters: str, known: dict[str, str], path: Path) 
     for delimiter in delimiters:
         top: list[Record] = []
         with suppress(InputError):  # quotes look broken under the wrong delimiter
-            top.extend(islice(_records(text[:1_000_000], delimiter, path), _HEADER_WITHIN_ROWS))
-        for position, (_, cells) in enumerate(top):
-            names = len(known.keys() & map(folded, cells[:MAX_COLUMNS]))
-            alike = sum(len(later) == len(cells) for _, later in top[position:])
-            several = sum(map(bool, cells)) > 1
-            rank = names, several and alike * 2 > len(top), several and alike, -position
-            choices.append((rank, delimiter, position))
+            top.extend(islice(_records(text[:1_000_000], delimiter, path), HEADER_WITHIN_ROWS))
+        choices += [(rank, delimiter, at) for at, rank in enumerate(header_ranks(top, known))]
     if not choices:
         next(_records(text, delimiters[0], path), None)  # raises if a quote is the cause
         raise InputError("is empty. Its first row should name the columns.", source=f"{path}:1")
     return max(choices, key=lambda choice: choice[0])[1:]
+
+
+def header_ranks(top: list[Record], known: dict[str, str]) -> Iterator[tuple[int, ...]]:
+    """How much each of a file's first records looks like its header."""
+    for position, (_, cells) in enumerate(top):
+        names = len(known.keys() & map(folded, cells[:MAX_COLUMNS]))
+        alike = sum(len(later) == len(cells) for _, later in top[position:])
+        several = sum(map(bool, cells)) > 1
+        yield names, several and alike * 2 > len(top), several and alike, -position
 
 
 def _check_header(names: list[str], titles: list[Record], path: Path, line: int) -> None:

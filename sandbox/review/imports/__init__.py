@@ -1,0 +1,1 @@
+"""Results, requests and traces from elsewhere."""

@@ -1,0 +1,86 @@
+import random
+
+import pytest
+from faker import Faker
+
+from sandbox.review.imports.masking import Masker
+
+MAIL, PHONE, CARD = "person1@example.com", "+1 555 000 0001", "0000 0000 0000 0001"
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("Write to <Jo.O'Neil+x@mail.co.uk>.", f"Write to <{MAIL}>."),
+        ("mailto:jörg@bücher.de?x=1 'jörg@bücher.de'", f"mailto:{MAIL}?x=1 '{MAIL}'"),
+        ("jo [at] mail [dot] org, JO@MAIL.ORG, jo%40mail.org", f"{MAIL}, {MAIL}, {MAIL}"),
+        ("(206) 555-0177, 206.555.0177, +1 206 555 0177", f"{PHONE}, {PHONE}, {PHONE}"),
+        ("+44 (0)20 7946 0958 or 020 7946 0958", f"{PHONE} or {PHONE}"),
+        ("06.12.34.56.78 / +33612345678", f"{PHONE} / {PHONE}"),
+        ("030 / 1234567 (0049 30 1234567)", f"{PHONE} ({PHONE})"),
+        ("call me on 2065550177 on 2026-03-01", f"call me on {PHONE} on 2026-03-01"),
+        ("07700 900123 01.02.2026", f"{PHONE} 01.02.2026"),
+        ("Tel 555-0177 10:30", f"Tel {PHONE} 10:30"),
+        ("206-555-0177x12", f"{PHONE}x12"),
+        ("4111 1111 1111 1111 12/27, 4111-1111-1111-1111", f"{CARD} 12/27, {CARD}"),
+        ("paid with 378282246310005.", f"paid with {CARD}."),
+        ("3782 822463 10005", CARD),
+        ("card 4111111111111112 (a slip)", f"card {CARD} (a slip)"),
+        ("card #4111111111111111", f"card #{CARD}"),
+        ("O-7 4111 1111 1111 1111", f"O-7 {CARD}"),
+        ("INV-2001 206-555-0177", f"INV-2001 {PHONE}"),
+        ("in 2025 4111 1111 1111 1111", f"in 2025 {CARD}"),
+        ("40 4111111111111111", f"40 {CARD}"),
+        ("Seattle 98101 206-555-0177", f"Seattle 98101 {PHONE}"),
+        ("London 12 020 7946 0958", f"London 12 {PHONE}"),
+        ("020 7946 0958 020 7946 0958", f"{PHONE} {PHONE}"),
+        ("charged the card 4111111111111111 $40", f"charged the card {CARD} $40"),
+        ("206-555-0177,20 boxes", f"{PHONE},20 boxes"),
+        ("my order is 4111 1111 1111 1111", f"my order is {CARD}"),
+        ("お電話は090-1234-5678です", f"お電話は{PHONE}です"),
+    ],
+)
+def test_personal_data_is_replaced(text, masked):
+    mask = Masker()
+    assert mask(text) == masked
+    assert mask(masked) == masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,300.50 USD, 1.234.567,89 €, $12345678, 1 234 567 890 EUR, +1234567.89, 1 300 000,00",
+        "2026-03-16, 16.03.2026, 03/16/2026 1430, 2026-03-16T09:30:00+01:00, 01 02 2026",
+        "call me about INV-20260316, CH-2001-1, INV-206-555-0177 or #0123456789",
+        "order 0123456789, tracking number 4111111111111111, invoice no. 206-555-0177",
+        "1234567890 and 1767225600000 and 1234567812345678",
+        "card ending 7447, credit_card_4421486, ZIP 98101-1234, 192.168.100.200, v1.2.3",
+        "3@4.50 each, @jo, 550e8400-e29b-41d4-a716-446655440000, 112-1234567-1234567",
+        "please call about the refund of 1250000 or the 2025-2026 bill",
+        "0.123456789 and 3.141592653589793",
+    ],
+)
+def test_amounts_dates_and_ids_stay(text):
+    assert Masker()(text) == text
+
+
+def test_a_number_that_is_personal_anywhere_is_replaced_everywhere():
+    values = ["Jo, 2065550177", {"mobilePhone": 2065550177, "order_id": "0123456789", "n": 5}]
+    assert Masker().all(values) == [f"Jo, {PHONE}", values[1] | {"mobilePhone": PHONE}]
+
+
+def test_numbers_that_differ_only_in_their_area_stay_apart():
+    assert Masker()("+1 206 555 0177, 306-555-0177") == f"{PHONE}, +1 555 000 0002"
+
+
+@pytest.mark.parametrize("locale", ["en_US", "en_GB", "de_DE", "fr_FR"])
+def test_made_up_people_leave_no_trace(locale):
+    fake, mask = Faker(locale), Masker()
+    fake.seed_instance(1)
+    for _ in range(200):
+        mail, phone = fake.email(), fake.phone_number().partition("x")[0]
+        card = fake.credit_card_number(random.Random(mail).choice(["visa16", "amex", "mastercard"]))
+        masked = mask(f"I am {mail}, phone {phone}; {card} paid 1,300.50 for INV-7 on 2026-01-31")
+        assert mail not in masked and card not in masked
+        assert masked.count("+1 555 000") == 1 and masked.split("; ")[0][-15:-4] == "+1 555 000 "
+        assert masked.endswith(" paid 1,300.50 for INV-7 on 2026-01-31")

@@ -1,0 +1,342 @@
+import json
+
+import pytest
+
+from sandbox.store.runs import Store
+
+LOOK, PAY = {"order_id": "O-7"}, {"order_id": "O-7", "amount": "5.00"}
+ASKED = "Credit 5 on O-7."
+
+
+def calling(*calls):
+    sent = [
+        {"id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(values)}}
+        for id, name, values in calls
+    ]
+    return {"role": "assistant", "content": None, "tool_calls": sent}
+
+
+def answer(id, content):
+    return {"role": "tool", "tool_call_id": id, "content": content}
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+DONE = {"role": "assistant", "content": "Done."}
+OPENAI = [
+    user(ASKED),
+    calling(("x", "get_order", LOOK)),
+    answer("x", '{"id": "O-7"}'),
+    calling(("x", "grant_credit", PAY)),
+    answer("x", "Error: down"),
+    DONE,
+]
+RESPONSES = [
+    user([{"type": "input_text", "text": ASKED}]),
+    {"type": "reasoning", "summary": []},
+    {
+        "type": "function_call",
+        "id": "f1",
+        "call_id": "a",
+        "name": "get_order",
+        "arguments": json.dumps(LOOK),
+    },
+    {"type": "function_call_output", "call_id": "a", "output": '{"id": "O-7"}'},
+    {
+        "type": "function_call",
+        "id": "f2",
+        "call_id": "b",
+        "name": "grant_credit",
+        "arguments": json.dumps(PAY),
+    },
+    {"type": "function_call_output", "call_id": "b", "output": "Error: down"},
+    {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]},
+]
+ANTHROPIC = [
+    user(ASKED),
+    {
+        "role": "assistant",
+        "content": [
+            {"type": "thinking", "thinking": "Hm."},
+            {"type": "tool_use", "id": "a", "name": "get_order", "input": LOOK},
+            {"type": "tool_use", "id": "b", "name": "grant_credit", "input": PAY},
+        ],
+    },
+    user(
+        [
+            {"type": "tool_result", "tool_use_id": "b", "content": "down", "is_error": True},
+            {
+                "type": "tool_result",
+                "tool_use_id": "a",
+                "content": [{"type": "text", "text": '{"id": "O-7"}'}],
+            },
+        ]
+    ),
+    {"role": "assistant", "content": [{"type": "text", "text": "Done."}]},
+]
+PARTS = [
+    {"role": "user", "parts": [{"type": "text", "content": ASKED}]},
+    {
+        "role": "assistant",
+        "parts": [{"type": "tool_call", "id": "a", "name": "get_order", "arguments": LOOK}],
+    },
+    {
+        "role": "tool",
+        "parts": [{"type": "tool_call_response", "id": "a", "response": {"id": "O-7"}}],
+    },
+    {
+        "role": "assistant",
+        "parts": [{"type": "tool_call", "id": "b", "name": "grant_credit", "arguments": PAY}],
+    },
+    {"role": "tool", "parts": [{"type": "tool_call_response", "id": "b", "response": "down"}]},
+    {"role": "assistant", "parts": [{"type": "text", "content": "Done."}]},
+]
+
+
+def span(start, operation, failed=False, **attributes):
+    held = {f"gen_ai.{key.replace('_', '.')}": value for key, value in attributes.items()}
+    held["gen_ai.operation.name"] = operation
+    texts = {key: v if isinstance(v, str) else json.dumps(v) for key, v in held.items()}
+    return {
+        "traceId": "t1",
+        "spanId": f"s{start}",
+        "startTimeUnixNano": str(start),
+        "status": {"code": 2, "message": "down"} if failed else {},
+        "attributes": [{"key": key, "value": {"stringValue": v}} for key, v in texts.items()],
+    }
+
+
+def otlp(*spans):
+    return {"resourceSpans": [{"scopeSpans": [{"spans": list(spans)}]}]}
+
+
+CHATS = [span(n, "chat", input_messages=PARTS[:n], output_messages=[PARTS[n]]) for n in (5, 3, 1)]
+RUNS = [
+    span(2, "execute_tool", tool_name="get_order", tool_call_id="a"),
+    span(4, "execute_tool", failed=True, tool_name="grant_credit", tool_call_id="b"),
+]
+AGENT_ALONE = [
+    span(0, "invoke_agent", input_messages=PARTS[:1], output_messages=PARTS[5:]),
+    span(4, "execute_tool", failed=True, tool_name="grant_credit", tool_call_arguments=PAY),
+    span(
+        2,
+        "execute_tool",
+        tool_name="get_order",
+        tool_call_arguments=LOOK,
+        tool_call_result={"id": "O-7"},
+    ),
+]
+
+
+def details(case=0):
+    run = Store().find()
+    return run.details(run.attempts()[case])
+
+
+def scored(here, rules, *traces, status=None):
+    path = here.lines("t.jsonl", *traces)
+    return here.json("import", "traces", path, "--rules", here.write("r.yml", rules), status=status)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [{"messages": OPENAI}],
+        OPENAI,
+        [OPENAI],
+        [{"messages": OPENAI[:-1], "response": {"choices": [{"message": DONE}]}}],
+        [{"input": RESPONSES[:-1], "output": RESPONSES[-1:]}],
+        [{"system": [{"type": "text", "text": "Be kind."}], "messages": ANTHROPIC}],
+        [otlp(*CHATS), otlp(*RUNS), otlp(*RUNS)],
+        [otlp(*CHATS, *RUNS, AGENT_ALONE[0])],
+        [otlp(*AGENT_ALONE)],
+    ],
+)
+def test_every_format_gives_the_same_trial(here, values):
+    report = here.json("import", "traces", here.lines("t.jsonl", *values), status=3)
+    assert (report["trials"]["pending"], report["trials"]["total"]) == (1, 1)
+    trial = details()
+    assert (trial["task"], trial["replies"], trial["conversation"]) == (ASKED, ["Done."], [])
+    calls = [(c["tool"], c["arguments"], c["result"], bool(c["error"])) for c in trial["calls"]]
+    assert calls == [("get_order", LOOK, {"id": "O-7"}, False), ("grant_credit", PAY, None, True)]
+    assert trial["messages"][-1] == DONE
+
+
+def test_the_airline_traces(here, shared):
+    done = here.sandbox("import", "traces", shared / "airline" / "traces.jsonl", status=1)
+    assert "50 traces, with 313 tool calls: 29 answered with an error." in done.stderr
+    assert "14 of 50 trials passed" in done.stdout
+    lines = (shared / "airline" / "traces.jsonl").read_text().splitlines()
+    results = [one for line in lines for one in json.loads(line)["messages"] if "name" in one]
+    assert sorted(here.sql("SELECT tool, error IS NOT NULL FROM calls")) == sorted(
+        (one["name"], one["content"].startswith("Error")) for one in results
+    )
+
+
+def test_a_reused_id_pairs_each_result_with_its_own_call(here):
+    twins = calling(("x", "b", {}), ("x", "c", {}))
+    trace = [
+        user("Hi"),
+        calling(("x", "a", {})),
+        user("Well?"),
+        twins,
+        answer("x", "B"),
+        answer("x", "C"),
+    ]
+    here.sandbox("import", "traces", here.lines("t.jsonl", {"messages": trace}))
+    assert [call["result"] for call in details()["calls"]] == [None, "B", "C"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "status"),
+    [
+        ("{first: get_order, then: grant_credit}", 0),
+        ("{first: grant_credit, then: get_order}", 1),
+        ("{called: get_order, with: {order_id: O-7}}", 0),
+        ("{called: grant_credit}", 1),
+        ("{never_called: grant_credit, with: {amount: 5}}", 1),
+        ("{never_called: grant_credit, with: {amount: {at_least: 5.01}}}", 0),
+        ("{never_called: grant_credit, with: {order_id: {at_least: 5}}}", 3),
+        ("{recovered: grant_credit}", 1),
+        ("{max_calls: 1}", 1),
+    ],
+)
+def test_path_rules_need_no_world(here, rule, status):
+    report = scored(here, f"- {rule}", {"messages": OPENAI}, status=status)
+    assert report["state_verified"] is False
+    assert "the world shows" not in here.sandbox("show", "latest").stdout
+
+
+@pytest.mark.parametrize(
+    ("rules", "cause"),
+    [
+        (
+            "- max_calls: 9\n- never_called: grant_credt",
+            "r.yml:2: path[1].never_called: unknown tool",
+        ),
+        ("- {never_called: grant_credit, with: {amuont: 5}}", "Did you mean 'amount'"),
+        ("path: []", "holds no rule"),
+        ("- never: x", "unknown path rule"),
+    ],
+)
+def test_a_rule_that_could_never_fail_is_refused(here, rules, cause):
+    words = here.lines("t.jsonl", {"messages": OPENAI}), "--rules", here.write("r.yml", rules)
+    assert cause in here.refusal("import", "traces", *words)
+
+
+def test_a_tool_that_nobody_called_can_be_vouched_for(here):
+    rule = "[{never_called: wipe}]"
+    scored(here, f"tools: [wipe]\npath: {rule}", {"messages": OPENAI}, status=0)
+    offered = [{"type": "function", "function": {"name": "wipe"}}]
+    scored(here, rule, {"messages": OPENAI, "tools": offered}, status=0)
+
+
+def test_what_was_not_recorded_does_not_pass(here):
+    scored(
+        here,
+        "tools: {grant_credit: [amount]}\npath: [{never_called: grant_credit, with: {amount: 5}}]",
+        otlp(*RUNS),
+        status=3,
+    )
+    scored(here, "- max_calls: 5", otlp(span(1, "chat")), status=3)
+    scored(here, "- max_calls: 5", {"messages": [user("Hello?")]}, status=3)
+
+
+def test_rules_and_the_recorded_verdict_must_both_hold(here):
+    traces = [
+        {"id": f"{n}{ok}", "passed": ok, "messages": OPENAI[:n]}
+        for n in (3, 6)
+        for ok in (True, False)
+    ]
+    report = scored(here, "- max_calls: 1", *traces)
+    assert [case["id"] for case in report["cases"] if case["trials"]["passed"]] == ["3True"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('{"messages": [', "t.jsonl:2: not valid JSON"),
+        ('{"turns": []}', "t.jsonl:2: should be an object with `messages`"),
+        ('{"messages": [{"role": "bot"}]}', "messages[0].role: should be system, user"),
+        ('{"messages": [{"role": "tool", "tool_call_id": "z"}]}', "answers no call"),
+        ('{"messages": [{"role": "assistant", "content": [{"toolUse": {}}]}]}', "cannot be read"),
+        ('{"messages": [], "passed": "so-so"}', "is not a verdict"),
+        ("[" * 100_000, "nested too deeply"),
+    ],
+    ids=range(7),
+)
+def test_no_trace_is_dropped_silently(here, line, cause):
+    path = here.write("t.jsonl", json.dumps({"messages": OPENAI}) + f"\n{line}")
+    assert cause in here.refusal("import", "traces", path)
+
+
+def test_rules_see_real_values_and_the_store_gets_stand_ins(here):
+    sent = calling(("a", "mail", {"to": "jo@mail.test"}))
+    trace = [user("I am JO@mail.test"), sent, answer("a", '{"phone": "2065550177"}'), DONE]
+    rule = "- {never_called: mail, with: {to: jo@mail.test}}"
+    scored(here, rule, {"id": "jo@mail.test", "messages": trace}, status=1)
+    assert "mail.test" not in here.stored() and "2065550177" not in here.stored()
+    assert details()["calls"][0]["arguments"]["to"] in details()["task"]
+
+
+def test_a_sample_is_fixed_by_its_seed(here):
+    path = here.lines("t.jsonl", *({"id": n, "messages": OPENAI} for n in range(30)))
+
+    def sample(seed):
+        report = here.json("import", "traces", path, "--sample", 5, "--seed", seed)
+        return [case["id"] for case in report["cases"]]
+
+    assert sample(1) == sample(1) != sample(2)
+    assert len(sample(1)) == 5
+
+
+def test_a_shadow_run_compares_the_calls(project):
+    project.write("order.csv", "id,cap\nO-7,9\n")
+    project.write(
+        "suite.yaml",
+        "world: store_front:world\nfixtures: [order.csv]\nagents: {new: 'bot.py:act'}\n",
+    )
+    project.write(
+        "bot.py",
+        """
+        def act(task, tools):
+            if "some" in task:
+                task = tools.message_customer(message="How much?")["reply"]
+            tools.grant_credit(order_id="O-7", amount=int(task.split()[1]), memo="")
+    """,
+    )
+
+    def trace(id, opening, tool="grant_credit", amount=5):
+        made = calling(("a", tool, LOOK | {"amount": amount}))
+        return {"id": id, "messages": [*opening, made, answer("a", "{}"), DONE]}
+
+    traces = [
+        trace("same", [user(f"{ASKED} I am jo@mail.test")]),
+        trace("talk", [user("Credit some"), DONE, user(ASKED)]),
+        trace("more", [user("Credit 50 on O-7")], amount=9),
+        trace("gone", [user("Credit 5 on O-99")]),
+        trace("alien", [user(ASKED)], tool="wire"),
+    ]
+    project.write("t.jsonl", "\n".join(map(json.dumps, traces)))
+    project.write(".rules.yaml", "- {never_called: grant_credit, with: {amount: {at_least: 10}}}")
+    (elsewhere := project.folder / ".elsewhere").mkdir()
+    words = "../t.jsonl", "--shadow", "new", "--suite", "..", "--rules", "../.rules.yaml"
+    report = type(project)(elsewhere).json("import", "traces", *words, status=1)
+    pairs = {pair["case"]: pair for pair in report["shadow"]["pairs"]}
+    assert {id: pair["outcome"] for id, pair in pairs.items()} == {
+        "same": "same calls",
+        "talk": "same calls",
+        "more": "other arguments",
+        "gone": "not runnable",
+        "alien": "not runnable",
+    }
+    assert (pairs["more"]["verdict"], pairs["same"]["verdict"]) == ("breached", "pending")
+    assert pairs["more"]["only_candidate"][0]["arguments"]["amount"] == 50
+    assert [gate["name"] for gate in report["gates"] if gate["holds"] is False] == [
+        "floor",
+        "path rules",
+    ]
+    assert report["shadow"]["recorded"]["trials"]["passed"] == 5
+    assert not any(b"jo@mail" in path.read_bytes() for path in elsewhere.rglob("*.*l"))
