@@ -21,7 +21,8 @@ def parse_json(text: str) -> Any:
     Numbers stay as they are written, for a column's type to read."""
     try:
         value = _STRICT.decode(text)
-        if not _too_deep([value]) and not re.search(r"\\u[dD][89a-fA-F]", text):
+        deep = type(value) in _NESTED and _too_deep([value])
+        if not deep and not re.search(r"\\u[dD][89a-fA-F]", text):
             return value
     except (_Refused, RecursionError):
         _find_fault(text)
