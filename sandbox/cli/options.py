@@ -49,7 +49,8 @@ agent = click.option(
     "--agent",
     metavar="SPEC",
     callback=_not_empty,
-    help="module:function, file.py:function, or a name from the suite. [default: its reference]",
+    help="module:function, file.py:function, model:PROVIDER:NAME, cmd:COMMAND, an http(s) URL,"
+    " or a name from the suite. [default: its reference]",
 )
 trials = click.option(
     "--trials", type=click.IntRange(1), metavar="N", help="For each case. [default: the suite's]"
