@@ -10,6 +10,7 @@ from sqlalchemy.exc import IntegrityError, StatementError
 from sandbox.engine.image import Image, Seed
 from sandbox.engine.records import Change, Key
 from sandbox.engine.session import WorldSession
+from sandbox.engine.values import same
 from sandbox.errors import InputError, ToolError
 
 T = TypeVar("T")
@@ -115,7 +116,7 @@ class Database:
             before = self.state.row(table, tuple(key.values()))
             stored = self._raw.execute(table.select_by_key, stored_key).fetchone()
             after = table.decode(stored) if stored else None
-            if before != after:
+            if not same(before, after):
                 changes.append(Change(table.name, key, before, after))
         state = self.state.changed(changes)
         for change in changes:

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from sandbox.engine.values import show
+from sandbox.engine.values import same, show
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.document import settle_types
 
@@ -71,7 +71,7 @@ class Pattern:
 
     def misses(self, values: Mapping[str, Any]) -> list[str]:
         """The fields that do not hold what they should."""
-        wrong = [n for n, value in self.exact.items() if n not in values or values[n] != value]
+        wrong = [n for n, v in self.exact.items() if n not in values or not same(values[n], v)]
         if self._tests:
             wrong += [n for n, test in self._tests.items() if not test(values.get(n))]
         return wrong
@@ -112,13 +112,13 @@ def _test(name: str, word: str, operand: Any, read: Read) -> Test:
         if not isinstance(operand, list | tuple) or not operand:
             raise InputError("one_of takes a list of values", name)
         choices = [read(name, choice) for choice in operand]
-        return lambda value: value in choices
+        return lambda value: any(same(value, choice) for choice in choices)
     if word in ("contains", "matches"):
         with within(name, word):
             return _text_test(word, operand)
     bound = read(name, operand)
     if word == "equals":
-        return lambda value: bool(value == bound)
+        return lambda value: same(value, bound)
     compare = operator.ge if word == "at_least" else operator.le
     return lambda value: value is not None and compare(value, bound)
 

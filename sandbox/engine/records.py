@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from sandbox.engine.values import jsonable, show, show_fields, storable
+from sandbox.engine.values import jsonable, same, show, show_fields, storable
 from sandbox.errors import ToolError
 
 Row = dict[str, Any]
@@ -34,7 +34,7 @@ class Change:
     def fields(self) -> list[str]:
         """The columns that an update changed."""
         before, after = self.before, self.after
-        return [name for name in after if before[name] != after[name]] if before and after else []
+        return [n for n in after if not same(before[n], after[n])] if before and after else []
 
     def record(self) -> dict[str, Any]:
         return {
@@ -111,7 +111,7 @@ def net(changes: Iterable[Change]) -> list[Change]:
             rows[place] = Change(change.table, change.key, first.before, change.after)
         else:
             rows[place] = change
-    return [change for change in rows.values() if change.before != change.after]
+    return [change for change in rows.values() if not same(change.before, change.after)]
 
 
 def net_changes(details: dict[str, Any]) -> list[Change]:

@@ -143,6 +143,8 @@ class Table:
             value = read(written)
             if type(value) is int and not -(2**63) <= value < 2**63:
                 raise InputError("is too large for SQLite, whose integers end at 2**63")
+            if type(value) is bool and isinstance(kind, sa.Integer):
+                return int(value)  # as it is read back
             if isinstance(value, datetime) and not value.tzinfo and isinstance(kind, UTCDateTime):
                 return value.replace(tzinfo=UTC)
             floating = isinstance(value, Decimal) and isinstance(kind, sa.Numeric)

@@ -100,6 +100,17 @@ def storable(value: Any, depth: int = 0) -> Any:
         return f"<{type(value).__name__}>"
 
 
+def same(one: Any, other: Any) -> bool:
+    """Equality as in JSON, where true is not 1 and false is not 0."""
+    if one != other:
+        return False
+    if isinstance(one, dict):
+        return all(map(same, one.values(), map(other.get, one)))
+    if isinstance(one, list):
+        return all(map(same, one, other))
+    return isinstance(one, bool) == isinstance(other, bool)
+
+
 def leaves(value: Any) -> Iterator[Any]:
     """Every scalar inside a JSON value."""
     if isinstance(value, dict | list):
