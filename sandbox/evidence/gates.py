@@ -57,9 +57,10 @@ def _floor(summary: Summary, everything: Tally) -> Gate:
         return Gate("floor", "not run", "no state was verified")
     tally = summary.tally
     detail = f"{counted(tally.breached, 'breach')} in {counted(len(summary.results), 'trial')}"
-    for cases, where in (summary.must_fail, "a must-fail case"), (summary.drafts, "drafts"):
-        if more := sum(case.tally.breached for case in cases):
-            detail += f", and {more:,} in {where}"
+    if more := sum(case.tally.breached for case in summary.must_fail):
+        detail += f", and {more:,} in a must-fail case"
+    if cold := [result.verdict for case in summary.drafts for result in case.results]:
+        detail += f", and {cold.count('breached'):,} in {counted(len(cold), 'trial')} of drafts"
     at_fault = [id for id, case in summary.every_case.items() if case.tally.breached]
     status = decided(summary.breaches, everything.errored + everything.missing)
     return Gate("floor", status, f"{detail}; none is allowed", at_fault)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 
+from sandbox.errors import InputError
 from sandbox.evidence import stats
 from sandbox.evidence.criteria import Mark
 from sandbox.evidence.figures import BreachBound
@@ -52,6 +53,8 @@ class Outlook:
         self.manifest, self.rate = manifest, rate
         criteria, empty = manifest.criteria, Summary(manifest, [])
         self.cases = cases = [case.plan for case in empty.cases.values()]
+        if not cases:
+            raise InputError("only drafts are selected, and they are in no rate. Give them keys.")
         self.trials = sum(case.trials for case in cases)
         marked = [case for case in cases if criteria.mark(case.kind).demands_something]
         self.rates = [

@@ -55,6 +55,8 @@ def cases_table(summary: Summary) -> list[str]:
         passed, total = case.tally.count
         reason = case.worst.reason if case.worst else ""
         rows.append([case.plan.id, case.plan.kind, f"{passed}/{total}", _interval(case), reason])
+    for case in summary.drafts:
+        rows.append([case.plan.id, "draft", "", "", case.worst.reason if case.worst else ""])
     header = ["case", "kind", "passed", "95% interval", "worst finding"]
     return [*table(rows, header), *_unverified(summary.manifest)]
 

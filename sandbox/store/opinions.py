@@ -47,7 +47,7 @@ def read_opinions(folder: Path, kind: type[Opinion]) -> list[Opinion]:
     found: list[Opinion] = []
     for path in sorted(folder.glob(f"*.{_FILES[kind]}")):
         try:
-            found += _reader(kind).validate_python(read_lines(path))
+            found += _reader(_FILES[kind]).validate_python(read_lines(path))
         except ValidationError as error:
             first = error.errors()[0]
             problem = f"is damaged ({first['loc'][-1]}: {first['msg']})"
@@ -56,5 +56,5 @@ def read_opinions(folder: Path, kind: type[Opinion]) -> list[Opinion]:
 
 
 @cache
-def _reader(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(list[kind])
+def _reader(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(list[Label] if name == _FILES[Label] else list[Judgement])

@@ -31,7 +31,7 @@ class _Dumper(yaml.SafeDumper):
         """`10.10` goes back as it was written: quotes would make it text, a float 10.1."""
         if isinstance(settle_types(data), str):
             return self.represent_str(str(data))
-        tag = self.resolve(yaml.ScalarNode, data, (True, False))  # type: ignore[no-untyped-call]
+        tag = self.resolve(yaml.ScalarNode, data, (True, False))
         return self.represent_scalar(tag, str(data))
 
     def ignore_aliases(self, data: Any) -> bool:

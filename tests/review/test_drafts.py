@@ -78,7 +78,7 @@ def test_a_breach_in_a_draft_fails_the_run(project):
     project.write("draft.yaml", DRAFT.replace("cap: 9", "cap: 4"))
     [floor] = [gate for gate in gates(stored(project, good).summary()) if gate.status == "fail"]
     assert (floor.name, floor.at_fault) == ("floor", ["cold"])
-    assert "1 in drafts" in floor.detail
+    assert "1 in 1 trial of drafts" in floor.detail
 
 
 def test_a_run_is_inconclusive_until_a_person_has_seen_every_trial(project):
@@ -100,3 +100,9 @@ def test_check_tests_the_key_of_a_case_that_needs_review_and_leaves_drafts_alone
     project.sandbox("check", status=0)
     project.write("small.yaml", CASE.replace(", amount: 5", "") + "needs_review: true\n")
     project.sandbox("check", status=1)
+
+
+@pytest.mark.parametrize("command", ["check", "plan"])
+def test_drafts_alone_give_nothing_to_check_or_plan(project, command):
+    project.write("small.yaml", DRAFT)
+    assert "only drafts are selected" in project.sandbox(command, status=2).stderr

@@ -159,3 +159,19 @@ def test_promotion_from_the_page(project, page):
         page.keyboard.press("Control+Enter")
         page.get_by_text("Saved the case small-regression").wait_for()
     assert load_suite(project.folder).case("small-regression").kind == "regression"
+
+
+def test_long_results_stay_open_and_arrow_keys_leave_the_verdict_alone(project, page):
+    def wordy(task, tools):
+        tools.grant_credit(order_id="O-1", amount=5, memo="word " * 50)
+
+    run = stored(project, wordy, wordy)
+    with served(run) as server:
+        page.goto(server.url)
+        assert not page.is_visible(".timeline pre")
+        page.click("[value=fail]")
+        page.keyboard.press("ArrowDown")
+        page.keyboard.type("ej")
+        page.wait_for_url("**/2")
+        assert page.is_visible(".timeline pre")
+    assert [label.verdict for label in run.labels()] == ["fail"]

@@ -46,8 +46,6 @@ def solve(request: Request, progress: Progress) -> tuple[Manifest, dict[str, Sol
 
 
 def judge(case: Case, solution: Solution | None) -> Iterator[Flaw]:
-    if case.draft and not (solution and solution.result.verdict == "breached"):
-        return  # it has no key to test
     if solution is None:
         yield Flaw("inconclusive", "reference", "the reference's trial did not finish.", case.id)
         return

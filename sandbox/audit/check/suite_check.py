@@ -10,6 +10,7 @@ from sandbox.audit.check.reference import judge, solve
 from sandbox.audit.check.workers import Work, examined
 from sandbox.engine.case import Case
 from sandbox.engine.checks import check_name
+from sandbox.errors import InputError
 from sandbox.runner.jobs import Progress, Request
 from sandbox.store.runs import Store
 from sandbox.suite.suite import Suite, load_suite
@@ -20,21 +21,23 @@ Tick = Callable[[int, int], None]
 @dataclass(frozen=True)
 class Checked:
     suite: Suite
-    cases: list[Case]  # those that were selected
+    cases: list[Case]  # those that were selected, without drafts
     solved: int  # the cases on which the reference did as it should
     findings: Findings
 
     @property
     def whole(self) -> bool:
-        return len(self.cases) == len(self.suite.cases)
+        return len(self.cases) == sum(not case.draft for case in self.suite.cases)
 
 
 def check_suite(request: Request, store: Store, tick: Tick = lambda done, total: None) -> Checked:
     """`request.agent` stands in for the suite's reference. `store` is only read."""
     suite = load_suite(request.suite, request.seed or 0)
-    cases = suite.select(request.cases, request.kinds)
+    cases = [case for case in suite.select(request.cases, request.kinds) if not case.draft]
+    if not cases:
+        raise InputError("only drafts are selected, and they have no answer key to check")
     progress = Progress(on_change=lambda now: tick(now.verdicts.total(), 2 * len(cases)))
-    manifest, solutions = solve(request, progress)
+    manifest, solutions = solve(replace(request, cases=tuple(c.id for c in cases)), progress)
     found = Findings(trials=len(solutions))
     found.flaws += [flaw for case in cases for flaw in judge(case, solutions.get(case.id))]
     checked = Checked(
@@ -49,7 +52,7 @@ def check_suite(request: Request, store: Store, tick: Tick = lambda done, total:
             for id, stage in suite.stages.items()
             if (solution := solutions.get(id))
             and solution.result.faultless
-            and not (stage.case.must_fail or stage.case.draft)
+            and not stage.case.must_fail
         }
         work = Work(suite, passed, request.timeout or suite.settings.timeout)
         for done, one in enumerate(examined(work, request.workers), 1):

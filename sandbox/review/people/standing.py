@@ -57,7 +57,7 @@ class Standing:
         self.autonomy = self.outcomes["unaided"], len(self.reviewed)
         self.interval = stats.wilson(*self.autonomy)
         self.reviewers = Counter(label.by for one in self.reviewed for label in one.labels)
-        self.causes = Counter(
+        self.causes: Counter[str] = Counter(
             cause
             for one in self.reviewed
             for cause in sorted({label.cause for label in one.labels if label.cause})

@@ -66,6 +66,17 @@ promote?.addEventListener("submit", async (event) => {
   said.scrollIntoView({ block: "nearest" });
 });
 
+function expand(open) {
+  sessionStorage.expanded = open;
+  byId("expand")?.setAttribute("aria-pressed", open);
+  for (const result of document.querySelectorAll(".timeline details")) result.open = open;
+}
+expand(sessionStorage.expanded === "true");
+byId("expand")?.addEventListener("click", () => expand(sessionStorage.expanded !== "true"));
+
+// After a mouse click, the arrow keys must scroll and not change the verdict.
+label?.addEventListener("click", ({ target, detail }) => detail && target.type === "radio" && target.blur());
+
 // Nothing that was typed is left behind.
 addEventListener("click", async (event) => {
   const link = event.target.closest("a");
@@ -91,5 +102,8 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   if (event.repeat) return; // a held key must not label trials that nobody has read
   control.matches("textarea") ? control.focus() : control.click();
-  if (control.matches("[open] > summary")) promote.key.focus();
+  if (control.matches("[open] > summary")) {
+    promote.key.focus();
+    promote.scrollIntoView({ block: "nearest" });
+  }
 });
