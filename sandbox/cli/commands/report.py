@@ -1,0 +1,69 @@
+"""`sandbox report`."""
+
+from pathlib import Path
+
+import click
+
+from sandbox.cli import options
+from sandbox.cli.output import print_json, print_lines, user_code, write_file
+from sandbox.errors import InputError
+
+_FORMS = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown"}
+
+
+@click.command("report")
+@click.argument("run_name", metavar="[RUN]", default="latest")
+@options.output_file("--out", required=True, help="The file to write: .html or .md.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["html", "markdown"], case_sensitive=False),
+    help="[default: by the ending of --out]",
+)
+@click.option("--baseline", metavar="RUN", help="Show before and after, against this run.")
+@options.store
+@options.as_json
+def command(
+    run_name: str, out: Path, form: str | None, baseline: str | None, store: Path, as_json: bool
+) -> None:
+    """Write a run's evidence for those who decide whether the agent ships.
+
+    The HTML form is one file that works offline and prints. The Markdown form fits a pull-request
+    comment. RUN is the latest by default. It exits 0 once the file is written, whatever it says.
+
+    \b
+    Examples:
+      sandbox report latest --out evidence.html
+      sandbox report latest --baseline latest~1 --out comment.md
+    """
+    from sandbox.evidence.change import scorecard
+    from sandbox.reports.document import run_document
+    from sandbox.reports.dossier.dossier import Dossier
+    from sandbox.reports.dossier.drift import drift
+    from sandbox.reports.dossier.markdown import markdown
+    from sandbox.reports.dossier.page import Page
+    from sandbox.reports.text import one_line
+    from sandbox.store.runs import Store
+
+    if not (form := form or _FORMS.get(out.suffix.lower())):
+        advice = "End it in .html or .md, or give --format. For a PDF, print the HTML."
+        raise InputError(f"cannot tell which form {out.name} should take. {advice}")
+    run = Store(store).find(run_name)
+    earlier = None if baseline is None else Store(store).find(baseline)
+    if earlier and earlier.id == run.id:
+        raise InputError(f"run {run.id} cannot be its own baseline. Try --baseline latest~1.")
+    with user_code():
+        since = drift(run)
+    dossier = Dossier(run, since, scorecard(earlier.summary()) if earlier else None)
+    page = Page(dossier) if form == "html" else None
+    data = (page.html() if page else markdown(dossier)).encode()
+    write_file(out, data)
+    if as_json:
+        written = {"file": str(out), "format": form, "bytes": len(data), "answer": dossier.answer}
+        written |= {"since_the_run": since, "not_covered": dossier.limits}
+        written["timelines"] = page and page.timelines.counts
+        print_json(run_document(run, dossier.summary, dossier.gates) | {"report": written})
+    else:
+        said = [f"May this agent ship? {dossier.answer.headline}", *dossier.answer.reasons]
+        said.append(f"Wrote {out} ({len(data) / 1000:,.0f} kB) for run {run.id}.")
+        print_lines(one_line(line, 1000) for line in said)

@@ -1,0 +1,71 @@
+import re
+
+import pytest
+from browser import chromium, page  # noqa: F401
+
+HOSTILE = (
+    '"><script>alert(1)</script><img src=//a.example onerror=alert(2)></title></svg>' + "W" * 200
+)
+
+
+@pytest.fixture
+def opened(desk, page):  # noqa: F811
+    def open_report(*words):
+        desk.report(*words)
+        page.goto(desk.file.as_uri())
+        return page
+
+    return open_report
+
+
+def test_one_click_leads_from_a_failure_to_its_timeline_with_scripts_off(desk, chromium):  # noqa: F811
+    desk.run({"a": "+--", "b": "++!"}, said=lambda case, trial: f"Reply {case}{trial}")
+    desk.report()
+    with chromium.new_context(java_script_enabled=False, offline=True) as context:
+        tab = context.new_page()
+        tab.goto(desk.file.as_uri())
+        reply = tab.locator(".claim", has_text="Reply a2")
+        assert not reply.is_visible()
+        tab.locator('#grid a.failed[title="trial 2"]').click()
+        assert reply.is_visible()
+        assert "added credit" in tab.locator(":target .state").inner_text()
+        assert "grant_credit" in tab.locator(":target .timeline").inner_text()
+
+
+def test_hostile_text_stays_text_and_fits_a_phone(desk, opened):
+    for _ in range(2):
+        desk.run(
+            {HOSTILE: ("-+", {"kind": HOSTILE, "about": HOSTILE})},
+            said=lambda *_: HOSTILE,
+            each={"reason": HOSTILE, "models": [HOSTILE]},
+            agent=HOSTILE,
+            suite=HOSTILE,
+        )
+    tab = opened("--baseline", "latest~1")
+    assert tab.locator("script, img").count() == 0
+    assert tab.locator(".claim .said").inner_text() == HOSTILE
+    assert tab.evaluate("[...document.links].every(a => document.querySelector(a.hash))")
+    assert "default-src 'none'" in tab.locator("meta[http-equiv]").get_attribute("content")
+    for width in 1280, 360:
+        tab.set_viewport_size({"width": width, "height": 700})
+        assert tab.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_a_rate_is_drawn_on_the_side_of_its_mark_that_the_gate_says(desk, opened):
+    cases = {"a": "+" * 17 + "---", "b": ("+" * 19 + "-", {"kind": "edge"})}
+    desk.run(cases, criteria={"marks": {"happy": 0.9, "edge": 0.9}})
+    tab = opened()
+    for status, to_the_right in ("fail", False), ("pass", True):
+        dot, mark = (tab.locator(f"svg.{status} {s}").bounding_box() for s in ("circle", ".mark"))
+        assert (dot["x"] > mark["x"]) == to_the_right
+
+
+@pytest.mark.parametrize("paper", ["A4", "Letter"])
+def test_a_crowded_first_page_prints_on_one_sheet(desk, opened, paper):
+    cases = {f"case-{n}": ("++?-", {"kind": f"kind {n}"}) for n in range(20)}
+    cases |= {"left-out": "", "known": ("--", {"known_failure": "It cannot yet."})}
+    desk.run(cases, each={"models": ["acme:large-2"], "unmet": ["a fault"]}, suite_trials=20)
+    tab = opened()
+    assert "more gates" in tab.locator("#first-page").inner_text()
+    tab.evaluate("document.querySelectorAll('main > :not(#first-page)').forEach(e => e.remove())")
+    assert len(re.findall(rb"/Type /Page\b", tab.pdf(format=paper))) == 1
