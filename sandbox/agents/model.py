@@ -18,6 +18,7 @@ from sandbox.suite.settings import ModelAgentSpec
 if TYPE_CHECKING:
     from pydantic_ai import ModelMessage, ModelResponse, ToolCallPart
 
+PROMPT_DIGEST = "the agent's prompt"
 PROMPT = "You handle requests for a business. Use the tools to look things up and to act."
 MAX_PROMPT_BYTES = 1_000_000
 _MOST_FUMBLES = 3  # replies in a row that reach no tool and say nothing
@@ -37,16 +38,20 @@ _FINISH = Tool(finish)
 class ModelAgent:
     def __init__(self, spec: ModelAgentSpec, folder: Path) -> None:
         self.model = Model(spec)
-        with within("prompt"):
-            self.prompt = _read_prompt(folder / spec.prompt) if spec.prompt else PROMPT
+        self.prompt = prompt_of(spec, folder)
         # What a resumed run must find unchanged, beyond suite.yaml.
         self.digests = {
-            "the agent's prompt": digest(self.prompt),
+            PROMPT_DIGEST: digest(self.prompt),
             "the model's address": digest(concealed(spec.address())),
         }
 
     def __call__(self, task: str, tools: Tools) -> Reply:
         return _Loop(self.model, self.prompt, tools).run(task)
+
+
+def prompt_of(spec: ModelAgentSpec, folder: Path) -> str:
+    with within("prompt"):
+        return _read_prompt(folder / spec.prompt) if spec.prompt else PROMPT
 
 
 def _read_prompt(path: Path) -> str:
