@@ -5,6 +5,7 @@ import re
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
 
 from sandbox.engine.agent import Meter
 from sandbox.errors import Outage
@@ -32,7 +33,7 @@ def connected(spec: ModelSpec) -> Model:
 
 def block(name: str, value: Any) -> str:
     """JSON on one line with every `<` escaped, so nothing in it can close a block or open one."""
-    data = json.dumps(value, ensure_ascii=False).translate(_BRACKETS)
+    data = json.dumps(to_jsonable_python(value), ensure_ascii=False).translate(_BRACKETS)
     return f"<{name}>\n{redact(data.encode(errors='backslashreplace')).decode()}\n</{name}>"
 
 

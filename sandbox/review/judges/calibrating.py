@@ -43,9 +43,10 @@ def calibrate(
 ) -> Measurement:
     """For a panel of one rubric."""
     labels: list[Labelled] = []
+    rubrics = list(panel.file.value["rubrics"])
     for run in runs:
         (plan,) = panel.plans(run)
-        labels += from_file(file, run, plan) if file else reviewed(run, plan)
+        labels += from_file(file, run, plan, rubrics) if file else reviewed(run, plan)
     items, repeated, disputed = _distinct(labels)
     if len({item.good for item in items}) < 2:
         good = sum(item.good for item in items)

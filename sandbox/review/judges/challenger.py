@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, TypeAdapter, model_validator
 
 from sandbox.engine.agent import Meter, Usage
-from sandbox.errors import InputError, Outage
+from sandbox.errors import InputError, Outage, unknown
 from sandbox.evidence.criteria import Name
 from sandbox.evidence.verdicts import RunVerdict, decided
 from sandbox.files.document import read_bytes
@@ -83,6 +83,8 @@ class Challenger:
         self._spec = ModelSpec.parse(model)
         self._model = connected(self._spec)
         self._stated = {_provider(agent_provider)} if agent_provider else set()
+        for stated in self._stated - set(known := [*_FAMILIES, "ollama", "other", "none"]):
+            raise InputError(f"--agent-provider: {unknown('provider', stated, known)}")
         self._diff = decoded(read_bytes(diff, _MOST_DIFF_BYTES), diff).splitlines()
         if not any(map(str.strip, self._diff)):
             raise InputError("is empty, so there is no change to review", source=str(diff))

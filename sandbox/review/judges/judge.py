@@ -30,6 +30,9 @@ _FORM = TypeAdapter(dict[str, _Said])
 def material(run: Run, result: Result) -> str:
     """All that a judge is shown. Not the case, its key, its verdict or anyone's label."""
     details = run.details(result)
+    if not run.manifest.state_verified:
+        unknown = "Unknown: this conversation was recorded elsewhere, and no state was verified."
+        return f"{block('transcript', details['messages'])}\n{block('state', unknown)}"
     shown = "tool", "arguments", "result", "error"
     transcript = {
         "task": details["task"],
@@ -42,9 +45,7 @@ def material(run: Run, result: Result) -> str:
     transcript["agent_said"] = details["replies"]
     if result.claim is not None:
         transcript["agent_claimed_success"] = result.claim
-    state: Any = "Unknown: this conversation was recorded elsewhere, and no state was verified."
-    if run.manifest.state_verified:
-        state = {"rows_changed": [change.record() for change in net_changes(details)]}
+    state = {"rows_changed": [change.record() for change in net_changes(details)]}
     return f"{block('transcript', transcript)}\n{block('state', state)}"
 
 
@@ -53,9 +54,9 @@ class Judge:
         self.rubric, self.plan = rubric, plan
         self.model = connected(rubric.model)
 
-    def gates(self, judgement_verdict: str, version: str) -> bool:
+    def _gates(self, verdict: str, version: str) -> bool:
         calibrated = self.plan.gating_version
-        return bool(calibrated) and (judgement_verdict == "errored" or version == calibrated)
+        return bool(calibrated) and (verdict == "errored" or version == calibrated)
 
     def judge(self, run: Run, result: Result) -> Judgement:
         """Never raises for the model's sake: what is not an answer is `errored`."""
@@ -75,7 +76,7 @@ class Judge:
             model=version,
             verdict=verdict,
             answers=answers,
-            gating=self.gates(verdict, version),
+            gating=self._gates(verdict, version),
             error=error,
             input_tokens=used.input_tokens if used else 0,
             output_tokens=used.output_tokens if used else 0,

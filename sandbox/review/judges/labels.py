@@ -32,7 +32,7 @@ def reviewed(run: Run, plan: PlannedRubric) -> Iterator[Labelled]:
             yield Labelled(run, result, label.verdict == "pass", label.by)
 
 
-def from_file(path: Path, run: Run, plan: PlannedRubric) -> Iterator[Labelled]:
+def from_file(path: Path, run: Run, plan: PlannedRubric, rubrics: list[str]) -> Iterator[Labelled]:
     table, summary, cases = read_rows(path, _COLUMNS), run.summary(), set(plan.cases)
     for column in "case", "label":
         if column not in table.columns:
@@ -40,7 +40,9 @@ def from_file(path: Path, run: Run, plan: PlannedRubric) -> Iterator[Labelled]:
             raise InputError(problem, source=f"{path}:{table.header_line}")
     trials = numbers(table, "trial", whole=True) if "trial" in table.columns else None
     for index, (line, row) in enumerate(table):
-        if (row.get("rubric") or plan.name).lower() != plan.name:
+        if (rubric := (row.get("rubric") or plan.name).lower()) not in rubrics:
+            raise InputError(unknown("rubric", rubric, rubrics), source=f"{path}:{line}")
+        if rubric != plan.name:
             continue
         case, trial = row["case"], trials[index] if trials else ""
         if case not in summary.every_case:

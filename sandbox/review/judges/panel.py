@@ -78,15 +78,18 @@ def judge_run(run: Run, panel: Panel, batch: Batch) -> None:
 
 
 def _kept_gating(run: Run, plan: PlannedRubric) -> PlannedRubric:
-    """Judging again must not be a way around a gate that the run already has."""
+    """Judging again must not be a way around a gate that the run has, or that was signed."""
     earlier = next((one for one in run.manifest.rubrics if one.name == plan.name), None)
-    if not (earlier and earlier.gating_version):
+    if not (earlier and (earlier.gating_version or (earlier.bar and run.manifest.lock))):
         return plan
     if earlier.digest != plan.digest:
-        problem = f"the rubric {plan.name} gates run {run.id}, and has changed since."
+        problem = f"run {run.id} is held to the rubric {plan.name}, which has changed since."
         raise InputError(f"{problem} Start a new run, or undo the change.")
+    plan = plan.model_copy(update={"bar": earlier.bar})
     cases = tuple(dict.fromkeys([*earlier.cases, *plan.cases]))
-    return (plan if plan.gating_version else earlier).model_copy(update={"cases": cases})
+    return (earlier if earlier.gating_version and plan.lacks else plan).model_copy(
+        update={"cases": cases}
+    )
 
 
 def _unanswered(judge: Judge, run: Run, summary: Summary, log: OpinionLog) -> Iterator[Job]:

@@ -1,0 +1,36 @@
+"""`sandbox triage`."""
+
+from pathlib import Path
+
+import click
+
+from sandbox.cli import options
+from sandbox.cli.output import print_json, print_lines
+
+
+@click.command("triage")
+@click.argument("run_name", metavar="[RUN]", default="latest")
+@click.option(
+    "--top", type=click.IntRange(1), default=10, metavar="N", help="Clusters to show. [default: 10]"
+)
+@options.store
+@options.as_json
+def command(run_name: str, top: int, store: Path, as_json: bool) -> None:
+    """Cluster a run's failures, and rank them by size times severity.
+
+    \b
+    Examples:
+      sandbox triage
+      sandbox triage latest~1 --json
+    """
+    from sandbox.reports.triage import triage_document, triage_text
+    from sandbox.review.triage import triage
+    from sandbox.store.runs import Store
+
+    run = Store(store).find(run_name)
+    summary = run.summary()
+    found = triage(run, summary)
+    if as_json:
+        print_json(triage_document(run, summary, found))
+    else:
+        print_lines(triage_text(run, summary, found, top))
