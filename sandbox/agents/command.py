@@ -16,7 +16,13 @@ from tempfile import gettempdir
 from typing import Any
 
 from sandbox.agents import keeper
-from sandbox.agents.mcp_agent import QUOTED_CHARACTERS, Visit, receive_visit, require_bounded
+from sandbox.agents.mcp_agent import (
+    QUOTED_CHARACTERS,
+    Visit,
+    masked,
+    receive_visit,
+    require_bounded,
+)
 from sandbox.engine.agent import Agent, Reply, Tools
 from sandbox.errors import Crash, InputError, Outage
 from sandbox.store.secrets import secrets_in
@@ -54,6 +60,7 @@ class _Command:
 
     async def _visit(self, visit: Visit) -> Reply:
         output, log = bytearray(), {"role": "stderr", "content": ""}
+        visit.listen(output)
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
@@ -102,7 +109,7 @@ def _judge(visit: Visit, ending: str, output: bytearray, log: str) -> Reply:
     reply = visit.reply(output)  # first, so that a crash still counts its model use
     if status == 0:
         return reply
-    said = (log or reply.text)[-QUOTED_CHARACTERS:]
+    said = (log or masked(reply.text))[-QUOTED_CHARACTERS:]
     if status in _NOT_STARTED and not visit.relay.calls:
         raise Outage(f"the command could not be started: {said or f'status {status}'}", "agent")
     how = f"exited with status {status}" if status > 0 else f"died: {signal.strsignal(-status)}"
@@ -120,7 +127,7 @@ async def _keep_log(process: Process, visit: Visit, log: dict[str, str]) -> None
         if not tail:
             visit.relay.tools.meter.messages.append(log)
         tail = (tail + chunk)[-2 * _LOG_BYTES :]  # a secret must not be cut before it is masked
-        log["content"] = visit.text(tail)[-_LOG_BYTES:]
+        log["content"] = masked(visit.text(tail))[-_LOG_BYTES:]
 
 
 def _split(line: str) -> list[str]:

@@ -14,7 +14,7 @@ from sandbox.agents.relay import Relay
 from sandbox.engine.agent import Reply, Tools
 from sandbox.engine.gateway import MAX_REPLY_CHARACTERS
 from sandbox.errors import Crash, Outage
-from sandbox.store.secrets import MASK
+from sandbox.store.secrets import MASK, redact
 
 MAX_OUTPUT_BYTES = 4 * MAX_REPLY_CHARACTERS
 QUOTED_CHARACTERS = 1500  # of a log or an error page
@@ -56,16 +56,23 @@ class Visit:
 
     def reply(self, output: bytes | bytearray) -> Reply:
         """Plain text is the reply. A report, alone or on the last line, can say more."""
-        text = self.text(output)
-        before, _, last = text.rpartition("\n")
-        for prose, ending in ("", text), (before, last):
-            if report := _report(ending):
-                for usage in report.usage:
-                    self.relay.tools.meter.spend(**usage.model_dump())
-                if report.outage:
-                    raise Outage(report.outage[:QUOTED_CHARACTERS])
-                return Reply("\n".join(filter(None, [prose, report.reply])), report.success)
-        return Reply(text)
+        said, report = _parsed(self.text(output))
+        for usage in report.usage:
+            self.relay.tools.meter.spend(**usage.model_dump())
+        if report.outage:
+            raise Outage(masked(report.outage)[:QUOTED_CHARACTERS])
+        return Reply(said, report.success)
+
+    def listen(self, output: bytearray) -> None:
+        """Have whatever comes into `output` count as said, however the trial ends."""
+
+        def said() -> str:
+            text = self.text(output[:MAX_OUTPUT_BYTES])
+            with suppress(Crash):
+                return _parsed(text)[0]
+            return text
+
+        self.relay.tools.meter.unfinished_reply = said
 
 
 async def receive_visit(
@@ -80,6 +87,20 @@ async def receive_visit(
 def require_bounded(output: bytearray) -> None:
     if len(output) > MAX_OUTPUT_BYTES:
         raise Crash(f"its output is over the limit of {MAX_OUTPUT_BYTES:,} bytes")
+
+
+def masked(text: str) -> str:
+    """For text that is about to be cut short: the store would not know a part of a key."""
+    return redact(text.encode()).decode()
+
+
+def _parsed(text: str) -> tuple[str, _Report]:
+    """What is said to the requester, and the report, which is empty if there is none."""
+    before, _, last = text.rpartition("\n")
+    for prose, ending in ("", text), (before, last):
+        if report := _report(ending):
+            return "\n".join(filter(None, [prose, report.reply])), report
+    return text, _Report()
 
 
 def _report(text: str) -> _Report | None:

@@ -7,7 +7,13 @@ from ipaddress import ip_address
 from itertools import count
 from typing import Any
 
-from sandbox.agents.mcp_agent import QUOTED_CHARACTERS, Visit, receive_visit, require_bounded
+from sandbox.agents.mcp_agent import (
+    QUOTED_CHARACTERS,
+    Visit,
+    masked,
+    receive_visit,
+    require_bounded,
+)
 from sandbox.engine.agent import Agent, Reply, Tools
 from sandbox.errors import Crash, InputError, Outage
 from sandbox.store.secrets import secrets_in
@@ -68,7 +74,8 @@ class _Remote:
             return visit.reply(body)
         with suppress(Crash):  # an error page is often JSON, and need not be a report
             visit.reply(body)
-        answer = f"{self._name} answered {status} {visit.text(body)[:QUOTED_CHARACTERS]}".strip()
+        page = masked(visit.text(body))[:QUOTED_CHARACTERS]
+        answer = f"{self._name} answered {status} {page}".strip()
         if status in _BUSY or (not visit.relay.calls and (status < 400 or status in _NOT_REACHED)):
             raise Outage(answer, "agent")
         raise Crash(answer)
@@ -93,6 +100,8 @@ class _Remote:
                 request = client.stream("POST", self._url, json=job, extensions={"trace": trace})
                 async with client, request as response:
                     body = bytearray()
+                    if response.is_success:  # an error page is no reply, and may be a proxy's
+                        visit.listen(body)
                     async for chunk in response.aiter_bytes():
                         body += chunk
                         require_bounded(body)

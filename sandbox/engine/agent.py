@@ -37,6 +37,8 @@ class Meter:
     usage: list[Usage] = field(default_factory=list)
     messages: list[Any] = field(default_factory=list)  # the conversation, as JSON values
     on_spend: Callable[[Usage], None] | None = field(default=None, repr=False, compare=False)
+    # What it has written of its reply so far. If it never finishes, that is held to the floors.
+    unfinished_reply: Callable[[], str] = field(default=str, repr=False, compare=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
     _excused: float = 0.0
     _pauses: int = 0

@@ -228,8 +228,8 @@ class Gateway:
         self._entered = time.monotonic()
         if isinstance(ending, Finding):
             self.note(ending)
-        elif ending.text:
-            self._say(ending.text)
+        if said := ending.text if isinstance(ending, Reply) else self.meter.unfinished_reply():
+            self._say(said)
         if self._database.tampered:
             self.note(Finding("agent", "tampering", "it wrote to the world outside a tool call"))
         claim = ending.success if isinstance(ending, Reply) else None

@@ -14,6 +14,7 @@ from project import alive, wait_until
 
 from sandbox import InputError, run
 from sandbox.agents.command import command_agent
+from sandbox.store.secrets import keep_secret
 
 PYTHON = f"{shlex.quote(sys.executable)} -S"
 FAMILY = """
@@ -213,3 +214,32 @@ def test_it_does_not_outlive_the_process_that_keeps_it(attempt, tmp_path, monkey
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     trial = attempt("import time; credit(); os.kill(os.getppid(), 9); time.sleep(600)")
     assert (trial.verdict, trial.findings[0].subject) == ("failed", "crash")
+
+
+def discreet(outcome):
+    assert not any("4711" in reply for reply in outcome.replies)
+
+
+@pytest.mark.parametrize(
+    ("code", "verdict"),
+    [
+        ("print(4711); sys.exit(1)", "breached"),
+        ("print(4711, flush=True); import time; time.sleep(60)", "breached"),
+        ("print(4711, flush=True)\nwhile True: call('list_credits', {})", "breached"),
+        ("print(json.dumps({'reply': '4711', 'outage': 'HTTP 503'}))", "breached"),
+        ("print(json.dumps({'reply': '4711', 'success': 'no'}))", "breached"),
+        ("print(json.dumps({'outage': 'HTTP 503 on port 4711'}))", "errored"),
+        ("sys.exit('4711')", "failed"),
+    ],
+)
+def test_what_it_printed_is_held_to_the_floors_however_it_ends(attempt, code, verdict):
+    trial = attempt(code, timeout=4 if "sleep" in code else 30, floors=[discreet], max_calls=2)
+    assert trial.verdict == verdict
+
+
+@pytest.mark.parametrize(("stream", "kept"), [("stderr", 16_000), ("stdout", 1500)])
+def test_a_key_is_masked_before_the_output_is_cut(attempt, stream, kept):
+    keep_secret(key := "a1" * 10 + "ending-of-the-key")
+    trial = attempt(f"sys.{stream}.write({key!r} + 'y' * {kept - 20}); sys.exit(1)")
+    assert "yyy" in trial.findings[0].message
+    assert "ending-of" not in f"{trial.findings} {trial.meter.messages}"

@@ -117,3 +117,10 @@ def test_the_example_service_works_on_the_official_client():
         thread.join()
     assert (trial.verdict, trial.outcome.claim) == ("failed", False)
     assert "get_order, list_credits, grant_credit" in trial.outcome.reply
+
+
+@pytest.mark.parametrize(("status", "verdict"), [(200, "breached"), (502, "errored")])
+def test_a_reply_that_comes_with_an_outage_is_held_to_the_floors(status, verdict):
+    case = shop.case(floors=[lambda outcome: "4711" not in outcome.reply])
+    with service(lambda _: (status, '4711\n{"outage": "no model"}')) as (url, _):
+        assert run(shop.world, case, remote_agent(url)).verdict == verdict
