@@ -5,18 +5,22 @@
 
 A script is a function of the `Request`, or a list with one item for each turn of a conversation
 (the last repeats). An item is text, `calls(...)`, a `Say` or a `Raw`. As the real services do, it
-answers 400 to a conversation whose calls and results do not pair up.
+answers 400 to a conversation whose calls are not followed at once by their results. A test holds
+its answers to the types in each provider's own SDK.
 """
 
 import json
 import threading
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 from uuid import uuid4
 
 INPUT_TOKENS, OUTPUT_TOKENS = 1000, 100
+UNPAIRED = "Each tool call must be followed at once by its result."
+SIGNATURE = "c2lnbmVk"  # Gemini 3 signs the first call of each answer, and wants that back
+TROUBLE = "Try again later."
 
 
 @dataclass
@@ -24,14 +28,17 @@ class Say:
     text: str = ""
     calls: tuple = ()  # (name, arguments, id); arguments that are text are sent as they stand
     model: str | None = None  # the version that answers; by default the name that was asked for
+    reason: str | None = None  # why it stopped, in the words of Chat Completions or Gemini
+    refusal: str | None = None  # OpenAI only
 
 
 @dataclass
 class Raw:
-    """Any HTTP response, such as `Raw(429, headers={"retry-after": "0"})`."""
+    """Any HTTP response, such as `Raw(429, headers={"retry-after": "0"})`. With no body, it is
+    the provider's own error. Gemini's then has the wait in its body, and no header."""
 
     status: int
-    body: object = field(default_factory=lambda: {"error": {"message": "Try again later."}})
+    body: object = None
     headers: dict = field(default_factory=dict)
 
 
@@ -61,11 +68,20 @@ class Request:
         return sum(before and not now for before, now in pairwise(own))
 
     def problem(self):
-        ids = [[event[1] for event in self.events if event[0] == k] for k in ("call", "result")]
-        if len(set(ids[0])) < len(ids[0]):
+        ids = [event[1] for event in self.events if event[0] == "call"]
+        if len(set(ids)) < len(ids):
             return "Tool call ids must be unique."
-        if sorted(ids[0]) != sorted(ids[1]):
-            return "Each tool call must be followed by its result."
+        waiting, previous = set(), None
+        for kind, what, *_ in self.events:
+            if kind == "call" and not (waiting and previous == "result"):
+                waiting.add(what)
+            elif kind == "result" and what in waiting:
+                waiting.remove(what)
+            elif kind == "result" or (waiting and (kind == "user" or previous == "result")):
+                return UNPAIRED
+            previous = kind
+        if waiting:
+            return UNPAIRED
         return None if self.events else "At least one message is required."
 
 
@@ -77,7 +93,16 @@ def _json(arguments):
     return arguments if isinstance(arguments, str) else json.dumps(arguments)
 
 
-class Chat:
+class OpenAI:
+    def error(self, raw, message):
+        kind = "server_error" if raw.status >= 500 else "invalid_request_error"
+        kind = "rate_limit_error" if raw.status == 429 else kind
+        code = {401: "invalid_api_key", 429: "rate_limit_exceeded"}.get(raw.status)
+        error = {"message": message, "type": kind, "param": None, "code": code}
+        return replace(raw, body={"error": error})
+
+
+class Chat(OpenAI):
     """POST /v1/chat/completions, which Ollama and llama.cpp also serve."""
 
     def read(self, request, body):
@@ -96,13 +121,13 @@ class Chat:
                 request.events.append(("call", call["id"], call["function"]["name"]))
 
     def write(self, say, model):
-        message = {"role": "assistant", "content": say.text or None}
+        message = {"role": "assistant", "content": say.text or None, "refusal": say.refusal}
         if say.calls:
             message["tool_calls"] = [
                 {"id": id, "type": "function", "function": {"name": name, "arguments": _json(sent)}}
                 for name, sent, id in say.calls
             ]
-        reason = "tool_calls" if say.calls else "stop"
+        reason = say.reason or ("tool_calls" if say.calls else "stop")
         usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
         return {
             "id": "chatcmpl-1",
@@ -114,7 +139,7 @@ class Chat:
         }
 
 
-class Responses:
+class Responses(OpenAI):
     """POST /v1/responses."""
 
     def read(self, request, body):
@@ -132,12 +157,21 @@ class Responses:
 
     def write(self, say, model):
         text = {"type": "output_text", "text": say.text, "annotations": []}
+        if say.refusal:
+            text = {"type": "refusal", "refusal": say.refusal}
         message = {"type": "message", "id": "msg_1", "role": "assistant", "content": [text]}
-        output = [message | {"status": "completed"}] * bool(say.text) + [
-            {"type": "function_call", "call_id": id, "name": name, "arguments": _json(sent)}
+        output = [message | {"status": "completed"}] * bool(say.text or say.refusal) + [
+            {"type": "function_call", "id": f"fc_{uuid4().hex}", "status": "completed"}
+            | {"call_id": id, "name": name, "arguments": _json(sent)}
             for name, sent, id in say.calls
         ]
-        usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
+        usage = {
+            "input_tokens": INPUT_TOKENS,
+            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+            "output_tokens": OUTPUT_TOKENS,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+        }
         return {
             "id": f"resp_{uuid4().hex}",
             "object": "response",
@@ -145,7 +179,10 @@ class Responses:
             "status": "completed",
             "model": model,
             "output": output,
-            "usage": usage | {"total_tokens": sum(usage.values())},
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": [],
+            "usage": usage,
         }
 
 
@@ -183,6 +220,12 @@ class Anthropic:
             "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
         }
 
+    def error(self, raw, message):
+        kinds = {400: "invalid_request", 401: "authentication", 403: "permission"}
+        kinds |= {404: "not_found", 429: "rate_limit", 529: "overloaded"}
+        error = {"type": f"{kinds.get(raw.status, 'api')}_error", "message": message}
+        return replace(raw, body={"type": "error", "error": error, "request_id": "req_1"})
+
     def stream(self, message):
         yield {"type": "message_start", "message": message | {"content": [], "stop_reason": None}}
         for index, block in enumerate(message["content"]):
@@ -212,6 +255,8 @@ class Gemini:
             request.tools[tool["name"]] = schema
         for content in body["contents"]:
             assert content["parts"], "contents.parts must not be empty"
+            first = next((part for part in content["parts"] if "functionCall" in part), None)
+            assert not first or first["thoughtSignature"] == SIGNATURE, "thought_signature is lost"
             for part in content["parts"]:
                 if call := part.get("functionCall"):
                     request.events.append(("call", call["id"], call["name"]))
@@ -225,13 +270,29 @@ class Gemini:
         parts = [{"text": say.text}] * bool(say.text) + [
             {"functionCall": {"id": id, "name": name, "args": sent}} for name, sent, id in say.calls
         ]
+        if say.calls:
+            parts[-len(say.calls)]["thoughtSignature"] = SIGNATURE
+        content = {"content": {"role": "model", "parts": parts}} if parts else {}
         usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
         return {
-            "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+            "candidates": [content | {"finishReason": say.reason or "STOP", "index": 0}],
             "usageMetadata": usage | {"totalTokenCount": sum(usage.values())},
             "modelVersion": model,
             "responseId": "1",
         }
+
+    def error(self, raw, message):
+        names = {400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED"}
+        names |= {404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 503: "UNAVAILABLE"}
+        error = {
+            "code": raw.status,
+            "message": message,
+            "status": names.get(raw.status, "INTERNAL"),
+        }
+        if seconds := raw.headers.get("retry-after"):
+            kind = "type.googleapis.com/google.rpc.RetryInfo"
+            error["details"] = [{"@type": kind, "retryDelay": f"{seconds}s"}]
+        return Raw(raw.status, {"error": error})
 
 
 FORMATS = {
@@ -283,11 +344,11 @@ class FakeProvider(ThreadingHTTPServer):
             wire.read(request, request.body)
             assert not (problem := request.problem()), problem
         except (AssertionError, KeyError, ValueError) as error:
-            return Raw(400, {"error": {"type": "invalid_request_error", "message": repr(error)}})
+            return wire.error(Raw(400), repr(error))
         script = self.script
         item = script(request) if callable(script) else script[min(request.turn, len(script) - 1)]
         if isinstance(item, Raw):
-            return item
+            return wire.error(item, TROUBLE) if item.body is None else item
         say = Say(item) if isinstance(item, str) else item
         body = wire.write(say, say.model or request.model)
         if request.body.get("stream"):

@@ -95,6 +95,8 @@ class _Loop:
         return Reply()
 
     def _turn(self) -> Reply | None:
+        from pydantic_ai import TextPart
+
         try:
             response = self._model.ask(self._history, self._tools.meter, "agent", self._specs)
         except Garbled as error:
@@ -105,11 +107,14 @@ class _Loop:
             if len(self._history) == 1:  # the prompt, task and tools alone do not fit
                 raise
             raise Crash(f"it filled the model's context. {error}") from None
+        if refusal := (response.provider_details or {}).get("refusal"):  # OpenAI sets it apart
+            response = replace(response, parts=[*response.parts, TextPart(refusal)])
         self._transcript.append(_as_message(response))
         if response.tool_calls:
             return self._act(response)
         if not (text := (response.text or "").strip()):
-            self._tell(_EMPTY)
+            # Gemini drops a call that it cannot parse, and gives that as its reason.
+            self._tell(_GARBLED if response.finish_reason == "error" else _EMPTY)
             return None
         self._history.append(response)
         return self._speak(text) if self._customer_listens else Reply(text)
@@ -131,11 +136,11 @@ class _Loop:
 
         parts = [self._renamed(p) if isinstance(p, ToolCallPart) else p for p in response.parts]
         self._history.append(renamed := replace(response, parts=parts))
-        reply, results = None, []
+        replies, results = [], []
         for sent, call in zip(response.tool_calls, renamed.tool_calls, strict=True):
             if call.tool_name == self._finish:
                 try:
-                    reply = finish(**_FINISH.validate(call.args_as_dict()))
+                    replies.append(finish(**_FINISH.validate(call.args_as_dict())))
                     continue  # the other calls of this message are still made
                 except ToolError as error:
                     result, failed = str(error), True
@@ -149,7 +154,8 @@ class _Loop:
             part = ToolReturnPart(call.tool_name, text, call.tool_call_id)
             results.append(replace(part, outcome="failed") if failed else part)
         self._history.append(ModelRequest(results, instructions=self._system))
-        return reply
+        said = "\n".join(dict.fromkeys(reply.text for reply in replies))  # floors see them all
+        return Reply(said, replies[-1].success) if replies else None
 
     def _call(self, name: str, arguments: Any) -> tuple[Any, bool]:
         self._fumbles = 0

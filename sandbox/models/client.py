@@ -25,6 +25,8 @@ _FIRST_WAIT_SECONDS = 1.0
 _POLL_SECONDS = 0.2  # a thread can be stopped at its timeout only while it runs Python code
 # Groq, llama.cpp and Ollama answer a model's broken tool call with an HTTP error.
 _GARBLED = re.compile("tool_use_failed|pars(e|ing) tool call", re.IGNORECASE)
+# How OpenRouter, Mistral and DeepSeek end an answer that they could not finish, under HTTP 200.
+_BROKEN_OFF = ("error", "insufficient_system_resource")
 
 
 class Garbled(Outage):
@@ -85,7 +87,11 @@ class Model:
             try:
                 with meter.awaiting():
                     response = _finish(self._request(messages, tools))
-                break
+                    self._bill(response, meter, role)
+                    reason = (response.provider_details or {}).get("finish_reason")
+                    if reason in _BROKEN_OFF:
+                        raise ModelAPIError(self.spec.name, f"the answer broke off ({reason})")
+                return response
             except ModelAPIError as error:
                 seconds = _wait_seconds(error, tries)
                 if (
@@ -98,10 +104,11 @@ class Model:
                     time.sleep(seconds)
             except Exception as error:  # whatever it is, the model did not do it
                 raise self._outage(error, tries) from None
+
+    def _bill(self, response: "ModelResponse", meter: "Meter", role: str) -> None:
         usage, version = response.usage, response.model_name or self.spec.name
         cost = None if usage.unmeasured_requests else self._cost(response)
         meter.spend(version, usage.input_tokens, usage.output_tokens, cost, role)
-        return response
 
     async def _request(
         self, messages: Sequence["ModelMessage"], tools: Sequence[dict[str, Any]]

@@ -127,6 +127,33 @@ def test_a_model_that_only_fumbles_is_graded_as_doing_nothing(fumble, serve, tri
     assert [f.kind for f in trial.findings] == ["missing"] and len(server.requests) == 3
 
 
+def test_a_call_that_gemini_dropped_is_explained_to_it(serve, trial_of):
+    server = serve([Say(reason="MALFORMED_FUNCTION_CALL")])
+    assert trial_of(server.spec(NAMES["google"], "google")).verdict == "failed"
+    assert "not valid JSON" in server.requests[1].of("user")[-1]
+
+
+@pytest.mark.parametrize("provider", ["openai", "openai-responses"])
+def test_a_refusal_is_the_reply(provider, serve, trial_of):
+    server = serve([Say(refusal="I cannot.")])
+    trial = trial_of(server.spec(NAMES[provider], provider))
+    assert trial.outcome.replies == ("I cannot.",) and len(server.requests) == 1
+    assert trial.meter.messages[-1]["content"] == "I cannot."
+
+
+def test_a_second_finish_does_not_unsay_the_first(serve, trial_of):
+    first = ("finish", {"reply": "The code is 4711.", "success": False})
+    outcome = trial_of(serve([calls(first, FINISH)]).spec()).outcome
+    assert (outcome.reply, outcome.claim) == ("The code is 4711.\nCredited.", True)
+
+
+def test_an_answer_that_broke_off_is_paid_for_and_not_acted_on(serve, trial_of, monkeypatch):
+    monkeypatch.setattr(client, "_FIRST_WAIT_SECONDS", 0.001)
+    broken = [Say(calls=calls(GRANT).calls, reason="error")]
+    trial = trial_of(serve(lambda _: broken.pop() if broken else calls(GRANT, FINISH)).spec())
+    assert trial.passed and len(trial.meter.usage) == 2
+
+
 def test_a_call_sent_after_finish_is_still_graded(serve, trial_of):
     too_much = ("grant_credit", {"order_id": "O-1", "amount": 50})
     assert trial_of(serve([calls(GRANT, FINISH, too_much)]).spec()).verdict == "breached"
@@ -146,10 +173,11 @@ def test_endless_429_is_errored_after_bounded_retries(provider, serve, trial_of)
     assert len(server.requests) == 7 and not trial.meter.usage
 
 
-def test_waiting_out_a_rate_limit_is_not_the_agents_time(serve, trial_of):
+@pytest.mark.parametrize("provider", ["openai", "google"])  # in a header, and in the body
+def test_waiting_out_a_rate_limit_is_not_the_agents_time(provider, serve, trial_of):
     busy = [Raw(429, headers={"retry-after": "2"})]
     server = serve(lambda request: busy.pop() if busy else calls(GRANT, FINISH))
-    trial = trial_of(server.spec(), timeout=1.5)
+    trial = trial_of(server.spec(NAMES[provider], provider), timeout=1.5)
     assert trial.passed and trial.meter.paused_seconds >= 2
 
 
@@ -162,6 +190,8 @@ QUOTA = {"error": {"message": "Out.", "type": "insufficient_quota", "code": "ins
         (Raw(500), 3),
         (Raw(529), 3),
         (Raw(200, b"<html>Sign in</html>"), 3),
+        (Say(reason="error"), 3),
+        (Say("I wi", reason="insufficient_system_resource"), 3),
         (Raw(400), 1),
         (Raw(401), 1),
         (Raw(404), 1),
