@@ -79,6 +79,8 @@ def _number(cell: str, point: str, whole: bool) -> str | None:
     if not found or not (found[2] or found[3]):
         return None
     sign, units, fraction, exponent = found.groups("")
+    if exponent and units and not units.isdigit():  # 1.305E+02 has no thousands
+        return None
     value = Decimal(f"{sign}{''.join(filter(str.isdigit, units))}.{fraction}{exponent}")
     if not whole:
         return f"{value:f}"

@@ -84,7 +84,7 @@ def _sent(calls: Sequence["Call"]) -> list[dict[str, Any]]:
 
 
 def _call_lines(side: str, calls: Sequence["Call"]) -> Iterator[str]:
-    for call in calls[:_MOST_NAMED]:
+    for call in sorted(calls, key=lambda call: not call.changes)[:_MOST_NAMED]:
         yield f"  {side}  {one_line(call)}{'  [wrote]' * bool(call.changes)}"
     if len(calls) > _MOST_NAMED:
         yield f"  {side}  and {len(calls) - _MOST_NAMED:,} more"

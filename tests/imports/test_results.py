@@ -166,3 +166,10 @@ def test_every_report_says_that_no_state_was_verified(shop):
     assert "no state was verified" in shop.sandbox("compare").stdout
     assert shop.json("compare")["after"]["state_verified"] is False
     assert shop.sql("SELECT DISTINCT passed, failed FROM runs") == [(3, 1)]
+
+
+@pytest.mark.parametrize("pair", ["130.50,1.305E+02", "caf\u00e9,Cafe\u0301", "a b,a\u00a0 b"])
+def test_one_answer_in_two_spellings_passes(here, pair):
+    here.sandbox(
+        "import", "results", here.write("r.csv", f"case,expected,actual\na,{pair}"), status=0
+    )

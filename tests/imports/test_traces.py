@@ -340,3 +340,26 @@ def test_a_shadow_run_compares_the_calls(project):
     ]
     assert report["shadow"]["recorded"]["trials"]["passed"] == 5
     assert not any(b"jo@mail" in path.read_bytes() for path in elsewhere.rglob("*.*l"))
+
+
+@pytest.mark.parametrize(
+    ("result", "status"),
+    [
+        ("Error 503", 1),
+        ("An error occurred while running the tool.", 1),
+        ("KeyError: 'x'", 1),
+        ('{"ok": false}', 1),
+        ('{"error": {"code": "down"}}', 1),
+        ('{"error": null, "note": "Error in the address"}', 0),
+        ("Errors found: 0", 0),
+    ],
+)
+def test_a_call_that_was_answered_with_an_error_did_not_succeed(here, result, status):
+    trace = {"messages": [*OPENAI[:2], answer("x", result)]}
+    scored(here, "- called: get_order", trace, status=status)
+
+
+def test_a_history_that_was_summarised_repeats_no_call(here):
+    summary = {"role": "user", "parts": [{"type": "text", "content": "So far: O-7."}]}
+    last = span(5, "chat", input_messages=[summary, *PARTS[3:5]], output_messages=PARTS[5:])
+    scored(here, "- max_calls: 2", otlp(last, *CHATS[1:]), status=0)

@@ -22,7 +22,7 @@ _TEXTS = ("text", "input_text", "output_text", "refusal")
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 _CALL = re.compile(r"(\w+_)?tool_(use|call)|function(_call)?|custom")
 _RESULT = re.compile(r"(\w+_)?tool_(result|call_response)|(function|custom_tool)_call_output")
-_ERROR = re.compile(r"\s*\w*(error|exception)\s*(:|$|executing|calling|invoking)", re.IGNORECASE)
+_ERROR = re.compile(r"\s*(?:(?i:(?:an |tool )?(?:error|exception))|[A-Z]\w*(?:Error|Exception))\b")
 
 
 @dataclass
@@ -167,7 +167,8 @@ def settle(call: Call, content: Any, failed: bool | None = None) -> None:
         content = "\n".join(map(_text_of, content))
     result = parsed(content)
     if isinstance(result, dict):
-        failed = failed or bool(result.get("error"))
+        refused = result.get("ok") is False or result.get("success") is False
+        failed = failed or refused or bool(_first(result, "error", "is_error", "isError"))
     elif isinstance(result, str):
         failed = failed or bool(_ERROR.match(result))
     call.result, call.error = result, None

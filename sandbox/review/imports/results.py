@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
+from unicodedata import normalize
 
 from sandbox.errors import InputError
 from sandbox.files.spellings import numbers
@@ -28,7 +29,11 @@ _WORDS = {
 }
 _VERDICTS = {word: verdict for verdict, words in _WORDS.items() for word in words.split()}
 _FINDINGS = {"failed": "check", "errored": "error", "breached": "floor"}
-_NUMBER = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:[ ,.'\u00a0\u202f]\d{3})+|0|[1-9]\d*)(?:[.,]\d+)?")
+_NUMBER = re.compile(
+    r"[-+]?(?:[1-9]\d{0,2}(?:[ ,.'\u00a0\u202f]\d{3})+(?:[.,]\d+)?|0|[1-9]\d*"
+    r"|(?:0|[1-9]\d*)?[.,]\d+(?:[eE][-+]?\d\d?)?)",
+    re.ASCII,
+)
 
 
 def read_verdict(written: str) -> str | None:
@@ -58,7 +63,7 @@ def read_results(
     answers = _answers(table, columns["expected"], columns["actual"]) if compared else []
     mask, entries = Masker(), []
     for index, (line, row) in enumerate(table):
-        cell = {role: row[column] for role, column in columns.items()}
+        cell = {role: normalize("NFC", row[column]) for role, column in columns.items()}
         if not cell["case"]:
             raise table.refuse(index, columns["case"], "is empty. Each row needs a case.")
         trial = re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", cell.get("trial", ""))
@@ -92,7 +97,7 @@ def _answers(table: TextTable, expected: str, actual: str) -> list[tuple[str, st
         columns = [_amounts(table, name) for name in (expected, actual)]
     spelt: dict[str, str] = {}
     for cells in columns:
-        tidy = {cell: " ".join(cell.split()) for cell in cells}
+        tidy = {cell: " ".join(normalize("NFKC", cell).split()) for cell in cells}
         first = {cell: spelt.setdefault(text.casefold(), text) for cell, text in tidy.items()}
         cells[:] = map(first.__getitem__, cells)
     return list(zip(*columns, strict=True))

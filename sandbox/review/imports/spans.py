@@ -1,6 +1,7 @@
 """OpenTelemetry GenAI spans, as OTLP JSON or one span a value, joined into conversations."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -142,10 +143,12 @@ def _unseen(messages: list[Any], history: list[Any]) -> list[Any]:
     """Those after the last that the history has too, in order. It may have been trimmed."""
     at = known = 0
     for index, message in enumerate(messages):
-        if (gist := _gist(message)) in history[at:]:
-            at, known = history.index(gist, at) + 1, index + 1
-        elif message.get("role") != "system":
-            break
+        # After something new, such as a summary, only the model's own words are surely old.
+        if message.get("role") == "assistant" or all(
+            one.get("role") == "system" for one in messages[known:index]
+        ):
+            with suppress(ValueError):
+                at, known = history.index(_gist(message), at) + 1, index + 1
     return messages[known:]
 
 
@@ -171,7 +174,7 @@ def _add_executions(
         if call.arguments is None:
             call.arguments = arguments
         if span.error:
-            settle(call, span.error, failed=True)
+            settle(call, call.result or span.error, failed=True)
         elif call.error and call.error.code == NO_RESULT:
             settle(call, span.attributes.get("gen_ai.tool.call.result"))
         order[call.number] = span.start
