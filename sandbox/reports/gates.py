@@ -7,7 +7,7 @@ from sandbox.evidence.rollout import Rollout
 from sandbox.evidence.stats import clean_streak
 from sandbox.evidence.summary import Summary
 from sandbox.evidence.verdicts import Gate
-from sandbox.evidence.wording import counted, percent, percent_up, share, some, span
+from sandbox.evidence.wording import counted, percent, share, some, span
 from sandbox.reports.text import coloured, one_line
 
 _MOST_ITEMS = 5
@@ -56,7 +56,8 @@ def figure_lines(summary: Summary) -> Iterator[str]:
 
 
 def breach_bound_words(bound: BreachBound) -> str:
-    these, like = percent_up(bound.on_these_cases), percent_up(bound.on_work_like_this)
+    # No mark is read against these, so they are rounded as a table of such bounds would be.
+    these, like = (f"{rate * 100:.3g}%" for rate in (bound.on_these_cases, bound.on_work_like_this))
     return (
         f"The breach rate is likely (95%) below {these} on these cases ({bound.at_volume[0]:,} in"
         f" {counted(bound.volume, 'use')}), {like} on work like this ({bound.at_volume[1]:,})."

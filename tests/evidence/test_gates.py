@@ -255,7 +255,9 @@ def test_a_breach_means_stop(made):
 def test_the_figures_in_words(made):
     clean = "\n".join(figure_lines(made({"a": "+" * 20})))
     assert "83.8% to 100% on these cases" in clean
-    assert "below 14% on these cases (1,392 in 10,000 uses), 95% on work like this (9,500)" in clean
+    assert (
+        "below 13.9% on these cases (1,392 in 10,000 uses), 95% on work like this (9,500)" in clean
+    )
     assert "100% at the rate seen. On work like this it could be as low as 0%." in clean
     shaky = "\n".join(figure_lines(made({"a": "+" * 19 + "-"})))
     assert "20 clean uses in a row: 35.8%" in shaky and "Flaky: a (19/20)" in shaky
