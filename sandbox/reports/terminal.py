@@ -72,7 +72,8 @@ def failing_cases(run: Run, summary: Summary, gates: list[Gate], in_full: bool) 
     for lines, results in reversed(alike.items()):
         for worst in results:
             case = summary.every_case[worst.case]
-            title = f"{click.style(one_line(worst.case), bold=True)} ({one_line(case.plan.kind)})"
+            kind = f" ({one_line(case.plan.kind)})" * bool(case.plan.kind)
+            title = click.style(one_line(worst.case), bold=True) + kind
             yield f"{coloured(worst.verdict)}  {title}: {outcomes(case.tally)}"
         yield from lines
         if summary.manifest.suite_path:
