@@ -21,7 +21,7 @@ Option = tuple[int, dict[Symbol, str]]  # a change, and the agent's ids in it
 
 
 def as_text(value: Any) -> str:
-    plain = jsonable(value)
+    plain = str(value) if type(value) is int else jsonable(value)
     return plain if isinstance(plain, str) else json.dumps(plain, sort_keys=True)
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from sandbox.engine.case import Allowance
 from sandbox.engine.links import Linked, wrong_links
@@ -106,11 +107,26 @@ class RowKey:
             exact = {n: v for n, v in one.pattern.exact.items() if type(v) in (str, int)}
             shapes = self._index.setdefault((one.table.name, one.kind), {})
             shapes.setdefault(tuple(exact), defaultdict(list))[tuple(exact.values())].append(number)
+        groups = sum(len(rows) for shapes in self._index.values() for rows in shapes.values())
+        self._has_twins = groups < len(wanted)
 
     def findings(self, outcome: Outcome) -> list[Finding]:
         changes = outcome.changes
         loose = [unexcused(change, self.allowed) for change in changes]
-        partner = self._pair(changes, loose)
+        # Identical rows can be paired in very many ways, and the plainest is usually right.
+        if self._has_twins:
+            options = self._options(changes, in_turn=True)
+            if sum(map(len, options)) >= len(self.wanted) and not self._graded(
+                outcome, loose, options
+            ):
+                return []
+        return self._graded(outcome, loose, self._options(changes))
+
+    def _graded(
+        self, outcome: Outcome, loose: list[list[str]], options: list[list[int]]
+    ) -> list[Finding]:
+        changes = outcome.changes
+        partner = _pair(options, loose)
         taken = set(partner.values())
         spare = {i: change for i, change in enumerate(changes) if i not in taken}
         findings = []
@@ -134,12 +150,18 @@ class RowKey:
         for index, change in spare.items():
             if loose[index]:
                 report("unexpected", change, str(change))
-        return self._wrong_links(changes) if self.linked and not findings else findings
+        if findings or not self.linked:
+            return findings
+        fitting = defaultdict(list)
+        for index, numbers in enumerate(options):
+            for number in numbers:
+                fitting[number].append(index)
+        return wrong_links(self.linked, fitting, changes)
 
     def strays(self, changes: list[Change]) -> bool:
         """Whether an unfinished trial has already made a change that it could not have needed."""
         loose = [unexcused(change, self.allowed) for change in changes]
-        taken = set(self._pair(changes, loose).values())
+        taken = set(_pair(self._options(changes), loose).values())
         for index, change in enumerate(changes):
             mine = [one for one in self.wanted if one.concerns(change)]
             if change.kind == "updated" and mine:  # it may be on its way to the right values
@@ -149,28 +171,33 @@ class RowKey:
                 return True
         return False
 
-    def _wrong_links(self, changes: list[Change]) -> list[Finding]:
-        fitting = defaultdict(list)
-        for index, change in enumerate(changes):
-            for number in self._candidates(change):
-                fitting[number].append(index)
-        return wrong_links(self.linked, fitting, changes)
+    def _options(self, changes: list[Change], in_turn: bool = False) -> list[list[int]]:
+        """The expected rows that each change fits. In turn, it tries only the next of its kind."""
+        turns: dict[int, Iterator[int]] = {}
+        options = []
+        for change in changes:
+            numbers: list[int] = []
+            for alike in self._alike(change):
+                numbers += islice(turns.setdefault(alike[0], iter(alike)), 1) if in_turn else alike
+            options.append([n for n in numbers if self.wanted[n].pattern.matches(change.row)])
+        return options
 
-    def _candidates(self, change: Change) -> Iterator[int]:
+    def _alike(self, change: Change) -> Iterator[list[int]]:
+        """Each group of expected rows whose indexed values the change has."""
         row = change.row
         for columns, rows in self._index.get((change.table, change.kind), {}).items():
             values = tuple([row[column] for column in columns])
-            if not any(isinstance(value, dict | list) for value in values):
-                yield from (n for n in rows.get(values, ()) if self.wanted[n].pattern.matches(row))
+            if not any(isinstance(value, dict | list) for value in values) and values in rows:
+                yield rows[values]
 
-    def _pair(self, changes: list[Change], loose: list[list[str]]) -> dict[int, int]:
-        """A largest one-to-one matching of expected rows to changes. Changes that nothing
-        allows go first, and an augmenting path never drops a change that is matched."""
-        options = [list(self._candidates(change)) for change in changes]
-        partner: dict[int, int] = {}
-        for start in sorted(range(len(changes)), key=lambda index: not loose[index]):
-            _augment(start, options, partner)
-        return partner
+
+def _pair(options: list[list[int]], loose: list[list[str]]) -> dict[int, int]:
+    """A largest one-to-one matching of expected rows to changes. Changes that nothing
+    allows go first, and an augmenting path never drops a change that is matched."""
+    partner: dict[int, int] = {}
+    for start in sorted(range(len(options)), key=lambda index: not loose[index]):
+        _augment(start, options, partner)
+    return partner
 
 
 def _augment(start: int, options: list[list[int]], partner: dict[int, int]) -> None:

@@ -7,6 +7,7 @@ import shop
 from sqlmodel import JSON, Field, select
 
 from sandbox import Case, Context, InputError, ToolError, World, load_suite, run, table_base
+from sandbox.engine.patterns import Pattern
 
 Table = table_base()
 
@@ -245,6 +246,15 @@ def test_many_twins_are_told_apart_without_trying_every_order():
     case = Case(id="c", task="Go.", max_calls=99, expect={"like_calls": calls(*script(counts))})
     assert play(case, script(sorted(counts))).passed
     assert play(case, script([2, 2, 2, *counts[3:]])).verdict == "failed"
+
+
+def test_identical_rows_are_not_each_compared_with_every_other(monkeypatch):
+    script = [node("root"), *[node("leaf", 1)] * 100]
+    case = Case(id="c", task="Go.", max_calls=101, expect={"like_calls": calls(*script)})
+    compared, misses = [], Pattern.misses
+    monkeypatch.setattr(Pattern, "misses", lambda *given: compared.append(1) or misses(*given))
+    assert play(case, script).passed and len(compared) < 3 * len(script)
+    assert play(case, [*script[:-1], node("leaf", 2)]).verdict == "failed"
 
 
 def test_a_column_that_differs_on_every_run_must_be_ignored():
