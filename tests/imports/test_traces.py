@@ -1,7 +1,9 @@
 import json
+from contextlib import closing
 
 import pytest
 
+from sandbox.store.opinions import Judgement, OpinionLog
 from sandbox.store.runs import Store
 
 LOOK, PAY = {"order_id": "O-7"}, {"order_id": "O-7", "amount": "5.00"}
@@ -363,3 +365,14 @@ def test_a_history_that_was_summarised_repeats_no_call(here):
     summary = {"role": "user", "parts": [{"type": "text", "content": "So far: O-7."}]}
     last = span(5, "chat", input_messages=[summary, *PARTS[3:5]], output_messages=PARTS[5:])
     scored(here, "- max_calls: 2", otlp(last, *CHATS[1:]), status=0)
+
+
+@pytest.mark.parametrize(
+    ("said", "gating", "verdict"),
+    [("pass", True, "pass"), ("fail", True, "fail"), ("pass", False, "inconclusive")],
+)
+def test_a_gating_judge_decides_a_trace_that_nothing_else_scores(here, said, gating, verdict):
+    here.sandbox("import", "traces", here.lines("t.jsonl", {"id": "a", "messages": OPENAI}))
+    with closing(OpinionLog(Store().find().folder)) as log:
+        log.add(Judgement("a", 0, 1, "tone", "digest", "model", said, gating=gating))
+    assert here.json("show", "latest")["verdict"] == verdict
