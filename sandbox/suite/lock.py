@@ -1,22 +1,17 @@
 """suite.lock: who agreed to what, and when. It is a record, and authenticates nobody."""
 
-import json
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pydantic import Field, ValidationError
-from pydantic_core import to_json
+from pydantic import Field
 
 from sandbox.errors import InputError
 from sandbox.evidence.manifest import LockState, Signature, Stored
 from sandbox.evidence.wording import counted, some
-from sandbox.files.document import read_bytes
-from sandbox.files.forms import plainly
+from sandbox.files.records import read_record, write_record
 from sandbox.suite.lock_grading import Grading
 from sandbox.suite.lock_terms import Terms, departures
 from sandbox.suite.suite import LOCK_FILE, Suite
-
-_MAX_BYTES = 200_000_000
 
 
 class Lock(Stored):
@@ -58,22 +53,9 @@ def sign(suite: Suite, by: str, reason: str = "") -> LockState:
     lock = Lock(signatures=(*(earlier.signatures if earlier else ()), signature), terms=terms)
     record = lock.model_dump(mode="json", exclude_defaults=True)
     record["terms"]["criteria"] = terms.criteria.model_dump(mode="json")  # a mark of 0 is a default
-    draft = path.with_name(f".{LOCK_FILE}.new")  # a write that is cut off must not lose the history
-    try:
-        draft.write_bytes(to_json(record, indent=1) + b"\n")
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    write_record(path, lock.model_dump_json(indent=1, exclude_defaults=True).encode())
     return lock.state(terms)
 
 
 def _read(path: Path) -> Lock | None:
-    if not path.exists():
-        return None
-    data = read_bytes(path, _MAX_BYTES)
-    try:
-        return Lock.model_validate(json.loads(data))
-    except (ValueError, RecursionError) as error:
-        problem = plainly(error) if isinstance(error, ValidationError) else error
-        advice = "Restore it from version control, or delete it and sign again."
-        raise InputError(f"is damaged ({problem}). {advice}", source=str(path)) from None
+    return read_record(path, Lock, "sign")

@@ -5,13 +5,13 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from sandbox.errors import InputError, unknown
 from sandbox.evidence.calibration import Bar, Calibration
 from sandbox.evidence.criteria import Kind, Name
-from sandbox.files.document import read_bytes
-from sandbox.files.forms import Form, Many, plainly
+from sandbox.files.forms import Form, Many
+from sandbox.files.records import read_record
 from sandbox.models.spec import ModelSpec
 
 _INSTRUCTIONS = """\
@@ -110,13 +110,4 @@ def calibration_path(folder: Path, rubric: str) -> Path:
 
 
 def read_calibration(folder: Path, rubric: str) -> Calibration | None:
-    path = calibration_path(folder, rubric)
-    if not path.exists():
-        return None
-    data = read_bytes(path)
-    try:
-        return Calibration.model_validate(json.loads(data))
-    except (ValueError, RecursionError) as error:
-        problem = plainly(error) if isinstance(error, ValidationError) else error
-        advice = "Restore it from version control, or delete it and calibrate again."
-        raise InputError(f"is damaged ({problem}). {advice}", source=str(path)) from None
+    return read_record(calibration_path(folder, rubric), Calibration, "calibrate")

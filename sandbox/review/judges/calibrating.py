@@ -12,6 +12,7 @@ from sandbox.evidence.judging import answers_by
 from sandbox.evidence.opinions import Judgement
 from sandbox.evidence.stats import Confusion
 from sandbox.evidence.verdicts import RunVerdict, decided
+from sandbox.files.records import write_record
 from sandbox.review.judges.batch import Batch, Job
 from sandbox.review.judges.judge import material
 from sandbox.review.judges.labels import Labelled, from_file, reviewed
@@ -79,7 +80,9 @@ def calibrate(
         cannot_tell=counts[True, "cannot tell"] + counts[False, "cannot tell"],
     )
     unanswered = len(items) - len(answers)
-    path = None if unanswered else _store(panel.file.path.parent, calibration)
+    path = None if unanswered else calibration_path(panel.file.path.parent, plan.name)
+    if path:
+        write_record(path, redact(calibration.model_dump_json(indent=1).encode()))
     plan = plan.model_copy(update={"calibration": calibration})
     return Measurement(plan, calibration, answers, unanswered, errors, repeated, disputed, path)
 
@@ -112,15 +115,3 @@ def _latest(
     found = {n: said for n, i in enumerate(items) if (said := standing[i.run].get(i.result.key))}
     errors = [said.error for said in found.values() if said.verdict == "errored"]
     return {n: said for n, said in found.items() if said.verdict != "errored"}, errors
-
-
-def _store(folder: Path, calibration: Calibration) -> Path:
-    path = calibration_path(folder, calibration.rubric)
-    draft = path.with_name(f".{path.name}.new")
-    try:
-        path.parent.mkdir(exist_ok=True)
-        draft.write_bytes(redact(calibration.model_dump_json(indent=1).encode()) + b"\n")
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
-    return path
