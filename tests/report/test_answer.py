@@ -8,7 +8,11 @@ import pytest
 from project import CASE
 
 from sandbox.evidence.manifest import LockState, Signature
+from sandbox.runner.jobs import Request
+from sandbox.runner.suite_run import manifest_for
 from sandbox.store.opinions import Judgement, Label, OpinionLog
+from sandbox.suite.digests import digest
+from sandbox.suite.suite import load_suite
 
 SIGNED = [Signature(by="Risk", at=datetime(2026, 3, 1, tzinfo=UTC))]
 GOOD = {"a": "++++", "b": "++++"}
@@ -145,3 +149,18 @@ def test_bad_input_writes_nothing(project, desk, words, problem):
     assert problem in project.sandbox("report", "--store", "store", *words, status=2).stderr
     assert not (project.folder / "a.html").exists()
     assert (project.folder / "suite.yaml").read_text().startswith("world:")
+
+
+def test_a_run_goes_out_of_date_when_its_prompt_or_script_changes(project, desk):
+    clerk = "agents: {bot: {model: 'openai:large', prompt: prompt.md}}\n"
+    suite = project.write("suite.yaml", "world: shop:world\n" + clerk)
+    project.write("prompt.md", "Be careful.\n"), project.write("bot.js", "old")
+    request = Request(suite=suite, agent="bot")
+    digests = {"the agent's prompt": digest("Be careful."), "bot.js": digest(b"old")}
+    desk.store.create(
+        manifest_for(request, load_suite(suite)).model_copy(update={"digests": digests})
+    )
+    assert desk.report()[1]["report"]["since_the_run"] == {"checked": True, "changes": []}
+    project.write("prompt.md", "Be quick.\n"), project.write("bot.js", "new")
+    changes = desk.report()[1]["report"]["since_the_run"]["changes"]
+    assert changes == ["bot.js changed", "the agent's prompt changed"]

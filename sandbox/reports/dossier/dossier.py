@@ -69,7 +69,7 @@ class Dossier:
     def claims_note(self) -> str:
         summary = self.summary
         if not summary.claims:
-            return "The agent never said whether it had succeeded."
+            return "No claim of success or failure was recorded."
         source = "state" if self.manifest.state_verified else "grading"
         note = f"The {source} contradicts {counted(len(summary.contradictions), 'claim')}"
         silent = len(summary.results) - len(summary.claims)

@@ -1,15 +1,18 @@
 """Whether the suite and the agent's code are still what a run tested."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sandbox.agents.model import PROMPT_DIGEST, prompt_of
+from sandbox.agents.spec import resolved
 from sandbox.errors import InputError
 from sandbox.evidence.manifest import LockState, Manifest
 from sandbox.runner.jobs import Request
 from sandbox.runner.suite_run import manifest_for
 from sandbox.store.runs import Run
-from sandbox.suite.digests import differences, file_digests, suite_digests
-from sandbox.suite.suite import load_suite
+from sandbox.suite.digests import differences, digest, file_digests, suite_digests
+from sandbox.suite.suite import Suite, load_suite
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ def drift(run: Run) -> Drift:
     then, path = run.manifest, Path(run.manifest.suite_path)
     if not (then.state_verified and path.is_file()):
         return Drift(checked=False)
-    code = code_files(run)
+    code = _files(run)
     present = filter(Path.is_file, (path.parent / name for name in code))
     changes = differences(code, file_digests(present, path.parent))
     try:
@@ -33,6 +36,7 @@ def drift(run: Run) -> Drift:
         return Drift(True, ["the suite no longer loads", *changes])
     if then.digests.get(path.name) not in (None, suite_digests(suite)[path.name]):
         changes.append(f"{path.name} changed")
+    changes += _prompt_changes(then, suite)
     changes += differences(_cases(then), _cases(now))
     changes += differences(then.grading, now.grading)
     # A run may also have been judged by rubrics that the suite never had.
@@ -43,10 +47,20 @@ def drift(run: Run) -> Drift:
     return Drift(True, changes)
 
 
-def code_files(run: Run) -> dict[str, str]:
-    """The digest of each Python file of the user's that the run imported."""
+def _files(run: Run) -> dict[str, str]:
+    """The code, scripts and fixtures that the run depended on. Other digests are named in words."""
     digests = run.manifest.digests | run.imports()
-    return {name: digest for name, digest in digests.items() if name.endswith(".py")}
+    digests.pop(Path(run.manifest.suite_path).name, None)
+    return {name: value for name, value in digests.items() if not name.startswith("the ")}
+
+
+def _prompt_changes(then: Manifest, suite: Suite) -> list[str]:
+    if not (was := then.digests.get(PROMPT_DIGEST)):
+        return []
+    with suppress(InputError), resolved(then.agent, suite) as (spec, folder):
+        if not isinstance(spec, str) and digest(prompt_of(spec, folder)) == was:
+            return []
+    return [f"{PROMPT_DIGEST} changed"]
 
 
 def _cases(manifest: Manifest) -> dict[str, str]:

@@ -13,7 +13,6 @@ from sandbox.evidence import wording
 from sandbox.evidence.figures import PassRate, Reliability
 from sandbox.evidence.gates import Gate, verdict
 from sandbox.reports.dossier.dossier import Dossier, unmet_first
-from sandbox.reports.dossier.drift import code_files
 from sandbox.reports.dossier.grid import Grid
 from sandbox.reports.dossier.timelines import Timelines
 from sandbox.reports.gates import figure_lines
@@ -76,7 +75,7 @@ class Page:
             marks=marks,
             scale=Scale.over(ends),
             reliability=Reliability.of(dossier.summary),
-            code=code_files(dossier.run),
+            code=dossier.manifest.digests | dossier.run.imports(),
             now=datetime.now(UTC),
             figures=figure_lines(dossier.summary),
             Scale=Scale,
