@@ -4,6 +4,7 @@ import json
 import os
 import re
 import threading
+from base64 import b64encode
 from collections.abc import Iterator
 from functools import cache
 from urllib.parse import unquote
@@ -29,6 +30,8 @@ _LIKELY_PLACES = [
 ]
 _FUNCTION = re.compile(r"[\w./-]+:[\w.]+")
 _VARIABLE = re.compile(r"\$\{?[A-Z_]+\}?")
+_LOGIN = re.compile(r"""://([^\s/:@"']*):?([^\s/"'\\]*)@""")
+_HEAD_BYTES = 12  # fewer give little of a key away
 _FILE = re.compile(r".*\.[a-z]{2,4}")
 
 _masks: dict[bytes, bytes] = {}  # what this process has learnt to hide, longest first
@@ -40,11 +43,17 @@ def redact(data: bytes) -> bytes:
     _read_environment(len(os.environ))
     for secret, mask in _masks.items():
         data = data.replace(secret, mask)
+        if len(secret) > _HEAD_BYTES and secret[:_HEAD_BYTES] in data:
+            for end in range(len(secret) - 1, _HEAD_BYTES - 1, -1):  # a finding cut it short
+                for ellipsis in "…".encode(), rb"\u2026":
+                    data = data.replace(secret[:end] + ellipsis, mask + ellipsis)
     return data
 
 
 def concealed(text: str) -> str:
     """A URL or a command line as it may be stored. Its keys are masked elsewhere too, from now."""
+    for encoded in _basic_logins(text):
+        keep_secret(encoded)
     for found in _found(text):
         if _DISTINCTIVE.fullmatch(value := found["value"]):
             keep_secret(value)
@@ -60,7 +69,8 @@ def secrets_in(text: str) -> list[str]:
     values = (
         spelt for found in _found(text) for spelt in (found["value"], unquote(found["value"]))
     )
-    return [value for value in dict.fromkeys(values) if _DISTINCTIVE.fullmatch(value)]
+    spellings = dict.fromkeys([*values, *_basic_logins(text)])
+    return [value for value in spellings if _DISTINCTIVE.fullmatch(value)]
 
 
 def keep_secret(value: str) -> None:
@@ -69,6 +79,12 @@ def keep_secret(value: str) -> None:
         escaped = (json.dumps(value, ensure_ascii=flag)[1:-1] for flag in (False, True))
         for spelling in {value, *escaped}:
             _learn(spelling, MASK)
+
+
+def _basic_logins(text: str) -> Iterator[str]:
+    """Each `user:password@` as it is sent in a header, which an error page may repeat."""
+    for user, password in _LOGIN.findall(text):
+        yield b64encode(os.fsencode(unquote(f"{user}:{password}"))).decode()
 
 
 def _found(text: str) -> Iterator[re.Match[str]]:

@@ -1,8 +1,10 @@
 import json
+from base64 import b64encode
 from functools import cache
 
 import pytest
 
+from sandbox.engine.values import show
 from sandbox.store import secrets
 from sandbox.store.secrets import concealed, redact
 
@@ -62,3 +64,14 @@ def test_a_key_is_known_by_its_shape_or_from_an_environment_that_has_grown(monke
     assert concealed("cmd:bot sk-proj-0123456789abcdef") == "cmd:bot [redacted]"
     monkeypatch.setenv("PROXY_BASE_URL", "http://me:p%40ssw0rd99@127.0.0.1/v1")
     assert redact(b"p%40ssw0rd99 p@ssw0rd99") == b"[redacted] [redacted]"
+
+
+def test_a_key_that_a_finding_cut_short_is_masked():
+    secrets.keep_secret(key := "sk-proj-" + "a1B2" * 40)
+    assert redact(show(f"key {key}").encode()).decode() == '"key [redacted]…'
+    assert redact(json.dumps(show(key)).encode()) == json.dumps('"[redacted]…').encode()
+
+
+def test_a_login_is_masked_as_a_header_carries_it_too():
+    concealed("http://me:p%40ssw0rd99@127.0.0.1/task")
+    assert redact(b"Basic " + b64encode(b"me:p@ssw0rd99")) == b"Basic [redacted]"
