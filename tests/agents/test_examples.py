@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import pytest
 import shop
-from fake_provider import FakeProvider, Raw, calls
+from fake_provider import FakeProvider, Raw, Responses, Say, calls
 
 from sandbox import Reply, run
 from sandbox.agents.command import command_agent
@@ -85,6 +85,16 @@ class TestFramework:
     def test_a_provider_that_refuses(self, name, attempt, status, verdict):
         trial = attempt(name, [Raw(status, headers={"retry-after-ms": "1"})])
         assert trial.verdict == verdict
+
+    def test_a_failure_under_http_200_is_the_providers(self, name, attempt):
+        failure = {"status": "failed", "error": {"code": "server_error", "message": "Broke."}}
+        trial = attempt(name, [Raw(200, Responses().write(Say(), "gpt-4.1") | failure)])
+        assert trial.verdict == "errored" and "Broke." in trial.findings[0].message
+
+
+def test_a_key_that_is_refused_with_400_is_not_the_agents_fault(attempt):
+    refused = Raw(400, {"error": {"message": "Not valid.", "code": "invalid_api_key"}})
+    assert attempt("pydantic_ai", [refused]).verdict == "errored"
 
 
 def own_lookup(word: str) -> str:

@@ -24,7 +24,9 @@ def relayed(work: Callable[[str, Relay], Awaitable[Any]]) -> Agent:
     return agent
 
 
-def raise_if_down(error: Exception) -> None:
-    """A provider that refuses the request itself, as too long or malformed, is not down."""
-    if getattr(error, "status_code", None) not in (400, 413, 422):
+def raise_if_down(error: Exception, *account_errors: type[Exception]) -> None:
+    """A provider that refuses the request itself, as too long or malformed, is not down. Some
+    refuse a key or a spent account with the same status, which only the error's type tells."""
+    status = getattr(error, "status_code", None)
+    if status not in (400, 413, 422) or isinstance(error, account_errors):
         raise Outage(f"{type(error).__name__}: {str(error)[:2000]}") from error

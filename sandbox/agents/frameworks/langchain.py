@@ -1,11 +1,12 @@
 """LangChain, and any LangGraph graph whose state has `messages`."""
 
 from collections.abc import Callable, Iterator
+from json import JSONDecodeError
 from typing import Any
 from uuid import UUID, uuid4
 
 from langchain_core.callbacks import AsyncCallbackHandler
-from langchain_core.exceptions import ModelError, ModelRefusalError
+from langchain_core.exceptions import ModelAuthenticationError, ModelError, ModelRefusalError
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import Runnable
 from langchain_core.runnables.config import merge_configs
@@ -27,8 +28,9 @@ def adapt(build: Callable[[list[BaseTool]], Runnable[Any, Any]], **options: Any)
 
     async def work(task: str, relay: Relay) -> Any:
         graph = build([_tool(relay, spec) for spec in relay.specs])
+        witness = _Witness(relay)
         # A checkpointer must not carry one trial's conversation into the next.
-        fresh: Any = {"callbacks": [_Witness(relay)], "configurable": {"thread_id": str(uuid4())}}
+        fresh: Any = {"callbacks": [witness], "configurable": {"thread_id": str(uuid4())}}
         config = merge_configs(own, fresh)
         messages: list[Any] = [HumanMessage(task)]
         for _ in range(_MOST_RESTARTS):
@@ -37,6 +39,11 @@ def adapt(build: Callable[[list[BaseTool]], Runnable[Any, Any]], **options: Any)
                     state = await graph.ainvoke({"messages": messages}, config, **options)
             except ModelError as error:
                 if not isinstance(error, ModelRefusalError):
+                    raise_if_down(error, ModelAuthenticationError)
+                raise
+            except ValueError as error:
+                # What a chat model makes of an error, or a page that is not JSON, under HTTP 200.
+                if error is witness.model_error and type(error) in (ValueError, JSONDecodeError):
                     raise_if_down(error)
                 raise
             last = state["messages"][-1]
@@ -80,12 +87,16 @@ class _Witness(AsyncCallbackHandler):
     raise_error = True
 
     def __init__(self, relay: Relay) -> None:
+        self.model_error: BaseException | None = None
         self._relay = relay
         self._ours = {spec["name"] for spec in relay.specs}
         self._offered: dict[UUID, set[str]] = {}
 
     async def on_chat_model_start(self, *_: Any, run_id: UUID, **more: Any) -> None:
         self._offered[run_id] = set(_names(more["invocation_params"].get("tools")))
+
+    async def on_llm_error(self, error: BaseException, **_: Any) -> None:
+        self.model_error = error
 
     async def on_llm_end(self, response: Any, *, run_id: UUID, **_: Any) -> None:
         offered = self._offered.pop(run_id, set())

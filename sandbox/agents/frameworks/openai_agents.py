@@ -48,6 +48,10 @@ def adapt(build: Callable[[list[agents.Tool]], agents.Agent[Any]], **options: An
         except openai.APIError as error:
             raise_if_down(error)
             raise
+        except agents.ModelBehaviorError as error:
+            if "`response.failed`" in str(error):  # the provider's own error, under HTTP 200
+                raise_if_down(error)
+            raise
         return run.final_output
 
     return relayed(work)

@@ -8,7 +8,12 @@ from typing import Any
 from pydantic_ai import ModelResponse, Tool, UsageLimits
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.exceptions import ModelAPIError, ToolFailed
+from pydantic_ai.exceptions import (
+    ModelAPIError,
+    ModelAuthenticationError,
+    ModelQuotaExceededError,
+    ToolFailed,
+)
 from pydantic_ai.messages import INVALID_JSON_KEY
 
 from sandbox.agents.frameworks.common import raise_if_down, relayed
@@ -28,7 +33,7 @@ def adapt(build: Callable[[list[Tool[Any]]], AbstractAgent[Any, Any]], **options
         try:
             return (await agent.run(task, capabilities=[*own, _Witness(relay)], **options)).output
         except ModelAPIError as error:
-            raise_if_down(error)
+            raise_if_down(error, ModelAuthenticationError, ModelQuotaExceededError)
             raise
 
     return relayed(work)
