@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic import Field
+from pydantic_core import to_json
 
 from sandbox.errors import InputError
 from sandbox.evidence.manifest import LockState, Signature, Stored
@@ -53,7 +54,7 @@ def sign(suite: Suite, by: str, reason: str = "") -> LockState:
     lock = Lock(signatures=(*(earlier.signatures if earlier else ()), signature), terms=terms)
     record = lock.model_dump(mode="json", exclude_defaults=True)
     record["terms"]["criteria"] = terms.criteria.model_dump(mode="json")  # a mark of 0 is a default
-    write_record(path, lock.model_dump_json(indent=1, exclude_defaults=True).encode())
+    write_record(path, to_json(record, indent=1))
     return lock.state(terms)
 
 
