@@ -19,6 +19,13 @@ _NULLS = frozenset(["", "~", "null", "Null", "NULL"])
 _NUMBER = re.compile(
     r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2}|[eE]-[0-9]{3}|[eE]\+[12][0-9]{2})?"
 )
+# What text brings with it from a chat or a web page.
+_PASTED = re.compile(
+    rb"^(\xef\xbb\xbf)?((?P<fence>```|~~~)|[ -]*([\w.-]+:)?\xc2\xa0)", re.MULTILINE
+)
+_MISREAD = re.compile(r"(-|[\w.-]+:)?\u00a0")  # the start of a scalar that was meant as structure
+_FENCE = "is a Markdown code fence. Keep only what lies between the fences."
+_NO_BREAK = "has a no-break space where YAML needs a plain one. Type it again."
 
 
 class Plain(str):
@@ -99,14 +106,19 @@ def read_documents(path: Path, max_bytes: int = MAX_BYTES) -> list[Document]:
         return list(_Builder(path).documents(yaml.parse(data, Loader=yaml.CBaseLoader)))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        problem = f"not valid YAML: {error.problem}{_advice(error)}"
-        if ":\u00a0".encode() in data:
-            problem += " A no-break space follows a colon in this file. Type a plain one."
+        problem = f"not valid YAML: {error.problem}{_pasted(data, line) or _advice(error)}"
         raise InputError(problem, source=f"{path}:{line}") from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         problem = f"{error.reason}. Save the file as UTF-8 text."
         raise InputError(problem, source=f"{path}:{line}") from None
+
+
+def _pasted(data: bytes, error_line: int) -> str:
+    found = _PASTED.search(data)
+    if not found or (line := data.count(b"\n", 0, found.start()) + 1) > error_line:
+        return ""
+    return f". Line {line} {_FENCE if found['fence'] else _NO_BREAK}"
 
 
 def _advice(error: yaml.MarkedYAMLError) -> str:
@@ -193,12 +205,18 @@ class _Builder:
         while type(event := next(events)) is not yaml.MappingEndEvent:
             if (key := getattr(event, "value", None)) is None:
                 raise self.refuse(event, "a key must be text. Quote text that starts with { or [.")
+            if event.implicit[0] and _MISREAD.match(key):
+                raise self.refuse(event, f"this line {_NO_BREAK}")
             if key in items.lines:
                 raise self.refuse(
                     event, f"the key {key!r} is repeated from line {items.lines[key]}"
                 )
             items.lines[key] = event.start_mark.line + 1
-            value = self.value(next(events), events, depth)
+            start = next(events)
+            value = self.value(start, events, depth)
+            below = start.start_mark.line > event.start_mark.line
+            if below and isinstance(value, Plain) and _MISREAD.match(value):
+                raise self.refuse(start, f"this line {_NO_BREAK}")
             if key != "<<":
                 items[key] = value
                 continue
