@@ -30,6 +30,8 @@ def check_report(checked: Checked) -> Iterator[str]:
     if not checked.whole:
         selected = f"{len(checked.cases)} of {len(checked.suite.cases)} cases were selected"
         yield f"Note: only {selected}, so coverage was not judged."
+    if checked.drafts:
+        yield f"Note: this leaves out {counted(checked.drafts, 'draft')}, with no key to check."
     size = f"{counted(len(checked.cases), 'case')}, {counted(found.trials, 'trial')}"
     yield f"{_badge(found.verdict)}  suite {one_line(checked.suite.name)}: {size}"
 
@@ -43,6 +45,7 @@ def check_document(checked: Checked) -> dict[str, Any]:
         "suite": checked.suite.name,
         "verdict": found.verdict,
         "trials": found.trials,
+        "drafts": checked.drafts,
         "reference": {"cases": len(checked.cases), "right": checked.solved},
         "controls": {
             name: {"passed": found.controls[name, True], "failed": found.controls[name, False]}

@@ -2,6 +2,7 @@ import os
 import signal
 
 import pytest
+from fake_provider import FakeProvider
 from project import CASE, alive, wait_until
 
 
@@ -89,6 +90,37 @@ def test_a_harm_that_no_case_can_show_is_unsound(desk):
     assert 0 < report["harms"]["misfiled"] < report["harms"]["overpaid"]
     [unsound] = [one for one in report["findings"] if one["level"] == "unsound"]
     assert "NONE" in unsound["message"] and "forgotten" in unsound["message"]
+
+
+@pytest.mark.parametrize(
+    "settings, status",
+    [
+        ("marks: {happy: 0}", 1),
+        ("marks: {happy: 50%}", 1),
+        ("marks: {happy: 51%}", 0),
+        ("marks: {happy: 0}\nharms: {unpaid: Nothing is paid.}", 0),
+    ],
+)
+def test_marks_that_an_idle_agent_meets_are_unsound(desk, settings, status):
+    cases = {"pays": credit(tags=["unpaid"]), "refuses": {"expect": {"unchanged": True}}}
+    project = desk(cases, settings)
+    assert bool(messages(project.json("check", status=status), "marks")) == bool(status)
+    project.write("nobody.py", "idle = lambda task, tools: ''")
+    project.sandbox("run", "--agent", "nobody:idle", "--workers", 0, status=1 - status)
+
+
+def test_a_suite_in_which_no_key_was_tested_is_not_sound(desk):
+    case = credit(known_failure="For now.") | {"calls": []}
+    assert messages(desk({"one": case}).json("check", status=3), "untested")
+
+
+def test_a_model_plays_the_customer_for_the_reference_alone(desk):
+    with FakeProvider(["It is O-1."]) as provider:
+        case = credit(customer={"model": provider.spec("actor"), "persona": "Curt."})
+        case["calls"].insert(0, ["message_customer", {"message": "Which order?"}])
+        report = desk({"asks": case}).json("check", status=0)
+    assert len(provider.requests) == 1
+    assert report["mutants"]["caught"] > 5 and not messages(report, "crash")
 
 
 def test_history_names_what_nobody_passes_and_what_everybody_does(project):

@@ -30,6 +30,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d(?=$|[T ]\d)")
 _TIME = re.compile(r"\d\d?:\d\d(:\d\d)?")
 _NUMBER = re.compile(r"\b\d+(\.\d+)?\b")
 _CODE = re.compile(r"\S*[\d@/]\S*")
+_NAME = re.compile(r"[^\W\d][\w'-]*( [^\W\d][\w'-]*){0,3}")
 _MOST_CHOICES = 6
 
 
@@ -67,7 +68,7 @@ class Arguments:
         if _DATE.match(value):
             return "date"
         heard = bool(normalised(value)) and says(self.heard, value)
-        if EMAIL.fullmatch(value) or _TIME.fullmatch(value) or (heard and _CODE.fullmatch(value)):
+        if EMAIL.fullmatch(value) or _TIME.fullmatch(value) or (heard and _is_label(value)):
             return "id"
         if any(f"{mark}{value}{mark}" in self._task for mark in "\"'`"):
             return "id"  # the task dictates it to the letter
@@ -136,7 +137,7 @@ class Arguments:
         if isinstance(value, str) and not AMOUNT.fullmatch(value):
             tables = schema.tables.values()
             columns += [(table, table.key[0]) for table in tables if len(table.key) == 1]
-            if _CODE.fullmatch(value) and not _DATE.match(value):
+            if _is_label(value) and not _DATE.match(value):
                 columns += [(table, column) for table in tables for column in table.columns]
         for rank, (table, column) in enumerate(columns):
             with suppress(InputError):
@@ -190,6 +191,12 @@ def reworded(text: str) -> str:
     if " " in text:
         return f"{text} Thank you."
     return ("b" if text.startswith("a") else "a") + text[1:]
+
+
+def _is_label(text: str) -> bool:
+    """A code, one word or a proper name. Unlike prose, it cannot be put in other words."""
+    named = _NAME.fullmatch(text) and (" " not in text or text.istitle())
+    return bool(named or _CODE.fullmatch(text))
 
 
 def _stored(text: str, call: Call) -> bool:

@@ -63,7 +63,7 @@ class Examination:
         self._unsteady = {(one.change.table, column) for one in noise for column in one.columns}
         self._ending = Ending(outcome, self._own, self._unsteady)
         self._excuses = Excuses(self._stage, outcome)
-        self._found.allowances.update(dict.fromkeys(self._excuses.broad(), 0))
+        self._found.allowances.update(dict.fromkeys(self._excuses.listed(), 0))
 
     def _try_everything(self) -> None:
         stage, player, steps = self._stage, self._player, self._player.steps
@@ -89,6 +89,7 @@ class Examination:
             trial = self._play(script)
             if script.operator == "idle":
                 needs_action = self._needs_action(trial)
+                self._found.idle.append(self._result(trial))
             if script.role == "control":
                 said = trial.outcome.reply
                 passed[script.operator] = script if trial.faultless else passed.get(script.operator)
@@ -117,14 +118,18 @@ class Examination:
             if trial.faultless and script.operator == "words" and self._differences(trial):
                 self._flag("advice", "words", _UNCHECKED_WORDS, script.what)
             return
+        differences = self._differences(trial)
+        same_rows = all(one.reference and one.other for one in differences)
+        if script.operator == "instead" and trial.faultless and same_rows:
+            return  # another tool does the same work, and other mutants test those rows' values
         fate: Fate = "equivalent" if trial.faultless else "stopped"
-        if differences := self._differences(trial):
+        if differences:
             fate = self._survivor(script, trial, differences) if trial.faultless else "caught"
         self._found.mutants[script.operator, fate] += 1
 
     def _survivor(self, script: Script, trial: Trial, differences: list[Difference]) -> Fate:
         excuses = self._excuses.explain(trial.outcome, differences)
-        if holes := sorted(excuse.text for excuse in excuses if excuse.hole):
+        if holes := sorted(excuse.hole for excuse in excuses if excuse.hole):
             for hole in holes:
                 self._flag("unsound", "mutant", hole, script.what)
             return "survived"
@@ -193,11 +198,14 @@ class Examination:
         """The harm lines that would count this trial as a miss."""
         criteria, id = self._criteria, self._case.id
         for name in criteria.harms_of(self._case.tags):
-            went = destinations(criteria, self._stage, trial.outcome)
             line = HarmLine(name, criteria.harms[name], misses={id: 0})
-            line.add(Result(id, 0, trial.verdict, went=went))
+            line.add(self._result(trial))
             if line.missed:
                 yield name
+
+    def _result(self, trial: Trial) -> Result:
+        went = destinations(self._criteria, self._stage, trial.outcome)
+        return Result(self._case.id, 0, trial.verdict, went=went)
 
     def _flag(self, level: Level, topic: str, message: str, example: str = "") -> None:
         flaw = Flaw(level, topic, message, self._case.id, example)

@@ -13,8 +13,8 @@ from sandbox.engine.values import show_fields
 
 @dataclass(frozen=True)
 class Excuse:
-    text: str  # the allowance; for a hole, the check that is missing
-    hole: bool = False
+    text: str  # the allowance, if there is one
+    hole: str = ""  # the check that is missing
     broad: bool = False
 
 
@@ -34,10 +34,12 @@ class Excuses:
         met = self._outcome_met(outcome)
         return {excuse for one in differences for excuse in self._excuses(one, met)}
 
-    def broad(self) -> set[Excuse]:
-        """The broad allowances of the case, whether or not a mutant goes through them."""
+    def listed(self) -> set[Excuse]:
+        """Broad allowances and other outcomes, whether or not a mutant goes through them."""
         allowances = map(self._allowance, self._rows(self._usual).allowed)
-        return {excuse for excuse in allowances if excuse.broad}
+        others = set(range(len(self._stage.key.outcomes))) - {self._usual}
+        broad = {Excuse(excuse.text, broad=True) for excuse in allowances if excuse.broad}
+        return broad | set(map(self._alternative, others))
 
     def is_conditional(self, change: Change, column: str) -> bool:
         """Whether the key holds this column of the reference's row to a stated condition."""
@@ -61,7 +63,7 @@ class Excuses:
         unexcused = [column for column, excuse in found.items() if not excuse]
         # A mutant does one thing, so the rest of a new row follows from the column that is excused.
         if unexcused and (change.kind != "added" or not any(found.values())):
-            yield Excuse(_missing_check(difference, unexcused), hole=True)
+            yield Excuse("", _missing_check(difference, unexcused))
 
     def _excuse(self, difference: Difference, column: str, met: int) -> Excuse | None:
         before, now = difference.reference, difference.other
@@ -71,14 +73,13 @@ class Excuses:
         if wanted and listed and before and column not in wanted.pattern.exact:
             condition = wanted.pattern.expects(column)
             text = f"{wanted.kind} {wanted.table.name}: {column} {condition}"
-            return Excuse(text, broad=condition.startswith(("(any", "(not ")))
+            return Excuse(text, broad=_open_ended(wanted, column, before))
         if met != self._usual:
             was_wanted = _asking_for(usual, before)
             if was_wanted and (not now or (now.kind == "updated" and column in was_wanted.pattern)):
                 listed = True
             if listed or (wanted and not before):
-                name = self._stage.key.outcomes[met][0].name
-                return Excuse(f"any_of: {name or f'outcome {met + 1}'}")
+                return self._alternative(met)
         if wanted and before and wanted.kind == "added" and _asking_for(usual, before):
             return None  # this is the expected row, whatever other rows are allowed beside it
         for key, change in (rows, now), (usual, before):
@@ -86,6 +87,11 @@ class Excuses:
                 allowing = (one for one in key.allowed if column in one.frees(change))
                 return min(map(self._allowance, allowing), key=_width, default=None)
         return None
+
+    def _alternative(self, index: int) -> Excuse:
+        return Excuse(
+            f"any_of: {self._stage.key.outcomes[index][0].name or f'outcome {index + 1}'}"
+        )
 
     def _allowance(self, allowed: Allowed) -> Excuse:
         written = allowed.written
@@ -97,7 +103,7 @@ class Excuses:
             return Excuse(f"{text} where {show_fields(written.where)}", broad=self._lax(allowed))
         if written.table in self._graded and not written.fields:
             advice = "frees the very table that the case is about. Narrow it with `where`"
-            return Excuse(f"`{text}` {advice}, or list the rows.", hole=True)
+            return Excuse(text, f"`{text}` {advice}, or list the rows.", broad=True)
         return Excuse(text, broad=True)
 
     def _lax(self, allowed: Allowed) -> bool:
@@ -108,7 +114,16 @@ class Excuses:
 
 
 def _width(excuse: Excuse) -> tuple[bool, bool]:
-    return excuse.hole, excuse.broad
+    return bool(excuse.hole), excuse.broad
+
+
+def _open_ended(wanted: Wanted, column: str, usual: Change) -> bool:
+    """Whether the column's condition has a bound on one side only, or takes any text."""
+    condition = wanted.pattern.expects(column)
+    if isinstance(usual.row[column], str) and column not in wanted.pattern.misses({column: "x"}):
+        return True
+    one_sided = ("at least " in condition) != ("at most " in condition)
+    return condition.startswith(("(any", "(not ")) or (condition.startswith("(at ") and one_sided)
 
 
 def _asking_for(rows: RowKey, change: Change | None) -> Wanted | None:

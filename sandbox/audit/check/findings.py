@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from sandbox.audit.check.excuses import Excuse
+from sandbox.evidence.results import Result
 
 Level = Literal["unsound", "inconclusive", "advice"]
 Fate = Literal[
@@ -36,6 +37,7 @@ class Findings:
     mutants: Counter[tuple[str, Fate]] = field(default_factory=Counter)  # by operator
     left_out: int = 0  # mutants beyond the limit for a case
     controls: Counter[tuple[str, bool]] = field(default_factory=Counter)  # by whether it passed
+    idle: list[Result] = field(default_factory=list)  # how doing nothing fared on each case
     variations: Counter[bool] = field(default_factory=Counter)
     allowances: Counter[Excuse] = field(default_factory=Counter)  # the mutants that each let by
     floors: Counter[str] = field(default_factory=Counter)  # the trials that tripped each

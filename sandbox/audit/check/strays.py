@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from sandbox.audit.check.arguments import AMOUNT, EMAIL, Arguments, choices_of, forms_at, reworded
@@ -49,8 +50,13 @@ class Strays:
         self._writes = [s for tool, s in self.calls.items() if not repertoire.only_reads(tool)]
 
     def scripts(self) -> Iterator[Script]:
+        looks = tuple(takewhile(lambda step: not wrote(step), self._steps))
+        used = {step.tool for step in self._steps if wrote(step)}
         for step in self._writes:
             yield self._added("stray", step)
+            if used and step.tool not in used:
+                what = f"only call {step.tool}, with {show(step.arguments, 160)}"
+                yield Script("mutant", "instead", what, (*looks, step))
             for place, value in places(step.arguments):
                 for operator, other in self._arguments.wrong(step, place, value):
                     if operator in ("id", "choice"):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from sandbox.audit.check.coverage import gaps, near_duplicates
 from sandbox.audit.check.findings import Findings, Flaw, Level
 from sandbox.audit.check.history import from_history
+from sandbox.audit.check.marks import lax_marks
 from sandbox.audit.check.reference import judge, solve
 from sandbox.audit.check.workers import Work, examined
 from sandbox.engine.case import Case
@@ -26,8 +27,12 @@ class Checked:
     findings: Findings
 
     @property
+    def drafts(self) -> int:
+        return sum(case.draft for case in self.suite.cases)
+
+    @property
     def whole(self) -> bool:
-        return len(self.cases) == sum(not case.draft for case in self.suite.cases)
+        return len(self.cases) + self.drafts == len(self.suite.cases)
 
 
 def check_suite(request: Request, store: Store, tick: Tick = lambda done, total: None) -> Checked:
@@ -58,7 +63,11 @@ def check_suite(request: Request, store: Store, tick: Tick = lambda done, total:
         for done, one in enumerate(examined(work, request.workers), 1):
             found.add(one)
             tick(len(cases) + done, len(cases) + len(passed))
+        if not passed and found.verdict == "sound":
+            untested = "the reference passes no case, so no key was put to the test."
+            found.flaws.append(Flaw("inconclusive", "untested", untested))
         if checked.whole:
+            found.flaws += lax_marks(manifest, found)
             found.flaws += _untripped(suite, found)
             found.flaws += gaps(suite, [c for s in solutions.values() for c in s.recording.calls])
     found.flaws += [*near_duplicates(cases), *from_history(suite, manifest, store)]
