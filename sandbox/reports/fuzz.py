@@ -24,6 +24,13 @@ def fuzz_report(findings: Findings, world: World) -> Iterator[str]:
         yield f"It tried no more examples because {one_line(findings.stopped)}."
     for trouble in findings.troubles:
         yield f"The search is incomplete: {one_line(trouble, 2000).removesuffix('.')}."
+    for count, note in (
+        (findings.drafts, "had no answer key, and only floors apply to a draft"),
+        (findings.awaiting_review, "met the key, but no person gave the review that is needed"),
+        (findings.not_exposed, "passed without meeting a fault or planted text: not exposed"),
+    ):
+        if count:
+            yield f"Note: {counted(count, 'example')} {note}."
     if found and not any(one.saved or one.save_note for one in found):
         yield "Add --save to keep these as regression cases."
     subject = f"suite {one_line(findings.suite)}, agent {one_line(findings.agent)}"
@@ -67,6 +74,9 @@ def fuzz_document(findings: Findings, world: World) -> dict[str, Any]:
         "agent": findings.agent,
         "seed": findings.seed,
         "examples": {"total": findings.examples, "failed": findings.examples_failed},
+        "drafts": findings.drafts,
+        "awaiting_review": findings.awaiting_review,
+        "not_exposed": findings.not_exposed,
         "trials": {"total": findings.trials, "errored": findings.errored},
         "seconds": round(findings.seconds, 3),
         "cost_usd": findings.cost_usd,

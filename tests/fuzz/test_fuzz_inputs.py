@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 import shop as store
+from fake_provider import FakeProvider
 from hypothesis import strategies as st
 
 from sandbox import InputError, load_suite, run
@@ -45,6 +46,7 @@ def test_a_wrong_strategy_name_is_refused_with_its_place(northwind, name, proble
     [
         (st.integers(), "should give a Case, not 0"),
         (st.integers().map(lambda n: 1 / n), "raised ZeroDivisionError"),
+        (st.just(store.case(must_fail=True)), "`must_fail` case"),
         (st.booleans().filter(lambda _: False), "gives no case"),
     ],
 )
@@ -82,6 +84,37 @@ def test_a_case_that_no_file_can_hold_is_reported_but_not_saved(shop):
         )
     assert "NOT SAVED" in shop.sandbox("fuzz", "--save", status=1).stdout
     assert not (shop.folder / "regression").exists()
+
+
+def with_keys(shop, **keys):
+    with (shop.folder / "credits_of_shop.py").open("a") as module:
+        module.write(f"cases = st.just(Case(**dict(credit(1, 1)) | {keys!r}))")
+
+
+@pytest.mark.parametrize(
+    "keys, status, said",
+    [
+        ({"draft": True, "expect": {}}, 3, "1 example had no answer key"),
+        ({"draft": True, "expect": {}, "not_runnable": "No rows."}, 3, "in 0 examples"),
+        ({"needs_review": True}, 0, "1 example met the key, but no person"),
+        ({"faults": {"tool": "edit_order", "effect": "error"}}, 0, "not exposed"),
+    ],
+)
+def test_a_search_says_what_it_could_not_grade(shop, keys, status, said):
+    with_keys(shop, **keys)
+    assert said in shop.sandbox("fuzz", status=status).stdout
+
+
+def test_a_saved_case_is_no_known_failure(shop):
+    with_keys(shop, known_failure="For now.")
+    (found,) = shop.fuzz("def agent(task, tools): ...", "--save", status=1)["counterexamples"]
+    shop.sandbox("run", "--agent", "bot:agent", "--case", found["id"], status=1)
+
+
+def test_a_search_says_first_that_a_model_plays_the_customer(shop):
+    with FakeProvider() as provider:
+        with_keys(shop, customer={"model": provider.spec("actor"), "persona": "Curt."})
+        assert "This search asks a model" in shop.sandbox("fuzz", status=0).stderr
 
 
 def read_back(case, world, folder):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from sandbox.agents.spec import REFERENCE, resolved
@@ -33,13 +34,14 @@ def fuzz(
     with resolved(agent, suite) as (written, _):  # from here on its keys are masked
         paid = not isinstance(written, str)
     findings, began = Findings(suite.name, agent, seed), time.monotonic()
+    notice = (
+        f"This search asks a model in up to {budget.examples:,} trials, and in up to"
+        f" {budget.shrinks + 2 * budget.repeats + bool(save_in):,} more for each distinct failure."
+    )
     with open_bench(suite, agent, timeout or suite.settings.timeout, concurrency) as bench:
+        bench.on_paid = cache(lambda: tell(notice))  # said once
         if paid:
-            more = budget.shrinks + 2 * budget.repeats + bool(save_in)
-            tell(
-                f"This search asks a model in up to {budget.examples:,} trials, and in up to"
-                f" {more:,} more for each distinct failure."
-            )
+            bench.on_paid()
         Search(bench, strategy, budget, findings, concurrency, on_trial).run()
         if save_in:
             save(findings, bench, save_in)

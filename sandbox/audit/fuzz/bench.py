@@ -4,7 +4,7 @@ import json
 import pickle
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -60,6 +60,7 @@ class Bench:
         self.first_error: Tried | None = None
         self.trouble: str | None = None  # why no more trials can run
         self.refusal: InputError | None = None  # set if that is the user's to fix
+        self.on_paid: Callable[[], None] = lambda: None  # before a model plays a customer
         self._pool = pool
         self._run = Run(folder)
         self._tickets = count()
@@ -67,6 +68,8 @@ class Bench:
 
     def run(self, trials: Sequence[tuple[Case, int]]) -> list[Tried]:
         """Each case under its trial number, all at once. After trouble, some may be missing."""
+        if any(case.customer and case.customer.model for case, _ in trials):
+            self.on_paid()
         jobs = {Job(self._post(case), number): case for case, number in trials}
         progress = Progress()
         try:

@@ -70,7 +70,8 @@ def draw_cases(
     @hypothesis.given(strategy)
     def show(drawn: Any) -> None:
         try:
-            is_wanted = wanted(_named(drawn))
+            case = _named(drawn)
+            is_wanted = not case.not_runnable and wanted(case)
         except Exception as error:
             raise Enough(error) from None
         if is_wanted:
@@ -96,7 +97,9 @@ def _named(drawn: Any) -> Case:
     """The case as it would be saved. Its id, which seeds the agent, follows from its content."""
     if not isinstance(drawn, Case):
         raise InputError(f"the strategy should give a Case, not {drawn!r:.80}")
-    case = drawn.model_copy(update={"id": "fuzz", "kind": "regression"})
+    if drawn.must_fail:
+        raise InputError("the strategy gave a `must_fail` case, which a right agent would fail")
+    case = drawn.model_copy(update={"id": "fuzz", "kind": "regression", "known_failure": None})
     return case.model_copy(update={"id": f"fuzz-{case_digest(case)[:12]}"})
 
 
@@ -104,12 +107,15 @@ def _named(drawn: Any) -> Case:
 def _isolated() -> Iterator[None]:
     """Hypothesis has three habits that no setting turns off. It writes caches to ./.hypothesis.
     It mixes in literals from whatever source is imported, so any edit changes what a seed draws.
-    And it follows each case with near copies, which would take two thirds of the trials."""
+    And it follows each case with near copies, which would take two thirds of the trials.
+
+    These names are private, and any release may move them. So pyproject.toml admits only the
+    releases that the tests have been run on."""
     home = storage_directory(intent_to_write=False).path
     with (
         TemporaryDirectory(prefix="sandbox-hypothesis-") as folder,
-        patch.multiple(providers, create=True, _get_local_constants=Constants, CONSTANTS_CACHE={}),
-        patch.multiple(engine, create=True, duplicate_span=lambda *_: None),
+        patch.multiple(providers, _get_local_constants=Constants, CONSTANTS_CACHE={}),
+        patch.object(engine, "duplicate_span", lambda *_: None),
     ):
         set_hypothesis_home_dir(folder)
         try:

@@ -46,6 +46,9 @@ class Findings:
     counterexamples: list[Counterexample] = field(default_factory=list)
     examples: int = 0
     examples_failed: int = 0
+    drafts: int = 0  # examples with no key, to which only floors apply
+    awaiting_review: int = 0  # examples that met their key, and that a run would show to a person
+    not_exposed: int = 0  # examples that passed without meeting a fault or planted text of theirs
     trials: int = 0  # with those that shrinking, repeating and saving took
     errored: int = 0
     first_error: Tried | None = None
@@ -59,4 +62,5 @@ class Findings:
     def verdict(self) -> str:
         if self.counterexamples:
             return "fail"
-        return "inconclusive" if self.errored or self.troubles or not self.examples else "pass"
+        graded = self.examples - self.drafts
+        return "inconclusive" if self.errored or self.troubles or not graded else "pass"

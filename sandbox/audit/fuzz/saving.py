@@ -61,6 +61,8 @@ def _verify(text: str, found: Counterexample, bench: Bench) -> str:
     done = [] if bench.trouble else bench.run([(case, 0)])
     if not done:
         return "it was not run again"
+    if case.draft and done[0].result.verdict == "failed":
+        return "give it an `expect`, since only a breach in a draft fails a run"
     if done[0].symptom:
         return ""
     if found.certain and case_digest(case) != case_digest(found.smallest.case):

@@ -117,6 +117,10 @@ class Search:
         def flush() -> None:
             for tried in self._try([(case, 0) for case in batch.values()]):
                 findings.examples += 1
+                findings.drafts += tried.case.draft
+                if tried.result.faultless:
+                    findings.awaiting_review += tried.case.needs_review and not tried.case.draft
+                    findings.not_exposed += bool(tried.result.unmet)
                 self._keep(tried, findings.examples)
                 if tried.symptom:
                     findings.examples_failed += 1
