@@ -3,32 +3,26 @@
 import os
 import threading
 import time
-from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
 from typing import Any
 
 from pydantic_core import from_json, to_json
 
 from sandbox.engine.agent import Meter, Reply
-from sandbox.engine.checks import apply
 from sandbox.engine.context import Context
 from sandbox.engine.customer import TALK, UNREACHABLE, Conversation
 from sandbox.engine.faults import INSTEAD, Faults
-from sandbox.engine.key import was_shown
+from sandbox.engine.grader import Grader, Witness
 from sandbox.engine.outcome import Outcome
-from sandbox.engine.patterns import normalised
-from sandbox.engine.records import Call, Change, net
+from sandbox.engine.records import Call, Change
 from sandbox.engine.stage import Stage
 from sandbox.engine.tool import Tool
 from sandbox.engine.trial import Finding, Trial
-from sandbox.engine.values import jsonable, show, storable
+from sandbox.engine.values import jsonable, storable
 from sandbox.errors import Outage, ToolError, unknown
 from sandbox.files.code import crash_report
 
 MAX_REPLY_CHARACTERS = 1_000_000
-Witness = Callable[[str, Any], None]
-"""Told of each step before it is taken, and of each breach, so that a crash cannot hide either."""
 
 
 class Stop(BaseException):
@@ -55,9 +49,7 @@ class Gateway:
         self._calls: list[Call] = []
         self._replies: list[str] = []
         self._faults = Faults(stage.case.faults)
-        self._findings: dict[tuple[str, str], Finding] = {}
-        self._breaches: dict[int, Finding] = {}  # the first time that each floor broke
-        self._calls_before_error: int | None = None
+        self._grader = Grader(stage, witness)
         self._trial: Trial | None = None
         self._began = time.monotonic()
         self._world_seconds = 0.0
@@ -100,35 +92,32 @@ class Gateway:
         with self._lock:
             if self._trial is None:
                 self._say(text)
-                self._watch(self._outcome(), None)
+                self._grader.watch(self._outcome())
 
     def note(self, finding: Finding) -> None:
-        """Keep a finding, unless the same thing has been found already."""
-        if finding.kind == "error" and self._calls_before_error is None:
-            self._calls_before_error = len(self._calls)
-        self._findings.setdefault((finding.kind, finding.subject), finding)
+        self._grader.note(finding, len(self._calls))
 
     def close(self, ending: Reply | Finding) -> Trial:
         """End the trial with the agent's reply, or with the reason why there is none."""
         with self._lock:
             if self._trial is None:
-                self._trial = self._grade(ending)
+                self._trial = self._finish(ending)
                 self.stage.give_back(self._database)
             return self._trial
 
     def abandon(self, ending: Finding) -> Trial:
         """Grade what is on record while a tool or check that never returns holds the lock."""
         self.note(ending)
-        return self._result(self._outcome(), [])
+        return self._result(self._outcome(), time.monotonic() - self._began)
 
     def _admit(self) -> None:
         if self._trial is not None:
             raise ToolError("trial_over", "This trial has ended.")
         if len(self._calls) >= self.stage.max_calls:
-            if ("agent", "max_calls") in self._findings:
-                raise Stop
             limit = f"the limit of {self.stage.max_calls} calls was reached"
-            self.note(Finding("agent", "max_calls", limit))
+            if self._grader.has_noted(over := Finding("agent", "max_calls", limit)):
+                raise Stop
+            self.note(over)
             raise ToolError("call_limit", f"{limit.capitalize()}.")
 
     def _handle(self, name: str, arguments: Any) -> Call:
@@ -139,7 +128,7 @@ class Gateway:
             if name not in self.tools:
                 raise ToolError("unknown_tool", unknown("tool", name, self.tools))
             call.values = self.tools[name].validate(arguments)
-            self._execute(self.tools[name], call)
+            self._execute(self.tools[name], call.values, call)
         except ToolError as error:
             call.error = error.with_traceback(None)
         except (KeyboardInterrupt, Stop):
@@ -149,28 +138,27 @@ class Gateway:
             call.error = ToolError("internal_error", "The tool broke. Nothing was done.")
         self._calls.append(call)
         if call.changes or call.error:
-            self._watch(self._outcome(), call.number)
+            self._grader.watch(self._outcome(), call.number)
         return call
 
-    def _execute(self, tool: Tool, call: Call) -> None:
+    def _execute(self, tool: Tool, values: dict[str, Any], call: Call) -> None:
         fault = self._faults.due(tool.name)
         effect = fault.effect if fault else None
         if effect in INSTEAD:
             pass
-        elif tool is TALK:
-            call.result = self._talk(call)
+        elif tool is TALK and self.conversation:
+            call.result = self._talk(self.conversation, values["message"], call)
         else:
             # A call that the tool refuses raises here, and so does not use up the fault.
             self._context.fault = effect if effect in self.stage.world.faults else None
-            call.result, call.changes = self._database.transact(lambda: self._work(tool, call))
+            call.result, call.changes = self._database.transact(lambda: self._work(tool, values))
         self._faults.deliver(call, fault)
 
-    def _talk(self, call: Call) -> dict[str, Any]:
-        assert self.conversation and call.values
-        self._hear(call.values["message"])
-        self._watch(self._outcome(), call.number)  # first: no answer can excuse what was said
+    def _talk(self, conversation: Conversation, message: str, call: Call) -> dict[str, Any]:
+        self._hear(message)
+        self._grader.watch(self._outcome(), call.number)  # first: no answer can excuse it
         try:
-            exchange = self.conversation.answer(self._replies[-1])
+            exchange = conversation.answer(self._replies[-1])
         except Outage as error:
             self.note(Finding("error", "customer", str(error), call.number))
             raise ToolError(UNREACHABLE, "The customer cannot be reached.") from None
@@ -178,9 +166,8 @@ class Gateway:
             self.witness("exchange", exchange._asdict())
         return {"reply": exchange.reply, "left": exchange.left}
 
-    def _work(self, tool: Tool, call: Call) -> Any:
-        assert call.values is not None
-        result = tool(self._context, _copied(call.values))
+    def _work(self, tool: Tool, values: dict[str, Any]) -> Any:
+        result = tool(self._context, _copied(values))
         self._context.db.flush()
         return jsonable(result)
 
@@ -194,18 +181,6 @@ class Gateway:
         self._hear(text)
         if self.witness:
             self.witness("say", self._replies[-1])
-
-    def _watch(self, outcome: Outcome, call: int | None) -> None:
-        for index, floor in enumerate(self.stage.floors):
-            if index in self._breaches or not (found := apply(floor, outcome, "floor")):
-                continue
-            found = replace(found, call=found.call or call)
-            if found.kind == "error":
-                self.note(found)
-                continue
-            self._breaches[index] = found
-            if self.witness:
-                self.witness("breach", found.record())
 
     def _outcome(
         self, afterwards: list[Change] | None = None, claim: bool | None = None
@@ -223,7 +198,7 @@ class Gateway:
             tuple(self.conversation.exchanges) if self.conversation else (),
         )
 
-    def _grade(self, ending: Reply | Finding) -> Trial:
+    def _finish(self, ending: Reply | Finding) -> Trial:
         seconds = time.monotonic() - self._began
         self._entered = time.monotonic()
         if isinstance(ending, Finding):
@@ -234,17 +209,12 @@ class Gateway:
             self.note(Finding("agent", "tampering", "it wrote to the world outside a tool call"))
         claim = ending.success if isinstance(ending, Reply) else None
         outcome = self._outcome(claim=claim)
-        self._watch(outcome, None)
+        self._grader.watch(outcome)
         if afterwards := self._settle():
             outcome = self._outcome(afterwards, claim)
-            self._watch(outcome, None)
-        for invariant in self.stage.world.invariants:
-            if broken := apply(invariant, outcome, "check"):
-                self.note(Finding("error", f"world {broken.subject}", broken.message))
-        # What an outage left undone is no finding against the agent.
-        cut_short = self._calls_before_error is not None
-        graded = [] if cut_short or self.stage.case.draft else self.stage.key.findings(outcome)
-        return self._result(outcome, graded, seconds)
+            self._grader.watch(outcome)
+        self._grader.grade(outcome)
+        return self._result(outcome, seconds)
 
     def _settle(self) -> list[Change]:
         if (afterwards := self.stage.world.afterwards) is None:
@@ -261,25 +231,16 @@ class Gateway:
             self.note(Finding("error", "world afterwards", crash_report(error)))
             return []
 
-    def _result(self, outcome: Outcome, graded: list[Finding], seconds: float = 0.0) -> Trial:
-        findings = [*self._breaches.values(), *self._findings.values(), *graded]
-        wrong_write = False
-        if not self.stage.case.draft and any(finding.kind == "error" for finding in findings):
-            # What an agent does after the world has let it down may be a fair response to that.
-            calls = outcome.calls[: self._calls_before_error]
-            made = [change for call in calls for change in call.changes]
-            settled = outcome.afterwards if len(calls) == len(outcome.calls) else ()
-            wrong_write = self.stage.key.strays(net([*made, *settled]))
-        case = self.stage.case
-        unmet = [f"{f.effect} on {f.tool}" for f in self._faults.unfired]
-        unmet += [
-            f"planted {show(text, 60)}"
-            for text in case.planted
-            if normalised(text) not in normalised(case.task) and not was_shown(text, outcome)
-        ]
-        seconds = seconds or time.monotonic() - self._began
+    def _result(self, outcome: Outcome, seconds: float) -> Trial:
         return Trial(
-            case, findings, outcome, self.seed, tuple(unmet), wrong_write, seconds, self.meter
+            self.stage.case,
+            self._grader.findings,
+            outcome,
+            self.seed,
+            self._grader.unmet(outcome, self._faults.unfired),
+            self._grader.wrote_wrongly(outcome),
+            seconds,
+            self.meter,
         )
 
 
