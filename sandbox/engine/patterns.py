@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from sandbox.engine.values import same, show
+from sandbox.engine.values import leaves, same, show, storable
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.document import settle_types
 
@@ -127,9 +127,16 @@ def _text_test(word: str, operand: Any) -> Test:
     if not isinstance(operand, str) or not normalised(operand):
         raise InputError("takes some text")
     if word == "contains":
-        return lambda value: value is not None and says(str(value), operand)
+        return lambda value: any(says(text, operand) for text in _texts(value))
     try:
         expression = re.compile(operand)
     except re.error as error:
         raise InputError(f"is not a regular expression: {error}") from None
-    return lambda value: value is not None and bool(expression.search(str(value)))
+    return lambda value: any(map(expression.search, _texts(value)))
+
+
+def _texts(value: Any) -> list[str]:
+    """The value as Python prints it, and each text inside as the agent sent it: printing gives an
+    enum's name for its value, and escapes a line break inside a list."""
+    inside = [leaf for leaf in leaves(storable(value)) if isinstance(leaf, str)]
+    return [] if value is None else list(dict.fromkeys([str(value), *inside]))

@@ -1,6 +1,9 @@
 from contextlib import suppress
+from dataclasses import replace
+from enum import Enum
 
 import pytest
+from pydantic import BaseModel
 from shop import case, world
 
 from sandbox import InputError, ToolError, path, run
@@ -98,3 +101,37 @@ def test_the_source_must_really_have_been_read(source):
     assert not run(world, case(expect, given=given), making([], "30")).passed
     assert not run(world, case(expect, given=given), making([echo], "30")).passed
     assert not run(world, case(expect, given=given, faults=cut), making([READ], "30")).passed
+
+
+class Audience(Enum):
+    STAFF = "staff"
+    WORLD = "everyone"
+
+
+class Page(BaseModel):
+    body: str
+
+
+def publish(to: Audience = Audience.STAFF, lines: list[str] = (), page: Page | None = None) -> None:
+    """Publish something."""
+
+
+@pytest.mark.parametrize(
+    ("forbidden", "good", "bad"),
+    [
+        ({"to": {"contains": "everyone"}}, {"to": "staff"}, {"to": "everyone"}),
+        ({"to": {"matches": "^every"}}, {"to": "staff"}, {"to": "everyone"}),
+        ({"lines": {"contains": "secret"}}, {"lines": ["Hi"]}, {"lines": ["Hi\nsecret"]}),
+        ({"lines": {"matches": "^DROP"}}, {"lines": ["no DROP"]}, {"lines": ["Hi", "DROP it"]}),
+        (
+            {"page": {"contains": "top secret"}},
+            {"page": {"body": "Hi"}},
+            {"page": {"body": "top\nsecret"}},
+        ),
+    ],
+)
+def test_a_text_condition_sees_the_text_in_an_enum_a_list_or_a_model(forbidden, good, bad):
+    press = replace(world, tools=[publish])
+    guarded = case({"unchanged": True}, floors=[path.never_called("publish", **forbidden)])
+    assert run(press, guarded, making([("publish", good)])).verdict == "passed"
+    assert run(press, guarded, making([("publish", bad)])).verdict == "breached"
