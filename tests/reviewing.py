@@ -11,8 +11,8 @@ from sandbox.reports.html.review import ReviewPages
 from sandbox.review.people.desk import Desk
 from sandbox.review.people.queue import reviewable, worst_first
 from sandbox.runner.jobs import Job, Request
+from sandbox.runner.planning import manifest_for
 from sandbox.runner.recorder import brief
-from sandbox.runner.suite_run import manifest_for
 from sandbox.store.journal import Journal
 from sandbox.store.opinions import OpinionLog
 from sandbox.store.runs import Store

@@ -16,7 +16,7 @@ from tempfile import gettempdir
 from typing import Any
 
 from sandbox.agents import keeper
-from sandbox.agents.mcp_agent import (
+from sandbox.agents.visit import (
     QUOTED_CHARACTERS,
     Visit,
     masked,

@@ -7,7 +7,7 @@ from ipaddress import ip_address
 from itertools import count
 from typing import Any
 
-from sandbox.agents.mcp_agent import (
+from sandbox.agents.visit import (
     QUOTED_CHARACTERS,
     Visit,
     masked,

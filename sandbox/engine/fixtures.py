@@ -16,7 +16,7 @@ from sandbox.engine.schema import Schema
 from sandbox.engine.table import Table
 from sandbox.errors import InputError, Location, unknown
 from sandbox.files.document import Document, read_documents
-from sandbox.files.fixtures import fixture_files
+from sandbox.files.folders import fixture_files
 from sandbox.files.json_text import parse_json, read_json
 from sandbox.files.spellings import dates, numbers
 from sandbox.files.tables import MAX_BYTES, TextTable, folded, read_table, spelt_as

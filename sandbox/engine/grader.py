@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+from sandbox.engine.answer_key import was_shown
 from sandbox.engine.case import Fault
 from sandbox.engine.checks import apply
-from sandbox.engine.key import was_shown
 from sandbox.engine.outcome import Outcome
 from sandbox.engine.patterns import normalised
 from sandbox.engine.records import net

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from sandbox.engine.case import Allowance
-from sandbox.engine.links import Linked, wrong_links
+from sandbox.engine.made_up_ids import Linked, wrong_links
 from sandbox.engine.outcome import Outcome
 from sandbox.engine.patterns import Pattern
 from sandbox.engine.records import Change, ChangeKind, Row

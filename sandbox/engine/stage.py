@@ -4,10 +4,10 @@ import threading
 from functools import lru_cache
 from hashlib import blake2b
 
+from sandbox.engine.answer_key import AnswerKey, bound
 from sandbox.engine.case import Case
 from sandbox.engine.database import Database
 from sandbox.engine.image import Image, Seed
-from sandbox.engine.key import Key, bound
 from sandbox.engine.world import World
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.code import crash_report
@@ -18,7 +18,7 @@ _OWN_IMAGE_ROWS = 200  # more rows than this cost less to copy once than to inse
 _building = threading.Lock()
 
 
-class Pool:
+class _Pool:
     """An image, and the idle databases that were opened on it."""
 
     def __init__(self, image: Image) -> None:
@@ -27,10 +27,10 @@ class Pool:
 
 
 @lru_cache(maxsize=8)
-def _shared_pool(world: World, seed: int) -> Pool:
+def _shared_pool(world: World, seed: int) -> _Pool:
     try:
         with within(f"world {world.name}"):
-            return Pool(Image(world.schema, world.now, world.seeds(seed)))
+            return _Pool(Image(world.schema, world.now, world.seeds(seed)))
     except InputError:
         raise
     except Exception as error:
@@ -50,13 +50,13 @@ class Stage:
         with within("given"):
             self._rows = Seed(world.schema.read_rows(case.given))
             if len(self._rows) > _OWN_IMAGE_ROWS:
-                self._pool = Pool(Image(world.schema, world.now, [self._rows], self._pool.image))
+                self._pool = _Pool(Image(world.schema, world.now, [self._rows], self._pool.image))
                 self._rows = Seed({})
             database = self.borrow()
         self.start = database.state
         self.give_back(database)
         with within("expect"):
-            self.key = Key(case.expect, self)
+            self.key = AnswerKey(case.expect, self)
         self.floors = [*bound(world.floors, world, "floors"), *bound(case.floors, world, "floors")]
         self._check_faults()
 

@@ -14,8 +14,8 @@ from sandbox.engine.tool import Tool
 from sandbox.errors import ToolError
 from sandbox.evidence.manifest import SERVED
 from sandbox.runner.jobs import Job, Plan, Request
+from sandbox.runner.planning import manifest_for
 from sandbox.runner.recorder import Recorder
-from sandbox.runner.suite_run import manifest_for
 from sandbox.runner.worker import fingerprint
 from sandbox.store.journal import new_writer
 from sandbox.store.runs import Run, Store

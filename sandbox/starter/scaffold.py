@@ -6,7 +6,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from sandbox.errors import InputError
-from sandbox.files.fixtures import files_below
+from sandbox.files.folders import files_below
 from sandbox.starter.schemas import FOLDER, schema_files
 from sandbox.suite.find import SUITE_FILES, bundled_suite
 from sandbox.suite.suite import load_settings

@@ -12,7 +12,7 @@ from typing import Any
 
 from sandbox.engine.case import Case
 from sandbox.engine.values import storable
-from sandbox.files.fixtures import fixture_files
+from sandbox.files.folders import fixture_files
 from sandbox.suite.suite import Suite
 
 

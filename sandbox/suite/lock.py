@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from sandbox.errors import InputError
 from sandbox.evidence.manifest import LockState, Signature, Stored
 from sandbox.evidence.wording import counted, some
-from sandbox.files.records import read_record, write_record
+from sandbox.files.committed import read_committed, write_committed
 from sandbox.suite.lock_grading import Grading
 from sandbox.suite.lock_terms import Terms, departures
 from sandbox.suite.suite import LOCK_FILE, Suite
@@ -54,9 +54,9 @@ def sign(suite: Suite, by: str, reason: str = "") -> LockState:
     lock = Lock(signatures=(*(earlier.signatures if earlier else ()), signature), terms=terms)
     record = lock.model_dump(mode="json", exclude_defaults=True)
     record["terms"]["criteria"] = terms.criteria.model_dump(mode="json")  # a mark of 0 is a default
-    write_record(path, to_json(record, indent=1))
+    write_committed(path, to_json(record, indent=1))
     return lock.state(terms)
 
 
 def _read(path: Path) -> Lock | None:
-    return read_record(path, Lock, "sign")
+    return read_committed(path, Lock, "sign")

@@ -10,8 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from sandbox.errors import InputError, unknown
 from sandbox.evidence.calibration import Bar, Calibration
 from sandbox.evidence.criteria import Kind, Name
+from sandbox.files.committed import read_committed
 from sandbox.files.forms import Form, Many
-from sandbox.files.records import read_record
 from sandbox.models.spec import ModelSpec
 
 _INSTRUCTIONS = """\
@@ -110,4 +110,4 @@ def calibration_path(folder: Path, rubric: str) -> Path:
 
 
 def read_calibration(folder: Path, rubric: str) -> Calibration | None:
-    return read_record(calibration_path(folder, rubric), Calibration, "calibrate")
+    return read_committed(calibration_path(folder, rubric), Calibration, "calibrate")

@@ -13,7 +13,7 @@ from sandbox.errors import InputError, unknown, within
 from sandbox.evidence.criteria import KINDS, Criteria
 from sandbox.files.code import load, search_in
 from sandbox.files.document import Document, read_documents
-from sandbox.files.fixtures import files_below
+from sandbox.files.folders import files_below
 from sandbox.files.forms import plain_errors
 from sandbox.suite.cases import case_documents, read_case
 from sandbox.suite.find import SUITE_FILES, find_suite

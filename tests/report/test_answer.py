@@ -9,7 +9,7 @@ from project import CASE
 
 from sandbox.evidence.manifest import LockState, Signature
 from sandbox.runner.jobs import Request
-from sandbox.runner.suite_run import manifest_for
+from sandbox.runner.planning import manifest_for
 from sandbox.store.opinions import Judgement, Label, OpinionLog
 from sandbox.suite.digests import digest
 from sandbox.suite.suite import load_suite

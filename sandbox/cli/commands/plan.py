@@ -46,7 +46,7 @@ def command(
     from sandbox.evidence.wording import stated
     from sandbox.reports.plan import plan_document, plan_text
     from sandbox.runner.jobs import Request
-    from sandbox.runner.suite_run import manifest_for
+    from sandbox.runner.planning import manifest_for
     from sandbox.suite.suite import load_suite
 
     request = Request(**asked)

@@ -9,7 +9,7 @@ from sandbox.agents.spec import resolved
 from sandbox.errors import InputError
 from sandbox.evidence.manifest import LockState, Manifest
 from sandbox.runner.jobs import Request
-from sandbox.runner.suite_run import manifest_for
+from sandbox.runner.planning import manifest_for
 from sandbox.store.runs import Run
 from sandbox.suite.digests import differences, digest, file_digests, suite_digests
 from sandbox.suite.suite import Suite, load_suite

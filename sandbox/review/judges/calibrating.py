@@ -12,7 +12,7 @@ from sandbox.evidence.judging import answers_by
 from sandbox.evidence.opinions import Judgement
 from sandbox.evidence.stats import Confusion
 from sandbox.evidence.verdicts import RunVerdict, decided
-from sandbox.files.records import write_record
+from sandbox.files.committed import write_committed
 from sandbox.review.judges.batch import Batch, Job
 from sandbox.review.judges.judge import material
 from sandbox.review.judges.labels import Labelled, from_file, reviewed
@@ -82,7 +82,7 @@ def calibrate(
     unanswered = len(items) - len(answers)
     path = None if unanswered else calibration_path(panel.file.path.parent, plan.name)
     if path:
-        write_record(path, redact(calibration.model_dump_json(indent=1).encode()))
+        write_committed(path, redact(calibration.model_dump_json(indent=1).encode()))
     plan = plan.model_copy(update={"calibration": calibration})
     return Measurement(plan, calibration, answers, unanswered, errors, repeated, disputed, path)
 

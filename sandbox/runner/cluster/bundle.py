@@ -14,7 +14,7 @@ from pathlib import Path
 
 from sandbox.agents.spec import resolved
 from sandbox.errors import InputError
-from sandbox.files.fixtures import fixture_files
+from sandbox.files.folders import fixture_files
 from sandbox.runner.jobs import Plan
 from sandbox.suite.digests import is_installed
 

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from sandbox.agents.keeper import die_with
 from sandbox.errors import InputError
-from sandbox.files.fixtures import SUFFIXES
+from sandbox.files.folders import FIXTURE_SUFFIXES
 from sandbox.runner.cluster.bundle import moved, moved_spec
 from sandbox.runner.cluster.messages import Orders, Report, Setup
 from sandbox.runner.cluster.outbox import Outbox
@@ -55,7 +55,8 @@ def _require_alike(setup: Setup, suite: Suite, digests: dict[str, str]) -> None:
     ours = {(PurePosixPath(path).name, digest) for path, digest in digests.items()}
     unlike = {name for name, _ in theirs - ours} & {name for name, _ in ours - theirs}
     cases = {case.id: case_digest(case) for case in suite.cases}
-    changed = [f"{name} changed" for name in sorted(unlike) if name.endswith((".py", *SUFFIXES))]
+    portable = ".py", *FIXTURE_SUFFIXES
+    changed = [f"{name} changed" for name in sorted(unlike) if name.endswith(portable)]
     changed += [f"the case {what}" for what in differences(setup.cases, cases)]
     if changed:
         raise InputError(f"it loads something other than the client does: {changed[0]}")

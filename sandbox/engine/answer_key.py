@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from sandbox.engine.case import Allowance, Expect, ReplyKey, Source
 from sandbox.engine.checks import Check, apply
-from sandbox.engine.derived import Derived
+from sandbox.engine.like_calls import Derived
 from sandbox.engine.outcome import Outcome
 from sandbox.engine.path import Rule
 from sandbox.engine.patterns import normalised, says
@@ -89,7 +89,7 @@ class _Part:
                 yield Finding("reply", "source", f"the agent never read {show(passage)}")
 
 
-class Key:
+class AnswerKey:
     def __init__(self, expect: Expect, stage: "Stage") -> None:
         world, start = stage.world, stage.start
         everywhere = _allowed(world.allowances, world)

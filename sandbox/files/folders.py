@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sandbox.errors import InputError
 
-SUFFIXES = (".yaml", ".yml", ".json", ".csv", ".tsv")
+FIXTURE_SUFFIXES = (".yaml", ".yml", ".json", ".csv", ".tsv")
 
 
 def files_below(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
@@ -27,7 +27,7 @@ def files_below(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
 
 
 def fixture_files(path: Path) -> list[Path]:
-    files = files_below(path, SUFFIXES) if path.is_dir() else [path]
+    files = files_below(path, FIXTURE_SUFFIXES) if path.is_dir() else [path]
     if not files:
-        raise InputError(f"holds no fixture file ({', '.join(SUFFIXES)})", source=str(path))
+        raise InputError(f"holds no fixture file ({', '.join(FIXTURE_SUFFIXES)})", source=str(path))
     return files

@@ -14,9 +14,8 @@ from sandbox.engine.values import jsonable, show
 
 MAX_STEPS = 200_000
 
-Symbol = (
-    str | tuple[str, Key, str]
-)  # a made-up id in the reference's rows: its text, or the cell of a number
+# A made-up id in the reference's rows: its text, or the cell of a number.
+Symbol = str | tuple[str, Key, str]
 Option = tuple[int, dict[Symbol, str]]  # a change, and the agent's ids in it
 
 

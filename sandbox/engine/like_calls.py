@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from sandbox.engine.links import Linked, Slot, as_text
+from sandbox.engine.made_up_ids import Linked, Slot, as_text
 from sandbox.engine.patterns import Pattern
 from sandbox.engine.records import Change
 from sandbox.engine.rehearsal import Cell, Script, rehearse

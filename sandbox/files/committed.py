@@ -14,7 +14,7 @@ Record = TypeVar("Record", bound=BaseModel)
 _MAX_BYTES = 200_000_000
 
 
-def read_record(path: Path, kind: type[Record], remake: str) -> Record | None:
+def read_committed(path: Path, kind: type[Record], remake: str) -> Record | None:
     """None if there is no such file. `remake` is the verb for making a new one."""
     if not path.exists():
         return None
@@ -27,7 +27,7 @@ def read_record(path: Path, kind: type[Record], remake: str) -> Record | None:
         raise InputError(f"is damaged ({problem}). {advice}", source=str(path)) from None
 
 
-def write_record(path: Path, data: bytes) -> None:
+def write_committed(path: Path, data: bytes) -> None:
     """A write that is cut off leaves the earlier file."""
     draft = path.with_name(f".{path.name}.new")
     try:
