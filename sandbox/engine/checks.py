@@ -5,8 +5,8 @@ import inspect
 import linecache
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from traceback import walk_tb
 from types import FrameType
-from typing import Any
 
 from sandbox.engine.outcome import Outcome
 from sandbox.engine.trial import Finding, FindingKind
@@ -24,12 +24,12 @@ class Violation(AssertionError):
         self.call = call
 
 
-def require_check(check: Any) -> Check:
+def require_check(check: object) -> Check:
     """Refuse a function whose body would never run, and so could never fail."""
     lazy = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
     if not callable(check) or isinstance(check, type) or any(test(check) for test in lazy):
         raise InputError(f"a check must be a plain function of the outcome, not {check!r:.80}")
-    return check  # type: ignore[no-any-return]
+    return check
 
 
 def check_name(check: Check) -> str:
@@ -60,15 +60,11 @@ def apply(check: Check, outcome: Outcome, kind: FindingKind) -> Finding | None:
 
 def _explain(error: AssertionError) -> str:
     """The failed assertion and its values. Checks only read, so its parts can be run again."""
-    trace = error.__traceback__
-    assert trace is not None
-    while trace.tb_next:
-        trace = trace.tb_next
-    frame = trace.tb_frame
+    *_, (frame, line) = walk_tb(error.__traceback__)
     source = "".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals))
-    test = _assertions(source).get(trace.tb_lineno)
+    test = _assertions(source).get(line)
     if test is None:
-        return f"an assertion failed in {frame.f_code.co_name}, line {trace.tb_lineno}"
+        return f"an assertion failed in {frame.f_code.co_name}, line {line}"
     values = dict(_values(test, frame))
     lines = (f"  {part} = {value}" for part, value in values.items() if part != value)
     return "\n".join([f"assert {ast.unparse(test)}", *lines])

@@ -46,7 +46,7 @@ def _documents(path: Path, schema: Schema) -> Iterator[Document]:
         raise InputError("holds no rows. Delete the file, or hide it.", source=f"{path}:1")
     for document in found:
         bare = isinstance(document.value, list)
-        yield _under(_table_of(path, schema), document) if bare else document
+        yield document.under(_table_of(path, schema).name) if bare else document
 
 
 def _table_of(path: Path, schema: Schema) -> Table:
@@ -56,10 +56,6 @@ def _table_of(path: Path, schema: Schema) -> Table:
         problem = unknown("table", name, schema.tables)
         raise InputError(f"a file of rows is named after its table: {problem}", source=str(path))
     return schema[name]
-
-
-def _under(table: Table, rows: Document) -> Document:
-    return Document(rows.path, {table.name: rows.value}, locate=lambda at: rows.line_of(at[1:]))
 
 
 def _from_csv(path: Path, table: Table) -> Document:

@@ -62,10 +62,7 @@ def _insert(table: Table, rows: list[Row], connection: sa.Connection) -> None:
     try:
         for columns, batch in groupby(rows, key=tuple):
             if columns and not table.computed_defaults.difference(columns):
-                names = ", ".join(table.sql[name] for name in columns)
-                marks = ", ".join("?" * len(columns))
-                sql = f"INSERT INTO {table.quoted} ({names}) VALUES ({marks})"
-                raw.executemany(sql, counted(batch))
+                raw.executemany(table.insert_sql(columns), counted(batch))
                 continue
             for row in batch:
                 fields = {table.columns[name].key: value for name, value in row.items()}

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
+from operator import ne
 from typing import TYPE_CHECKING, Any
 
 from sandbox.engine.made_up_ids import Linked, Slot, as_text
@@ -64,7 +66,7 @@ class Derived:
             for column in free:
                 # Any wording will do, but where wording is all that changes, some is needed.
                 if not graded and column == columns[0]:
-                    pattern.require(column, _differs_from(change.before[column]), "(a new value)")
+                    pattern.require(column, partial(ne, change.before[column]), "(a new value)")
                 else:
                     pattern.require(column, lambda value: True, "(anything)")
         self.wanted.append(Wanted(table, change.kind, pattern))
@@ -117,7 +119,3 @@ class Derived:
                 held = list(map(str, leaves(change.row[column])))
                 suspect |= {t for t in tables if any((t, value) in made_up for value in held)}
         return {cell for cell in numbers if cell[0] in suspect}
-
-
-def _differs_from(old: Any) -> Any:
-    return lambda value: value != old

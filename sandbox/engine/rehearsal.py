@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Script = Sequence[tuple[Location, ReferenceCall]]  # each call, and where it is written
 Cell = tuple[str, Key, str]  # table, primary key, column
+_THE_WORLD_ITSELF: tuple[str, dict[str, Any]] = "", {}  # acts last, with no tool or arguments
 
 
 @dataclass
@@ -51,7 +52,7 @@ def rehearse(stage: "Stage", script: Script) -> Rehearsal:
     found.names.update(first.issued)
     counted: set[tuple[str, str, str]] = set()  # tool, table, column
     keys = []
-    for step, (tool, values) in enumerate(first.calls):
+    for step, (tool, values) in enumerate([*first.calls, _THE_WORLD_ITSELF]):
         if len(first.steps[step]) != len(again.steps[step]):
             raise InputError("these calls change other rows each time", *script[0][0][:-1])
         sent = set(map(str, leaves(jsonable(values))))
@@ -128,7 +129,7 @@ class _Take:
         database = stage.borrow()
         context = _Context(database.session, stage.world.now, stage.start)
         try:
-            for (place, _), (name, values) in zip(script, self.calls, strict=False):
+            for (place, _), (name, values) in zip(script, self.calls, strict=True):
                 tool = stage.world.tool(name)
 
                 def work(tool: Any = tool, values: Any = values) -> None:
@@ -153,7 +154,6 @@ def _read(stage: "Stage", script: Script) -> Iterator[tuple[str, dict[str, Any]]
         with within(*place, "with"):
             values = {name: tool.read(name, value) for name, value in call.arguments.items()}
         yield tool.name, values
-    yield "", {}  # the world by itself
 
 
 def _step(database: Database, work: Callable[[], None], doubled: bool) -> list[Change]:

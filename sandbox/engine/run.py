@@ -42,12 +42,12 @@ def run(
     return Attempt(Gateway(_stage(world, _Same(case), seed), number), agent).run(timeout)
 
 
-def require_agent(agent: Any) -> Agent:
+def require_agent(agent: Agent) -> Agent:
     try:
         inspect.signature(agent).bind("task", "tools")
     except (TypeError, ValueError):
         raise InputError(f"an agent is a function of (task, tools), not {agent!r:.80}") from None
-    return agent  # type: ignore[no-any-return]
+    return agent
 
 
 class Attempt:

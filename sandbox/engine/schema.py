@@ -12,6 +12,7 @@ from sqlmodel import SQLModel
 from sandbox.engine.records import Row
 from sandbox.engine.table import Table
 from sandbox.errors import InputError, unknown, within
+from sandbox.files.forms import listed
 
 
 def by_table(rows: Any) -> Any:
@@ -29,8 +30,7 @@ def by_table(rows: Any) -> Any:
 
 
 def _written(rows: Any) -> list[Any]:
-    listed = rows if isinstance(rows, list | tuple) else [] if rows is None else [rows]
-    return [_fields(row) if isinstance(row, SQLModel) else row for row in listed]
+    return [_fields(row) if isinstance(row, SQLModel) else row for row in listed(rows)]
 
 
 def _fields(row: SQLModel) -> Row:

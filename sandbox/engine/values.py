@@ -19,10 +19,14 @@ Reader = Callable[[Any], Any]
 _ATOMS = frozenset([str, int, bool, type(None)])
 
 
+def type_of(field: FieldInfo) -> Any:
+    """With its constraints."""
+    return Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
+
+
 def reader(field: FieldInfo) -> Reader:
     """A function that reads a written value as this field's type, or raises InputError."""
-    kind: Any = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
-    validate = TypeAdapter(kind).validator.validate_python
+    validate = TypeAdapter(type_of(field)).validator.validate_python
 
     def read(written: Any) -> Any:
         if isinstance(written, dict | list):
@@ -35,9 +39,8 @@ def reader(field: FieldInfo) -> Reader:
         except ValidationError as error:
             dated = error.errors()[0]["type"].endswith("_parsing") and "date" in error.title
             raise InputError(_no_date(written) if dated else plainly(error).message) from None
-        if (
-            isinstance(value, date) and str(written).replace(".", "", 1).isdigit()
-        ):  # seconds, to pydantic
+        # pydantic takes a bare number for seconds since 1970.
+        if isinstance(value, date) and str(written).replace(".", "", 1).isdigit():
             raise InputError(_no_date(written))
         if type(written) is bool and type(value) is not bool:
             raise InputError(f"should not be {written}, a yes-or-no value")

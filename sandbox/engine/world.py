@@ -20,7 +20,7 @@ from sandbox.engine.image import Seed
 from sandbox.engine.schema import Schema
 from sandbox.engine.tool import Tool
 from sandbox.errors import InputError, unknown, within
-from sandbox.files.forms import plain_errors
+from sandbox.files.forms import listed, plain_errors
 
 if TYPE_CHECKING:
     from faker import Faker
@@ -71,11 +71,11 @@ class World:
     @cached_property
     def allowances(self) -> list[Allowance]:
         with within("may_change"), plain_errors():
-            return [Allowance.model_validate(written) for written in _listed(self.may_change)]
+            return [Allowance.model_validate(written) for written in listed(self.may_change)]
 
     @property
     def listed_fixtures(self) -> list[Any]:
-        return _listed(self.fixtures)
+        return listed(self.fixtures)
 
     @cached_property
     def fixture_paths(self) -> list[Path]:
@@ -101,7 +101,3 @@ class World:
             fake.seed_instance(seed)
             written.append(self.background(fake, self.now))
         return seeds + [Seed(self.schema.read_rows(rows)) for rows in written]
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]

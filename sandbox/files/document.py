@@ -69,6 +69,10 @@ class Document:
     def part(self, step: str | int) -> "Document":
         return Document(self.path, self.value[step], self.line_of((step,)))
 
+    def under(self, key: str) -> "Document":
+        """As if the file had this key above all that it holds."""
+        return Document(self.path, {key: self.value}, locate=lambda at: self.line_of(at[1:]))
+
     def line_of(self, location: Location) -> int:
         if self.locate:
             return self.locate(location)
@@ -99,6 +103,11 @@ def read_bytes(path: Path, max_bytes: int = MAX_BYTES) -> bytes:
     return data
 
 
+def not_utf8(path: Path, data: bytes, offset: int, reason: str) -> InputError:
+    line = data.count(b"\n", 0, offset) + 1
+    return InputError(f"{reason}. Save the file as UTF-8 text.", source=f"{path}:{line}")
+
+
 def read_documents(path: Path, max_bytes: int = MAX_BYTES) -> list[Document]:
     """The documents of a file that are not empty; `---` separates them."""
     data = read_bytes(path, max_bytes)
@@ -109,9 +118,7 @@ def read_documents(path: Path, max_bytes: int = MAX_BYTES) -> list[Document]:
         problem = f"not valid YAML: {error.problem}{_pasted(data, line) or _advice(error)}"
         raise InputError(problem, source=f"{path}:{line}") from None
     except yaml.reader.ReaderError as error:
-        line = data.count(b"\n", 0, error.position) + 1
-        problem = f"{error.reason}. Save the file as UTF-8 text."
-        raise InputError(problem, source=f"{path}:{line}") from None
+        raise not_utf8(path, data, error.position, error.reason) from None
 
 
 def _pasted(data: bytes, error_line: int) -> str:

@@ -11,13 +11,14 @@ from sandbox.errors import InputError, unknown
 T = TypeVar("T")
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> list[Any]:
+    """One item stands for a list of it, and nothing for an empty one."""
     if value is None:
         return []
-    return value if isinstance(value, list | tuple) else [value]
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
-Many = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+Many = Annotated[tuple[T, ...], BeforeValidator(listed)]
 """A list, which may be written as its only item."""
 
 

@@ -8,19 +8,14 @@ from typing import Any
 
 from sandbox.errors import InputError
 from sandbox.files.document import MAX_DEPTH, read_bytes
+from sandbox.files.json_text import unique_keys
 from sandbox.files.tables import MAX_BYTES, MAX_COLUMNS, TextTable, decoded, folded, spelt_as
 
 _GAP = re.compile(r"[\s,\ufeff]*")  # files that were joined keep their byte-order marks
 _MAX_CELLS = 50_000_000
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError("a key is repeated")
-    return found
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_object)
+_DECODER = json.JSONDecoder(object_pairs_hook=unique_keys)
 
 
 def read_values(path: Path) -> list[tuple[int, Any]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sandbox.errors import InputError, Location
-from sandbox.files.document import MAX_BYTES, MAX_DEPTH, Document, Plain, read_bytes
+from sandbox.files.document import MAX_BYTES, MAX_DEPTH, Document, Plain, not_utf8, read_bytes
 
 _GAP = re.compile(r"[\s,:]*")
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"(\s*:)?|[{}\[\]]|NaN|Infinity')
@@ -37,9 +37,7 @@ def read_json(path: Path, max_bytes: int = MAX_BYTES) -> Document:
         text = data.decode(json.detect_encoding(data))
         return Document(path, parse_json(text), locate=partial(_line, text))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        problem = f"{error.reason}. Save the file as UTF-8 text."
-        raise InputError(problem, source=f"{path}:{line}") from None
+        raise not_utf8(path, data, error.start, error.reason) from None
     except json.JSONDecodeError as error:
         problem = f"not valid JSON: {error.msg.removesuffix(' at')}, at column {error.colno}"
         raise InputError(problem, source=f"{path}:{error.lineno}") from None
@@ -49,9 +47,9 @@ class _Refused(ValueError):
     """The decoder's hooks are not told where they are, so `_find_fault` looks for the place."""
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
-        raise _Refused
+        raise _Refused("a key is repeated")
     return found
 
 
@@ -60,7 +58,7 @@ def _constant(name: str) -> Any:
 
 
 _STRICT = json.JSONDecoder(
-    object_pairs_hook=_object, parse_int=Plain, parse_float=Plain, parse_constant=_constant
+    object_pairs_hook=unique_keys, parse_int=Plain, parse_float=Plain, parse_constant=_constant
 )
 
 

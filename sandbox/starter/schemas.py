@@ -3,10 +3,9 @@
 import inspect
 import json
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, get_type_hints
+from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter
-from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
@@ -17,6 +16,7 @@ from sandbox.engine.patterns import CONDITIONS
 from sandbox.engine.stage import EFFECTS
 from sandbox.engine.table import Table
 from sandbox.engine.tool import Tool
+from sandbox.engine.values import type_of
 from sandbox.engine.world import World
 from sandbox.evidence.criteria import KINDS
 from sandbox.suite.settings import Settings
@@ -102,7 +102,7 @@ class _AsWritten(GenerateJsonSchema):
 
     def function_before_schema(self, schema: Any) -> Json:
         inner = self.generate_inner(schema["schema"])
-        if _function(schema) == "_listed":
+        if _function(schema) == "listed":
             return _many(inner["items"])
         return inner if _function(schema) == "_known_keys" else self._short_form(inner)
 
@@ -133,20 +133,16 @@ class _Builder:
     def of(self, kind: Any, space: str = "") -> Json:
         """The schema of a type. A world's own types get a `space`, since it may have a `Case`."""
         held = TypeAdapter(list[kind]).core_schema  # in a list, a model always has a definition
-        return self._generate(held, space)["items"]  # type: ignore[no-any-return]
+        return dict(self._generate(held, space)["items"])
 
     def _generate(self, held: core_schema.CoreSchema, space: str) -> Json:
         def unpack(part: Json) -> Json:  # pydantic refuses a $ref that it has not made itself
-            return json.loads(part.pop("x-rule", "{}")) | part  # type: ignore[no-any-return]
+            return {**json.loads(part.pop("x-rule", "{}")), **part}
 
         made = _AsWritten(ref_template=f"#/definitions/{space}{{model}}").generate(held)
         schema: Json = json.loads(json.dumps(made), object_hook=unpack)
         self.definitions |= {space + name: one for name, one in schema.pop("$defs", {}).items()}
         return schema
-
-    def _field(self, field: FieldInfo) -> Json:
-        kind = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
-        return self.of(kind, "world.")
 
     def _define(self, name: str, schema: Json) -> Json:
         self.definitions[name] = schema
@@ -159,7 +155,9 @@ class _Builder:
                 n for n, c in table.columns.items() if c is not table.core.autoincrement_column
             ]
             required = [column for column in given if fields[column].is_required()]
-            columns = {column: self._field(field) for column, field in fields.items()}
+            columns = {
+                column: self.of(type_of(field), "world.") for column, field in fields.items()
+            }
             self._define(name, _object(columns, required=required))
         return _ref(name)
 

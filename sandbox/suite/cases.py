@@ -14,7 +14,7 @@ from sandbox.engine.world import World
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.code import crash_report
 from sandbox.files.document import Document, read_documents
-from sandbox.files.forms import Form, plain_errors
+from sandbox.files.forms import Form, listed, plain_errors
 
 
 def case_documents(path: Path) -> Iterator[Document]:
@@ -83,5 +83,5 @@ def _merged(written: Any, built: Any) -> Any:
     if isinstance(built, dict) and isinstance(written, dict):
         return built | {key: _merged(value, built.get(key)) for key, value in written.items()}
     if isinstance(built, tuple):
-        return [*(written if isinstance(written, list) else [written]), *built]
+        return [*listed(written), *built]
     return written

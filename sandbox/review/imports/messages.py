@@ -10,6 +10,7 @@ from typing import Any
 from sandbox.engine.records import Call
 from sandbox.engine.values import storable
 from sandbox.errors import InputError, ToolError, within
+from sandbox.files.forms import listed
 
 NO_RESULT = "no_result"
 _ROLES = {
@@ -103,7 +104,7 @@ class Conversation:
         self._turn += role == "user"
         self._content(role, content or message.get("refusal"))
         calls = message.get("tool_calls") or []
-        for call in [*_listed(calls), *_listed(message.get("function_call") or [])]:
+        for call in [*listed(calls), *listed(message.get("function_call") or [])]:
             if not isinstance(call, dict):
                 raise InputError(f"should be a tool call, not {call!r:.60}", "tool_calls")
             self._action(call | {"type": "function"})
@@ -116,7 +117,7 @@ class Conversation:
                 self.steps.append(Said(role, text))
             texts.clear()
 
-        for part in _listed(content or []):
+        for part in listed(content or []):
             if not isinstance(part, dict):
                 texts.append(str(part))
             elif (kind := str(part.get("type"))) in _TEXTS:
@@ -205,7 +206,3 @@ def _text_of(part: dict[str, Any]) -> str:
 
 def _first(part: dict[str, Any], *keys: str) -> Any:
     return next((part[key] for key in keys if part.get(key) is not None), None)
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]

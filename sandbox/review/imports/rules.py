@@ -13,7 +13,7 @@ from sandbox.engine.path import Rule
 from sandbox.engine.records import Call
 from sandbox.engine.trial import Finding
 from sandbox.errors import InputError, unknown, within
-from sandbox.files.document import Document, Plain, read_documents, settle_types
+from sandbox.files.document import Plain, read_documents, settle_types
 from sandbox.files.forms import Form, Many, plain_errors
 
 if TYPE_CHECKING:
@@ -85,10 +85,7 @@ class Rules:
             raise InputError("should hold one list of path rules", source=f"{path}:1")
         (document,) = documents
         if isinstance(document.value, list):  # the rules alone
-            rules = document
-            document = Document(
-                path, {"path": rules.value}, locate=lambda at: rules.line_of(at[1:])
-            )
+            document = document.under("path")
         with document.blamed():
             with plain_errors():
                 written = RulesFile.model_validate(document.value)

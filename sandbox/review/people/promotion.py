@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from sandbox.engine.case import Case, Expect
 from sandbox.engine.stage import Stage
@@ -83,10 +82,7 @@ def _read_key(path: Path) -> Document:
         problem = "should be one answer key, as under `expect` in a case: added, updated, path…"
         raise InputError(problem, source=str(path))
     [written] = documents
-    value: dict[str, Any] = written.value
-    if list(value) == ["expect"]:
-        return written
-    return Document(path, {"expect": value}, locate=lambda place: written.line_of(place[1:]))
+    return written if list(written.value) == ["expect"] else written.under("expect")
 
 
 def _suite(manifest: Manifest, named: Path | None) -> Suite:
