@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import socket
 import sys
 from asyncio.subprocess import PIPE, Process
@@ -25,6 +24,7 @@ from sandbox.agents.visit import (
 )
 from sandbox.engine.agent import Agent, Reply, Tools
 from sandbox.errors import Crash, InputError, Outage
+from sandbox.processes import how_it_ended
 from sandbox.store.secrets import secrets_in
 from sandbox.suite.digests import file_digests
 
@@ -112,8 +112,7 @@ def _judge(visit: Visit, ending: str, output: bytearray, log: str) -> Reply:
     said = (log or masked(reply.text))[-QUOTED_CHARACTERS:]
     if status in _NOT_STARTED and not visit.relay.calls:
         raise Outage(f"the command could not be started: {said or f'status {status}'}", "agent")
-    how = f"exited with status {status}" if status > 0 else f"died: {signal.strsignal(-status)}"
-    raise Crash(f"the command {how}\n{said}".strip())
+    raise Crash(f"the command {how_it_ended(status)}\n{said}".strip())
 
 
 async def _read(stream: Any) -> bytes:

@@ -13,6 +13,7 @@ from typing import Any
 
 from sandbox.agents.relay import Relay
 from sandbox.errors import InputError, Outage
+from sandbox.processes import once_a_process
 
 try:
     import anyio
@@ -132,12 +133,4 @@ class Host:
             self._started.set_exception(Outage(f"the tools cannot be served: {error}", "runner"))
 
 
-_hosts: dict[int, Host] = {}  # by process, since a thread does not survive a fork
-_lock = threading.Lock()
-
-
-def shared_host() -> Host:
-    with _lock:
-        if os.getpid() not in _hosts:
-            _hosts[os.getpid()] = Host()
-        return _hosts[os.getpid()]
+shared_host = once_a_process(Host)

@@ -1,7 +1,6 @@
 """The one event loop that all async agents of a process share, as their clients expect."""
 
 import asyncio
-import os
 import threading
 from collections.abc import Awaitable
 from concurrent.futures import Future
@@ -9,6 +8,8 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
+
+from sandbox.processes import once_a_process
 
 _owner: ContextVar[object] = ContextVar("owner", default=None)
 
@@ -52,12 +53,4 @@ class SharedLoop:
                 self._loop.run_forever()
 
 
-_loops: dict[int, SharedLoop] = {}  # by process, since a thread does not survive a fork
-_lock = threading.Lock()
-
-
-def shared_loop() -> SharedLoop:
-    with _lock:
-        if os.getpid() not in _loops:
-            _loops[os.getpid()] = SharedLoop()
-        return _loops[os.getpid()]
+shared_loop = once_a_process(SharedLoop)

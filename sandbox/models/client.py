@@ -1,18 +1,17 @@
 """One request to a model, with bounded back-off, its tokens and its cost."""
 
 import asyncio
-import os
 import random
 import re
 import threading
 import time
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import wait
-from functools import cache
 from typing import TYPE_CHECKING, Any, cast
 
 from sandbox.errors import InputError, Outage
 from sandbox.models.spec import ModelSpec
+from sandbox.processes import once_a_process
 
 if TYPE_CHECKING:
     from pydantic_ai import ModelMessage, ModelResponse
@@ -178,9 +177,7 @@ def _wait_seconds(error: Any, tries: int) -> float | None:
 
 
 def _finish(request: Coroutine[Any, Any, "ModelResponse"]) -> "ModelResponse":
-    with _starting:
-        loop = _loop(os.getpid())
-    future = asyncio.run_coroutine_threadsafe(request, loop)
+    future = asyncio.run_coroutine_threadsafe(request, _loop())
     try:
         while not future.done():
             wait([future], _POLL_SECONDS)
@@ -189,11 +186,8 @@ def _finish(request: Coroutine[Any, Any, "ModelResponse"]) -> "ModelResponse":
         future.cancel()
 
 
-_starting = threading.Lock()
-
-
-@cache
-def _loop(process: int) -> asyncio.AbstractEventLoop:
+@once_a_process
+def _loop() -> asyncio.AbstractEventLoop:
     """Not the loop of async agents, which stands still while one of them waits for its customer."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="sandbox-models", daemon=True).start()

@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from sandbox.processes import how_it_ended
 from sandbox.runner.jobs import AttemptKey, Job, Plan
 from sandbox.runner.worker import serve
 from sandbox.store.journal import new_writer
@@ -92,10 +93,7 @@ class Worker:
         self._process.join()
         self.connection.close()
         self._lifeline.close()
-        status = self._process.exitcode
-        return (
-            f"exited with status {status}" if status >= 0 else f"died: {signal.strsignal(-status)}"
-        )
+        return how_it_ended(self._process.exitcode)
 
     def crashed_thread(self, folder: Path) -> int | None:
         """The thread that a fatal signal came from, by the note that it left."""

@@ -17,6 +17,7 @@ from sandbox.agents.keeper import die_with
 from sandbox.agents.spec import load_agent
 from sandbox.engine.agent import Agent
 from sandbox.errors import InputError
+from sandbox.processes import become_worker
 from sandbox.runner.jobs import Plan
 from sandbox.runner.lanes import Lanes
 from sandbox.runner.recorder import Recorder
@@ -38,10 +39,8 @@ def serve(
 ) -> NoReturn:
     for connection in inherited:
         connection.close()
-    os.setsid()  # so that it and all that it starts can be ended together
+    become_worker()
     die_with(lifeline.fileno(), os.getpid())
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, signal.SIG_DFL)
     os.dup2(2, 1)  # standard output belongs to the report
     sys.stdout = sys.stderr
     try:

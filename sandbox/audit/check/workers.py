@@ -13,6 +13,7 @@ from sandbox.audit.check.examination import Examination
 from sandbox.audit.check.findings import Findings, Flaw
 from sandbox.audit.check.script import Recording
 from sandbox.audit.check.strays import Repertoire
+from sandbox.processes import become_worker
 from sandbox.runner.process import default_workers, process_context
 from sandbox.suite.suite import Suite
 
@@ -56,9 +57,7 @@ _work: Work  # of this process, if it is a worker
 def _start(work: Work, stopped: Connection) -> None:
     global _work
     _work = work
-    os.setsid()  # like a run's worker, so that it and all that it starts can be ended together
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, signal.SIG_DFL)
+    become_worker()
     threading.Thread(target=_end_when, args=[stopped], daemon=True).start()
 
 
