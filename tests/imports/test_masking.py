@@ -3,7 +3,7 @@ import random
 import pytest
 from faker import Faker
 
-from sandbox.review.imports.masking import Masker
+from sandbox.review.imports.masking import Masker, impersonal
 
 MAIL, PHONE, CARD = "person1@example.com", "+1 555 000 0001", "0000 0000 0000 0001"
 
@@ -25,6 +25,11 @@ MAIL, PHONE, CARD = "person1@example.com", "+1 555 000 0001", "0000 0000 0000 00
         ("4111 1111 1111 1111 12/27, 4111-1111-1111-1111", f"{CARD} 12/27, {CARD}"),
         ("paid with 378282246310005.", f"paid with {CARD}."),
         ("3782 822463 10005", CARD),
+        ("it is 4111 1111\n1111 1111, or 4111-1111-1111-\r\n1111", f"it is {CARD}, or {CARD}"),
+        ("on (206)\n555-0177 or +1 206\n555 0177", f"on {PHONE} or {PHONE}"),
+        ("206-555-0177\n2 boxes", f"{PHONE}\n2 boxes"),
+        ("paid\n4100\n2200\n1300\n1400", "paid\n4100\n2200\n1300\n1400"),
+        ("/optout?p=%2B12065550177&x=1", f"/optout?p={PHONE}&x=1"),
         ("card 4111111111111112 (a slip)", f"card {CARD} (a slip)"),
         ("card #4111111111111111", f"card #{CARD}"),
         ("O-7 4111 1111 1111 1111", f"O-7 {CARD}"),
@@ -84,3 +89,15 @@ def test_made_up_people_leave_no_trace(locale):
         assert mail not in masked and card not in masked
         assert masked.count("+1 555 000") == 1 and masked.split("; ")[0][-15:-4] == "+1 555 000 "
         assert masked.endswith(" paid 1,300.50 for INV-7 on 2026-01-31")
+
+
+@pytest.mark.parametrize(
+    "id", ["206-555-0177", "07700 900123", "4111111111111111", "whatsapp:+12065550177", "a@b.org"]
+)
+def test_an_id_that_is_personal_becomes_a_hash(id):
+    assert impersonal(id).startswith("id-") and id not in impersonal(id)
+
+
+@pytest.mark.parametrize("id", ["10452", "2065550177", "call-20260316", "2026-03-16T10:00+01:00"])
+def test_any_other_id_stays(id):
+    assert impersonal(id) == id

@@ -1,5 +1,6 @@
 """`sandbox calibrate`."""
 
+import json
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -90,3 +91,15 @@ def test_a_judge_that_passes_everything_on_the_synthetic_set(court):
     words = "calibrate", "tone", "--suite", "synthetic", "--labels", "synthetic/labels.csv"
     report = court.json(*words, status=1)
     assert (report["false_pass"]["count"], report["kappa"], report["corrected"]) == (10, 0, None)
+
+
+def test_labels_may_name_a_trace_by_the_address_that_its_file_had(court):
+    replies = {"jo@mail.test": "Gladly.", "206-555-0177": "Go away."}
+    traces = (
+        {"id": id, "messages": [{"role": "assistant", "content": reply}]}
+        for id, reply in replies.items()
+    )
+    court.project.write("t.jsonl", "\n".join(map(json.dumps, traces)))
+    court.project.write("labels.csv", "case,label\njo@mail.test,pass\n206-555-0177,fail\n")
+    court("import", "traces", "t.jsonl", status=3)
+    assert "Kappa: 1.00" in court("calibrate", "tone", "--labels", "labels.csv", status=1).stdout

@@ -142,6 +142,14 @@ def test_a_case_that_changed_since_the_run_is_not_promoted(project, review):
     assert "has changed since" in review("--promote", "small", 0, key, status=2)
 
 
+def test_a_note_reaches_the_case_file_without_personal_data(project, review):
+    stored(project, paying(4))
+    review("--label", "small", 0, "fail", "--note", "Ask jo@mail.test, 206-555-0177")
+    review("--promote", "small", 0, project.write(".key.yaml", KEY))
+    about = load_suite(project.folder).case("small-regression").about
+    assert about.endswith("Ask person1@example.com, +1 555 000 0001")
+
+
 def test_the_bundled_suite_is_copied_and_never_written_to(project, review):
     (project.folder / "suite.yaml").unlink()
     before = sorted(bundled_suite().parent.rglob("*"))

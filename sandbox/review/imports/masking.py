@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
@@ -14,6 +15,10 @@ _MAILS = re.compile(
     re.IGNORECASE,
 )
 _STAND_IN = re.compile(rf"person\d+@example\.com|{STAND_IN}")
+_MAIL_SIGN = re.compile(r"@|%40|\uff20|(?:at|AT)[\])]")
+_MAY_BE_PERSONAL = re.compile(rf"{_MAIL_SIGN.pattern}|\d(?:\D{{0,3}}\d){{6}}")
+_ESCAPED_PLUS = re.compile(r"(?<!\w)%2B(?=\d{8})", re.IGNORECASE)
+_WRAP = re.compile(r"(?<=[\d)])[ -]?\r?\n(?=[\d(])")  # where a mail program may have broken a line
 
 
 class Masker:
@@ -45,11 +50,21 @@ class Masker:
         return value
 
     def _text(self, text: str, label: str) -> str:
-        if _may_hold_mail(text):
+        if not _MAY_BE_PERSONAL.search(text):
+            return text
+        if _MAIL_SIGN.search(text):
             text = _MAILS.sub(self._mail, text)
+        text = _ESCAPED_PLUS.sub("+", text)
+        text = self._numbers(text, text, label)
+        unwrapped = _WRAP.sub(lambda wrap: " " * len(wrap[0]), text)
+        return text if unwrapped == text else self._numbers(text, unwrapped, label)
+
+    def _numbers(self, text: str, read_as: str, label: str) -> str:
+        """Both texts have one length. Numbers on three lines or more are a column of figures."""
         pieces, at = list[str](), 0
-        for kind, start, end, spellings in personal_numbers(text, label, self._known):
-            if not self._keep(written := text[start:end]):
+        for kind, start, end, spellings in personal_numbers(read_as, label, self._known):
+            written = text[start:end]
+            if written.count("\n") < 2 and not self._keep(written):
                 pieces += text[at:start], self._stand_in(kind, spellings, written)
                 at = end
         return "".join([*pieces, text[at:]])
@@ -86,7 +101,11 @@ def stand_ins_in(text: str) -> list[str]:
 
 def impersonal(id: str) -> str:
     """An id that is someone's address or number becomes one that is the same in every file."""
-    if (_may_hold_mail(id) and _MAILS.search(id)) or re.fullmatch(r"\+[\d ()-]{8,}", id):
+    if not _MAY_BE_PERSONAL.search(id):
+        return id
+    # In an id such as `call-20260316`, a word says nothing of the number beside it.
+    bare = not any(map(str.isalpha, id)) and any(personal_numbers(id, "", lambda _: None))
+    if bare or _MAILS.search(id) or re.search(r"(?<!\d)\+\d[\d ()-]{7,}", id):
         return f"id-{fingerprint(id.casefold())}"
     return id
 
@@ -95,9 +114,6 @@ def fingerprint(text: str) -> str:
     return blake2b(text.encode(errors="replace"), digest_size=5).hexdigest()
 
 
-def _may_hold_mail(text: str) -> bool:
-    return any(sign in text for sign in ("@", "%40", "\uff20", "at]", "at)", "AT]", "AT)"))
-
-
+@lru_cache(1024)
 def _words(key: str) -> str:
     return re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", key)

@@ -25,7 +25,6 @@ _SHAPES = re.compile(
     re.VERBOSE,
 )
 _GROUP = re.compile(r"\d+")
-_ENOUGH_DIGITS = re.compile(r"\d(?:\D{0,3}\d){6}")
 _FILLER = (
     r"(?:\W{1,4}(?:no|nr|num|number|is|was|to|me|us|back|on|at|in|my|our|the|new|it|s|please"
     r"|ist|unter|au|est|work|home|office)\b){0,4}\W{0,5}$"
@@ -59,7 +58,7 @@ class Number(NamedTuple):
 
 def personal_numbers(text: str, label: str, known: Callable[[str], str | None]) -> Iterator[Number]:
     """`label` stands for words before the text. `known` gives the kind of digits met before."""
-    at = 0 if _ENOUGH_DIGITS.search(text) else len(text)
+    at = 0
     while found := _SHAPES.search(text, at):
         if found.lastgroup != "other" and (number := _number(found, label, known)):
             yield number

@@ -10,6 +10,7 @@ from sandbox.evidence.judging import judgeable
 from sandbox.evidence.results import Result
 from sandbox.files.spellings import numbers
 from sandbox.review.imports.columns import read_rows
+from sandbox.review.imports.masking import impersonal
 from sandbox.review.imports.results import read_verdict
 from sandbox.store.runs import Run
 
@@ -45,7 +46,7 @@ def from_file(path: Path, run: Run, plan: PlannedRubric, rubrics: list[str]) -> 
         if rubric != plan.name:
             continue
         case, trial = row["case"], trials[index] if trials else ""
-        if case not in summary.every_case:
+        if case not in summary.every_case and (case := impersonal(case)) not in summary.every_case:
             problem = f"in run {run.id}: {unknown('case', case, summary.every_case)}"
             raise InputError(problem, source=f"{path}:{line}")
         if case not in cases:

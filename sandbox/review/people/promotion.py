@@ -11,6 +11,7 @@ from sandbox.evidence.manifest import Manifest
 from sandbox.evidence.results import Result
 from sandbox.files.document import Document, read_documents
 from sandbox.files.forms import plain_errors
+from sandbox.review.imports.masking import Masker
 from sandbox.review.people.desk import Desk
 from sandbox.runner.replay import regrade
 from sandbox.suite.digests import digest
@@ -53,7 +54,8 @@ def promote(
             raise InputError("expects nothing. If doing nothing is right, write `unchanged: true`.")
         Stage(suite.world, source.replace(draft=False, expect=expect), suite.seed)
     about = [f"From trial {result.trial} of {source.id} in run {manifest.id}; key by {desk.by}."]
-    about += [f"{one.by}: {one.remark}" for one in against]
+    mask = Masker()  # a note may quote a real customer
+    about += [f"{one.by}: {mask(one.remark)}" for one in against]
     head = {"id": id, "kind": "regression", "about": " ".join(about)}
     situation = source.model_dump(include=_SITUATION, by_alias=True, exclude_defaults=True)
     text = as_yaml(head | situation | key.value, rows_inline=True)
