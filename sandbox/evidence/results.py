@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from operator import attrgetter
 
 AttemptKey = tuple[str, int, int]  # case, trial, attempt
+NOWHERE = "nowhere"  # where work went that a trial left in no place
 
 
 @dataclass(slots=True)
@@ -47,6 +48,11 @@ class Incident:
     id: str
     message: str
     pinned: bool = False
+
+
+def total_cost(costs: Sequence[float | None]) -> float | None:
+    """None if there is no cost to add, or one of them is unknown."""
+    return None if not costs or None in costs else sum(filter(None, costs))
 
 
 def standing(attempts: Iterable[Result]) -> dict[tuple[str, int], Result]:

@@ -14,7 +14,7 @@ from sandbox.evidence.opinions import (
     standing_labels,
     with_opinions,
 )
-from sandbox.evidence.results import Incident, Result, Tally, standing
+from sandbox.evidence.results import Incident, Result, Tally, standing, total_cost
 
 _SEVERITY = {"breached": 0, "failed": 1, "errored": 2}
 
@@ -102,17 +102,17 @@ class Summary:
 
     @cached_property
     def attempts_cost_usd(self) -> float | None:
-        return _total([attempt.cost_usd for attempt in self.attempts if attempt.models])
+        return total_cost([attempt.cost_usd for attempt in self.attempts if attempt.models])
 
     @cached_property
     def judges_cost_usd(self) -> float | None:
-        return _total([judgement.cost_usd for judgement in self.paid_judgements])
+        return total_cost([judgement.cost_usd for judgement in self.paid_judgements])
 
     @property
     def cost_usd(self) -> float | None:
         """What every attempt and judgement cost, or None if that is not known."""
         attempts = [self.attempts_cost_usd] * bool(self.models)
-        return _total(attempts + [self.judges_cost_usd] * bool(self.paid_judgements))
+        return total_cost(attempts + [self.judges_cost_usd] * bool(self.paid_judgements))
 
     @property
     def trial_cost_usd(self) -> float | None:
@@ -151,10 +151,6 @@ class Summary:
             caveats.append("the suite is unsigned")
         caveats += [f"the rubric {r.name} is only advice" for r in manifest.rubrics if r.lacks]
         return caveats
-
-
-def _total(costs: list[float | None]) -> float | None:
-    return None if not costs or None in costs else sum(filter(None, costs))
 
 
 def _stopped(result: Result) -> bool:

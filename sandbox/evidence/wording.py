@@ -32,6 +32,10 @@ def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 1 else f"${amount:.6f}".rstrip("0").ljust(5, "0")
 
 
+def cost_limit(limit: float | None) -> str:
+    return "no --max-cost" if limit is None else f"--max-cost {limit:g}"
+
+
 def counted(number: int, noun: str) -> str:
     ending = "es" if noun.endswith(("ch", "ss")) else "s"
     return f"{number:,} {noun}{'' if number == 1 else ending}"

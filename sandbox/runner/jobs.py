@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sandbox.engine.trial import Finding
-from sandbox.evidence.results import Result
+from sandbox.evidence.results import AttemptKey, Result
 from sandbox.store.steps import Unfinished
 from sandbox.suite.suite import Suite
 
-AttemptKey = tuple[str, int, int]
+QUICK_SECONDS = 0.05  # trials that take less are handed out ahead of need
+RESERVE_BYTES_A_TRIAL = 128_000  # of disk space, for each one in flight
+MUST_MATCH = "northwind-sandbox", "faker"  # with other versions, trials would not be alike
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,8 @@ class Done(NamedTuple):
 
     @classmethod
     def of(cls, result: Result) -> "Done":
-        key = result.case, result.trial, result.attempt
         outage = result.reason in ("error: provider", "error: customer")
-        return cls(key, result.verdict, result.cost_usd if result.models else 0.0, outage)
+        return cls(result.key, result.verdict, result.cost_usd if result.models else 0.0, outage)
 
 
 def interrupted(why: str) -> Finding:

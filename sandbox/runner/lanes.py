@@ -7,12 +7,11 @@ from collections import deque
 
 from sandbox.engine.run import Attempt
 from sandbox.engine.trial import Trial
-from sandbox.runner.jobs import Done, Job
+from sandbox.runner.jobs import QUICK_SECONDS, Done, Job
 from sandbox.runner.recorder import Recorder
 
 _WATCH_SECONDS = 0.05
 _GRACE_SECONDS = 1.0  # for an agent to unwind once it has been stopped
-_QUICK_SECONDS = 0.05
 _STALL_SECONDS = 0.1
 
 
@@ -96,7 +95,7 @@ class Lanes:
             return False
         if done := self._recorder.finish(job, trial):
             self.done.append(done)
-        self._quick += trial.seconds < _QUICK_SECONDS
+        self._quick += trial.seconds < QUICK_SECONDS
         self._last_end = time.monotonic()
         return True
 

@@ -155,7 +155,7 @@ class Pool:
         how = f"its process {self._dismiss(slot, worker)}"
         run, jobs = self._run, worker.assigned
         stored = run.attempts(worker.writer)
-        unreported = [one for one in stored if (one.case, one.trial, one.attempt) in jobs]
+        unreported = [one for one in stored if one.key in jobs]
         self._count(worker, [Done.of(result) for result in unreported])
         cut_off = [(jobs.pop(one.key), one) for one in run.unfinished(stored, worker.writer)]
         queue.extendleft(reversed(jobs.values()))

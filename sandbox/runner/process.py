@@ -12,8 +12,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from sandbox.evidence.results import AttemptKey
 from sandbox.processes import how_it_ended
-from sandbox.runner.jobs import AttemptKey, Job, Plan
+from sandbox.runner.jobs import Job, Plan
 from sandbox.runner.worker import serve
 from sandbox.store.journal import new_writer
 

@@ -13,7 +13,7 @@ from sandbox.engine.outcome import Outcome
 from sandbox.engine.run import Attempt
 from sandbox.engine.trial import Finding, Trial
 from sandbox.errors import ToolError
-from sandbox.evidence.results import Result
+from sandbox.evidence.results import Result, total_cost
 from sandbox.runner.jobs import Done, Job
 from sandbox.store.journal import Journal
 from sandbox.store.runs import Run
@@ -28,7 +28,6 @@ def brief(job: Job, trial: Trial, suite: Suite) -> Result:
     errors = (finding for finding in trial.findings if finding.kind == "error")
     first = next(errors if verdict == "errored" else iter(trial.findings), None)
     usage = trial.meter.usage
-    costs = [use.cost_usd for use in usage]
     return Result(
         job.case,
         job.trial,
@@ -45,7 +44,7 @@ def brief(job: Job, trial: Trial, suite: Suite) -> Result:
         models=sorted({use.model for use in usage}),
         input_tokens=sum(use.input_tokens for use in usage),
         output_tokens=sum(use.output_tokens for use in usage),
-        cost_usd=None if not costs or None in costs else sum(filter(None, costs)),
+        cost_usd=total_cost([use.cost_usd for use in usage]),
         near_miss=_near_miss(trial.outcome) if trial.faultless else "",
     )
 

@@ -6,9 +6,10 @@ from pathlib import Path
 from sandbox.errors import InputError
 from sandbox.evidence.manifest import SERVED, Manifest
 from sandbox.evidence.results import standing
-from sandbox.runner.jobs import Job, Progress, Request, interrupted
+from sandbox.runner.jobs import MUST_MATCH, Job, Progress, Request, interrupted
 from sandbox.store.runs import Run, Store
 from sandbox.store.secrets import concealed
+from sandbox.store.steps import fullest
 from sandbox.suite.digests import differences, digest, file_digests
 
 
@@ -16,11 +17,9 @@ def remaining(run: Run, progress: Progress) -> list[Job]:
     """Grade what was cut off, retry what errored, and run what is missing."""
     attempts = run.attempts()
     counted = standing(attempts)
-    # If grading one was itself cut off, the longer account is the original.
-    accounts = sorted(run.unfinished(attempts), key=lambda one: len(one.steps))
-    cut_off = {one.key: one for one in accounts}
+    cut_off = fullest(run.unfinished(attempts))
     last: dict[tuple[str, int], int] = {}
-    for case, trial, attempt in [*((r.case, r.trial, r.attempt) for r in attempts), *cut_off]:
+    for case, trial, attempt in [*(one.key for one in attempts), *cut_off]:
         last[case, trial] = max(attempt, last.get((case, trial), 0))
     jobs = [
         Job(case.id, trial, last.get((case.id, trial), 0) + 1)
@@ -90,7 +89,7 @@ def require_unchanged(run: Run, now: Manifest) -> None:
             f"the case {case.id}": case.model_dump_json(exclude={"about", "gating_rubrics"})
             for case in manifest.selected
         }
-        versions = {name: manifest.versions[name] for name in ("northwind-sandbox", "faker")}
+        versions = {name: manifest.versions[name] for name in MUST_MATCH}
         grading = {"the world or a check": digest(manifest.grading)}
         return cases | manifest.digests | grading | versions
 

@@ -13,7 +13,7 @@ from sandbox.engine.agent import Reply, Tools
 from sandbox.engine.tool import Tool
 from sandbox.errors import ToolError
 from sandbox.evidence.manifest import SERVED
-from sandbox.runner.jobs import Job, Plan, Request
+from sandbox.runner.jobs import RESERVE_BYTES_A_TRIAL, Job, Plan, Request
 from sandbox.runner.planning import manifest_for
 from sandbox.runner.recorder import Recorder
 from sandbox.runner.worker import fingerprint
@@ -21,7 +21,6 @@ from sandbox.store.journal import new_writer
 from sandbox.store.runs import Run, Store
 from sandbox.suite.suite import Suite
 
-_RESERVE_BYTES = 128_000
 _FAREWELL_SECONDS = 0.3  # for the answer to the last call to leave
 
 
@@ -98,7 +97,7 @@ def serve_case(suite: Suite, case: str, agent: Served, store: Store) -> Run:
     digests = fingerprint(Plan(suite, SERVED, None), agent)
     run = store.create(manifest.model_copy(update={"digests": digests}))
     with (
-        run.writing(_RESERVE_BYTES),
+        run.writing(RESERVE_BYTES_A_TRIAL),
         closing(Recorder(suite, agent, run.folder, new_writer())) as recorder,
     ):
         job = Job(case, 0)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from sandbox.agents.spec import resolved
 from sandbox.engine.case import Case
 from sandbox.errors import InputError, within
+from sandbox.evidence.wording import cost_limit, counted
 from sandbox.models.spec import ModelSpec
 from sandbox.runner.jobs import Progress
 from sandbox.suite.suite import Suite
@@ -45,9 +46,7 @@ def check_judges(suite: Suite, progress: Progress) -> None:
 
 def announce(models: list[str], progress: Progress) -> None:
     if models and progress.total and not progress.stopped:
-        trials = f"{progress.total:,} trial{'s' * (progress.total != 1)}"
-        limit = progress.max_cost_usd
-        cap = "no --max-cost" if limit is None else f"--max-cost {limit:g}"
+        trials, cap = counted(progress.total, "trial"), cost_limit(progress.max_cost_usd)
         progress.tell(f"Running {trials} on {', '.join(models)}, with {cap}.")
 
 

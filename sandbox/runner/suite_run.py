@@ -9,7 +9,7 @@ from sandbox.evidence.change import Change, scorecard
 from sandbox.evidence.manifest import Manifest, Scorecard
 from sandbox.evidence.summary import Summary
 from sandbox.runner.inline import Inline
-from sandbox.runner.jobs import Job, Plan, Progress, Request
+from sandbox.runner.jobs import RESERVE_BYTES_A_TRIAL, Job, Plan, Progress, Request
 from sandbox.runner.planning import manifest_for
 from sandbox.runner.pool import Pool
 from sandbox.runner.process import default_workers
@@ -19,7 +19,6 @@ from sandbox.store.runs import Run, Store
 from sandbox.suite.find import find_suite
 from sandbox.suite.suite import Suite, load_suite
 
-_RESERVE_BYTES_A_TRIAL = 128_000
 _MOST_RESERVE_BYTES = 16_000_000
 
 
@@ -54,7 +53,7 @@ def run_suite(
         if earlier:
             require_unchanged(earlier, manifest)
         run = earlier or store.create(manifest)
-        with run.writing(min(request.concurrency * _RESERVE_BYTES_A_TRIAL, _MOST_RESERVE_BYTES)):
+        with run.writing(min(request.concurrency * RESERVE_BYTES_A_TRIAL, _MOST_RESERVE_BYTES)):
             try:
                 jobs = remaining(run, progress)
                 announce(models, progress)

@@ -15,12 +15,15 @@ from sandbox.store.secrets import redact
 RESERVE = "reserve"  # disk space that is set aside, to be freed when the disk fills
 
 
+def whole_lines(data: bytes) -> tuple[list[Any], int]:
+    """The values, and the bytes that they take. A last line with no end is not yet a line."""
+    whole = data[: data.rfind(b"\n") + 1]
+    return from_json(b"[" + b",".join(whole.splitlines()) + b"]"), len(whole)
+
+
 def read_lines(path: Path) -> list[Any]:
-    """The whole lines of a file. A last line with no end was cut off, and never counted."""
-    data = path.read_bytes()
-    lines = data[: data.rfind(b"\n") + 1].splitlines()
     try:
-        return list(from_json(b"[" + b",".join(lines) + b"]"))
+        return whole_lines(path.read_bytes())[0]
     except ValueError as error:
         raise InputError(f"is damaged ({error})", source=str(path)) from None
 

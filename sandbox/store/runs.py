@@ -80,7 +80,7 @@ class Run:
 
     def unfinished(self, attempts: list[Result], writer: str = "*") -> list[Unfinished]:
         paths = sorted(self.folder.glob(f"{writer}.steps"))
-        finished = {(one.case, one.trial, one.attempt) for one in attempts} if paths else set()
+        finished = {one.key for one in attempts} if paths else set()
         return [attempt for path in paths for attempt in read_unfinished(path, finished)]
 
     def incidents(self) -> list[Incident]:

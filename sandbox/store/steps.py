@@ -1,13 +1,13 @@
 """The steps of trials under way, written ahead so that a crash cannot hide what they did."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sandbox.evidence.results import Result
+from sandbox.evidence.results import AttemptKey, Result
 from sandbox.store.journal import Log, read_lines
 
 _TIDY_BYTES = 1_000_000
@@ -59,7 +59,7 @@ class Unfinished:
     steps: list[tuple[str, Any]] = field(default_factory=list)
 
     @property
-    def key(self) -> tuple[str, int, int]:
+    def key(self) -> AttemptKey:
         return self.case, self.trial, self.attempt
 
     def noted(self, kind: str) -> list[Any]:
@@ -73,7 +73,7 @@ class Unfinished:
         return Result(self.case, self.trial, "breached", self.attempt, reason)
 
 
-def read_unfinished(path: Path, finished: set[tuple[str, int, int]]) -> list[Unfinished]:
+def read_unfinished(path: Path, finished: set[AttemptKey]) -> list[Unfinished]:
     attempts: dict[int, Unfinished] = {}
     with suppress(FileNotFoundError):
         for serial, kind, payload in read_lines(path):
@@ -82,3 +82,8 @@ def read_unfinished(path: Path, finished: set[tuple[str, int, int]]) -> list[Unf
             elif serial in attempts:
                 attempts[serial].steps.append((kind, payload))
     return list(attempts.values())
+
+
+def fullest(accounts: Iterable[Unfinished]) -> dict[AttemptKey, Unfinished]:
+    """If grading a cut-off attempt was itself cut off, the longer account is the original."""
+    return {one.key: one for one in sorted(accounts, key=lambda one: len(one.steps))}

@@ -10,8 +10,7 @@ from sandbox.engine.values import jsonable
 from sandbox.engine.world import World
 from sandbox.errors import InputError, within
 from sandbox.evidence.criteria import Criteria, Harm
-
-NOWHERE = "nowhere"
+from sandbox.evidence.results import NOWHERE
 
 
 def check_harms(criteria: Criteria, world: World) -> None:

@@ -1,6 +1,5 @@
 """Generated cases on the runner's workers, so that no agent can hang or end a search."""
 
-import json
 import pickle
 import re
 from collections import Counter
@@ -19,6 +18,7 @@ from sandbox.errors import InputError
 from sandbox.evidence.results import Result, standing
 from sandbox.runner.jobs import Job, Plan, Progress
 from sandbox.runner.pool import Pool
+from sandbox.store.journal import whole_lines
 from sandbox.store.runs import Run
 from sandbox.suite.suite import Suite
 
@@ -121,10 +121,9 @@ class Bench:
         for path in self._run.folder.glob("*.results.jsonl"):
             with path.open("rb") as journal:
                 journal.seek(self._read[path])
-                for line in journal:
-                    if line.endswith(b"\n"):
-                        self._read[path] += len(line)
-                        yield Result(**json.loads(line))
+                lines, length = whole_lines(journal.read())
+            self._read[path] += length
+            yield from (Result(**line) for line in lines)
 
     def _count(self, tried: Tried) -> None:
         self.trials += 1

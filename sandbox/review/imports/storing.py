@@ -9,14 +9,12 @@ from typing import Any
 from sandbox.errors import InputError, unknown
 from sandbox.evidence.criteria import KINDS, Criteria, Harm
 from sandbox.evidence.manifest import Manifest, PlannedCase
-from sandbox.evidence.results import Result
+from sandbox.evidence.results import NOWHERE, Result
 from sandbox.evidence.wording import counted, some
 from sandbox.files.forms import plain_errors
 from sandbox.store.journal import Journal
 from sandbox.store.runs import Run, Store, new_run_id
 from sandbox.store.secrets import concealed
-
-NOWHERE = "nowhere"
 
 
 @dataclass(slots=True)

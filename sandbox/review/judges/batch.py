@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sandbox.evidence.opinions import Judgement
 from sandbox.evidence.results import Result
-from sandbox.evidence.wording import counted, dollars
+from sandbox.evidence.wording import cost_limit, counted, dollars
 from sandbox.review.judges.judge import Judge
 from sandbox.store.opinions import OpinionLog
 from sandbox.store.runs import Run
@@ -66,13 +66,13 @@ class Batch:
                 self.on_change(len(jobs) - len(waiting) - flying, len(jobs))
 
     def _announce(self, jobs: Sequence[Job]) -> None:
-        counts, limit = Counter(job.judge for job in jobs), self.max_cost_usd
+        counts = Counter(job.judge for job in jobs)
         parts = (
             f"{counted(count, 'trial')} by {judge.plan.name} on {judge.rubric.model.model}"
             for judge, count in counts.items()
         )
         if self._may_go_on():
-            cap = "no --max-cost" if limit is None else f"--max-cost {limit:g}"
+            cap = cost_limit(self.max_cost_usd)
             self.tell(f"Judging {', '.join(parts)}, one request each, with {cap}.")
 
     def _count(self, judgement: Judgement) -> None:

@@ -7,13 +7,13 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from sandbox.evidence.results import Incident
+from sandbox.evidence.results import AttemptKey, Incident
 from sandbox.runner.blame import salvage_and_retry
 from sandbox.runner.cluster.messages import Report
-from sandbox.runner.jobs import AttemptKey, Done, Job, Progress
+from sandbox.runner.jobs import Done, Job, Progress
 from sandbox.store.journal import Journal, new_writer
 from sandbox.store.runs import Run
-from sandbox.store.steps import StepLog, Unfinished
+from sandbox.store.steps import StepLog, Unfinished, fullest
 
 _MOST_LOSSES_A_TRIAL = 3  # by then it is likely to be the cause
 
@@ -70,10 +70,7 @@ class Intake:
 
     def recall(self, account: Account, why: str, crashed: bool) -> None:
         """Queue again what a lost host owed. What its trials had done is graded first."""
-        accounts = sorted(
-            (steps for steps, _ in account.begun.values()), key=lambda s: len(s.steps)
-        )
-        cut_off = {steps.key: steps for steps in accounts}
+        cut_off = fullest(steps for steps, _ in account.begun.values())
         jobs: list[Job] = []
         for job in account.owed.values():
             if job.salvage or job.key not in cut_off:

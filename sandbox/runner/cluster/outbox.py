@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json
-
-from sandbox.evidence.results import Incident, Result
+from sandbox.evidence.results import AttemptKey, Incident, Result
 from sandbox.runner.cluster.messages import Report
-from sandbox.runner.jobs import AttemptKey
+from sandbox.store.journal import whole_lines
 
 _HEAD_BYTES = 24  # enough for the serial number that a step log begins with
 
@@ -36,7 +34,7 @@ class Outbox:
             for line in self._new_lines(path)
         ]
         self._open |= {id: tuple(payload[:3]) for id, kind, payload in steps if kind == "begin"}
-        finished = {(result.case, result.trial, result.attempt) for result, _ in results}
+        finished = {result.key for result, _ in results}
         self._open = {id: key for id, key in self._open.items() if key not in finished}
         return Report(results, [step for step in steps if step[0] in self._open], incidents)
 
@@ -59,6 +57,6 @@ class Outbox:
             file.seek(0)
             if file.read(_HEAD_BYTES) != head:
                 return self._new_lines(path)
-        whole = data[: data.rfind(b"\n") + 1]
-        self._read[path] = head, offset + len(whole)
-        return list(from_json(b"[" + b",".join(whole.splitlines()) + b"]"))
+        lines, length = whole_lines(data)
+        self._read[path] = head, offset + length
+        return lines

@@ -13,11 +13,10 @@ from sandbox.errors import InputError
 from sandbox.runner.cluster import relay
 from sandbox.runner.cluster.intake import Account, Intake
 from sandbox.runner.cluster.messages import Orders, Report
+from sandbox.runner.jobs import MUST_MATCH, QUICK_SECONDS
 
-_MUST_MATCH = "northwind-sandbox", "faker"  # as on a resume
 _START_SECONDS = 330.0  # a little more than a pool allows an agent to load
 _CLOSE_SECONDS = 3.0
-_QUICK_SECONDS = 0.05
 
 
 class Lost(Exception):
@@ -49,7 +48,7 @@ class Seat:
 
     async def open(self, setup: bytes) -> None:
         """Raises InputError if this worker cannot run the suite."""
-        for package in _MUST_MATCH:
+        for package in MUST_MATCH:
             try:
                 theirs = await self._call(version, package)
             except PackageNotFoundError:
@@ -78,7 +77,7 @@ class Seat:
         intake.take(self.account, report)
         self.busy = report.busy
         self.fruitful |= bool(report.results)
-        quick = sum(result.seconds < _QUICK_SECONDS for result, _ in report.results)
+        quick = sum(result.seconds < QUICK_SECONDS for result, _ in report.results)
         self._quick = max(quick, self._quick * 0.8)
         if report.stopped:
             intake.progress.stop(f"on the Dask worker {self.address}, {report.stopped}")
