@@ -1,15 +1,16 @@
 """From what `--agent` says to a function of (task, tools)."""
 
 import os
+import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sandbox.engine.agent import Agent
-from sandbox.engine.run import require_agent
+from sandbox.engine.agent import Agent, require_agent
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.code import load
-from sandbox.models.spec import ModelSpec
+from sandbox.models.spec import PROVIDERS, ModelSpec
 from sandbox.store.secrets import MASK, concealed, keep_secret
 from sandbox.suite.settings import ModelAgentSpec
 from sandbox.suite.suite import Suite
@@ -23,7 +24,12 @@ def load_agent(spec: str, suite: Suite) -> Agent:
         if case.customer and case.customer.model:
             _hide_keys(case.customer.model)
     with resolved(spec, suite) as (written, folder):
-        return _build(written, folder)
+        try:
+            return _build(written, folder)
+        except InputError as error:
+            if written == spec and (meant := _meant(spec, suite)):
+                raise InputError(f"{str(error).rstrip('.')}. {meant}") from error
+            raise
 
 
 @contextmanager
@@ -41,8 +47,30 @@ def resolved(spec: str, suite: Suite) -> Iterator[tuple[str | ModelAgentSpec, Pa
         yield _read(spec), Path()
     else:
         names = [*agents, *[REFERENCE] * bool(reference)]
-        hint = "Your own is module:function, model:PROVIDER:NAME, cmd:COMMAND or a URL."
+        if meant := _meant(spec, suite):
+            raise InputError(f"unknown agent {spec!r}. {meant}")
+        hint = "Your own is file.py:function, model:PROVIDER:NAME, cmd:COMMAND or a URL."
         raise InputError(f"{unknown('agent', spec, names)} {hint}")
+
+
+def _meant(spec: str, suite: Suite) -> str | None:
+    """How to write what a spec that does not load seems to be."""
+    home, colon, name = spec.partition(":")
+    if home == "cmd" or name.startswith("//"):
+        return None
+    if re.match(r"\d+(/|$)", name):
+        return f"For a service, write http://{spec}"
+    if colon and home.lower() in PROVIDERS:
+        return f"For a model, write model:{spec}"
+    if os.path.isfile(home) and colon:
+        return None
+    if colon and os.path.isfile(beside := suite.folder / home):
+        return f"For the one beside the suite, write {os.path.relpath(beside)}:{name}"
+    if " " in home.strip() and not os.path.isfile(home):
+        return f"For a program, write {shlex.quote(f'cmd:{spec}')}"
+    if not colon and home.endswith(".py"):
+        return f"Name its function too, as in {spec}:answer"
+    return None
 
 
 def _read(written: str | ModelAgentSpec) -> str | ModelAgentSpec:

@@ -1,11 +1,14 @@
 """The agent's side of a trial: what it is handed, and what it may return."""
 
+import inspect
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+
+from sandbox.errors import InputError
 
 if TYPE_CHECKING:
     from sandbox.engine.gateway import Gateway
@@ -134,3 +137,11 @@ class Tools:
 
 RESERVED_NAMES = ("call", "meter", "seed", "specs")
 Agent = Callable[[str, Tools], str | Reply | Awaitable[str | Reply | None] | None]
+
+
+def require_agent(agent: Agent) -> Agent:
+    try:
+        inspect.signature(agent).bind("task", "tools")
+    except (TypeError, ValueError):
+        raise InputError(f"an agent is a function of (task, tools), not {agent!r:.80}") from None
+    return agent

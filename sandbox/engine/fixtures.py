@@ -15,11 +15,12 @@ from sandbox.engine.image import Seed
 from sandbox.engine.schema import Schema
 from sandbox.engine.table import Table
 from sandbox.errors import InputError, Location, unknown
-from sandbox.files.document import Document, read_documents
+from sandbox.files.document import Document
 from sandbox.files.folders import fixture_files
 from sandbox.files.json_text import parse_json, read_json
 from sandbox.files.spellings import dates, numbers
 from sandbox.files.tables import MAX_BYTES, TextTable, folded, read_table, spelt_as
+from sandbox.files.yaml_text import read_documents
 
 _LEFT_OUT = object()
 _NULLS = ("NULL", "null", "\\N")  # as database exports write it

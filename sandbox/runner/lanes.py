@@ -5,7 +5,7 @@ import time
 import traceback
 from collections import deque
 
-from sandbox.engine.run import Attempt
+from sandbox.engine.attempt import Attempt
 from sandbox.engine.trial import Trial
 from sandbox.runner.jobs import QUICK_SECONDS, Done, Job
 from sandbox.runner.recorder import Recorder

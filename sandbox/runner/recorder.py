@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from sandbox.engine.agent import Agent
+from sandbox.engine.attempt import Attempt
 from sandbox.engine.gateway import Gateway, Stop
 from sandbox.engine.outcome import Outcome
-from sandbox.engine.run import Attempt
 from sandbox.engine.trial import Finding, Trial
 from sandbox.errors import ToolError
 from sandbox.evidence.results import Result, total_cost

@@ -13,8 +13,9 @@ from sandbox.engine.case import Case
 from sandbox.engine.world import World
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.code import crash_report
-from sandbox.files.document import Document, read_documents
+from sandbox.files.document import Document
 from sandbox.files.forms import Form, listed, plain_errors
+from sandbox.files.yaml_text import read_documents
 
 
 def case_documents(path: Path) -> Iterator[Document]:

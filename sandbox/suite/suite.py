@@ -12,9 +12,10 @@ from sandbox.engine.world import World
 from sandbox.errors import InputError, unknown, within
 from sandbox.evidence.criteria import KINDS, Criteria
 from sandbox.files.code import load, search_in
-from sandbox.files.document import Document, read_documents
+from sandbox.files.document import Document
 from sandbox.files.folders import files_below
 from sandbox.files.forms import plain_errors
+from sandbox.files.yaml_text import read_documents
 from sandbox.suite.cases import case_documents, read_case
 from sandbox.suite.find import SUITE_FILES, find_suite
 from sandbox.suite.harms import check_harms

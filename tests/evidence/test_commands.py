@@ -10,7 +10,7 @@ from project import CASE, Project
 
 from sandbox import load_suite, run
 from sandbox.evidence.criteria import Criteria
-from sandbox.files.document import read_documents
+from sandbox.files.yaml_text import read_documents
 from sandbox.northwind import agents, world
 
 ROOT = Path(__file__).parents[2]

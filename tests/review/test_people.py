@@ -12,7 +12,8 @@ from reviewing import DRAFT, give, good, paying, stored
 from sandbox import Reply, ToolError
 from sandbox import run as run_trial
 from sandbox.cli import main
-from sandbox.files.document import read_documents, settle_types
+from sandbox.files.document import settle_types
+from sandbox.files.yaml_text import read_documents
 from sandbox.review.people.queue import reviewable, worst_first
 from sandbox.store.opinions import Judgement, Label
 from sandbox.suite.find import bundled_suite

@@ -13,7 +13,7 @@ from sandbox import Case, Outcome, World, run
 from sandbox.engine.case import Allowance, Expect, Fault, ReplyKey
 from sandbox.engine.path import RULES
 from sandbox.engine.patterns import CONDITIONS
-from sandbox.files.document import read_documents
+from sandbox.files.yaml_text import read_documents
 from sandbox.suite.cases import read_case
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -11,7 +11,8 @@ from project import Project
 from sandbox import Case, Reply, ToolError, load_suite, run
 from sandbox.cli import main
 from sandbox.files.code import load
-from sandbox.files.document import read_documents, settle_types
+from sandbox.files.document import settle_types
+from sandbox.files.yaml_text import read_documents
 from sandbox.starter.schemas import case_schema, fixtures_schema, suite_schema
 from sandbox.suite.settings import Settings
 

@@ -13,8 +13,9 @@ from sandbox.engine.path import Rule
 from sandbox.engine.records import Call
 from sandbox.engine.trial import Finding
 from sandbox.errors import InputError, unknown, within
-from sandbox.files.document import Plain, read_documents, settle_types
+from sandbox.files.document import Plain, settle_types
 from sandbox.files.forms import Form, Many, plain_errors
+from sandbox.files.yaml_text import read_documents
 
 if TYPE_CHECKING:
     from sandbox.engine.world import World

@@ -9,8 +9,9 @@ from sandbox.engine.stage import Stage
 from sandbox.errors import InputError, unknown, within
 from sandbox.evidence.manifest import Manifest
 from sandbox.evidence.results import Result
-from sandbox.files.document import Document, read_documents
+from sandbox.files.document import Document
 from sandbox.files.forms import plain_errors
+from sandbox.files.yaml_text import read_documents
 from sandbox.review.imports.masking import Masker
 from sandbox.review.people.desk import Desk
 from sandbox.runner.replay import regrade

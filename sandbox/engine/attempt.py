@@ -1,0 +1,127 @@
+"""An agent at work on one trial: calling it, stopping it, and saying whose fault a failure is."""
+
+import ctypes
+import inspect
+import os
+import threading
+from concurrent.futures import CancelledError, Future
+from typing import TYPE_CHECKING, Any
+
+from sandbox.engine.agent import Agent, Reply, Tools
+from sandbox.engine.gateway import Gateway, Stop
+from sandbox.engine.trial import Finding, Trial
+from sandbox.errors import Crash, Outage, ToolError
+from sandbox.files.code import crash_report
+
+if TYPE_CHECKING:
+    from sandbox.engine.loop import SharedLoop
+
+_TOOL_SECONDS = 10.0  # the least that one tool call may take, however short the timeout
+
+
+class Attempt:
+    """Another thread can stop it."""
+
+    def __init__(self, gateway: Gateway, agent: Agent) -> None:
+        self.gateway = gateway
+        self.loop: SharedLoop | None = None  # set once the agent turns out to be async
+        self.excused_seconds = 0.0  # while another trial held that loop
+        self._agent = agent
+        self.thread: threading.Thread | None = None  # set while the agent is running
+        self._future: Future[Any] | None = None
+
+    def run(self, timeout: float | None = None) -> Trial:
+        if timeout is None:
+            return self.gateway.close(self.perform())
+        done: Future[Trial] = Future()
+        threading.Thread(target=lambda: done.set_result(self.run()), daemon=True).start()
+        while True:
+            try:
+                return done.result(timeout=min(timeout, 0.05))
+            except TimeoutError:
+                if (trial := self.stop_if_overdue(timeout)) is not None:
+                    return trial
+
+    def perform(self) -> Reply | Finding:
+        """Call the agent in this thread, and return its reply or what went wrong."""
+        self.thread = threading.current_thread()
+        try:
+            try:
+                result = self._agent(self.gateway.stage.case.task, Tools(self.gateway))
+                return _as_reply(self._await(result) if inspect.isawaitable(result) else result)
+            finally:
+                self.thread = None
+                if os.getpid() != self.gateway.process:  # a fork of the agent must not be graded
+                    os._exit(0)
+        except BaseException as error:
+            in_main = threading.current_thread() is threading.main_thread()
+            if in_main and isinstance(error, KeyboardInterrupt):
+                raise
+            return self._blame(error)
+
+    def stop_if_overdue(self, timeout: float) -> Trial | None:
+        """End the trial if its time is up. What the agent did until now is graded."""
+        gateway = self.gateway
+        if gateway.conversation and gateway.conversation.thinking:
+            return None
+        if gateway.call_seconds > (limit := max(timeout, _TOOL_SECONDS)):
+            stuck = f"a tool or check did not return within {limit:g} s"
+            return gateway.abandon(Finding("error", "world", stuck))
+        if gateway.call_seconds or gateway.agent_seconds - self.excused_seconds <= timeout:
+            return None
+        ending = Finding("agent", "timeout", f"it did not finish in {timeout:g} s")
+        if gateway.meter.awaiting_seconds > timeout / 2:  # which a stalled provider would also do
+            silence = f"one request went unanswered for most of the trial's {timeout:g} s"
+            ending = Finding("error", "provider", silence)
+        trial = gateway.close(ending)
+        if self._future is None:
+            _interrupt(self.thread)
+        elif self._future.cancel() and self.loop and self.loop.holder() is self:
+            _interrupt(self.loop.thread)
+        return trial
+
+    def _await(self, work: Any) -> Any:
+        from sandbox.engine.loop import shared_loop
+
+        loop = shared_loop()
+        if threading.current_thread() is loop.thread:
+            raise Outage("an async agent cannot be run from inside another", owner="runner")
+        self._future, self.loop = loop.submit(work, self), loop
+        try:
+            result = self._future.result()
+        except CancelledError:
+            raise Stop from None
+        finally:
+            self._future.cancel()
+        if isinstance(result, BaseException):
+            raise result
+        return result
+
+    def _blame(self, error: BaseException) -> Finding:
+        while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+            error = error.exceptions[0]
+        if isinstance(error, Outage):
+            return Finding("error", error.owner, str(error))
+        if isinstance(error, Crash):
+            return Finding("agent", "crash", str(error))
+        if isinstance(error, Stop) or (isinstance(error, ToolError) and error.code == "call_limit"):
+            return Finding("agent", "max_calls", "it was stopped")
+        report = crash_report(error)
+        if isinstance(error, TypeError) and "await" in report:
+            report += ". Tool calls are not awaited, even in an async agent."
+        return Finding("agent", "crash", f"the agent raised {report}")
+
+
+def _as_reply(result: Any) -> Reply:
+    reply = result if isinstance(result, Reply) else Reply("" if result is None else result)
+    if inspect.isgenerator(reply.text) or inspect.isasyncgen(reply.text):
+        raise TypeError("it returned a generator, where text or a Reply is expected")
+    return Reply(str(reply.text), None if reply.success is None else bool(reply.success))
+
+
+def _interrupt(thread: threading.Thread | None) -> None:
+    """Raise Stop in a thread the next time that it runs Python code."""
+    if thread and thread.ident:
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(
+            ctypes.c_ulong(thread.ident), ctypes.py_object(Stop)
+        )
