@@ -151,7 +151,7 @@ def test_an_async_agent_can_talk_to_a_played_customer(serve):
 
 
 def test_a_slow_customer_is_not_the_agents_time(serve, monkeypatch):
-    monkeypatch.setattr("sandbox.engine.run._TOOL_SECONDS", 0)
+    monkeypatch.setattr("sandbox.engine.attempt._TOOL_SECONDS", 0)
     actor = serve(lambda request: time.sleep(0.7) or "It is O-1.")
     run(world, case(customer=played(actor, max_turns=2)), asker, timeout=0.5).assert_passed()
 
