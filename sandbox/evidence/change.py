@@ -28,6 +28,7 @@ def scorecard(summary: Summary) -> Scorecard:
             total=case.tally.total,
             breached=case.tally.breached,
             unsettled=case.tally.unsettled - case.tally.pending * case.plan.draft,
+            pending=0 if case.plan.draft else case.tally.pending,
             misses={line.name: line.misses[id] for line in lines if id in line.misses},
         )
         for id, case in summary.every_case.items()
@@ -67,6 +68,7 @@ class Change:
         self.only_after = [id for id in after.cases if id not in both]
         if not self.pairs:
             why = f" ({some(self.edited)} changed between them)" if self.edited else ""
+            why = why or " with an answer key, so no rate can be compared" * bool(self._alike)
             raise InputError(f"runs {before.run} and {after.run} share no case{why}")
 
     @cached_property
@@ -131,7 +133,7 @@ class Change:
     @cached_property
     def gates(self) -> list[Gate]:
         breaches = self.new_breaches
-        unseen = sum(new.unsettled for _, new in self._alike.values())
+        unseen = sum(new.unsettled - new.pending for _, new in self._alike.values())
         detail = (
             f"new in {some(breaches)}"
             if breaches
@@ -148,6 +150,7 @@ class Change:
             floors,
             *map(self._harm, self.harms),
             self._pass_rate(),
+            *self._waiting(),
             *self._protections(),
         ]
 
@@ -200,13 +203,18 @@ class Change:
         low, high = (100 * end for end in seen.interval)
         detail = f"{100 * seen.difference:+.1f} points ({low:+.1f} to {high:+.1f}): "
         settled = kindest.shift == harshest.shift
-        detail += _SHIFTS[kindest.shift] if settled else "errored or missing trials could decide it"
+        detail += _SHIFTS[kindest.shift] if settled else "trials with no verdict could decide it"
         if fell:
             detail += f"; {some(fell)} fell beyond noise"
         elif settled and not kindest.shift and seen.difference < 0:
             detail += ", but the fall may be real"
         status = decided(kindest.worse and harshest.worse, unsettled and harshest.worse)
         return Gate("pass rate", status, detail, fell or self.broken)
+
+    def _waiting(self) -> Iterator[Gate]:
+        if pending := sum(new.pending for _, new in self.pairs.values()):
+            detail = f"{counted(pending, 'trial')} of the second run awaiting a person or a judge"
+            yield Gate("complete", "inconclusive", detail)
 
     def _protections(self) -> Iterator[Gate]:
         """A change must not get through by removing what would have stopped it."""

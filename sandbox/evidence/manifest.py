@@ -66,7 +66,8 @@ class CaseScore(Stored):
     passed: int
     total: int
     breached: int = 0
-    unsettled: int = 0  # errored or missing
+    unsettled: int = 0  # errored, missing or pending
+    pending: int = 0
     misses: dict[str, int] = {}  # for each harm that the case tests
 
 

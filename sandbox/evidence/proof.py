@@ -56,8 +56,8 @@ def _proof(id: str, change: Change, fault: Result | None, brief: bool) -> list[G
         before += ", so the case does not show the fault"
     elif failed and luck:
         before += ", so a clean run could be luck. Add --trials"
-    before += f"; {old.unsettled:,} errored or did not run" * bool(old.unsettled)
-    after += f"; {new.unsettled:,} errored or did not run" * bool(new.unsettled)
+    before += f"; {old.unsettled:,} with no verdict" * bool(old.unsettled)
+    after += f"; {new.unsettled:,} with no verdict" * bool(new.unsettled)
     return [
         Gate(f"{id}, before", decided(unshown, luck or old.unsettled), before),
         Gate(f"{id}, after", decided(still, new.unsettled), after),

@@ -18,7 +18,10 @@ _MOST_PASSING_CASES = 1000
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*(?:"|$)|(?<!\w)'[^']*'(?!\w)|[^\s"=()]+|\S""")
 _SPECIFIC = re.compile(r"""^["']|[\d@]""")
 _ORIGIN = re.compile(r"\w+(?:Error|Exception):?|\S+\.py:\d+")  # which tell crashes apart
-_CATEGORY = re.compile(r'(\w+) is ("[a-z_]{1,30}"|true|false|null), expected')
+_CATEGORY = re.compile(
+    r'\w+ is (?:"[a-z_]{1,30}"|true|false|null), expected'
+    r"|^expected '\D{1,40}', got (?:'\D{1,40}'|nothing)$"  # an imported answer
+)
 
 
 class Symptom(NamedTuple):
@@ -141,7 +144,10 @@ def _split(symptom: Symptom, failures: list[_Failure]) -> Iterator[list[_Failure
     parts: dict[tuple[Any, ...], list[_Failure]] = defaultdict(list)
     for failure in failures if symptom.kind == "wrong" else ():
         parts[tuple(_CATEGORY.findall(failure.message))].append(failure)
-    yield from parts.values() if 0 < len(parts) <= _MOST_CATEGORIES else [failures]
+    most = _MOST_CATEGORIES
+    if symptom.subject == "answer":  # a router has many queues, but the same mix-ups recur
+        most = max(most, len(failures) // 2)
+    yield from parts.values() if 0 < len(parts) <= most else [failures]
 
 
 def _shared(messages: list[str]) -> str:

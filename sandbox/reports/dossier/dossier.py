@@ -23,6 +23,8 @@ from sandbox.store.runs import Run
 
 WORST_FIRST = "breached", "failed", "errored", "pending", "accepted", "passed"
 
+_UNEXPLAINED = {"passed": "a wrong key passed", "pending": "awaits a person or a judge"}
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -121,7 +123,7 @@ def _problems(summary: Summary) -> list[Problem]:
         fine = ("failed",) if case.plan.must_fail else ("passed", "accepted")
         for result in case.results:
             if result.verdict not in fine:
-                unexplained = "a wrong key passed" if result.verdict == "passed" else "no finding"
+                unexplained = _UNEXPLAINED.get(result.verdict, "no finding")
                 grouped[result.verdict, result.reason or unexplained].append(result)
     problems = [Problem(*key, results) for key, results in grouped.items()]
     return sorted(problems, key=lambda one: (WORST_FIRST.index(one.verdict), -len(one.results)))

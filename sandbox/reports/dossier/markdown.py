@@ -19,6 +19,7 @@ _SIGNS = {"yes": "✅", "no": "❌", "not shown": "⚠️"}
 _STATUS = {"pass": "✓ pass", "fail": "**✗ FAIL**", "inconclusive": "**? INCONCLUSIVE**"}
 # A backslash does not stop GitHub from making a mention or a link. Only a code span does.
 _PLAIN_WORD = re.compile(r"[('+]?(?:[^\W\d_]+(?:'s)?|-?\d[\d,./]*%?|=)[)',.;:]*")
+_COMMAND = re.compile(r"(?<!\S)(\(?)'(sandbox [a-z]+)'(\)?\.?)(?!\S)")
 _CUT = "\n\nThe rest does not fit in a comment. It is in the HTML report.\n"
 
 
@@ -98,9 +99,11 @@ class _Comment:
 
     def _prose(self, text: str, most: int = 600) -> str:
         """Every word that could be more than a word goes into a code span."""
-        words = self._line(text, most).split()
-        runs = groupby(words, key=lambda word: bool(_PLAIN_WORD.fullmatch(word)))
-        return " ".join(" ".join(run) if plain else _span(" ".join(run)) for plain, run in runs)
+        line, parts, at = self._line(text, most), list[str](), 0
+        for command in _COMMAND.finditer(line):
+            parts += *_spanned(line[at : command.start()]), command.expand(r"\1`\2`\3")
+            at = command.end()
+        return " ".join([*parts, *_spanned(line[at:])])
 
     def _code(self, text: str) -> str:
         return f"`{self._line(text, 400) or ' '}`"
@@ -109,6 +112,12 @@ class _Comment:
         """Without the two characters that can end a code span or a cell."""
         line = one_line(self._dossier.privacy.record(text), most)
         return line.replace("`", "'").replace("|", "¦")
+
+
+def _spanned(text: str) -> Iterator[str]:
+    for plain, run in groupby(text.split(), key=lambda word: bool(_PLAIN_WORD.fullmatch(word))):
+        words = " ".join(run)
+        yield words if plain else _span(words)
 
 
 def _span(text: str) -> str:
