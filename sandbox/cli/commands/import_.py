@@ -40,9 +40,7 @@ _harms = click.option(
     multiple=True,
     help="An expected answer or a kind that must not be missed. Repeatable.",
 )
-_sample = click.option(
-    "--sample", type=click.IntRange(1), metavar="N", help="Only this many, chosen at random."
-)
+_sample = options.number("--sample", click.IntRange(1), "Only this many, chosen at random.")
 _needs = click.option(
     "--needs",
     metavar="TABLE",
@@ -90,7 +88,7 @@ def command() -> None:
 @_file
 @_marks
 @_harms
-@click.option("--suite", type=_PATH, help="Take the marks and harms of this suite.")
+@options.suite_option("Take the marks and harms of this suite.")
 @_label
 @_columns("case", "trial", "kind", "passed", "expected", "actual")
 @_sheet
@@ -136,7 +134,7 @@ def results(
 
 @command.command("requests")
 @_file
-@click.option("--suite", type=_PATH, help="Where the drafts go. [default: as for `sandbox run`]")
+@options.suite_option("Where the drafts go. [default: as for `sandbox run`]")
 @_sample
 @options.seed
 @_columns("text", "id")
@@ -157,7 +155,7 @@ def requests(
     as_json: bool,
     **columns: str | None,
 ) -> None:
-    """Add real requests to a suite, as draft cases with no answer key.
+    """Add real requests to a suite, as drafts with no answer key.
 
     FILE is CSV, Excel or JSON Lines. Mail addresses, phone and card numbers are replaced.
 
@@ -196,15 +194,18 @@ def requests(
 @_label
 @_sample
 @options.seed
-@click.option("--shadow", metavar="SPEC", help="Give this agent the requests, and compare calls.")
-@click.option("--suite", type=_PATH, help="Its tools, marks and harms; the world for --shadow.")
+@options.spec("--shadow", "Give this agent the requests, and compare calls.")
+@options.suite_option("Its tools, marks and harms; the world for --shadow.")
 @click.option(
     "--ignore", metavar="ARGUMENT", multiple=True, help="With --shadow: it may differ. Repeatable."
 )
 @_needs
 @_keep
 @options.trials
+@options.workers(least=0)
+@options.concurrency()
 @options.timeout
+@options.max_cost()
 @options.store
 @options.as_json
 @options.junit
@@ -221,6 +222,7 @@ def traces(
     ignore: tuple[str, ...],
     needs: tuple[str, ...],
     keep: bool,
+    max_cost: float | None,
     store: Path,
     as_json: bool,
     junit: Path | None,
@@ -243,9 +245,8 @@ def traces(
     from sandbox.review.imports.storing import Batch, Standard
     from sandbox.store.runs import Store
 
-    if not shadow and (ignore or needs or keep or any(how.values())):
-        names = "--ignore, --needs, --keep-fixture-contacts, --trials and --timeout"
-        raise InputError(f"{names} go with --shadow")
+    if not shadow and (idle := options.given("ignore", "needs", "keep", "max_cost", *how)):
+        raise InputError(f"{', '.join(idle)} can only go with --shadow")
     every, notes = recorded.read_traces(file)
     with user_code():
         loaded = inbound.open_suite(suite, seed or 0) if suite or shadow else None
@@ -266,7 +267,7 @@ def traces(
 
     twin = Shadow(entries, loaded, records, mask, ignore)
     request = Request(twin.write_suite(Store(store), shadow), shadow, seed=seed, **how)
-    candidate = run_with_progress(request, Store(store))
+    candidate = run_with_progress(request, Store(store), max_cost)
     run = batch.store(Store(store), agent)
     finish(_report_shadow(run, candidate, twin.compare(candidate, rules), as_json, junit))
 

@@ -14,6 +14,7 @@ from sandbox.files.tables import folded
 from sandbox.review.imports.masking import Masker, stand_ins_in
 from sandbox.suite.suite import Suite
 
+LACKING = "the fixtures lack"
 _WORD = re.compile(r"[^\W_]+(?:[-_][^\W_]+)*")
 _HYPHENS = str.maketrans("\u2010\u2011\u2012\u2013", "----")
 _ALIKE = 3  # keys of one length that make a shape, when their letters differ
@@ -65,7 +66,7 @@ class Records:
         """Why a request, already masked, cannot be run here."""
         found = list(self._references(text.translate(_HYPHENS)))
         if missing := list(dict.fromkeys(f"{t} {key}" for t, key, held in found if not held)):
-            return f"the fixtures lack {some(missing, 5)}"
+            return f"{LACKING} {some(missing, 5)}"
         named = {table for table, _, _ in found}
         if lacking := [table for table in self._needs if table not in named]:
             return f"it names no {lacking[0]}"

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 from sandbox.engine.patterns import normalised
 from sandbox.errors import InputError, unknown
-from sandbox.files.document import MAX_BYTES
+from sandbox.files.document import MAX_BYTES, Document
 from sandbox.files.tables import TextTable, folded
 from sandbox.review.imports.columns import Columns, lacking, read_rows
 from sandbox.review.imports.masking import Masker, fingerprint, impersonal, stand_ins_in
-from sandbox.review.imports.references import Records
+from sandbox.review.imports.references import LACKING, Records
 from sandbox.suite.saving import as_yaml, write_new
 from sandbox.suite.suite import Suite, case_files, load_settings, load_suite
 
@@ -48,6 +48,7 @@ class Drafting:
     empty_lines: list[int]
     not_sampled: int = 0
     already_there: list[str] = field(default_factory=list)
+    revived: list[str] = field(default_factory=list)  # of those, as their records have come
     drafts: list[Draft] = field(default_factory=list)
     replaced: dict[str, int] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
@@ -138,6 +139,9 @@ def drafted(
         taken.add(id)
         if id in suite.stages:
             done.already_there.append(id)
+            waited = (suite.case(id).not_runnable or "").startswith(LACKING)
+            if waited and not records.obstacle(suite.case(id).task, mask):
+                done.revived.append(id)
         else:
             done.drafts.append(draft(id, task, records.obstacle(task, mask)))
     done.replaced = dict(mask.counts)
@@ -178,3 +182,24 @@ def write_drafts(drafts: Sequence[Draft], folder: Path, name: str) -> list[Path]
         return [write_new(folder, impersonal(name), "---\n".join(page)) for page in pages]
     except OSError as error:
         raise InputError(f"cannot write in {folder}: {error.strerror}") from None
+
+
+def revive(drafts: Sequence[Document]) -> None:
+    """Take out each one's `not_runnable`, and leave every other byte of its file."""
+    places: dict[Path, list[int]] = {}
+    for one in drafts:
+        places.setdefault(one.path, []).append(one.line_of(("not_runnable",)))
+    for path, numbers in places.items():
+        lines = path.read_bytes().splitlines(keepends=True)
+        for number in sorted(numbers, reverse=True):
+            if not (key := re.match(rb"( *)not_runnable:", lines[number - 1])):
+                problem = "this draft can now be run. Delete its `not_runnable`."
+                raise InputError(problem, source=f"{path}:{number}")
+            del lines[number - 1]
+            while lines[number - 1 :] and lines[number - 1].startswith(key[1] + b" "):
+                del lines[number - 1]  # the reason was folded
+        try:
+            (new := path.with_name(f".{path.name}.new")).write_bytes(b"".join(lines))
+            new.replace(path)
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from None
