@@ -24,11 +24,12 @@ from sandbox.agents.visit import (
 )
 from sandbox.engine.agent import Agent, Reply, Tools
 from sandbox.errors import Crash, InputError, Outage
+from sandbox.files.code import SCRIPT_SUFFIXES
 from sandbox.processes import how_it_ended
 from sandbox.store.secrets import secrets_in
 from sandbox.suite.digests import file_digests
 
-_SOURCE = re.compile(r"\S+\.(py|[cm]?[jt]s|tsx|sh|rb|go|php|pl|lua|java|jar)")
+_SOURCE = re.compile(rf"\S+({'|'.join(map(re.escape, SCRIPT_SUFFIXES))})")
 _SHELL_SYNTAX = re.compile(r"[|&;]{1,2}|\d?[<>]{1,2}(&\d)?")
 _VARIABLE = re.compile(r"\$\{?(SANDBOX_(?:TASK|MCP_URL|SEED))\}?")
 _NOT_STARTED = (126, 127)  # how sh and env say that a program is missing or cannot be run

@@ -10,8 +10,8 @@ from pathlib import Path
 from sandbox.engine.agent import Agent, require_agent
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.code import load
-from sandbox.models.spec import PROVIDERS, ModelSpec
-from sandbox.store.secrets import MASK, concealed, keep_secret
+from sandbox.models.spec import PROVIDERS
+from sandbox.store.secrets import MASK, concealed, hide_keys
 from sandbox.suite.settings import ModelAgentSpec
 from sandbox.suite.suite import Suite
 
@@ -22,7 +22,7 @@ def load_agent(spec: str, suite: Suite) -> Agent:
     """Raises InputError if the agent could not run, before any trial is paid for."""
     for case in suite.cases:
         if case.customer and case.customer.model:
-            _hide_keys(case.customer.model)
+            hide_keys(case.customer.model)
     with resolved(spec, suite) as (written, folder):
         try:
             return _build(written, folder)
@@ -62,11 +62,11 @@ def _meant(spec: str, suite: Suite) -> str | None:
         return f"For a service, write http://{spec}"
     if colon and home.lower() in PROVIDERS:
         return f"For a model, write model:{spec}"
-    if os.path.isfile(home) and colon:
+    if os.path.isfile(home) and colon:  # noqa: PTH113
         return None
-    if colon and os.path.isfile(beside := suite.folder / home):
+    if colon and os.path.isfile(beside := suite.folder / home):  # noqa: PTH113
         return f"For the one beside the suite, write {os.path.relpath(beside)}:{name}"
-    if " " in home.strip() and not os.path.isfile(home):
+    if " " in home.strip() and not os.path.isfile(home):  # noqa: PTH113
         return f"For a program, write {shlex.quote(f'cmd:{spec}')}"
     if not colon and home.endswith(".py"):
         return f"Name its function too, as in {spec}:answer"
@@ -81,13 +81,8 @@ def _read(written: str | ModelAgentSpec) -> str | ModelAgentSpec:
         if not written.startswith("model:"):
             return written
         written = ModelAgentSpec.parse(written)
-    _hide_keys(written)
+    hide_keys(written)
     return written
-
-
-def _hide_keys(model: ModelSpec) -> None:
-    concealed(f"{model.base_url} {model.settings}")
-    keep_secret(os.getenv(model.key_env or "", ""))
 
 
 def _build(spec: str | ModelAgentSpec, folder: Path) -> Agent:

@@ -1,5 +1,6 @@
 """References to the user's code: `module:name` and `file.py:name`."""
 
+import re
 import sys
 import traceback
 from contextlib import suppress
@@ -9,6 +10,13 @@ from types import ModuleType
 from typing import Any
 
 from sandbox.errors import InputError, unknown
+
+SCRIPT_SUFFIXES = (
+    *(".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx"),
+    *(".sh", ".rb", ".go", ".php", ".pl", ".lua", ".java", ".jar"),
+)
+_STANDARD_LIBRARY = str(Path(traceback.__file__).parent)
+_INSTALLED = re.compile("(site|dist)-packages")
 
 
 def search_in(folder: Path) -> None:
@@ -49,9 +57,9 @@ def crash_report(error: BaseException) -> str:
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(("<frozen", package, __file__, sys.base_prefix))
+        if not frame.filename.startswith(("<frozen", package, __file__, _STANDARD_LIBRARY))
     ]
-    own = [frame for frame in frames if "site-packages" not in frame.filename] or frames
+    own = [frame for frame in frames if not _INSTALLED.search(frame.filename)] or frames
     place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
     text = ""
     with suppress(Exception):  # its __str__ is the user's code too

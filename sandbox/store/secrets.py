@@ -7,7 +7,11 @@ import threading
 from base64 import b64encode
 from collections.abc import Iterator
 from functools import cache
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
+
+if TYPE_CHECKING:
+    from sandbox.models.spec import ModelSpec
 
 MASK = "[redacted]"
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
@@ -79,6 +83,12 @@ def keep_secret(value: str) -> None:
         escaped = (json.dumps(value, ensure_ascii=flag)[1:-1] for flag in (False, True))
         for spelling in {value, *escaped}:
             _learn(spelling, MASK)
+
+
+def hide_keys(model: "ModelSpec") -> None:
+    """From now on, mask any key in a model's address, its settings or its `key_env`."""
+    concealed(f"{model.base_url} {model.settings}")
+    keep_secret(os.getenv(model.key_env or "", ""))
 
 
 def _basic_logins(text: str) -> Iterator[str]:

@@ -297,3 +297,9 @@ def test_an_exception_that_cannot_be_printed_still_only_fails_its_trial():
         raise Unprintable
 
     assert run(world, case(), agent).verdict == "failed"
+
+
+def test_a_crash_names_its_line_when_the_project_lies_under_pythons_prefix(monkeypatch):
+    monkeypatch.setattr("sys.base_prefix", __file__.rpartition("/")[0])  # as /usr is to /usr/src
+    trial = run(world, case(), lambda task, tools: 1 / 0)
+    assert "(test_gateway.py:" in trial.findings[0].message

@@ -13,7 +13,7 @@ from sandbox.files.forms import plainly
 from sandbox.files.json_text import parse_json
 from sandbox.models.client import Model
 from sandbox.models.spec import ModelSpec
-from sandbox.store.secrets import concealed, keep_secret, redact
+from sandbox.store.secrets import hide_keys, redact
 
 MOST_CHARACTERS = 500_000
 _OUTPUT_TOKENS = 4096
@@ -25,8 +25,7 @@ Answer = TypeVar("Answer")
 
 def connected(spec: ModelSpec) -> Model:
     """Raises InputError if it could not be asked. Its answers have a length limit."""
-    concealed(f"{spec.base_url} {spec.settings}")
-    keep_secret(spec.key() or "")
+    hide_keys(spec)
     settings = {"max_tokens": _OUTPUT_TOKENS} | spec.settings
     return Model(spec.model_copy(update={"settings": settings}))
 

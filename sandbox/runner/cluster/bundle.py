@@ -14,6 +14,7 @@ from pathlib import Path
 
 from sandbox.agents.spec import resolved
 from sandbox.errors import InputError
+from sandbox.files.code import SCRIPT_SUFFIXES
 from sandbox.files.folders import fixture_files
 from sandbox.runner.jobs import Plan
 from sandbox.suite.digests import is_installed
@@ -22,7 +23,6 @@ MAX_BYTES = 256_000_000
 MAX_FILES = 20_000
 IGNORE_FILE = ".sandboxignore"
 _NEVER = (".*", "*.env", "*.pem", "*.key", "id_rsa*", "id_ed25519*", "__pycache__", "node_modules")
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".tsx", ".sh", ".rb", ".go", ".php", ".pl", ".jar")
 _WORD = re.compile(r"""[^\s'":=]+""")
 
 
@@ -69,7 +69,7 @@ def pack(plan: Plan, fingerprint: Iterable[str]) -> Bundle:
         spec = written if isinstance(written, str) else written.prompt or ""
     start = start.resolve()
     named = list(_named_files(spec, start))
-    folders = {folder, *homes, *(path.parent for path in named if path.suffix in _SCRIPTS)}
+    folders = {folder, *homes, *(path.parent for path in named if path.suffix in SCRIPT_SUFFIXES)}
     if spec.startswith("cmd:"):
         folders.add(start)  # as for `python -m bot`, which names no file
     if any(one.is_relative_to(here) for one in folders):
@@ -116,7 +116,7 @@ def _named_files(spec: str, folder: Path) -> Iterator[Path]:
     for path in _named_paths(spec):
         file = _plain(folder / path)
         # Unlike Path.is_file, this takes a word that is too long to be a name.
-        if os.path.isfile(file) and (path.suffix in _SCRIPTS or not path.is_absolute()):  # noqa: PTH113
+        if os.path.isfile(file) and (path.suffix in SCRIPT_SUFFIXES or not path.is_absolute()):  # noqa: PTH113
             private = any(_matches(part, _NEVER) for part in path.parts if part != "..")
             if not (private or any(map(_is_environment_or_store, file.parents))):
                 yield file
