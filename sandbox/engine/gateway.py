@@ -14,7 +14,7 @@ from sandbox.engine.customer import TALK, UNREACHABLE, Conversation
 from sandbox.engine.faults import INSTEAD, Faults
 from sandbox.engine.grader import Grader, Witness
 from sandbox.engine.outcome import Outcome
-from sandbox.engine.records import Call, Change
+from sandbox.engine.records import Call, Change, Net
 from sandbox.engine.stage import Stage
 from sandbox.engine.tool import Tool
 from sandbox.engine.trial import Finding, Trial
@@ -47,6 +47,7 @@ class Gateway:
         self._lock = threading.RLock()
         self.process = os.getpid()
         self._calls: list[Call] = []
+        self._net = Net()
         self._replies: list[str] = []
         self._faults = Faults(stage.case.faults)
         self._grader = Grader(stage, witness)
@@ -137,6 +138,7 @@ class Gateway:
             self.note(Finding("error", f"tool {name}", crash_report(error), call.number))
             call.error = ToolError("internal_error", "The tool broke. Nothing was done.")
         self._calls.append(call)
+        self._net.add(call.changes)
         if call.changes or call.error:
             self._grader.watch(self._outcome(), call.number)
         return call
@@ -196,6 +198,7 @@ class Gateway:
             tuple(self._replies),
             claim,
             tuple(self.conversation.exchanges) if self.conversation else (),
+            self._net.changes,
         )
 
     def _finish(self, ending: Reply | Finding) -> Trial:
@@ -211,6 +214,7 @@ class Gateway:
         outcome = self._outcome(claim=claim)
         self._grader.watch(outcome)
         if afterwards := self._settle():
+            self._net.add(afterwards)
             outcome = self._outcome(afterwards, claim)
             self._grader.watch(outcome)
         self._grader.grade(outcome)

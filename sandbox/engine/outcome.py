@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from sandbox.engine.records import Call, Change, ChangeKind, net
+from sandbox.engine.records import Call, Change, ChangeKind
 from sandbox.engine.state import State, holds, typed_filter
 
 if TYPE_CHECKING:
@@ -40,6 +39,8 @@ class Outcome:
     replies: tuple[str, ...] = ()  # all that the agent said, in order
     claim: bool | None = None  # its own verdict, which is never evidence
     conversation: tuple[Exchange, ...] = ()  # with the case's customer, if it has one
+    # Every row that differs between `before` and `after`.
+    changes: list[Change] = field(default_factory=list, repr=False)
 
     @property
     def now(self) -> datetime:
@@ -49,11 +50,6 @@ class Outcome:
     def reply(self) -> str:
         """The last thing that the agent said."""
         return self.replies[-1] if self.replies else ""
-
-    @cached_property
-    def changes(self) -> list[Change]:
-        """Every row that differs between `before` and `after`."""
-        return net([*(change for call in self.calls for change in call.changes), *self.afterwards])
 
     def added(self, model: type[M], /, **where: Any) -> list[M]:
         """The new rows of a table, as they are now, whose columns have these values."""

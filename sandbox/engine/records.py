@@ -102,16 +102,30 @@ class Call:
         return f"call {self.number}: {text}" + (f" -> {self.error}" if self.error else "")
 
 
+class Net:
+    """What a growing series of changes comes to, row by row. Each change is looked at once."""
+
+    def __init__(self) -> None:
+        self._start: dict[tuple[str, Key], Row | None] = {}
+        self._now: dict[tuple[str, Key], Change | None] = {}  # None if it is as it began
+
+    def add(self, changes: Iterable[Change]) -> None:
+        for change in changes:
+            place = change.table, tuple(change.key.values())
+            before = self._start.setdefault(place, change.before)
+            if before is not change.before:
+                change = Change(change.table, change.key, before, change.after)
+            self._now[place] = None if same(before, change.after) else change
+
+    @property
+    def changes(self) -> list[Change]:
+        return list(filter(None, self._now.values()))
+
+
 def net(changes: Iterable[Change]) -> list[Change]:
-    """What a series of changes comes to, row by row."""
-    rows: dict[tuple[str, Key], Change] = {}
-    for change in changes:
-        place = change.table, tuple(change.key.values())
-        if first := rows.get(place):
-            rows[place] = Change(change.table, change.key, first.before, change.after)
-        else:
-            rows[place] = change
-    return [change for change in rows.values() if not same(change.before, change.after)]
+    total = Net()
+    total.add(changes)
+    return total.changes
 
 
 def net_changes(details: dict[str, Any]) -> list[Change]:
