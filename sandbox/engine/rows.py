@@ -139,7 +139,10 @@ class RowKey:
             if index is None:
                 index = _nearest(one, spare, loose)
                 if index is None:
-                    wish = f"expected a {one.table.name} row to be {one.kind}: {one.pattern}"
+                    article = "an" if one.table.name.startswith(tuple("aeio")) else "a"
+                    wish = (
+                        f"expected {article} {one.table.name} row to be {one.kind}: {one.pattern}"
+                    )
                     findings.append(Finding("missing", one.table.name, wish.removesuffix(": ")))
                     continue
                 report("wrong", changes[index], _difference(one, spare.pop(index)))

@@ -40,6 +40,16 @@ def figure_lines(summary: Summary) -> Iterator[str]:
         f" {like} on work like this."
     )
     reliability = Reliability.of(summary)
+    if rate.passed:  # or each figure would only say "never" again
+        yield from _repeatability(reliability, rate)
+    if flaky := reliability.flaky:
+        named = [f"{id} ({'/'.join(map(str, summary.cases[id].tally.count))})" for id in flaky]
+        yield one_line(f"Flaky: {some(named)}.", 400)
+    if bound := BreachBound.of(summary):
+        yield f"Nothing breached. {breach_bound_words(bound)}"
+
+
+def _repeatability(reliability: Reliability, rate: PassRate) -> Iterator[str]:
     least = percent(clean_streak(rate.on_work_like_this.low, STREAK))
     yield (
         f"Chance of {STREAK} clean uses in a row: {percent(reliability.clean_streak)} at the rate"
@@ -48,11 +58,6 @@ def figure_lines(summary: Summary) -> Iterator[str]:
     if (k := max(reliability.pass_hat_k)) > 1:
         always, ever = percent(reliability.pass_hat_k[k]), percent(reliability.pass_at_k[k])
         yield f"In {k} tries, {always} of cases always pass (pass^{k}), {ever} at least once."
-    if flaky := reliability.flaky:
-        named = [f"{id} ({'/'.join(map(str, summary.cases[id].tally.count))})" for id in flaky]
-        yield one_line(f"Flaky: {some(named)}.", 400)
-    if bound := BreachBound.of(summary):
-        yield f"Nothing breached. {breach_bound_words(bound)}"
 
 
 def breach_bound_words(bound: BreachBound) -> str:
