@@ -1,5 +1,7 @@
 """The `sandbox` command. Each subcommand imports what it uses only when it runs."""
 
+import atexit
+import gc
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -15,11 +17,19 @@ def main() -> None:
     """Grade AI agents on the state that they leave behind, never on what they say.
 
     \b
-    Example:
-      sandbox run --agent narrator
+    Examples:
+      sandbox run --agent narrator       a flawed agent, on the bundled suite
+      sandbox report --out report.html   the evidence of that run
+      sandbox init my-project            a world of your own
+
+    A SUITE is a folder or its suite.yaml: by default ./suite.yaml, then ./scenarios, then the
+    bundled one. A RUN is an id or either end of one, a run's folder, `latest` (the default), or
+    `latest~1` for the one before.
 
     Exit status: 0 pass, 1 fail, 2 bad input, 3 inconclusive.
     """
+    # Or Python spends a tenth of a second, on its way out, looking for garbage in the ORM.
+    atexit.register(gc.freeze)
 
 
 for module in iter_modules(commands.__path__):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -14,28 +13,12 @@ from sandbox.cli.progress import Bar
 if TYPE_CHECKING:
     from sandbox.review.judges.batch import Batch
 
-rubric_suite = click.option(
-    "--suite",
-    type=click.Path(exists=True, path_type=Path),
-    help="The suite that has the rubrics. [default: the run's]",
-)
+rubric_suite = options.suite_option("The suite that has the rubrics. [default: the run's]")
 
 
 def batch_options(command: FC) -> FC:
-    concurrency = click.option(
-        "--concurrency",
-        type=click.IntRange(1, 1000),
-        default=16,
-        metavar="N",
-        help="Requests in flight. [default: 16]",
-    )
-    max_cost = click.option(
-        "--max-cost",
-        type=options.Positive(),
-        metavar="USD",
-        help="Ask no more once this command has cost this much.",
-    )
-    return concurrency(max_cost(command))
+    max_cost = options.max_cost("requests", "this command")
+    return options.concurrency("Requests", most=1000)(max_cost(command))
 
 
 def tell(notice: str) -> None:

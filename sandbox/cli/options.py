@@ -1,12 +1,18 @@
 """Options that mean the same in every command."""
 
+import shlex
 from collections.abc import Callable
 from math import isfinite
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.decorators import FC
+
+if TYPE_CHECKING:
+    from click.types import OptionHelpExtra
+
+_SUITE = click.Path(exists=True, path_type=Path)
 
 
 class Positive(click.FloatRange):
@@ -18,7 +24,23 @@ class Positive(click.FloatRange):
         return number if isfinite(number) else self.fail(f"{value} is not a number.", param, ctx)
 
 
-def _not_empty(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+class _Number(click.Option):
+    """Its limits are told to whoever passes them. In the help they would only be noise."""
+
+    def get_help_extra(self, ctx: click.Context) -> "OptionHelpExtra":
+        extra = super().get_help_extra(ctx)
+        extra.pop("range", None)
+        return extra
+
+
+def number(
+    name: str, kind: Any, help: str, metavar: str = "N", default: float | None = None
+) -> Callable[[FC], FC]:
+    shown = {"metavar": metavar, "help": help, "show_default": True}
+    return click.option(name, cls=_Number, type=kind, default=default, **shown)
+
+
+def not_empty(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
     """An unset shell variable must not quietly select the default, which passes."""
     if text is not None and not text.strip():
         raise click.BadParameter("is empty")
@@ -44,28 +66,75 @@ def output_file(*names: str, help: str, required: bool = False) -> Callable[[FC]
     return click.option(*names, type=kind, callback=_writable, help=help, required=required)
 
 
-suite = click.argument("suite", required=False, type=click.Path(exists=True, path_type=Path))
-agent = click.option(
+def _is_an_argument(context: click.Context, option: click.Parameter, path: str | None) -> None:
+    if path is not None:
+        raise click.UsageError(
+            f"leave out --suite here: {context.command_path} {shlex.quote(path)}"
+        )
+
+
+def suite(command: FC) -> FC:
+    """The argument of a command that is about a suite. All others take `suite_option`."""
+    mistaken = click.option(
+        "--suite", "mistaken", hidden=True, expose_value=False, callback=_is_an_argument
+    )
+    return click.argument("suite", required=False, type=_SUITE)(mistaken(command))
+
+
+def suite_option(help: str) -> Callable[[FC], FC]:
+    return click.option("--suite", type=_SUITE, metavar="SUITE", help=help)
+
+
+def spec(name: str, help: str) -> Callable[[FC], FC]:
+    return click.option(name, metavar="SPEC", callback=not_empty, help=help)
+
+
+def baseline(help: str) -> Callable[[FC], FC]:
+    return click.option("--baseline", metavar="RUN", callback=not_empty, help=help)
+
+
+def workers(least: int = 1) -> Callable[[FC], FC]:
+    inline = "" if least else " 0 stays in this one, for a debugger."
+    help = f"Processes.{inline} [default: one a core, up to 8]"
+    return number("--workers", click.IntRange(least, 256), help)
+
+
+def concurrency(of: str = "Trials", most: int = 10_000) -> Callable[[FC], FC]:
+    return number("--concurrency", click.IntRange(1, most), f"{of} in flight.", default=16)
+
+
+def max_cost(of: str = "trials", whole: str = "a run") -> Callable[[FC], FC]:
+    help = f"Start no more {of} once {whole} has cost this much."
+    return number("--max-cost", Positive(), help, "USD")
+
+
+def given(*names: str) -> list[str]:
+    """Those of these options that were typed, as they are spelt."""
+    context = click.get_current_context()
+    return [
+        option.opts[0]
+        for option in context.command.params
+        if option.name in names
+        and context.get_parameter_source(option.name) is click.core.ParameterSource.COMMANDLINE
+    ]
+
+
+run = click.argument("run_name", metavar="[RUN]", default="latest", callback=not_empty)
+agent = spec(
     "--agent",
-    metavar="SPEC",
-    callback=_not_empty,
-    help="module:function, file.py:function, model:PROVIDER:NAME, cmd:COMMAND, an http(s) URL,"
+    "module:function, file.py:function, model:PROVIDER:NAME, cmd:COMMAND, an http(s) URL,"
     " or a name from the suite. [default: its reference]",
 )
-trials = click.option(
-    "--trials", type=click.IntRange(1), metavar="N", help="For each case. [default: the suite's]"
-)
-seed = click.option(
-    "--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Fixes all chance. [default: 0]"
-)
+trials = number("--trials", click.IntRange(1), "For each case. [default: the suite's]")
+seed = number("--seed", click.IntRange(0, 2**63 - 1), "Fixes all chance. [default: 0]")
 cases = click.option(
     "--case", "cases", metavar="ID", multiple=True, help="Only this case. Repeatable."
 )
 kinds = click.option(
     "--kind", "kinds", metavar="KIND", multiple=True, help="Only this kind. Repeatable."
 )
-timeout = click.option(
-    "--timeout", type=Positive(), metavar="SECONDS", help="For each trial. [default: 300]"
+timeout = number(
+    "--timeout", Positive(), "For each trial. [default: the suite's, or 300]", "SECONDS"
 )
 store = click.option(
     "--store",

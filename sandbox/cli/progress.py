@@ -3,6 +3,7 @@
 import shutil
 import sys
 import time
+from math import ceil
 
 import click
 
@@ -10,20 +11,31 @@ _BAR_WIDTH = 24
 _LOG_SECONDS = 15.0
 
 
+def _duration(seconds: float) -> str:
+    return f"{ceil(seconds)} s" if seconds < 100 else f"{seconds / 60:,.0f} min"
+
+
 class Bar:
     def __init__(self, noun: str = "trials") -> None:
         self._noun = noun
         self._live = sys.stderr.isatty()
-        self._began = time.monotonic()
-        self._drawn = 0.0 if self._live else self._began
+        self._drawn = 0.0 if self._live else time.monotonic()
+        self._first: tuple[float, int] | None = None  # when the count began, and at what
+        self._done = 0
 
     def update(self, done: int, total: int, note: str = "") -> None:
         now = time.monotonic()
+        # Loading, an earlier stage and the trials of a resumed run say nothing of the pace.
+        if self._first is None or done < self._done:
+            self._first = now, done
+        self._done = done
         if not total or now - self._drawn < (0.1 if self._live else _LOG_SECONDS):
             return
         self._drawn = now
         done = min(done, total)
-        left = f", about {(now - self._began) * (total - done) / done:,.0f} s left" if done else ""
+        seconds, made = now - self._first[0], done - self._first[1]
+        known = seconds >= 1 and made > 0 and done < total
+        left = f", about {_duration(seconds * (total - done) / made)} left" if known else ""
         line = f"{done:,}/{total:,} {self._noun}{note}{left}"
         if not self._live:
             click.echo(line, err=True)

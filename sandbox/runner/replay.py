@@ -41,7 +41,11 @@ class Replay:
 
 
 def replay_run(
-    run: Run, suite_path: Path | None, cases: tuple[str, ...], tick: Callable[[int, int], None]
+    run: Run,
+    suite_path: Path | None,
+    cases: tuple[str, ...],
+    tick: Callable[[int, int], None],
+    kinds: tuple[str, ...] = (),
 ) -> Replay:
     summary = run.summary()
     if not (suite_path or summary.manifest.suite_path):
@@ -50,8 +54,14 @@ def replay_run(
     for case in cases:
         if case not in ran:
             raise InputError(f"in run {run.id}: {unknown('case', case, ran)}")
+    kinds = tuple(kind.strip().lower() for kind in kinds)
+    for kind in kinds:
+        if kind not in (known := {case.plan.kind for case in ran.values()}):
+            raise InputError(f"in run {run.id}: {unknown('kind', kind, sorted(known))}")
+    chosen = dict.fromkeys(id for id in cases or ran if not kinds or ran[id].plan.kind in kinds)
+    if cases and not chosen:
+        raise InputError("no case has both one of these ids and one of these kinds")
     suite = load_suite(suite_path or summary.manifest.suite_path, summary.manifest.seed)
-    chosen = cases or ran
     replay = Replay(run.id, cases_gone=[case for case in chosen if case not in suite.stages])
     graded = (summary.graded[r.case, r.trial] for case in ran.values() for r in case.results)
     results = [r for r in graded if r.case in chosen and r.case in suite.stages and r.details]

@@ -16,7 +16,7 @@ from sandbox.runner.jobs import Progress, Request
 from sandbox.store.runs import Store
 from sandbox.suite.suite import Suite, load_suite
 
-Tick = Callable[[int, int], None]
+Tick = Callable[[int, int, str], None]
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,13 @@ class Checked:
         return len(self.cases) + self.drafts == len(self.suite.cases)
 
 
-def check_suite(request: Request, store: Store, tick: Tick = lambda done, total: None) -> Checked:
+def check_suite(request: Request, store: Store, tick: Tick = lambda *_: None) -> Checked:
     """`request.agent` stands in for the suite's reference. `store` is only read."""
     suite = load_suite(request.suite, request.seed or 0)
     cases = [case for case in suite.select(request.cases, request.kinds) if not case.draft]
     if not cases:
         raise InputError("only drafts are selected, and they have no answer key to check")
-    progress = Progress(on_change=lambda now: tick(now.verdicts.total(), 2 * len(cases)))
+    progress = Progress(on_change=lambda now: tick(now.verdicts.total(), len(cases), " solved"))
     manifest, solutions = solve(replace(request, cases=tuple(c.id for c in cases)), progress)
     found = Findings(trials=len(solutions))
     found.flaws += [flaw for case in cases for flaw in judge(case, solutions.get(case.id))]
@@ -62,7 +62,7 @@ def check_suite(request: Request, store: Store, tick: Tick = lambda done, total:
         work = Work(suite, passed, request.timeout or suite.settings.timeout)
         for done, one in enumerate(examined(work, request.workers), 1):
             found.add(one)
-            tick(len(cases) + done, len(cases) + len(passed))
+            tick(done, len(passed), " damaged and checked")
         if not passed and found.verdict == "sound":
             untested = "the reference passes no case, so no key was put to the test."
             found.flaws.append(Flaw("inconclusive", "untested", untested))

@@ -96,6 +96,7 @@ class Search:
             errored = tried.result.verdict == "errored"
             self._errors_in_a_row = self._errors_in_a_row + 1 if errored else 0
             self._lost += tried.symptom in _LOST
+        self._findings.trials = self._bench.trials
         self._on_trial(self._findings)
         return done
 

@@ -34,9 +34,10 @@ def command(
     store: Path,
     as_json: bool,
 ) -> None:
-    """Measure a rubric's judge against people's labels, and store the result beside the suite.
+    """Measure a rubric's judge against people's labels.
 
-    Exits 1 if the judge misses the rubric's bar, and 3 if it left an example unanswered.
+    The result is stored beside the suite. Exits 1 if the judge misses the rubric's bar, and 3 if
+    it left an example unanswered.
 
     \b
     Examples:

@@ -18,12 +18,8 @@ from sandbox.cli.progress import Bar
 @options.cases
 @options.kinds
 @options.timeout
-@click.option(
-    "--workers",
-    type=click.IntRange(1, 256),
-    metavar="N",
-    help="Processes. [default: one a core, up to 8]",
-)
+@options.workers()
+@options.concurrency()
 @options.store
 @options.as_json
 def command(store: Path, as_json: bool, **request: Any) -> None:
@@ -44,7 +40,7 @@ def command(store: Path, as_json: bool, **request: Any) -> None:
     from sandbox.runner.jobs import Request
     from sandbox.store.runs import Store
 
-    with user_code(), closing(Bar("steps")) as bar:
+    with user_code(), closing(Bar("cases")) as bar:
         checked = check_suite(Request(**request), Store(store), bar.update)
     if as_json:
         print_json(check_document(checked))

@@ -17,17 +17,24 @@ from sandbox.errors import InputError
 @click.option(
     "--prove", metavar="CASE", multiple=True, help="Prove that this case is fixed. Repeatable."
 )
-@click.option("--old", metavar="SPEC", help="With --prove: run this agent, which has the fault.")
-@click.option("--new", metavar="SPEC", help="With --prove: run this agent, which has the fix.")
-@click.option("--suite", type=click.Path(path_type=Path), help="For --old and --new.")
+@options.spec("--old", "With --prove: run this agent, which has the fault.")
+@options.spec("--new", "With --prove: run this agent, which has the fix.")
+@options.suite_option("For --old and --new. [default: as for `sandbox run`]")
 @click.option("--challenger", metavar="MODEL", help="PROVIDER:NAME, to argue against --diff.")
 @click.option(
-    "--diff", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="The change."
+    "--diff",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="With --challenger: the change to the agent.",
 )
-@click.option("--agent-provider", metavar="NAME", help="If the agent does not report its model.")
+@click.option(
+    "--agent-provider", metavar="NAME", help="With --challenger, if the agent reports no model."
+)
 @options.trials
 @options.seed
+@options.workers(least=0)
+@options.concurrency()
 @options.timeout
+@options.max_cost()
 @options.store
 @options.as_json
 def command(
@@ -39,6 +46,7 @@ def command(
     challenger: str | None,
     diff: Path | None,
     agent_provider: str | None,
+    max_cost: float | None,
     store: Path,
     as_json: bool,
     **how: Any,
@@ -63,7 +71,7 @@ def command(
     from sandbox.store.runs import Store
 
     if len(names) == 1:
-        raise InputError("name two runs or more, the earlier first")
+        raise InputError("name two runs or more, the earlier first, as in `latest~1 latest`")
     if prove and (table or len(names) > 2):
         raise InputError("--prove takes two runs: the old agent's and the new one's")
     opponent = None
@@ -73,13 +81,13 @@ def command(
         from sandbox.review.judges.challenger import Challenger
 
         opponent = Challenger(challenger, diff, agent_provider)
-    if old or new or any(value is not None for value in how.values()):
+    if old or new or options.given("max_cost", *how):
         if not (old and new and prove) or names:
             raise InputError("to run two agents, give --prove, --old and --new, and name no run")
         from sandbox.runner.jobs import Request
 
         requests = (Request(agent=agent, cases=prove, **how) for agent in (old, new))
-        runs = [run_with_progress(request, Store(store)) for request in requests]
+        runs = [run_with_progress(request, Store(store), max_cost) for request in requests]
     else:
         runs = [Store(store).find(name) for name in names or ("latest~1", "latest")]
     summaries = [run.summary() for run in runs]

@@ -16,47 +16,25 @@ _MOST_TRIALS = 1_000_000
 @options.suite
 @options.agent
 @options.seed
-@click.option(
-    "--examples",
-    type=click.IntRange(1, _MOST_TRIALS),
-    default=300,
-    metavar="N",
-    help="Cases to generate. [default: 300]",
-)
-@click.option(
+@options.number("--examples", click.IntRange(1, _MOST_TRIALS), "Cases to generate.", default=300)
+@options.number(
     "--shrinks",
-    type=click.IntRange(0, _MOST_TRIALS),
-    metavar="N",
-    help="Trials to spend on shrinking each failure. [default: as many as examples]",
+    click.IntRange(0, _MOST_TRIALS),
+    "Trials to spend on shrinking each failure. [default: as many as examples]",
 )
-@click.option(
-    "--repeats",
-    type=click.IntRange(0, 1000),
-    default=10,
-    metavar="N",
-    help="Times to run each counterexample again. [default: 10]",
+@options.number(
+    "--repeats", click.IntRange(0, 1000), "Times to run each counterexample again.", default=10
 )
-@click.option(
+@options.number(
     "--max-time",
-    type=options.Positive(),
+    options.Positive(),
+    "Start no more trials once the search has taken this long.",
+    "SECONDS",
     default=600,
-    metavar="SECONDS",
-    help="Start no more trials after this long. [default: 600]",
 )
-@click.option(
-    "--max-cost",
-    type=options.Positive(),
-    metavar="USD",
-    help="Start no more trials once the search has cost this much.",
-)
+@options.max_cost(whole="the search")
 @options.timeout
-@click.option(
-    "--concurrency",
-    type=click.IntRange(1, 200),
-    default=16,
-    metavar="N",
-    help="Trials in flight. [default: 16]",
-)
+@options.concurrency(most=200)
 @click.option("--save", is_flag=True, help="Add each counterexample to the suite's regression/.")
 @options.as_json
 def command(
@@ -85,11 +63,18 @@ def command(
       sandbox fuzz my-suite --agent bot.py:answer --examples 50 --max-cost 2
     """
     from sandbox.agents.spec import REFERENCE
-    from sandbox.audit.fuzz import Budget, fuzz
+    from sandbox.audit.fuzz import Budget, Findings, fuzz
     from sandbox.evidence.gates import EXIT_STATUS
+    from sandbox.evidence.wording import counted
     from sandbox.reports.fuzz import fuzz_document, fuzz_report
     from sandbox.suite.saving import saving_folder
     from sandbox.suite.suite import load_suite
+
+    def draw(now: Findings) -> None:
+        found = f", {counted(len(now.counterexamples), 'failure')}" * bool(now.counterexamples)
+        later = now.trials - now.examples if now.examples == examples or now.stopped else 0
+        shrinking = f", {counted(later, 'trial')} to shrink and repeat" if later > 0 else ""
+        bar.update(now.examples, examples, found + shrinking)
 
     budget = Budget(examples, examples if shrinks is None else shrinks, repeats, max_time, max_cost)
     with user_code(), closing(Bar("examples")) as bar:
@@ -102,9 +87,7 @@ def command(
             timeout=timeout,
             concurrency=concurrency,
             save_in=saving_folder(loaded, named=suite is not None) if save else None,
-            on_trial=lambda now: bar.update(
-                now.examples, examples, f", {len(now.counterexamples)} distinct failures"
-            ),
+            on_trial=draw,
             tell=lambda notice: click.echo(notice, err=True),
         )
         document = fuzz_document(findings, loaded.world) if as_json else None

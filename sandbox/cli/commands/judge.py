@@ -10,7 +10,7 @@ from sandbox.cli.output import INCONCLUSIVE, finish, report_run
 
 
 @click.command("judge")
-@click.argument("run_name", metavar="[RUN]", default="latest")
+@options.run
 @click.option("--rubric", "names", metavar="NAME", multiple=True, help="Only this one. Repeatable.")
 @rubric_suite
 @batch_options
@@ -27,9 +27,10 @@ def command(
     as_json: bool,
     junit: Path | None,
 ) -> None:
-    """Have the suite's rubrics judge a stored run, and report it again.
+    """Have the suite's rubrics judge a stored run.
 
-    Answers are kept, so a second call asks only for those that are missing or errored.
+    The run is then reported again. Answers are kept, so a second call asks only for those that are
+    missing or errored.
 
     \b
     Examples:

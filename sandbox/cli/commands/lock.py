@@ -14,7 +14,7 @@ from sandbox.cli.output import finish, print_json, print_lines, user_code
 @click.option("--reason", default="", metavar="TEXT", help="Why a signed suite has changed.")
 @options.as_json
 def command(suite: Path | None, by: str | None, reason: str, as_json: bool) -> None:
-    """Record who agreed to a suite's cases, keys, checks, fixtures and marks.
+    """Sign a suite's cases, keys, checks, fixtures and marks.
 
     A run of a suite that has changed since fails, until it is signed again with a reason. This is
     a record, not authentication. Without --by, nothing is written: it shows the history and the
@@ -38,7 +38,10 @@ def command(suite: Path | None, by: str | None, reason: str, as_json: bool) -> N
         raise InputError("--reason goes with --by NAME")
     path = find_suite(suite)
     if suite is None and path == bundled_suite():
-        raise InputError("there is no suite.yaml here or in ./scenarios. Name the suite's folder.")
+        raise InputError(
+            "there is no suite.yaml here or in ./scenarios."
+            " Name the suite's folder, or make one with `sandbox init`."
+        )
     with user_code():
         loaded = load_suite(path)
         state = lock_state(loaded, Grading(loaded)) if by is None else sign(loaded, by, reason)

@@ -34,7 +34,9 @@ def _rate_option(name: str, default: str, help: str) -> Callable[[FC], FC]:
 def command(
     rate: float, lower_bound: float, breach_rate: float, as_json: bool, **asked: Any
 ) -> None:
-    """Say what a run could and could not show, and what a claim needs. No agent runs.
+    """Say what a run could show, and what a claim needs.
+
+    No agent runs.
 
     \b
     Examples:

@@ -12,15 +12,21 @@ from sandbox.cli.progress import Bar
 
 
 @click.command("replay")
-@click.argument("run_name", metavar="[RUN]", default="latest")
-@click.option("--suite", type=click.Path(path_type=Path), help="[default: the run's own]")
+@options.run
+@options.suite_option("The suite to grade by. [default: the run's]")
 @options.cases
+@options.kinds
 @options.store
 @options.as_json
 def command(
-    run_name: str, suite: Path | None, cases: tuple[str, ...], store: Path, as_json: bool
+    run_name: str,
+    suite: Path | None,
+    cases: tuple[str, ...],
+    kinds: tuple[str, ...],
+    store: Path,
+    as_json: bool,
 ) -> None:
-    """Grade a run's recorded calls again, with today's world and checks.
+    """Grade a run's recorded calls with today's world and checks.
 
     No agent or model runs, and nothing is stored. Exit status 1 means that something differs.
 
@@ -34,6 +40,6 @@ def command(
 
     run = Store(store).find(run_name)
     with user_code(), closing(Bar()) as bar:
-        replayed = replay_run(run, suite, cases, bar.update)
+        replayed = replay_run(run, suite, cases, bar.update, kinds)
     print_json(asdict(replayed)) if as_json else print_lines(replay_text(replayed))
     finish(int(bool(replayed.differences or replayed.cases_gone)))

@@ -12,7 +12,7 @@ _FORMS = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "mark
 
 
 @click.command("report")
-@click.argument("run_name", metavar="[RUN]", default="latest")
+@options.run
 @options.output_file("--out", required=True, help="The file to write: .html or .md.")
 @click.option(
     "--format",
@@ -20,13 +20,13 @@ _FORMS = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "mark
     type=click.Choice(["html", "markdown"], case_sensitive=False),
     help="[default: by the ending of --out]",
 )
-@click.option("--baseline", metavar="RUN", help="Show before and after, against this run.")
+@options.baseline("Show before and after, against this run.")
 @options.store
 @options.as_json
 def command(
     run_name: str, out: Path, form: str | None, baseline: str | None, store: Path, as_json: bool
 ) -> None:
-    """Write a run's evidence for those who decide whether the agent ships.
+    """Write a run's evidence: may this agent ship?
 
     The HTML form is one file that works offline and prints. The Markdown form fits a pull-request
     comment. RUN is the latest by default. It exits 0 once the file is written, whatever it says.

@@ -20,12 +20,12 @@ _CAUSES = click.Choice(["data", "context", "governance", "tool", "model", "case"
 
 
 @click.command("review")
-@click.argument("run_name", metavar="[RUN]", default="latest")
+@options.run
 @click.option("--by", metavar="NAME", help="Who is reviewing. [default: your login name]")
 @options.cases
 @options.kinds
 @click.option("--random", is_flag=True, help="Not worst first, so that any part is a fair sample.")
-@click.option("--port", type=click.IntRange(1024, 65535), metavar="N", help="[default: a free one]")
+@options.number("--port", click.IntRange(1024, 65535), "For the page. [default: a free one]")
 @click.option("--summary", is_flag=True, help="Print autonomy and disagreements; serve no page.")
 @click.option(
     "--label",
@@ -42,13 +42,9 @@ _CAUSES = click.Choice(["data", "context", "governance", "tool", "model", "case"
     help="Save a failed or rescued trial as a regression case with this answer key; serve no page.",
 )
 @click.option("--id", "new_id", metavar="ID", help="With --promote: the new case's id.")
-@click.option(
-    "--suite",
-    type=click.Path(path_type=Path),
-    help="Where new cases go, if the run's suite has moved.",
-)
+@options.suite_option("Where new cases go, if the run's suite has moved.")
 @options.store
-@options.as_json
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON document; serve no page.")
 def command(
     run_name: str,
     by: str | None,
@@ -66,10 +62,10 @@ def command(
     store: Path,
     as_json: bool,
 ) -> None:
-    """Label a run's trials one at a time, on a page that only this machine can open.
+    """Label a run's trials one at a time, in your browser.
 
-    Breaches, near misses and disagreements with a judge come first. Each label is saved at once.
-    RUN is as for `sandbox show`, and by default the latest. --json implies --summary.
+    Only this machine can open the page. Breaches, near misses and disagreements with a judge come
+    first. Each label is saved at once.
 
     \b
     Examples:

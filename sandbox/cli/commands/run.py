@@ -16,29 +16,13 @@ from sandbox.cli.output import finish, report_run, run_with_progress
 @options.seed
 @options.cases
 @options.kinds
-@click.option(
-    "--workers",
-    type=click.IntRange(0, 256),
-    metavar="N",
-    help="Processes. 0 stays in this one, for a debugger. [default: one a core, up to 8]",
-)
-@click.option(
-    "--concurrency",
-    type=click.IntRange(1, 10_000),
-    default=16,
-    metavar="N",
-    help="Trials in flight, in all. [default: 16]",
-)
+@options.workers(least=0)
+@options.concurrency()
 @options.timeout
-@click.option(
-    "--max-cost",
-    type=options.Positive(),
-    metavar="USD",
-    help="Start no more trials once the run has cost this much.",
-)
+@options.max_cost()
 @click.option("--dask", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
 @click.option("--resume", is_flag=True, help="Complete the latest matching run; retry its errors.")
-@click.option("--baseline", metavar="RUN", help="Also fail if the run is worse than this one.")
+@options.baseline("Also fail if the run is worse than this one.")
 @options.store
 @options.as_json
 @options.junit

@@ -12,9 +12,10 @@ from sandbox.errors import InputError
 @click.command("schema")
 @options.suite
 def command(suite: Path | None) -> None:
-    """Write JSON Schemas with your world's tables, columns and tools, for your editor.
+    """Write JSON Schemas, so that your editor completes cases.
 
-    They go in .schemas/ beside suite.yaml. Run this again when the world changes.
+    They name your world's tables, columns and tools, and go in .schemas/ beside suite.yaml. Run
+    this again when the world changes.
 
     \b
     Example:

@@ -20,7 +20,7 @@ from sandbox.cli.output import finish, report_run, user_code
 def command(
     suite: Path | None, case: str, http: bool, seed: int | None, store: Path, as_json: bool
 ) -> None:
-    """Offer one case's tools to an MCP client, and grade what it does.
+    """Offer one case to an MCP client, and grade what it does.
 
     The trial ends when the client calls sandbox_finish, when it closes stdio, or on Ctrl-C. It is
     stored like any run. On stdio, the report goes to standard error.

@@ -11,7 +11,7 @@ from sandbox.errors import InputError, unknown
 
 
 @click.command("show")
-@click.argument("run_name", metavar="[RUN]", required=False)
+@click.argument("run_name", metavar="[RUN]", required=False, callback=options.not_empty)
 @click.argument("case_id", metavar="[CASE]", required=False)
 @click.argument("trial", type=click.IntRange(0), required=False)
 @click.option("--cases", "every_case", is_flag=True, help="List the run's cases with their rates.")
@@ -43,6 +43,8 @@ def command(
     from sandbox.reports import history
     from sandbox.store.runs import Store
 
+    if junit and (every_case or case_id):
+        raise InputError("--junit is for a whole run. Leave out --cases and the case.")
     if run_name is None and not (every_case or full or junit):
         listing = history.run_listing(Store(store).runs())
         print_json(listing) if as_json else print_lines(history.runs_table(listing))

@@ -9,14 +9,14 @@ from sandbox.cli.output import print_json, print_lines
 
 
 @click.command("triage")
-@click.argument("run_name", metavar="[RUN]", default="latest")
-@click.option(
-    "--top", type=click.IntRange(1), default=10, metavar="N", help="Clusters to show. [default: 10]"
-)
+@options.run
+@options.number("--top", click.IntRange(1), "Clusters to show.", default=10)
 @options.store
 @options.as_json
 def command(run_name: str, top: int, store: Path, as_json: bool) -> None:
-    """Cluster a run's failures, and rank them by size times severity.
+    """Cluster a run's failures, and rank the clusters.
+
+    A cluster's rank is its size times its severity.
 
     \b
     Examples:
