@@ -56,6 +56,15 @@ def within(*location: str | int) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def trying_to(what: str) -> Iterator[None]:
+    """If the system refuses, as with a full disk, that is the user's to fix: "cannot WHAT: why"."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot {what}: {error.strerror or error}") from None
+
+
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """A sentence that refuses a name and offers the nearest right one."""
     names = {right.casefold(): right for right in known}

@@ -13,7 +13,7 @@ import click
 
 from sandbox.cli.judging import judging
 from sandbox.cli.progress import Bar
-from sandbox.errors import InputError
+from sandbox.errors import InputError, trying_to
 
 if TYPE_CHECKING:
     from sandbox.evidence.manifest import Scorecard
@@ -70,10 +70,8 @@ def print_json(document: Any) -> None:
 
 
 def write_file(path: Path, data: bytes) -> None:
-    try:
+    with trying_to(f"write {path}"):
         path.write_bytes(data)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
 def run_with_progress(

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from sandbox.errors import InputError
+from sandbox.errors import InputError, trying_to
 from sandbox.files.document import read_bytes
 from sandbox.files.forms import plainly
 
@@ -28,11 +28,13 @@ def read_committed(path: Path, kind: type[Record], remake: str) -> Record | None
 
 
 def write_committed(path: Path, data: bytes) -> None:
+    replace_file(path, data + b"\n")
+
+
+def replace_file(path: Path, data: bytes) -> None:
     """A write that is cut off leaves the earlier file."""
     draft = path.with_name(f".{path.name}.new")
-    try:
+    with trying_to(f"write {path}"):
         path.parent.mkdir(exist_ok=True)
-        draft.write_bytes(data + b"\n")
+        draft.write_bytes(data)
         draft.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from sandbox.errors import InputError
+from sandbox.errors import InputError, trying_to
 from sandbox.evidence.opinions import CriterionAnswer, Judgement, Label
 from sandbox.store.journal import Log, new_writer, read_lines
 
@@ -28,13 +28,10 @@ class OpinionLog:
     def add(self, opinion: Label | Judgement) -> None:
         """Stored when this returns."""
         name = _FILES[type(opinion)]
-        with self._lock:
-            try:
-                if name not in self._logs:
-                    self._logs[name] = Log(self._folder / f"{new_writer()}.{name}")
-                self._logs[name].append(opinion)
-            except OSError as error:
-                raise InputError(f"cannot write in {self._folder}: {error.strerror}") from None
+        with self._lock, trying_to(f"write in {self._folder}"):
+            if name not in self._logs:
+                self._logs[name] = Log(self._folder / f"{new_writer()}.{name}")
+            self._logs[name].append(opinion)
 
     def close(self) -> None:
         with self._lock:

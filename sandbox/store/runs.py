@@ -13,7 +13,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from sandbox.errors import InputError, unknown
+from sandbox.errors import InputError, trying_to, unknown
 from sandbox.evidence.manifest import FORMAT, Manifest
 from sandbox.evidence.results import Incident, Result
 from sandbox.evidence.summary import Summary
@@ -64,13 +64,10 @@ class Run:
         if manifest == self.manifest:
             return
         path = self.folder / "run.json"
-        try:
-            with self.writing(0):
-                was = path.stat()
-                _write_manifest(self.folder, manifest)
-                os.utime(path, ns=(was.st_atime_ns, was.st_mtime_ns))
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from None
+        with trying_to(f"write {path}"), self.writing(0):
+            was = path.stat()
+            _write_manifest(self.folder, manifest)
+            os.utime(path, ns=(was.st_atime_ns, was.st_mtime_ns))
         self.manifest = manifest
 
     def attempts(self, writer: str = "*") -> list[Result]:
@@ -170,12 +167,10 @@ class Store:
 
     def create(self, manifest: Manifest) -> Run:
         folder = self._runs / manifest.id
-        try:
+        with trying_to(f"store a run in {self.folder}"):
             folder.mkdir(parents=True)
             (self._runs / ".gitignore").write_text("*\n")
             _write_manifest(folder, manifest)
-        except OSError as error:
-            raise InputError(f"cannot store a run in {self.folder}: {error.strerror}") from None
         return Run(folder)
 
     def runs(self) -> list[Run]:

@@ -16,7 +16,7 @@ from sandbox.cli.output import (
     run_with_progress,
     user_code,
 )
-from sandbox.errors import InputError
+from sandbox.errors import InputError, trying_to
 
 if TYPE_CHECKING:
     from sandbox.review.imports.shadow import Pairing
@@ -177,11 +177,9 @@ def requests(
         records = Records(loaded, needs)
     inbound.drafted(chosen, loaded, records, inbound.masker_for(records, keep), done)
     folder = saving_folder(loaded, named=suite is not None)
-    try:
+    with trying_to(f"write in {folder}"):
         if copy_suite(loaded, folder):
             _tell([f"Copied the bundled suite to ./{folder}."])
-    except OSError as error:
-        raise InputError(f"cannot write in {folder}: {error.strerror or error}") from None
     done.files = inbound.write_drafts(done.drafts, folder / "drafts", file.stem)
     print_json(drafting_document(done)) if as_json else print_lines(drafting_text(done))
 

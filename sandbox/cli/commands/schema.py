@@ -6,7 +6,7 @@ import click
 
 from sandbox.cli import options
 from sandbox.cli.output import print_lines, user_code
-from sandbox.errors import InputError
+from sandbox.errors import InputError, trying_to
 
 
 @click.command("schema")
@@ -32,9 +32,7 @@ def command(suite: Path | None) -> None:
         raise InputError("there is no suite.yaml here or in ./scenarios. `sandbox init` makes one.")
     for name, text in schema_files(world).items():
         path = file.path.parent / name
-        try:
+        with trying_to(f"write {path}"):
             path.parent.mkdir(exist_ok=True)
             path.write_text(text, encoding="utf-8")
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from None
         print_lines([f"Wrote {inert(path)}"])

@@ -11,7 +11,7 @@ from secrets import token_urlsafe
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-from sandbox.errors import InputError
+from sandbox.errors import InputError, trying_to
 from sandbox.reports.text import inert
 
 MOST_BODY_BYTES = 1_000_000
@@ -42,10 +42,8 @@ class Loopback(ThreadingTCPServer):
     daemon_threads = allow_reuse_address = True
 
     def __init__(self, answer: Callable[[Request], Response], port: int = 0) -> None:
-        try:
+        with trying_to(f"listen on port {port}"):
             super().__init__(("127.0.0.1", port), _Handler)
-        except OSError as error:
-            raise InputError(f"cannot listen on port {port}: {error.strerror}") from None
         self.answer, self.turn = answer, threading.Lock()
         # In the path, since a cookie would also be sent to every other port of this machine.
         self.token = token_urlsafe(24)

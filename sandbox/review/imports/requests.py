@@ -8,7 +8,8 @@ from random import Random
 from typing import Any, TypeVar
 
 from sandbox.engine.patterns import normalised
-from sandbox.errors import InputError, unknown
+from sandbox.errors import InputError, trying_to, unknown
+from sandbox.files.committed import replace_file
 from sandbox.files.document import MAX_BYTES, Document
 from sandbox.files.tables import TextTable, folded
 from sandbox.review.imports.columns import Columns, lacking, read_rows
@@ -178,10 +179,8 @@ def write_drafts(drafts: Sequence[Draft], folder: Path, name: str) -> list[Path]
             pages.append([])
             size = len(text.encode())
         pages[-1].append(text)
-    try:
+    with trying_to(f"write in {folder}"):
         return [write_new(folder, impersonal(name), "---\n".join(page)) for page in pages]
-    except OSError as error:
-        raise InputError(f"cannot write in {folder}: {error.strerror}") from None
 
 
 def revive(drafts: Sequence[Document]) -> None:
@@ -198,8 +197,4 @@ def revive(drafts: Sequence[Document]) -> None:
             del lines[number - 1]
             while lines[number - 1 :] and lines[number - 1].startswith(key[1] + b" "):
                 del lines[number - 1]  # the reason was folded
-        try:
-            (new := path.with_name(f".{path.name}.new")).write_bytes(b"".join(lines))
-            new.replace(path)
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from None
+        replace_file(path, b"".join(lines))

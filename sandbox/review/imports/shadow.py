@@ -15,7 +15,7 @@ from sandbox.engine.patterns import normalised
 from sandbox.engine.records import Call
 from sandbox.engine.values import jsonable
 from sandbox.engine.world import World
-from sandbox.errors import InputError, ToolError, unknown
+from sandbox.errors import InputError, ToolError, trying_to, unknown
 from sandbox.evidence.verdicts import Gate
 from sandbox.evidence.wording import some
 from sandbox.review.imports.masking import Masker
@@ -93,13 +93,11 @@ class Shadow:
                 module += f"agent = load_agent({agent!r}, suite)\n"
                 settings["agents"] = {agent: f"{name}:agent"}
         folder = store.folder / "shadows" / name
-        try:
+        with trying_to(f"write in {store.folder}"):
             folder.mkdir(parents=True)
             (folder.parent / ".gitignore").write_text("*\n")
             (folder / f"{name}.py").write_text(module, "utf-8")
             (folder / "suite.yaml").write_text(as_yaml(settings, rows_inline=False), "utf-8")
-        except OSError as error:
-            raise InputError(f"cannot write in {store.folder}: {error.strerror}") from None
         write_drafts(self._drafts, folder, "requests")
         return folder
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sandbox.errors import InputError, unknown
+from sandbox.errors import InputError, trying_to, unknown
 from sandbox.evidence.criteria import KINDS, Criteria, Harm
 from sandbox.evidence.manifest import Manifest, PlannedCase
 from sandbox.evidence.results import NOWHERE, Result
@@ -103,15 +103,12 @@ class Batch:
             criteria=self._criteria,
         )
         run = store.create(manifest)
-        try:
-            with closing(Journal(run.folder)) as journal:
-                for plan, trials in zip(plans, self._cases.values(), strict=True):
-                    harms = self._criteria.harms_of(plan.tags)
-                    for number, entry in zip(self._numbers(trials), trials, strict=True):
-                        details = entry.details | {"state_verified": False}
-                        journal.add(self._result(entry, number, harms), details)
-        except OSError as error:
-            raise InputError(f"cannot store a run in {store.folder}: {error.strerror}") from None
+        with trying_to(f"store a run in {store.folder}"), closing(Journal(run.folder)) as journal:
+            for plan, trials in zip(plans, self._cases.values(), strict=True):
+                harms = self._criteria.harms_of(plan.tags)
+                for number, entry in zip(self._numbers(trials), trials, strict=True):
+                    details = entry.details | {"state_verified": False}
+                    journal.add(self._result(entry, number, harms), details)
         return run
 
     def _check(self, trials: list[Entry]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sandbox.engine.case import Case, Expect
 from sandbox.engine.stage import Stage
-from sandbox.errors import InputError, unknown, within
+from sandbox.errors import InputError, trying_to, unknown, within
 from sandbox.evidence.manifest import Manifest
 from sandbox.evidence.results import Result
 from sandbox.files.document import Document
@@ -70,11 +70,9 @@ def promote(
             " Write what should have happened instead."
         )
     folder = saving_folder(suite, named=suite.file.path != bundled_suite())
-    try:
+    with trying_to(f"write in {folder}"):
         copied = copy_suite(suite, folder)
         path = write_new(folder / "regression", id, text)
-    except OSError as error:
-        raise InputError(f"cannot write in {folder}: {error.strerror or error}") from None
     return Promotion(id, path, folder, copied, trial.verdict, findings)
 
 
