@@ -29,20 +29,23 @@ def drafting_text(done: "Drafting") -> Iterator[str]:
         yield f"Not in the sample: {done.not_sampled:,}."
     if there := done.already_there:
         yield one_line(f"In the suite already: {len(there):,} ({some(there)}).")
+    if revived := done.revived:
+        yield one_line(f"Now runnable, as their records came: {len(revived):,} ({some(revived)}).")
     yield from replaced_lines(done.replaced)
     if blocked := done.not_runnable:
         yield f"Not runnable: {len(blocked):,}."
         for id, why in list(blocked.items())[:_MOST_NAMED]:
             yield f"  {one_line(f'{id}: {why}', 400)}"
+        yield "Once the fixtures have their records, import this file again."
     where = f" to {some([*map(str, done.files)])}" * bool(done.files)
     yield one_line(f"Wrote {counted(len(done.drafts), 'draft')}{where}.", 1000)
-    if len(done.drafts) > len(blocked):
+    if len(done.drafts) > len(blocked) or revived:
         yield "Run them with `sandbox run --kind draft --trials 1 --agent SPEC`."
 
 
 def drafting_document(done: "Drafting") -> dict[str, Any]:
     names = "rows", "columns", "empty_lines", "not_sampled", "already_there", "not_runnable"
-    return {name: getattr(done, name) for name in (*names, "replaced", "files")} | {
+    return {name: getattr(done, name) for name in (*names, "revived", "replaced", "files")} | {
         "drafts": [one["id"] for one in done.drafts]
     }
 

@@ -87,3 +87,21 @@ def test_drafts_run_cold_on_northwind_and_never_pass(here):
     assert here.sql("SELECT case_id, verdict FROM attempts WHERE kind = 'draft'") == [
         ("a", "pending")
     ]
+
+
+def test_importing_again_revives_the_drafts_whose_records_have_come(shop):
+    many = [f"O-{n}" for n in range(10**12, 10**12 + 5)]  # a reason too long for one line
+    texts = {"a": " and ".join(many), "b": "O-98", "c": "O-99", "d": "O-7"}
+    path = shop.lines("in.jsonl", *({"id": id, "text": text} for id, text in texts.items()))
+    shop.sandbox("import", "requests", path, status=0)
+    written = shop.folder / "drafts" / "in.yaml"
+    written.write_text(written.read_text() + "not_runnable: on hold  # mine\n")
+    shop.write("order.csv", "id,cap\n" + "".join(f"{id},9\n" for id in ["O-7", "O-99", *many]))
+    assert shop.json("import", "requests", path, status=0)["revived"] == ["a", "c"]
+    assert {id: (case.task, case.not_runnable) for id, case in drafts().items()} == {
+        "a": (texts["a"], None),
+        "b": ("O-98", "the fixtures lack order O-98"),
+        "c": ("O-99", None),
+        "d": ("O-7", "on hold"),
+    }
+    assert "# mine" in written.read_text()

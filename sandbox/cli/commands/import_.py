@@ -180,6 +180,7 @@ def requests(
     with trying_to(f"write in {folder}"):
         if copy_suite(loaded, folder):
             _tell([f"Copied the bundled suite to ./{folder}."])
+    inbound.revive([loaded.sources[id] for id in done.revived])
     done.files = inbound.write_drafts(done.drafts, folder / "drafts", file.stem)
     print_json(drafting_document(done)) if as_json else print_lines(drafting_text(done))
 
