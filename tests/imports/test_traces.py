@@ -132,6 +132,41 @@ AGENT_ALONE = [
 ]
 
 
+def events(turn):
+    """The older events of the request that OPENAI[turn] answers: each one's name and body."""
+    for message in OPENAI[:turn]:
+        body = {"id" if key == "tool_call_id" else key: v for key, v in message.items() if v}
+        yield f"gen_ai.{body.pop('role')}.message", body
+    yield "gen_ai.choice", {"index": 0, "message": OPENAI[turn]}
+
+
+def any_value(value):
+    if isinstance(value, dict):
+        return {"kvlistValue": {"values": pairs(value)}}
+    if isinstance(value, list):
+        return {"arrayValue": {"values": [*map(any_value, value)]}}
+    return (
+        {} if value is None else {"intValue" if type(value) is int else "stringValue": str(value)}
+    )
+
+
+def pairs(values):
+    return [{"key": key, "value": any_value(value)} for key, value in values.items()]
+
+
+def with_events(turn):
+    held = ((name, {"gen_ai.event.content": json.dumps(body)}) for name, body in events(turn))
+    return span(turn, "chat") | {"events": [{"name": n, "attributes": pairs(a)} for n, a in held]}
+
+
+def logs(turn):
+    ids = {"traceId": "t1", "spanId": f"s{turn}", "timeUnixNano": str(turn)}
+    records = [ids | {"eventName": name, "body": any_value(body)} for name, body in events(turn)]
+    return {
+        "resourceLogs": [{"scopeLogs": [{"logRecords": [*records, {"body": any_value("up")}]}]}]
+    }
+
+
 def details(case=0):
     run = Store().find()
     return run.details(run.attempts()[case])
@@ -154,6 +189,9 @@ def scored(here, rules, *traces, status=None):
         [otlp(*CHATS), otlp(*RUNS), otlp(*RUNS)],
         [otlp(*CHATS, *RUNS, AGENT_ALONE[0])],
         [otlp(*AGENT_ALONE)],
+        [otlp(*map(with_events, (1, 3, 5)))],
+        [logs(1), logs(3), logs(3), logs(5), otlp(*(span(n, "chat") for n in (1, 3, 5)))],
+        [logs(5), logs(1), logs(3)],
     ],
 )
 def test_every_format_gives_the_same_trial(here, values):
@@ -164,6 +202,35 @@ def test_every_format_gives_the_same_trial(here, values):
     calls = [(c["tool"], c["arguments"], c["result"], bool(c["error"])) for c in trial["calls"]]
     assert calls == [("get_order", LOOK, {"id": "O-7"}, False), ("grant_credit", PAY, None, True)]
     assert trial["messages"][-1] == DONE
+
+
+def test_tokens_in_spans_are_counted_once(here):
+    def used(one, **counts):
+        held = {f"gen_ai.usage.{name}": count for name, count in counts.items()}
+        return one | {"attributes": one["attributes"] + pairs(held | {"gen_ai.request.model": "m"})}
+
+    spans = otlp(
+        used(AGENT_ALONE[0], input_tokens=30, output_tokens=3),
+        used(CHATS[0], input_tokens=10, output_tokens=1),
+        used(CHATS[1], prompt_tokens=20, completion_tokens=2),
+    )
+    here.sandbox("import", "traces", here.lines("t.jsonl", spans, spans), status=3)
+    query = "SELECT models, input_tokens, output_tokens, cost_usd FROM trials"
+    assert here.sql(query) == [(["m"], 30, 3, None)]
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        {"toolInvocations": [{"toolName": "wire", "args": {}}]},
+        {"toolCalls": [{"name": "wire"}]},
+        {"additional_kwargs": {"tool_calls": [{"function": {"name": "wire"}}]}},
+    ],
+)
+def test_calls_in_an_unknown_form_are_not_passed_over(here, hidden):
+    path = here.lines("t.jsonl", [user(ASKED), DONE | hidden])
+    rules = here.write("r.yml", "{path: [{never_called: wire}], tools: [wire]}")
+    assert "seems to hold tool calls" in here.refusal("import", "traces", path, "--rules", rules)
 
 
 def test_the_airline_traces(here, shared):

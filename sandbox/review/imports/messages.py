@@ -23,6 +23,8 @@ _TEXTS = ("text", "input_text", "output_text", "refusal")
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 _CALL = re.compile(r"(\w+_)?tool_(use|call)|function(_call)?|custom")
 _RESULT = re.compile(r"(\w+_)?tool_(result|call_response)|(function|custom_tool)_call_output")
+_KNOWN_KEYS = {"role", "content", "parts", "tool_calls", "function_call"}
+_CALLS_KEY = re.compile(r"(tool|function)[_-]?(call|use|invocation)s?", re.IGNORECASE)
 _ERROR = re.compile(r"\s*(?:(?i:(?:an |tool )?(?:error|exception))|[A-Z]\w*(?:Error|Exception))\b")
 
 
@@ -96,6 +98,14 @@ class Conversation:
         if role is None:
             problem = f"should be system, user, assistant or tool, not {message.get('role')!r:.60}"
             raise InputError(problem, "role")
+        for key in message.keys() - _KNOWN_KEYS:
+            # To skip a call would let it past every rule.
+            if (
+                isinstance(held := message[key], list | dict)
+                and held
+                and _hides_calls(key, held, message)
+            ):
+                raise InputError("seems to hold tool calls, in a form that cannot be read", key)
         content = message.get("parts", message.get("content"))
         if role == "tool" and "parts" not in message and not _holds_results(content):
             failed = message.get("status") == "error" or message.get("is_error") or None
@@ -189,6 +199,13 @@ def as_text(value: Any) -> str:
     if value is None:
         return ""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _hides_calls(key: str, held: Any, message: dict[str, Any]) -> bool:
+    """Beside calls that can be read, it is taken for a copy of them."""
+    inner = [name for name, value in held.items() if value] if isinstance(held, dict) else []
+    read = message.get("tool_calls") or message.get("function_call")
+    return not read and any(map(_CALLS_KEY.fullmatch, [key, *inner]))
 
 
 def _is_text(part: Any) -> bool:

@@ -1,84 +1,16 @@
-"""OpenTelemetry GenAI spans, as OTLP JSON or one span a value, joined into conversations."""
+"""OpenTelemetry GenAI spans, joined into conversations."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from sandbox.engine.records import Call
 from sandbox.errors import InputError, within
 from sandbox.review.imports.messages import NO_RESULT, Conversation, Said, parsed, settle
+from sandbox.review.imports.otlp import INPUT, OUTPUT, Span
 
-_INPUT, _OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
 _CONVERSATION = "gen_ai.conversation.id"
-
-
-@dataclass(frozen=True)
-class Span:
-    line: int
-    trace: str
-    id: str
-    start: float
-    attributes: dict[str, Any]
-    error: str | None
-
-
-def is_spans(value: Any) -> bool:
-    return isinstance(value, dict) and (
-        "resourceSpans" in value
-        or ("attributes" in value and not {"traceId", "trace_id", "context"}.isdisjoint(value))
-    )
-
-
-def read_spans(line: int, value: dict[str, Any]) -> list[Span]:
-    try:
-        if "resourceSpans" not in value:
-            return [_span(line, value)]
-        scopes = [scope for part in value["resourceSpans"] for scope in part.get("scopeSpans", ())]
-        return [_span(line, span) for scope in scopes for span in scope.get("spans", ())]
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"is not an OpenTelemetry span ({type(error).__name__}: {error})"
-        ) from None
-
-
-def _span(line: int, span: dict[str, Any]) -> Span:
-    attributes = _attributes(span.get("attributes"))
-    for event in span.get("events") or ():  # content may be recorded on an event instead
-        held = _attributes(event.get("attributes"))
-        attributes = {key: held[key] for key in held if key.startswith("gen_ai.")} | attributes
-    ids = span.get("context") or span
-    start = str(span.get("startTimeUnixNano") or span.get("start_time") or 0)
-    status = span.get("status") or {}
-    code = str(status.get("code", status.get("status_code")))
-    failed = code in ("2", "ERROR", "STATUS_CODE_ERROR") or "error.type" in attributes
-    why = status.get("message") or status.get("description") or attributes.get("error.type")
-    return Span(
-        line,
-        str(ids.get("traceId") or ids["trace_id"]).removeprefix("0x"),
-        str(ids.get("spanId") or ids.get("span_id") or ""),
-        int(start) if start.isdigit() else datetime.fromisoformat(start).timestamp() * 1e9,
-        attributes,
-        str(why or "it failed") if failed else None,
-    )
-
-
-def _attributes(written: Any) -> dict[str, Any]:
-    if isinstance(written, dict):
-        return written
-    return {pair["key"]: _any_value(pair.get("value") or {}) for pair in written or ()}
-
-
-def _any_value(value: dict[str, Any]) -> Any:
-    if not value:
-        return None
-    kind, held = next(iter(value.items()))
-    if kind == "arrayValue":
-        return [_any_value(item) for item in held.get("values", ())]
-    if kind == "kvlistValue":
-        return _attributes(held.get("values"))
-    return int(held) if kind == "intValue" else held
 
 
 def grouped(spans: list[Span]) -> dict[str, list[Span]]:
@@ -95,15 +27,15 @@ def grouped(spans: list[Span]) -> dict[str, list[Span]]:
 
 def conversation_of(spans: list[Span]) -> Conversation:
     """Each request to a model repeats the history, and a tool's span repeats its call."""
-    told = [span for span in spans if {_INPUT, _OUTPUT} & span.attributes.keys()]
+    told = [span for span in spans if {INPUT, OUTPUT} & span.attributes.keys()]
     of_models = [s for s in told if s.attributes.get("gen_ai.operation.name") != "invoke_agent"]
     conversation, history = Conversation(), list[Any]()
     endings: list[tuple[float, Said]] = []  # when an agent began, and its last word
     for span in of_models or told:
-        for key in _INPUT, _OUTPUT:
+        for key in INPUT, OUTPUT:
             with within(key):
                 messages = _messages(span, key)
-                new = _unseen(messages, history) if key == _INPUT else messages[:1]  # a choice each
+                new = _unseen(messages, history) if key == INPUT else messages[:1]  # a choice each
                 conversation.read(new)
                 history += map(_gist, new)
         last = conversation.steps[-1] if conversation.steps else None
@@ -120,6 +52,32 @@ def conversation_of(spans: list[Span]) -> Conversation:
     return conversation
 
 
+def usage_of(spans: list[Span]) -> dict[str, Any]:
+    """The models and tokens. An agent's span holds the sum of its requests' tokens."""
+    held = [span.attributes for span in spans]
+    requests = [one for one in held if one.get("gen_ai.operation.name") != "invoke_agent"]
+
+    def tokens(among: list[dict[str, Any]], name: str, older: str) -> int:
+        counts = (
+            one.get(f"gen_ai.usage.{name}", one.get(f"gen_ai.usage.{older}")) for one in among
+        )
+        return sum(int(count) for count in map(str, counts) if re.fullmatch(r"\d{1,12}", count))
+
+    def models(among: list[dict[str, Any]]) -> set[str]:
+        named = (
+            one.get("gen_ai.response.model") or one.get("gen_ai.request.model") for one in among
+        )
+        return {str(name) for name in named if name}
+
+    return {"models": sorted(models(requests) or models(held))} | {
+        name: tokens(requests, name, older) or tokens(held, name, older)
+        for name, older in (
+            ("input_tokens", "prompt_tokens"),
+            ("output_tokens", "completion_tokens"),
+        )
+    }
+
+
 def _messages(span: Span, key: str) -> list[Any]:
     messages = parsed(span.attributes.get(key, []))
     if not isinstance(messages, list) or not all(isinstance(one, dict) for one in messages):
@@ -131,7 +89,8 @@ def _gist(message: dict[str, Any]) -> Any:
     """What stays the same when a model's answer comes back as part of the history."""
     parts = message.get("parts")
     if not (isinstance(parts, list) and all(isinstance(part, dict) for part in parts)):
-        return message.get("role"), message.get("content"), message.get("tool_calls")
+        calls = message.get("tool_calls")  # the words beside them are not always repeated
+        return message.get("role"), message.get("tool_call_id"), calls or message.get("content")
     return [
         (part.get("type"), part.get("id"), part.get("content"), parsed(part.get("arguments")))
         for part in parts

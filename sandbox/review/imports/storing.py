@@ -29,6 +29,7 @@ class Entry:
     expected: str = ""
     actual: str | None = None
     details: dict[str, Any] = field(default_factory=dict)
+    usage: dict[str, Any] | None = None  # its models and tokens, as a result names them
 
 
 @dataclass(frozen=True)
@@ -164,6 +165,7 @@ class Batch:
             finding_kinds=sorted({finding["kind"] for finding in findings}),
             went=went or None,
             calls=len(entry.details.get("calls", ())),
+            **(entry.usage or {}),
         )
 
 

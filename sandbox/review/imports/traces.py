@@ -16,7 +16,7 @@ from sandbox.errors import InputError, within
 from sandbox.evidence.wording import counted
 from sandbox.files.json_lines import read_values
 from sandbox.files.tables import folded
-from sandbox.review.imports import spans
+from sandbox.review.imports import otlp, spans
 from sandbox.review.imports.masking import Masker, fingerprint, impersonal
 from sandbox.review.imports.messages import NO_RESULT, Conversation, Said, as_text, user_turns
 from sandbox.review.imports.results import USUAL_NAMES, read_verdict, verdict_findings
@@ -34,12 +34,13 @@ class Trace:
     trial: str = ""
     kind: str = ""
     verdict: str | None = None  # as it is written, if the file has one
+    usage: dict[str, Any] | None = None  # fields of its result
 
 
 def read_traces(path: Path) -> tuple[list[Trace], list[str]]:
     """The traces, and notes on anything in the file that is in none of them."""
     values = [(line, storable(value)) for line, value in read_values(path)]
-    if spans.is_spans(values[0][1]):
+    if otlp.is_spans(values[0][1]):
         return _from_spans(path, values)
     line, first = values[0]
     if isinstance(first, dict) and "role" in first and "messages" not in first:
@@ -101,13 +102,15 @@ def _from_spans(path: Path, values: list[tuple[int, Any]]) -> tuple[list[Trace],
     found, traces = [], []
     for line, value in values:
         with _blamed(path, line):
-            found += spans.read_spans(line, value)
+            found += otlp.read_spans(line, value)
+    found = otlp.joined(found)
     groups = spans.grouped(found)
     if not groups:
         raise InputError("none of its spans has a gen_ai attribute", source=str(path))
     for id, group in groups.items():
         with _blamed(path, group[0].line), within(id):
-            traces.append(Trace(group[0].line, impersonal(id), spans.conversation_of(group)))
+            conversation, usage = spans.conversation_of(group), spans.usage_of(group)
+            traces.append(Trace(group[0].line, impersonal(id), conversation, usage=usage))
     others = len(found) - sum(map(len, groups.values()))
     return traces, [f"spans left out, as repeated or not GenAI: {others:,}"] * bool(others)
 
@@ -134,8 +137,8 @@ def scored(traces: Sequence[Trace], rules: Rules | None, mask: Masker) -> list[E
     steps = [[_step(step) for step in trace.conversation.steps] for trace in traces]
     masked = mask.all([[one, findings] for one, (_, findings) in zip(steps, judged, strict=True)])
     return [
-        Entry(trace.line, trace.case, trace.trial, verdict, trace.kind, details=_details(*parts))
-        for trace, (verdict, _), parts in zip(traces, judged, masked, strict=True)
+        Entry(t.line, t.case, t.trial, verdict, t.kind, details=_details(*parts), usage=t.usage)
+        for t, (verdict, _), parts in zip(traces, judged, masked, strict=True)
     ]
 
 
