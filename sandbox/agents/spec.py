@@ -9,13 +9,12 @@ from pathlib import Path
 
 from sandbox.engine.agent import Agent, require_agent
 from sandbox.errors import InputError, unknown, within
+from sandbox.evidence.manifest import REFERENCE
 from sandbox.files.code import load
 from sandbox.models.spec import PROVIDERS
 from sandbox.store.secrets import MASK, concealed, hide_keys
 from sandbox.suite.settings import ModelAgentSpec
 from sandbox.suite.suite import Suite
-
-REFERENCE = "reference"
 
 
 def load_agent(spec: str, suite: Suite) -> Agent:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from sandbox.evidence.manifest import REFERENCE
 from sandbox.evidence.summary import Summary
 from sandbox.evidence.verdicts import Gate, decided
 from sandbox.evidence.wording import dollars
@@ -46,7 +47,7 @@ def _cost(
     allowed = f"{dollars(limit)} allowed"
     if not summary.models:
         # The reference shows that the suite can be passed, and often uses no model.
-        excused = summary.manifest.agent == "reference"
+        excused = summary.manifest.agent == REFERENCE
         detail = f"unknown, as the agent reported no model use; {allowed}"
         return Gate(name, "not run" if excused else "inconclusive", detail)
     costs = [attempt.cost_usd for attempt in summary.attempts if attempt.models] + judges

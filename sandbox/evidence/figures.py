@@ -1,12 +1,12 @@
 """The figures that a report gives beside the gates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from sandbox.evidence import stats
 from sandbox.evidence.marks import pooled
 from sandbox.evidence.stats import Count, Interval
-from sandbox.evidence.summary import Summary
+from sandbox.evidence.summary import CaseSummary, Summary
 
 STREAK = 20
 
@@ -24,6 +24,10 @@ class PassRate:
     def of(cls, counts: Sequence[Count]) -> "PassRate":
         intervals = stats.on_these_cases(counts), stats.on_work_like_this(counts)
         return cls(len(counts), *pooled(counts), stats.mean_rate(counts), *intervals)
+
+    @classmethod
+    def of_cases(cls, cases: Iterable[CaseSummary]) -> "PassRate":
+        return cls.of([case.tally.count for case in cases])
 
 
 @dataclass(frozen=True)

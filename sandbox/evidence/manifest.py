@@ -11,6 +11,7 @@ from sandbox.evidence.calibration import PlannedRubric
 from sandbox.evidence.criteria import Criteria
 
 FORMAT = 1
+REFERENCE = "reference"  # the agent that a suite names as its own
 SERVED = "an MCP client"  # the agent of a run that `sandbox serve` made
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from math import ceil
 
+from sandbox.errors import InputError
 from sandbox.evidence.criteria import KINDS
 from sandbox.evidence.manifest import Manifest, PlannedCase
 from sandbox.evidence.opinions import (
@@ -30,6 +31,10 @@ class CaseSummary:
         """The trial to look at first, if any went wrong."""
         bad = (result for result in self.results if result.verdict in _SEVERITY)
         return min(bad, key=lambda result: _SEVERITY[result.verdict], default=None)
+
+    def no_result(self, trial: int) -> InputError:
+        known = f"Its trials are 0 to {self.tally.total - 1}."
+        return InputError(f"{self.plan.id} has no result for trial {trial}. {known}")
 
 
 class Summary:

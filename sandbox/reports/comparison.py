@@ -165,7 +165,7 @@ def _run_document(summary: Summary) -> dict[str, Any]:
         "state_verified": manifest.state_verified,
         "verdict": verdict(gates(summary)),
         "trials": summary.tally.record(),
-        "pass_rate": PassRate.of([case.tally.count for case in summary.cases.values()]),
+        "pass_rate": PassRate.of_cases(summary.cases.values()),
         "trial_cost_usd": summary.trial_cost_usd,
         "median_seconds": summary.seconds(0.5),
         "p95_seconds": summary.seconds(0.95),

@@ -1,6 +1,5 @@
 """A run as one JSON document."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from sandbox.evidence import stats
@@ -25,8 +24,12 @@ def run_document(run: Run, summary: Summary, gates: list[Gate]) -> dict[str, Any
         "models": summary.models,
         "seed": manifest.seed,
         "trials": summary.tally.record(),
-        "pass_rate": _rate(summary.cases.values()),
-        "kinds": {kind: _rate(cases) for kind, cases in summary.kinds.items() if kind and cases},
+        "pass_rate": PassRate.of_cases(summary.cases.values()),
+        "kinds": {
+            kind: PassRate.of_cases(cases)
+            for kind, cases in summary.kinds.items()
+            if kind and cases
+        },
         "pass_hat_k": {str(k): chance for k, chance in reliability.pass_hat_k.items()},
         "pass_at_k": {str(k): chance for k, chance in reliability.pass_at_k.items()},
         "flaky": reliability.flaky,
@@ -71,10 +74,6 @@ def run_document(run: Run, summary: Summary, gates: list[Gate]) -> dict[str, Any
 def gate_document(gate: Gate) -> dict[str, Any]:
     names = "name", "holds", "status", "detail", "items", "at_fault"
     return {name: getattr(gate, name) for name in names}
-
-
-def _rate(cases: Iterable[CaseSummary]) -> PassRate:
-    return PassRate.of([case.tally.count for case in cases])
 
 
 def case_document(run: Run, case: CaseSummary) -> dict[str, Any]:

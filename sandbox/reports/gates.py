@@ -31,7 +31,7 @@ def gate_lines(gates: Sequence[Gate], in_full: bool = False) -> Iterator[str]:
 
 
 def figure_lines(summary: Summary) -> Iterator[str]:
-    rate = PassRate.of([case.tally.count for case in summary.cases.values()])
+    rate = PassRate.of_cases(summary.cases.values())
     if not rate.total:
         return
     these, like = map(span, _intervals(rate))

@@ -86,8 +86,7 @@ def case_json(run: Run, case: CaseSummary) -> dict[str, Any]:
 def attempts_at(summary: Summary, case: str, trial: int) -> list[Result]:
     attempts = [one for one in summary.attempts if (one.case, one.trial) == (case, trial)]
     if not attempts:
-        last = summary.every_case[case].tally.total - 1
-        raise InputError(f"{case} has no result for trial {trial}. Its trials are 0 to {last}.")
+        raise summary.every_case[case].no_result(trial)
     return sorted(attempts, key=lambda result: result.attempt)
 
 

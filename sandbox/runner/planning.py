@@ -4,9 +4,8 @@ import platform
 import sqlite3
 from importlib.metadata import version
 
-from sandbox.agents.spec import REFERENCE
 from sandbox.errors import InputError
-from sandbox.evidence.manifest import Manifest, PlannedCase
+from sandbox.evidence.manifest import REFERENCE, Manifest, PlannedCase
 from sandbox.runner.jobs import Request
 from sandbox.store.runs import new_run_id
 from sandbox.store.secrets import concealed

@@ -3,10 +3,9 @@
 from contextlib import closing
 from typing import Protocol
 
-from sandbox.agents.spec import REFERENCE
 from sandbox.errors import InputError
 from sandbox.evidence.change import Change, scorecard
-from sandbox.evidence.manifest import Manifest, Scorecard
+from sandbox.evidence.manifest import REFERENCE, Manifest, Scorecard
 from sandbox.evidence.summary import Summary
 from sandbox.runner.inline import Inline
 from sandbox.runner.jobs import RESERVE_BYTES_A_TRIAL, Job, Plan, Progress, Request

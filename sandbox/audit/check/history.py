@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from sandbox.agents.spec import REFERENCE
 from sandbox.audit.check.findings import Flaw
 from sandbox.errors import InputError
-from sandbox.evidence.manifest import Manifest
+from sandbox.evidence.manifest import REFERENCE, Manifest
 from sandbox.evidence.summary import Summary
 from sandbox.store.runs import Store
 from sandbox.suite.suite import Suite

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from sandbox.agents.spec import REFERENCE, resolved
+from sandbox.agents.spec import resolved
 from sandbox.audit.fuzz.bench import open_bench
 from sandbox.audit.fuzz.examples import load_strategy
 from sandbox.audit.fuzz.findings import Budget, Findings
 from sandbox.audit.fuzz.saving import save
 from sandbox.audit.fuzz.search import Search
+from sandbox.evidence.manifest import REFERENCE
 from sandbox.suite.suite import Suite
 
 __all__ = ["Budget", "Findings", "fuzz"]

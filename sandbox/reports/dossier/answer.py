@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from sandbox.agents.spec import REFERENCE
 from sandbox.evidence.change import Change
 from sandbox.evidence.gates import Gate, verdict
+from sandbox.evidence.manifest import REFERENCE
 from sandbox.evidence.rollout import Rollout
 from sandbox.evidence.summary import Summary
 from sandbox.evidence.wording import counted, some

@@ -25,7 +25,7 @@ class Point:
 
     @classmethod
     def of(cls, summary: Summary) -> "Point":
-        rate = PassRate.of([case.tally.count for case in summary.cases.values()])
+        rate = PassRate.of_cases(summary.cases.values())
         return cls(summary.manifest, verdict(gates(summary)), rate, summary.breaches)
 
     def tests_the_same(self, other: "Point") -> bool:

@@ -9,13 +9,14 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
-from sandbox.agents.spec import REFERENCE, resolved
+from sandbox.agents.spec import resolved
 from sandbox.engine.customer import TALK
 from sandbox.engine.patterns import normalised
 from sandbox.engine.records import Call
 from sandbox.engine.values import jsonable
 from sandbox.engine.world import World
 from sandbox.errors import InputError, ToolError, trying_to, unknown
+from sandbox.evidence.manifest import REFERENCE
 from sandbox.evidence.verdicts import Gate
 from sandbox.evidence.wording import some
 from sandbox.review.imports.masking import Masker

@@ -12,6 +12,7 @@ from pydantic import BaseModel, TypeAdapter, model_validator
 from sandbox.engine.agent import Meter, Usage
 from sandbox.errors import InputError, Outage, unknown
 from sandbox.evidence.criteria import Name
+from sandbox.evidence.manifest import REFERENCE
 from sandbox.evidence.verdicts import RunVerdict, decided
 from sandbox.files.document import read_bytes
 from sandbox.files.tables import decoded
@@ -128,7 +129,7 @@ def _agent_providers(run: Run) -> set[str]:
     agent = run.manifest.agent
     with suppress(InputError):  # the suite may have moved since
         suite = settings_document(Path(run.manifest.suite_path)).value
-        agent = suite.get("reference") or agent if agent == "reference" else agent
+        agent = suite.get("reference") or agent if agent == REFERENCE else agent
         agent = (suite.get("agents") or {}).get(agent, agent)
     written: Any = agent
     if isinstance(written, dict) or written.startswith("model:"):

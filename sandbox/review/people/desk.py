@@ -32,8 +32,7 @@ class Desk:
                 return result
         if (case, trial) in self.summary.graded:
             raise InputError(f"trial {trial} of {case} errored, so there is nothing to review")
-        last = self.summary.every_case[case].tally.total - 1
-        raise InputError(f"{case} has no result for trial {trial}. Its trials are 0 to {last}.")
+        raise self.summary.every_case[case].no_result(trial)
 
     def label(
         self, result: Result, verdict: LabelVerdict, cause: Cause | None = None, note: str = ""
