@@ -107,7 +107,8 @@ def report_run(
     run: "Run", as_json: bool, junit_file: Path | None = None, in_full: bool = False
 ) -> int:
     """Judge a stored run and print it. Returns the exit status of its verdict."""
-    from sandbox.evidence.gates import EXIT_STATUS, gates, verdict
+    from sandbox.evidence.gates import gates
+    from sandbox.evidence.verdicts import EXIT_STATUS, verdict
     from sandbox.reports.document import run_document
     from sandbox.reports.terminal import run_report
 

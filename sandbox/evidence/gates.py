@@ -11,10 +11,8 @@ from sandbox.evidence.manifest import LockState
 from sandbox.evidence.marks import mark_gates
 from sandbox.evidence.results import Tally
 from sandbox.evidence.summary import Summary
-from sandbox.evidence.verdicts import EXIT_STATUS, Gate, decided, verdict
+from sandbox.evidence.verdicts import Gate, decided, verdict
 from sandbox.evidence.wording import counted, some
-
-__all__ = ["EXIT_STATUS", "Gate", "gates", "lock_gate", "verdict"]
 
 _NOT_FROM_THE_KEY = {"agent", "error", "floor"}
 

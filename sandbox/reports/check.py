@@ -10,7 +10,8 @@ import click
 
 from sandbox.audit.check.findings import Fate, Findings, Flaw
 from sandbox.audit.check.suite_check import Checked
-from sandbox.reports.text import counted, indented, one_line, table
+from sandbox.evidence.wording import counted
+from sandbox.reports.text import indented, one_line, table
 
 _COLOURS = {"sound": "green", "unsound": "red", "inconclusive": "yellow", "advice": "cyan"}
 _MOST_SHOWN = 30  # of each list; the JSON has everything

@@ -4,11 +4,11 @@ from typing import Any
 
 from sandbox.evidence import stats
 from sandbox.evidence.figures import STREAK, BreachBound, PassRate, Reliability
-from sandbox.evidence.gates import Gate, verdict
 from sandbox.evidence.harms import harm_lines
 from sandbox.evidence.judging import rubric_lines
 from sandbox.evidence.rollout import rollout
 from sandbox.evidence.summary import CaseSummary, Summary
+from sandbox.evidence.verdicts import Gate, verdict
 from sandbox.store.runs import Run
 
 

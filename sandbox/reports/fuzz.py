@@ -6,7 +6,8 @@ from typing import Any
 from sandbox.audit.fuzz.findings import Counterexample, Findings
 from sandbox.audit.fuzz.saving import case_text
 from sandbox.engine.world import World
-from sandbox.reports.text import coloured, counted, indented, one_line
+from sandbox.evidence.wording import counted
+from sandbox.reports.text import coloured, indented, one_line
 from sandbox.reports.trial import diagnosis
 
 

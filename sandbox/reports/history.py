@@ -6,10 +6,11 @@ from typing import Any
 
 from sandbox.errors import InputError
 from sandbox.evidence import stats
-from sandbox.evidence.gates import gates, verdict
+from sandbox.evidence.gates import gates
 from sandbox.evidence.manifest import Manifest
 from sandbox.evidence.results import Result
 from sandbox.evidence.summary import CaseSummary, Summary
+from sandbox.evidence.verdicts import verdict
 from sandbox.evidence.wording import span
 from sandbox.reports.document import case_document
 from sandbox.reports.terminal import outcomes

@@ -4,8 +4,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import click
 
-from sandbox.evidence.gates import Gate
 from sandbox.evidence.summary import Summary
+from sandbox.evidence.verdicts import Gate
 from sandbox.reports.terminal import outcomes
 from sandbox.reports.text import inert
 from sandbox.reports.trial import diagnosis

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from sandbox.reports.text import counted, indented, one_line
+from sandbox.evidence.wording import counted
+from sandbox.reports.text import indented, one_line
 
 if TYPE_CHECKING:
     from sandbox.runner.replay import Difference, Replay

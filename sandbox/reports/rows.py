@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from sandbox.reports.text import counted, inert, table
+from sandbox.evidence.wording import counted
+from sandbox.reports.text import inert, table
 
 _MOST_TABLE_ROWS = 1000
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")

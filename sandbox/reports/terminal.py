@@ -8,11 +8,11 @@ from pathlib import Path
 
 import click
 
-from sandbox.evidence.gates import Gate, verdict
 from sandbox.evidence.manifest import SERVED, Manifest
 from sandbox.evidence.results import Result, Tally
 from sandbox.evidence.rollout import rollout
 from sandbox.evidence.summary import Summary
+from sandbox.evidence.verdicts import Gate, verdict
 from sandbox.evidence.wording import counted, percent, some
 from sandbox.reports.gates import figure_lines, gate_lines, rollout_line
 from sandbox.reports.text import coloured, one_line
@@ -81,12 +81,8 @@ def failing_cases(run: Run, summary: Summary, gates: list[Gate], in_full: bool) 
         yield ""
 
 
-def repeat_command(manifest: Manifest, result: Result) -> str:
-    """A command that makes this trial again, as its last."""
-    return _repeater(manifest)(result)
-
-
 def _repeater(manifest: Manifest) -> Callable[[Result], str]:
+    """For each result, a command that makes that trial again, as its last."""
     start = ["sandbox", "serve" if manifest.agent == SERVED else "run"]
     suite = Path(manifest.suite_path)
     if suite != find_suite().resolve():

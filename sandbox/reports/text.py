@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import click
 
-from sandbox.evidence.wording import counted as counted
 from sandbox.store.secrets import redact
 
 # Control characters, and those that reorder or break a line, are shown and never obeyed.

@@ -8,10 +8,8 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from sandbox.errors import InputError, trying_to
-from sandbox.evidence.opinions import CriterionAnswer, Judgement, Label
+from sandbox.evidence.opinions import Judgement, Label
 from sandbox.store.journal import Log, new_writer, read_lines
-
-__all__ = ["CriterionAnswer", "Judgement", "Label", "OpinionLog", "read_opinions"]
 
 Opinion = TypeVar("Opinion", Label, Judgement)
 _FILES = {Label: "labels.jsonl", Judgement: "judgements.jsonl"}

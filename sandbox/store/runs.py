@@ -15,10 +15,11 @@ from pydantic_core import from_json
 
 from sandbox.errors import InputError, trying_to, unknown
 from sandbox.evidence.manifest import FORMAT, Manifest
+from sandbox.evidence.opinions import Judgement, Label
 from sandbox.evidence.results import Incident, Result
 from sandbox.evidence.summary import Summary
 from sandbox.store.journal import RESERVE, Log, new_writer, read_lines
-from sandbox.store.opinions import Judgement, Label, read_opinions
+from sandbox.store.opinions import read_opinions
 from sandbox.store.secrets import redact
 from sandbox.store.steps import Unfinished, read_unfinished
 

@@ -61,7 +61,7 @@ _FILES: dict[str, tuple[str, dict[str, str]]] = {
 # opinions as evidence.opinions does. Tests hold them equal.
 _VIEWS = """
 CREATE VIEW stored.planned AS
-  SELECT run, one.id AS case_id, one.kind, one.must_fail, coalesce(one.draft, false) AS draft,
+  SELECT run, one.id AS case_id, one.kind, one.must_fail, one.draft,
     one.trials, one.needs_review, map_entries(one.gating_rubrics) AS rubrics
   FROM (SELECT run, unnest(cases) AS one FROM stored.manifests);
 CREATE VIEW attempts AS

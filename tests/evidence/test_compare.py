@@ -7,8 +7,9 @@ import pytest
 from sandbox.errors import InputError
 from sandbox.evidence.change import Change, scorecard
 from sandbox.evidence.figures import Reliability
-from sandbox.evidence.gates import gates, verdict
+from sandbox.evidence.gates import gates
 from sandbox.evidence.proof import prove_fix
+from sandbox.evidence.verdicts import verdict
 from sandbox.reports.comparison import SeveralRuns, TwoRuns
 
 DATA = Path(__file__).parents[3] / "shared/data"

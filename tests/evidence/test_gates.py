@@ -4,8 +4,9 @@ from hypothesis import strategies as st
 
 from sandbox.errors import InputError
 from sandbox.evidence.figures import BreachBound, Reliability
-from sandbox.evidence.gates import gates, verdict
+from sandbox.evidence.gates import gates
 from sandbox.evidence.rollout import rollout
+from sandbox.evidence.verdicts import verdict
 from sandbox.evidence.wording import percent, percent_up, stated
 from sandbox.reports.gates import figure_lines, rollout_line
 

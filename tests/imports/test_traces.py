@@ -3,7 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from sandbox.store.opinions import Judgement, OpinionLog
+from sandbox.evidence.opinions import Judgement
+from sandbox.store.opinions import OpinionLog
 from sandbox.store.runs import Store
 
 LOOK, PAY = {"order_id": "O-7"}, {"order_id": "O-7", "amount": "5.00"}

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from fake_provider import Raw
 
-from sandbox.store.opinions import Label, OpinionLog
+from sandbox.evidence.opinions import Label
+from sandbox.store.opinions import OpinionLog
 
 STORED = Path("calibrations/tone.json")
 

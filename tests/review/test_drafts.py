@@ -7,8 +7,9 @@ from reviewing import DRAFT, give, good, paying, stored
 
 from sandbox import run
 from sandbox.errors import InputError, Outage
-from sandbox.evidence.gates import gates, verdict
-from sandbox.store.opinions import Label
+from sandbox.evidence.gates import gates
+from sandbox.evidence.opinions import Label
+from sandbox.evidence.verdicts import verdict
 
 GONE = "id: gone\ndraft: true\nnot_runnable: there is no order O-7\ntask: Credit O-7.\n"
 

@@ -11,11 +11,11 @@ from reviewing import give, good, stored
 from sandbox.errors import InputError
 from sandbox.evidence.criteria import Criteria
 from sandbox.evidence.manifest import Manifest, PlannedCase
+from sandbox.evidence.opinions import Judgement, Label
 from sandbox.evidence.results import Result
 from sandbox.evidence.summary import Summary
 from sandbox.runner.replay import replay_run
 from sandbox.store.journal import Journal
-from sandbox.store.opinions import Judgement, Label
 from sandbox.store.runs import Store, new_run_id
 from sandbox.store.sql import select
 

@@ -12,10 +12,10 @@ from reviewing import DRAFT, give, good, paying, stored
 from sandbox import Reply, ToolError
 from sandbox import run as run_trial
 from sandbox.cli import main
+from sandbox.evidence.opinions import Judgement, Label
 from sandbox.files.document import settle_types
 from sandbox.files.yaml_text import read_documents
 from sandbox.review.people.queue import reviewable, worst_first
-from sandbox.store.opinions import Judgement, Label
 from sandbox.suite.find import bundled_suite
 from sandbox.suite.saving import as_yaml
 from sandbox.suite.suite import load_suite

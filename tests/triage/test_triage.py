@@ -5,7 +5,8 @@ from contextlib import closing
 import pytest
 from project import Project
 
-from sandbox.store.opinions import Label, OpinionLog
+from sandbox.evidence.opinions import Label
+from sandbox.store.opinions import OpinionLog
 from sandbox.store.runs import Store
 
 CLERKS = """

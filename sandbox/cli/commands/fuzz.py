@@ -63,8 +63,8 @@ def command(
       sandbox fuzz my-suite --agent bot.py:answer --examples 50 --max-cost 2
     """
     from sandbox.audit.fuzz import Budget, Findings, fuzz
-    from sandbox.evidence.gates import EXIT_STATUS
     from sandbox.evidence.manifest import REFERENCE
+    from sandbox.evidence.verdicts import EXIT_STATUS
     from sandbox.evidence.wording import counted
     from sandbox.reports.fuzz import fuzz_document, fuzz_report
     from sandbox.suite.saving import saving_folder

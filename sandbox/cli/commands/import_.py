@@ -276,7 +276,8 @@ def _report_shadow(
 ) -> int:
     """The exit status is the candidate's: the record is only what it is compared with."""
     from sandbox.cli.output import write_file
-    from sandbox.evidence.gates import EXIT_STATUS, gates, verdict
+    from sandbox.evidence.gates import gates
+    from sandbox.evidence.verdicts import EXIT_STATUS, verdict
     from sandbox.reports import imports
     from sandbox.reports.document import run_document
     from sandbox.reports.junit import junit as as_junit

@@ -119,9 +119,10 @@ def _login() -> str:
 
 
 def _serve(desk: "Desk", queue: list["Result"], suite: Path | None, port: int) -> None:
+    from sandbox.evidence.wording import counted
     from sandbox.reports.html.loopback import Loopback
     from sandbox.reports.html.review import ReviewPages
-    from sandbox.reports.text import counted, one_line
+    from sandbox.reports.text import one_line
 
     if not queue:
         raise InputError(

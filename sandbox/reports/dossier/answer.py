@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sandbox.evidence.change import Change
-from sandbox.evidence.gates import Gate, verdict
 from sandbox.evidence.manifest import REFERENCE
 from sandbox.evidence.rollout import Rollout
 from sandbox.evidence.summary import Summary
+from sandbox.evidence.verdicts import Gate, verdict
 from sandbox.evidence.wording import counted, some
 from sandbox.reports.dossier.drift import Drift
 

@@ -8,11 +8,12 @@ from pathlib import PurePath
 from typing import Any
 
 from sandbox.evidence.change import Change, scorecard
-from sandbox.evidence.gates import Gate, gates, lock_gate, verdict
+from sandbox.evidence.gates import gates, lock_gate
 from sandbox.evidence.manifest import LockState, Scorecard
 from sandbox.evidence.results import Result
 from sandbox.evidence.rollout import rollout
 from sandbox.evidence.summary import Summary
+from sandbox.evidence.verdicts import Gate, verdict
 from sandbox.evidence.wording import counted, dollars, percent, some
 from sandbox.reports.dossier.answer import answer
 from sandbox.reports.dossier.drift import Drift

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from shlex import join
 
-from sandbox.evidence.gates import Gate
+from sandbox.evidence.verdicts import Gate
 from sandbox.evidence.wording import counted, percent, share, some
 from sandbox.reports.dossier.dossier import Dossier, unmet_first
 from sandbox.reports.gates import figure_lines

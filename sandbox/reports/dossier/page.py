@@ -11,7 +11,7 @@ from jinja2 import ChoiceLoader, PackageLoader
 
 from sandbox.evidence import wording
 from sandbox.evidence.figures import PassRate, Reliability
-from sandbox.evidence.gates import Gate, verdict
+from sandbox.evidence.verdicts import Gate, verdict
 from sandbox.reports.dossier.dossier import Dossier, unmet_first
 from sandbox.reports.dossier.grid import Grid
 from sandbox.reports.dossier.timelines import Timelines

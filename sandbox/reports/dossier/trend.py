@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from sandbox.errors import InputError
 from sandbox.evidence.figures import PassRate
-from sandbox.evidence.gates import gates, verdict
+from sandbox.evidence.gates import gates
 from sandbox.evidence.manifest import Manifest
 from sandbox.evidence.summary import Summary
+from sandbox.evidence.verdicts import verdict
 from sandbox.store.runs import Run, Store
 
 MOST_RUNS = 12

@@ -10,9 +10,10 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from sandbox.errors import InputError
-from sandbox.evidence.gates import gates, verdict
+from sandbox.evidence.gates import gates
 from sandbox.evidence.opinions import Cause, LabelVerdict
 from sandbox.evidence.results import Result
+from sandbox.evidence.verdicts import verdict
 from sandbox.files.forms import plainly
 from sandbox.reports.html.loopback import Request, Response, refusal
 from sandbox.reports.html.views import TrialView, render
