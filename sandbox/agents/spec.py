@@ -61,13 +61,12 @@ def _meant(spec: str, suite: Suite) -> str | None:
         return f"For a service, write http://{spec}"
     if colon and home.lower() in PROVIDERS:
         return f"For a model, write model:{spec}"
-    if os.path.isfile(home) and colon:  # noqa: PTH113
-        return None
-    if colon and os.path.isfile(beside := suite.folder / home):  # noqa: PTH113
-        return f"For the one beside the suite, write {os.path.relpath(beside)}:{name}"
-    if " " in home.strip() and not os.path.isfile(home):  # noqa: PTH113
+    if colon and re.fullmatch(r"[\w./-]{1,200}\.py", home):
+        if (beside := suite.folder / home).is_file() and not Path(home).is_file():
+            return f"For the one beside the suite, write {os.path.relpath(beside)}:{name}"
+    elif " " in home.strip() and not (colon and home.endswith(".py")):
         return f"For a program, write {shlex.quote(f'cmd:{spec}')}"
-    if not colon and home.endswith(".py"):
+    elif not colon and home.endswith(".py"):
         return f"Name its function too, as in {spec}:answer"
     return None
 

@@ -69,7 +69,8 @@ class Change:
         if not self.pairs:
             why = f" ({some(self.edited)} changed between them)" if self.edited else ""
             why = why or " with an answer key, so no rate can be compared" * bool(self._alike)
-            raise InputError(f"runs {before.run} and {after.run} share no case{why}")
+            advice = "`sandbox show` lists the runs."
+            raise InputError(f"runs {before.run} and {after.run} share no case{why}. {advice}")
 
     @cached_property
     def statistics(self) -> stats.Comparison:

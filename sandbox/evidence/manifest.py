@@ -137,7 +137,8 @@ class Manifest(Stored):
         """How the run asks less of the agent than the suite does."""
         ordinary, found = [case for case in self.cases if case.rated], []
         if (selected := sum(bool(case.trials) for case in ordinary)) < len(ordinary):
-            found.append(f"only {selected} of {len(ordinary)} cases were selected")
+            few = f"only {selected} of {len(ordinary)} cases were selected"
+            found.append(few if selected else "no case with an answer key was selected")
         if self.trials < self.suite_trials:
             found.append(f"the suite asks for {self.suite_trials} trials a case, not {self.trials}")
         if self.suite_timeout and (self.timeout or inf) > self.suite_timeout:

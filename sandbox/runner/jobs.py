@@ -86,12 +86,15 @@ class Progress:
     cost_usd: float = 0.0
     stopped: str | None = None  # why no more trials start
     verdicts: Counter[str] = field(default_factory=Counter)
+    must_fail: frozenset[str] = frozenset()  # cases whose failure is no news
     _latest: dict[tuple[str, int], str] = field(default_factory=dict)
     _outages: int = 0
     _unmetered: bool = False  # the user has been told that no cost is being reported
 
     def add(self, finished: list[Done]) -> None:
         for (case, trial, _), verdict, cost, outage in finished:
+            if verdict == "failed" and case in self.must_fail:
+                verdict = "passed"
             if earlier := self._latest.pop((case, trial), None):
                 self.verdicts[earlier] -= 1
             if verdict != "passed":  # it may be tried again

@@ -28,6 +28,7 @@ def remaining(run: Run, progress: Progress) -> list[Job]:
         if (result := counted.get((case.id, trial))) is None or result.verdict == "errored"
     ]
     progress.total = len(jobs)
+    progress.must_fail = frozenset(case.id for case in run.manifest.cases if case.must_fail)
     progress.cost_usd = sum(attempt.cost_usd or 0 for attempt in attempts)
     progress.add([])
     ending = interrupted("the run stopped")

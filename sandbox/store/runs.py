@@ -18,6 +18,7 @@ from sandbox.evidence.manifest import FORMAT, Manifest
 from sandbox.evidence.opinions import Judgement, Label
 from sandbox.evidence.results import Incident, Result
 from sandbox.evidence.summary import Summary
+from sandbox.evidence.wording import counted
 from sandbox.store.journal import RESERVE, Log, new_writer, read_lines
 from sandbox.store.opinions import read_opinions
 from sandbox.store.secrets import redact
@@ -189,7 +190,8 @@ class Store:
         word, _, back = name.partition("~")
         if word == "latest" and (back.isdecimal() or not back):
             if int(back or 0) >= len(runs):
-                raise InputError(f"{name} is too far back: {self.folder} holds {len(runs)} runs")
+                held = f"{self.folder} holds {counted(len(runs), 'run')}"
+                raise InputError(f"{name} is too far back: {held}. `sandbox run` makes another.")
             return runs[int(back or 0)]
         matches = [run for run in runs if run.id.startswith(name) or run.id.endswith(name)]
         if len(matches) > 1:

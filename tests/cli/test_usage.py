@@ -11,6 +11,9 @@ from project import Project
 from sandbox import InputError, load_suite
 from sandbox.agents.spec import load_agent
 from sandbox.cli import main, progress
+from sandbox.runner.jobs import Progress, Request
+from sandbox.runner.suite_run import run_suite
+from sandbox.store.runs import Store
 
 
 def commands(command=main, words=()):
@@ -103,6 +106,12 @@ def test_a_proof_takes_the_options_of_a_run(rooms):
     limits = "--workers", 1, "--concurrency", 2, "--max-cost", 1
     done = rooms.sandbox("compare", "--prove", "book-a-room", *agents, *limits, status=0)
     assert "--max-cost limits only" in done.stderr
+
+
+def test_progress_does_not_count_a_must_fail_case_as_a_failure(rooms):
+    seen = Progress()
+    run_suite(Request(rooms.folder, trials=1, workers=1), Store(rooms.folder / "store"), seen)
+    assert seen.verdicts == {"passed": 10}
 
 
 def test_time_left_goes_by_the_pace_of_the_stage_under_way(monkeypatch, capsys):

@@ -1,6 +1,7 @@
 """`sandbox import`."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +24,17 @@ if TYPE_CHECKING:
     from sandbox.store.runs import Run
 
 _PATH = click.Path(path_type=Path)
-_file = click.argument("file", type=_PATH)
+_SLOW_BYTES = 2_000_000
+
+
+def _announced(context: click.Context, argument: click.Parameter, file: Path) -> Path:
+    with suppress(OSError):  # its reader says what is wrong with it
+        if (size := file.stat().st_size) > _SLOW_BYTES:
+            _tell([f"Reading {file.name} ({size / 1e6:,.0f} MB). This may take a while."])
+    return file
+
+
+_file = click.argument("file", type=_PATH, callback=_announced)
 _sheet = click.option("--sheet", metavar="NAME", help="The sheet of an Excel workbook.")
 _label = click.option("--agent", metavar="NAME", help="What made them. [default: the file's name]")
 _marks = click.option(

@@ -88,8 +88,8 @@ class Batch:
         most = max(map(len, self._cases.values()))
         if fewer := [id for id, trials in self._cases.items() if len(trials) < most]:
             fullest = next(id for id, trials in self._cases.items() if len(trials) == most)
-            others = f"{counted(len(fewer), 'case')} fewer: {some(fewer)}"
-            return [f"{fullest} has {most:,} trials, and {others}"]
+            others = f"there are fewer for {counted(len(fewer), 'case')}: {some(fewer)}"
+            return [f"The case {fullest} has {most:,} trials, but {others}."]
         return []
 
     def store(self, store: Store, agent: str | None = None) -> Run:
