@@ -5,9 +5,21 @@ from pathlib import Path
 from typing import Any
 
 from sandbox.evidence.calibration import PlannedRubric
+from sandbox.files.document import Document
+from sandbox.files.forms import Form, plain_errors
 from sandbox.suite.digests import digest
 from sandbox.suite.rubrics import Rubrics, read_calibration
 from sandbox.suite.suite import Suite
+
+
+class _Written(Form):
+    rubrics: Rubrics = {}
+
+
+def read_rubrics(file: Document) -> Rubrics:
+    """From a suite.yaml, without loading its world."""
+    with file.blamed(), plain_errors():
+        return _Written.model_validate({"rubrics": file.value.get("rubrics")}).rubrics
 
 
 def planned_rubrics(rubrics: Rubrics, folder: Path, cases: Sequence[Any]) -> list[PlannedRubric]:

@@ -138,7 +138,8 @@ def events(turn):
     for message in OPENAI[:turn]:
         body = {"id" if key == "tool_call_id" else key: v for key, v in message.items() if v}
         yield f"gen_ai.{body.pop('role')}.message", body
-    yield "gen_ai.choice", {"index": 0, "message": OPENAI[turn]}
+    beside = {"message": {}, "tool_calls": OPENAI[turn].get("tool_calls")}
+    yield "gen_ai.choice", beside if turn == 3 else {"index": 0, "message": OPENAI[turn]}
 
 
 def any_value(value):

@@ -1,7 +1,9 @@
 """`sandbox import`."""
 
+import gc
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -93,6 +95,9 @@ def command() -> None:
       sandbox import requests inbox.xlsx --sample 50
       sandbox import traces live.jsonl --rules rules.yaml
     """
+    # A file's rows all stay in use, so looking for garbage among them only costs time.
+    click.get_current_context().call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(200_000)
 
 
 @command.command("results")
@@ -205,7 +210,7 @@ def requests(
 @_sample
 @options.seed
 @options.spec("--shadow", "Give this agent the requests, and compare calls.")
-@options.suite_option("Its tools, marks and harms; the world for --shadow.")
+@options.suite_option("Its tools, marks, harms and judges; the world for --shadow.")
 @click.option(
     "--ignore", metavar="ARGUMENT", multiple=True, help="With --shadow: it may differ. Repeatable."
 )
@@ -259,14 +264,15 @@ def traces(
         raise InputError(f"{', '.join(idle)} can only go with --shadow")
     every, notes = recorded.read_traces(file)
     with user_code():
-        loaded = inbound.open_suite(suite, seed or 0) if suite or shadow else None
-        records = Records(loaded, needs) if loaded and shadow else None
+        loaded = inbound.open_suite(suite, seed or 0) if shadow else None
+        records = Records(loaded, needs) if loaded else None
+        standard, world = Standard(marks, harms), loaded.world if loaded else None
+        if suite and not shadow:
+            standard, world = recorded.held_to(suite, marks, harms)
     mask = inbound.masker_for(records, keep) if records else Masker()
-    world = loaded.world if loaded else None
     rules = recorded.rules_for(every, rules_file, world) if rules_file else None
     chosen = inbound.sampled(every, sample, seed or 0)
     entries = recorded.scored(chosen, rules, mask)
-    standard = Standard(marks, harms, loaded.criteria if loaded and not shadow else None)
     batch = Batch(file, entries, standard, is_sample=True)
     _tell([recorded.contents(chosen, len(every)), *notes, *replaced_lines(mask.counts)])
     if not (shadow and loaded and records):
@@ -276,6 +282,7 @@ def traces(
     from sandbox.runner.jobs import Request
 
     twin = Shadow(entries, loaded, records, mask, ignore)
+    twin.announce(shadow, how["trials"] or 1, max_cost)
     request = Request(twin.write_suite(Store(store), shadow), shadow, seed=seed, **how)
     candidate = run_with_progress(request, Store(store), max_cost)
     run = batch.store(Store(store), agent)

@@ -85,7 +85,8 @@ def _told(name: Any, held: dict[str, Any], body: Any) -> dict[str, Any]:
         return told
     body = parsed(body)
     if name == _CHOICE:
-        return told | {OUTPUT: [{"role": "assistant", **(body.get("message") or {})}]}
+        answer = {"role": "assistant", "tool_calls": body.get("tool_calls")}  # or in the message
+        return told | {OUTPUT: [answer | (body.get("message") or {})]}
     return told | {INPUT: [{"role": _EVENTS[name], "tool_call_id": body.get("id"), **body}]}
 
 

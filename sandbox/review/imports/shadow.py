@@ -24,6 +24,8 @@ from sandbox.review.imports.references import Records
 from sandbox.review.imports.requests import MAX_DRAFTS, Draft, draft, write_drafts
 from sandbox.review.imports.rules import Rules, comparable
 from sandbox.review.imports.storing import Entry
+from sandbox.runner.jobs import Progress
+from sandbox.runner.spending import announce, paid_models
 from sandbox.store.runs import Run, Store
 from sandbox.suite.saving import as_yaml
 from sandbox.suite.suite import Suite
@@ -90,7 +92,7 @@ class Shadow:
         settings |= {"trials": 1} | suite.settings.model_dump(include={"max_calls", "timeout"})
         module = _MODULE.format(path=str(suite.file.path.resolve()))
         with resolved(agent, suite):
-            if agent == REFERENCE or agent in suite.settings.agents:
+            if self._is_named(agent):
                 module += f"agent = load_agent({agent!r}, suite)\n"
                 settings["agents"] = {agent: f"{name}:agent"}
         folder = store.folder / "shadows" / name
@@ -101,6 +103,16 @@ class Shadow:
             (folder / "suite.yaml").write_text(as_yaml(settings, rows_inline=False), "utf-8")
         write_drafts(self._drafts, folder, "requests")
         return folder
+
+    def announce(self, agent: str, trials: int, max_cost_usd: float | None) -> None:
+        """To the shadow's suite, an agent with a name is a function, even if it is a model."""
+        if self._is_named(agent):
+            runnable = sum("not_runnable" not in one for one in self._drafts)
+            progress = Progress(total=runnable * trials, max_cost_usd=max_cost_usd)
+            announce(paid_models(agent, self._suite, (), progress), progress)
+
+    def _is_named(self, agent: str) -> bool:
+        return agent == REFERENCE or agent in self._suite.settings.agents
 
     def compare(self, run: Run, rules: Rules | None) -> list[Pairing]:
         summary, pairings = run.summary(), []

@@ -1,12 +1,13 @@
 """Trials from elsewhere as an ordinary stored run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sandbox.errors import InputError, trying_to, unknown
+from sandbox.evidence.calibration import PlannedRubric
 from sandbox.evidence.criteria import KINDS, Criteria, Harm
 from sandbox.evidence.manifest import Manifest, PlannedCase
 from sandbox.evidence.results import NOWHERE, Result
@@ -39,6 +40,7 @@ class Standard:
     marks: Sequence[str] = ()  # RATE or KIND=RATE
     harms: Sequence[str] = ()  # NAME or NAME=MISSES
     criteria: Criteria | None = None
+    rubrics: Callable[[Sequence[PlannedCase]], list[PlannedRubric]] = lambda cases: []
 
     def for_cases(self, cases: Sequence[Entry]) -> Criteria:
         kinds = list(dict.fromkeys(case.kind for case in cases if case.kind))
@@ -73,7 +75,7 @@ class Batch:
     def __init__(
         self, path: Path, entries: Sequence[Entry], standard: Standard, is_sample: bool = False
     ) -> None:
-        self._path = path
+        self._path, self._rubrics = path, standard.rubrics
         self._cases: dict[str, list[Entry]] = {}
         for entry in entries:
             self._cases.setdefault(entry.case, []).append(entry)
@@ -103,6 +105,8 @@ class Batch:
             cases=plans,
             criteria=self._criteria,
         )
+        if gating := [one for one in self._rubrics(plans) if one.gating_version and one.cases]:
+            manifest = manifest.judged_by(gating)  # so that no trial passes before it is judged
         run = store.create(manifest)
         with trying_to(f"store a run in {store.folder}"), closing(Journal(run.folder)) as journal:
             for plan, trials in zip(plans, self._cases.values(), strict=True):

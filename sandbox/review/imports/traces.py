@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,16 @@ from sandbox.files.tables import folded
 from sandbox.review.imports import otlp, spans
 from sandbox.review.imports.masking import Masker, fingerprint, impersonal
 from sandbox.review.imports.messages import NO_RESULT, Conversation, Said, as_text, user_turns
+from sandbox.review.imports.requests import open_suite
 from sandbox.review.imports.results import USUAL_NAMES, read_verdict, verdict_findings
 from sandbox.review.imports.rules import Parameters, Rules
-from sandbox.review.imports.storing import Entry
+from sandbox.review.imports.storing import Entry, Standard
+from sandbox.suite.find import find_suite
+from sandbox.suite.rubric_plans import planned_rubrics, read_rubrics
+from sandbox.suite.suite import settings_document
 
 _IDS = (*USUAL_NAMES["case"], "conversation_id", "trace_id")
+_folded = lru_cache(1024)(folded)  # every trace has the same few keys
 
 
 @dataclass(frozen=True)
@@ -63,24 +69,25 @@ def _blamed(path: Path, line: int) -> Iterator[None]:
 
 def _trace(line: int, value: Any) -> Trace:
     record = {"messages": value} if isinstance(value, list) else value
-    fields = {folded(key): item for key, item in record.items()} if type(record) is dict else {}
+    fields = {_folded(key): item for key, item in record.items()} if type(record) is dict else {}
     if not (key := next((key for key in ("messages", "input") if key in fields), None)):
         raise InputError(f"should be an object with `messages`, or a list of them: {value!r:.80}")
 
     def field(names: Sequence[str]) -> str | None:
-        held = (as_text(fields[folded(name)]).strip() for name in names if folded(name) in fields)
+        held = (as_text(fields[name]).strip() for name in map(_folded, names) if name in fields)
         return next(held, None)
 
     conversation = Conversation()
     conversation.offer(fields.get("tools"))
-    conversation.read([{"role": "system", "content": fields.get("system")}])
+    if system := fields.get("system"):
+        conversation.read([{"role": "system", "content": system}])
     with within(key):
         said = fields[key]
         asked = key == "input" and isinstance(said, str)
         conversation.read([{"role": "user", "content": said}] if asked else said)
-    for name in "output", "response", "choices":
+    for name in filter(fields.get, ("output", "response", "choices")):
         with within(name):
-            conversation.read(_answer(fields.get(name)))
+            conversation.read(_answer(fields[name]))
     verdict = field(USUAL_NAMES["passed"])
     if verdict is not None and not read_verdict(verdict):
         raise InputError(f"{verdict!r:.60} is not a verdict. Write true or false.", "passed")
@@ -129,6 +136,20 @@ def rules_for(traces: Sequence[Trace], path: Path, world: World | None) -> Rules
     if world:
         offered.append({name: tool.parameters for name, tool in world.toolbox.items()})
     return Rules(path, (call for trace in traces for call in trace.conversation.calls), offered)
+
+
+def held_to(
+    suite: Path, marks: Sequence[str], harms: Sequence[str]
+) -> tuple[Standard, World | None]:
+    """A suite's standard and its world. One with only rubrics needs none."""
+    file = settings_document(find_suite(suite))
+    if file.value.keys() - {"name"} == {"rubrics"}:
+        criteria, world = None, None
+    else:
+        loaded = open_suite(suite)
+        criteria, world = loaded.criteria, loaded.world
+    rubrics = partial(planned_rubrics, read_rubrics(file), file.path.parent)
+    return Standard(marks, harms, criteria, rubrics), world
 
 
 def scored(traces: Sequence[Trace], rules: Rules | None, mask: Masker) -> list[Entry]:

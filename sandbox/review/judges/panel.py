@@ -12,21 +12,16 @@ from sandbox.evidence.calibration import PlannedRubric
 from sandbox.evidence.judging import answers_by, judgeable
 from sandbox.evidence.summary import Summary
 from sandbox.files.document import Document
-from sandbox.files.forms import Form, plain_errors
 from sandbox.review.judges.batch import Batch, Job
 from sandbox.review.judges.judge import Judge, has_transcript
 from sandbox.runner.spending import require_price
 from sandbox.store.opinions import OpinionLog
 from sandbox.store.runs import Run
 from sandbox.suite.find import find_suite
-from sandbox.suite.rubric_plans import planned_rubrics
+from sandbox.suite.rubric_plans import planned_rubrics, read_rubrics
 from sandbox.suite.rubrics import Rubrics
 from sandbox.suite.settings import Settings
 from sandbox.suite.suite import settings_document
-
-
-class _Written(Form):
-    rubrics: Rubrics = {}
 
 
 @dataclass(frozen=True)
@@ -38,11 +33,10 @@ class Panel:
     def read(cls, suite: Path | None, run: Run, names: Sequence[str] = ()) -> Self:
         """From this suite, or else the run's own. No world is loaded, and traces need none."""
         file = settings_document(find_suite(suite or run.manifest.suite_path or None))
-        with file.blamed(), plain_errors():
+        with file.blamed():
             for key in file.value.keys() - Settings.model_fields.keys():
                 raise InputError(unknown("key", key, Settings.model_fields), key)
-            rubrics = _Written.model_validate({"rubrics": file.value.get("rubrics")}).rubrics
-            if not rubrics:
+            if not (rubrics := read_rubrics(file)):
                 raise InputError("has no `rubrics`. Add some, or name another suite with --suite.")
         for name in names:
             if name not in rubrics:
