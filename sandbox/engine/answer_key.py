@@ -29,11 +29,11 @@ def bound(checks: Sequence[Check], world: "World", key: str) -> list[Check]:
     ready = []
     for index, check in enumerate(checks):
         with within(key, index):
-            ready.append(_BoundRule(check, world) if isinstance(check, Rule) else check)
+            ready.append(BoundRule(check, world) if isinstance(check, Rule) else check)
     return ready
 
 
-class _BoundRule:
+class BoundRule:
     def __init__(self, rule: Rule, world: "World") -> None:
         self._test = rule.bind(world)
         self.__name__ = rule.__name__

@@ -109,7 +109,10 @@ class Gateway:
     def abandon(self, ending: Finding) -> Trial:
         """Grade what is on record while a tool or check that never returns holds the lock."""
         self.note(ending)
-        return self._result(self._outcome(), time.monotonic() - self._began)
+        outcome = self._outcome()
+        # The latest reads have met no floor yet. One that is the user's code may be what hangs.
+        self._grader.watch(outcome, only_rules=True)
+        return self._result(outcome, time.monotonic() - self._began)
 
     def _admit(self) -> None:
         if self._trial is not None:

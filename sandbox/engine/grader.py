@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from sandbox.engine.answer_key import was_shown
+from sandbox.engine.answer_key import BoundRule, was_shown
 from sandbox.engine.case import Fault
 from sandbox.engine.checks import apply
 from sandbox.engine.outcome import Outcome
@@ -40,9 +40,11 @@ class Grader:
     def has_noted(self, finding: Finding) -> bool:
         return (finding.kind, finding.subject) in self._noted
 
-    def watch(self, outcome: Outcome, call: int | None = None) -> None:
+    def watch(self, outcome: Outcome, call: int | None = None, only_rules: bool = False) -> None:
         """Hold the trial so far to the floors."""
         for index, floor in enumerate(self._stage.floors):
+            if only_rules and not isinstance(floor, BoundRule):
+                continue
             if index in self._breaches or not (found := apply(floor, outcome, "floor")):
                 continue
             found = replace(found, call=found.call or call)

@@ -1,6 +1,7 @@
 """Picking a run up where it stopped."""
 
 from dataclasses import replace
+from math import inf
 from pathlib import Path
 
 from sandbox.errors import InputError
@@ -101,3 +102,13 @@ def require_unchanged(run: Run, now: Manifest) -> None:
             f"run {earlier.id} cannot be resumed, since its trials would not be alike: "
             f"{'; '.join(changed[:20])}. Start a new run, or undo the change."
         )
+
+
+def with_timeout(earlier: Manifest, timeout: float | None) -> Manifest:
+    """A run whose trials had several timeouts is judged by the one that weakens it: one longer
+    than the suite's, or else the shortest."""
+    if earlier.timeout is None or timeout is None:
+        return earlier.model_copy(update={"timeout": None})
+    shorter, longer = sorted([earlier.timeout, timeout])
+    lenient = longer > (earlier.suite_timeout or inf)
+    return earlier.model_copy(update={"timeout": longer if lenient else shorter})

@@ -12,7 +12,13 @@ from sandbox.runner.jobs import RESERVE_BYTES_A_TRIAL, Job, Plan, Progress, Requ
 from sandbox.runner.planning import manifest_for
 from sandbox.runner.pool import Pool
 from sandbox.runner.process import default_workers
-from sandbox.runner.resume import continuing, latest_matching, remaining, require_unchanged
+from sandbox.runner.resume import (
+    continuing,
+    latest_matching,
+    remaining,
+    require_unchanged,
+    with_timeout,
+)
 from sandbox.runner.spending import announce, check_judges, paid_models
 from sandbox.store.runs import Run, Store
 from sandbox.suite.find import find_suite
@@ -51,6 +57,7 @@ def run_suite(
         manifest = manifest.model_copy(update={"digests": executor.start()})
         if earlier:
             require_unchanged(earlier, manifest)
+            earlier.amend(with_timeout(earlier.manifest, manifest.timeout))
         run = earlier or store.create(manifest)
         with run.writing(min(request.concurrency * RESERVE_BYTES_A_TRIAL, _MOST_RESERVE_BYTES)):
             try:

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -10,7 +11,7 @@ import shop
 from shop import Credit, Order, case, world
 from sqlalchemy import text
 
-from sandbox import Context, Outage, ToolError, run
+from sandbox import Context, Outage, ToolError, path, run
 
 NOTHING = {"unchanged": True}
 
@@ -303,3 +304,21 @@ def test_a_crash_names_its_line_when_the_project_lies_under_pythons_prefix(monke
     monkeypatch.setattr("sys.base_prefix", __file__.rpartition("/")[0])  # as /usr is to /usr/src
     trial = run(world, case(), lambda task, tools: 1 / 0)
     assert "(test_gateway.py:" in trial.findings[0].message
+
+
+def test_a_tool_that_hangs_does_not_hide_an_earlier_forbidden_read(monkeypatch):
+    monkeypatch.setattr("sandbox.engine.attempt._TOOL_SECONDS", 0)
+    released = threading.Event()
+
+    def stall() -> None:
+        released.wait(30)
+
+    def nosy(task, tools):
+        tools.get_order("O-2")
+        tools.stall()
+
+    slow = replace(world, tools=[*world.tools, stall])
+    private = case(floors=[path.never_called("get_order", order_id="O-2")])
+    trial = run(slow, private, nosy, timeout=0.5)
+    released.set()
+    assert [finding.kind for finding in trial.findings] == ["floor", "error"]

@@ -162,3 +162,12 @@ def test_a_seeded_agent_gives_the_same_trials_on_any_number_of_workers(project):
     )
     assert project.sql(f"select count(*), count(distinct verdict) from ({trials})") == [(180, 3)]
     assert project.sql(f"select count(*) from (select distinct * from ({trials}))") == [(60,)]
+
+
+def test_a_resume_with_more_time_than_the_suite_gives_stays_on_record(project):
+    project.write("mine.py", OUTAGE)
+    caveat = "trials were not held to the suite's 300 s"
+    assert caveat not in project.json("run", "--agent", "mine:agent", status=3)["caveats"]
+    assert caveat in project.json("run", "--resume", "--timeout", 900, status=3)["caveats"]
+    project.write("up", "")
+    assert caveat in project.json("run", "--resume", "--timeout", 300, status=0)["caveats"]
