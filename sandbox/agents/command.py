@@ -15,18 +15,12 @@ from tempfile import gettempdir
 from typing import Any
 
 from sandbox.agents import keeper
-from sandbox.agents.visit import (
-    QUOTED_CHARACTERS,
-    Visit,
-    masked,
-    receive_visit,
-    require_bounded,
-)
+from sandbox.agents.visit import QUOTED_CHARACTERS, Visit, receive_visit, require_bounded
 from sandbox.engine.agent import Agent, Reply, Tools
 from sandbox.errors import Crash, InputError, Outage
 from sandbox.files.code import SCRIPT_SUFFIXES
 from sandbox.processes import how_it_ended
-from sandbox.store.secrets import secrets_in
+from sandbox.store.secrets import masked, secrets_in
 from sandbox.suite.digests import file_digests
 
 _SOURCE = re.compile(rf"\S+({'|'.join(map(re.escape, SCRIPT_SUFFIXES))})")

@@ -7,16 +7,10 @@ from ipaddress import ip_address
 from itertools import count
 from typing import Any
 
-from sandbox.agents.visit import (
-    QUOTED_CHARACTERS,
-    Visit,
-    masked,
-    receive_visit,
-    require_bounded,
-)
+from sandbox.agents.visit import QUOTED_CHARACTERS, Visit, receive_visit, require_bounded
 from sandbox.engine.agent import Agent, Reply, Tools
 from sandbox.errors import Crash, InputError, Outage
-from sandbox.store.secrets import secrets_in
+from sandbox.store.secrets import masked, secrets_in
 
 # After the modules above, which explain a missing extra.
 import httpx2  # isort: skip

@@ -14,7 +14,7 @@ from sandbox.agents.relay import Relay
 from sandbox.engine.agent import Reply, Tools
 from sandbox.engine.gateway import MAX_REPLY_CHARACTERS
 from sandbox.errors import Crash, Outage
-from sandbox.store.secrets import MASK, redact
+from sandbox.store.secrets import MASK, masked
 
 MAX_OUTPUT_BYTES = 4 * MAX_REPLY_CHARACTERS
 QUOTED_CHARACTERS = 1500  # of a log or an error page
@@ -87,11 +87,6 @@ async def receive_visit(
 def require_bounded(output: bytearray) -> None:
     if len(output) > MAX_OUTPUT_BYTES:
         raise Crash(f"its output is over the limit of {MAX_OUTPUT_BYTES:,} bytes")
-
-
-def masked(text: str) -> str:
-    """For text that is about to be cut short: the store would not know a part of a key."""
-    return redact(text.encode()).decode()
 
 
 def _parsed(text: str) -> tuple[str, _Report]:

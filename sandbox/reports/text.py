@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from sandbox.store.secrets import redact
+from sandbox.store.secrets import masked
 
 # Control characters, and those that reorder or break a line, are shown and never obeyed.
 _UNSAFE = re.compile(
@@ -21,7 +21,7 @@ _COLOURS = {
 def inert(text: object) -> str:
     """Text from a user or an agent, safe to print. It may still have several lines."""
     escaped = _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text))
-    return redact(escaped.encode()).decode()
+    return masked(escaped)
 
 
 def one_line(text: object, limit: int = 240) -> str:

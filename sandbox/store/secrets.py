@@ -54,6 +54,11 @@ def redact(data: bytes) -> bytes:
     return data
 
 
+def masked(text: str) -> str:
+    """`redact` for text. Do it before cutting text short: a part of a key may not be known."""
+    return redact(text.encode()).decode()
+
+
 def concealed(text: str) -> str:
     """A URL or a command line as it may be stored. Its keys are masked elsewhere too, from now."""
     for encoded in _basic_logins(text):

@@ -19,7 +19,8 @@ def check_harms(criteria: Criteria, world: World) -> None:
             with within("harms", name, "column"):
                 table, column = _place(harm, world)
             try:
-                harm.should_be and table.read(column, harm.should_be)
+                if harm.should_be:
+                    table.read(column, harm.should_be)
             except InputError as error:
                 raise InputError(error.message, "harms", name, "should_be") from None
 

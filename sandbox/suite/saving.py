@@ -13,7 +13,7 @@ from sandbox.engine.stage import Stage
 from sandbox.engine.values import storable
 from sandbox.errors import InputError
 from sandbox.files.document import Plain, settle_types
-from sandbox.store.secrets import redact
+from sandbox.store.secrets import masked
 from sandbox.suite.cases import case_documents, read_case
 from sandbox.suite.find import bundled_suite
 from sandbox.suite.suite import Suite
@@ -46,7 +46,7 @@ def as_yaml(written: dict[str, Any], rows_inline: bool) -> str:
     flow = None if rows_inline else False
     style: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 100}
     text = yaml.dump(_writable(written), None, _Dumper, default_flow_style=flow, **style)
-    return redact(text.encode()).decode()
+    return masked(text)
 
 
 def _writable(value: Any) -> Any:
