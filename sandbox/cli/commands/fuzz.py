@@ -73,7 +73,7 @@ def command(
     def draw(now: Findings) -> None:
         found = f", {counted(len(now.counterexamples), 'failure')}" * bool(now.counterexamples)
         later = now.trials - now.examples if now.examples == examples or now.stopped else 0
-        shrinking = f", {counted(later, 'trial')} to shrink and repeat" if later > 0 else ""
+        shrinking = f", shrinking ({later:,})" if later > 0 else ""
         bar.update(now.examples, examples, found + shrinking)
 
     budget = Budget(examples, examples if shrinks is None else shrinks, repeats, max_time, max_cost)
