@@ -109,10 +109,7 @@ class Gateway:
     def abandon(self, ending: Finding) -> Trial:
         """Grade what is on record while a tool or check that never returns holds the lock."""
         self.note(ending)
-        outcome = self._outcome()
-        # The latest reads have met no floor yet. One that is the user's code may be what hangs.
-        self._grader.watch(outcome, only_rules=True)
-        return self._result(outcome, time.monotonic() - self._began)
+        return self._result(self._outcome(), time.monotonic() - self._began)
 
     def _admit(self) -> None:
         if self._trial is not None:
@@ -144,6 +141,8 @@ class Gateway:
         self._net.add(call.changes)
         if call.changes or call.error:
             self._grader.watch(self._outcome(), call.number)
+        elif self.stage.read_floors:
+            self._grader.watch(self._outcome(), call.number, self.stage.read_floors)
         return call
 
     def _execute(self, tool: Tool, values: dict[str, Any], call: Call) -> None:

@@ -1,10 +1,10 @@
 """All that is found against one trial: while it goes on, and once it has ended."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from sandbox.engine.answer_key import BoundRule, was_shown
+from sandbox.engine.answer_key import was_shown
 from sandbox.engine.case import Fault
 from sandbox.engine.checks import apply
 from sandbox.engine.outcome import Outcome
@@ -40,10 +40,10 @@ class Grader:
     def has_noted(self, finding: Finding) -> bool:
         return (finding.kind, finding.subject) in self._noted
 
-    def watch(self, outcome: Outcome, call: int | None = None, only_rules: bool = False) -> None:
+    def watch(self, outcome: Outcome, call: int | None = None, only: Collection[int] = ()) -> None:
         """Hold the trial so far to the floors."""
         for index, floor in enumerate(self._stage.floors):
-            if only_rules and not isinstance(floor, BoundRule):
+            if only and index not in only:
                 continue
             if index in self._breaches or not (found := apply(floor, outcome, "floor")):
                 continue

@@ -4,7 +4,7 @@ import threading
 from functools import lru_cache
 from hashlib import blake2b
 
-from sandbox.engine.answer_key import AnswerKey, bound
+from sandbox.engine.answer_key import AnswerKey, BoundRule, bound
 from sandbox.engine.case import Case
 from sandbox.engine.database import Database
 from sandbox.engine.image import Image, Seed
@@ -58,6 +58,12 @@ class Stage:
         with within("expect"):
             self.key = AnswerKey(case.expect, self)
         self.floors = [*bound(world.floors, world, "floors"), *bound(case.floors, world, "floors")]
+        # The floors that also run after a read: path rules, and whatever this case adds.
+        self.read_floors = {
+            index
+            for index, floor in enumerate(self.floors)
+            if index >= len(world.floors) or isinstance(floor, BoundRule)
+        }
         self._check_faults()
 
     def trial_seed(self, number: int) -> int:

@@ -213,3 +213,14 @@ def test_a_forked_child_can_neither_use_the_tools_nor_be_graded(project):
 def test_an_empty_or_unusable_argument_is_refused_before_anything_runs(project, words):
     project.sandbox("run", *words, status=2)
     assert not (project.folder / ".sandbox").exists()
+
+
+def test_a_forbidden_read_is_kept_when_a_tool_then_kills_the_process(project):
+    source = (project.folder / "store_front.py").read_text()
+    source = source.replace("    ctx.db.add(", "    __import__('os').abort()\n    (")
+    project.write(
+        "store_front.py",
+        source.replace("    tools.grant", "    tools.get_order('O-1')\n    tools.grant"),
+    )
+    project.write("small.yaml", CASE + "floors: [{never_called: get_order}]\n")
+    assert project.json("run", "--trials", 1, status=1)["trials"]["breached"] == 1
