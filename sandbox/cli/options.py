@@ -1,6 +1,5 @@
 """Options that mean the same in every command."""
 
-import shlex
 from collections.abc import Callable
 from math import isfinite
 from pathlib import Path
@@ -66,21 +65,6 @@ def output_file(*names: str, help: str, required: bool = False) -> Callable[[FC]
     return click.option(*names, type=kind, callback=_writable, help=help, required=required)
 
 
-def _is_an_argument(context: click.Context, option: click.Parameter, path: str | None) -> None:
-    if path is not None:
-        raise click.UsageError(
-            f"leave out --suite here: {context.command_path} {shlex.quote(path)}"
-        )
-
-
-def suite(command: FC) -> FC:
-    """The argument of a command that is about a suite. All others take `suite_option`."""
-    mistaken = click.option(
-        "--suite", "mistaken", hidden=True, expose_value=False, callback=_is_an_argument
-    )
-    return click.argument("suite", required=False, type=_SUITE)(mistaken(command))
-
-
 def suite_option(help: str) -> Callable[[FC], FC]:
     return click.option("--suite", type=_SUITE, metavar="SUITE", help=help)
 
@@ -119,6 +103,8 @@ def given(*names: str) -> list[str]:
     ]
 
 
+# For a command that is about a suite. The others take `suite_option`.
+suite = click.argument("suite", required=False, type=_SUITE)
 run = click.argument("run_name", metavar="[RUN]", default="latest", callback=not_empty)
 agent = spec(
     "--agent",

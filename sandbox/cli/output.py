@@ -23,11 +23,20 @@ if TYPE_CHECKING:
 BAD_INPUT, INCONCLUSIVE = 2, 3
 
 
+def _takes_suite(command: click.Command) -> bool:
+    return any(parameter.name == "suite" for parameter in command.params)
+
+
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI cancels as Ctrl-C does
         try:
             return super().invoke(ctx)
+        except click.NoSuchOption as error:
+            if error.option_name == "--suite" and error.ctx and _takes_suite(error.ctx.command):
+                advice = f"give the suite without --suite: {error.ctx.command_path} SUITE"
+                raise click.UsageError(advice, error.ctx) from None
+            raise
         except InputError as error:
             from sandbox.reports.text import inert
 

@@ -42,7 +42,7 @@ def test_an_option_takes_the_same_sort_of_value_everywhere():
     sorts = defaultdict(set)
     for _, command in commands():
         for option in command.params:
-            if isinstance(option, click.Option) and not option.hidden:
+            if isinstance(option, click.Option):
                 sorts[option.opts[0]].add((option.type.name, option.is_flag))
     assert {name for name, found in sorts.items() if len(found) > 1} == set()
 
@@ -50,7 +50,8 @@ def test_an_option_takes_the_same_sort_of_value_everywhere():
 @pytest.mark.parametrize(
     ("words", "told"),
     [
-        (["run", "--suite", "my suite"], "sandbox run 'my suite'"),
+        (["run", "--suite", "my suite"], "without --suite: sandbox run SUITE"),
+        (["show", "--suite", "x"], "No such option"),
         (["run", "--baseline", ""], "is empty"),
         (["triage", ""], "is empty"),
         (["import", "traces", "a.jsonl", "--shadow", ""], "is empty"),
