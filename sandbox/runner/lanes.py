@@ -105,8 +105,11 @@ class Lanes:
             if attempt.loop and attempt.loop.holder() not in (None, attempt):
                 attempt.excused_seconds += elapsed
             trial = attempt.stop_if_overdue(self._timeout) if self._timeout else None
-            if trial is not None and self._finish(attempt, trial):
-                self._stopped.append((attempt, now))
+            if trial is None:
+                continue
+            # Even if its lane wakes and records it first, it may still hold the event loop.
+            self._stopped.append((attempt, now))
+            if self._finish(attempt, trial):
                 with self._lock:
                     self._lanes -= 1
         for attempt, since in list(self._stopped):
