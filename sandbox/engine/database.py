@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 # Savepoints nest as image > case > call. A tool that runs an agent's SQL cannot guess their names.
 _IMAGE, _CASE, _CALL = (f"s{uuid4().hex}" for _ in range(3))
+# SQLite keeps each case's undo log until the transaction ends, and reads them all at every switch.
+_MOST_CASES = 100
 _PERMITTED = frozenset(
     getattr(sqlite3, f"SQLITE_{action}")
     for action in "SELECT READ INSERT UPDATE DELETE FUNCTION RECURSIVE SAVEPOINT".split()  # noqa: SIM905
@@ -53,6 +55,7 @@ class Database:
         self._touched: dict[tuple[int, Key], None] = {}
         self._seed: Seed | None = None
         self._start = self.state = image.state
+        self._cases_held = 0
         self.tampered = False  # something tried to write outside a transaction
         raw.create_function("sandbox_touch", -1, self._touch)
         raw.executescript(
@@ -70,6 +73,7 @@ class Database:
             self._raw.execute(f"ROLLBACK TO {_CASE}")
         else:
             self._seed = None
+            self._cases_held += 1
             self._raw.execute(f"ROLLBACK TO {_IMAGE}")
             self.state = self._image.state
             self.transact(lambda: seed.insert(self._image.schema, self._connection), seed)
@@ -79,7 +83,11 @@ class Database:
 
     @property
     def reusable(self) -> bool:
-        return self._raw.in_transaction and not self.tampered
+        return self._raw.in_transaction and not self.tampered and self._cases_held < _MOST_CASES
+
+    def close(self) -> None:
+        """SQLite holds a reference to `_touch`, so the collector would never free this."""
+        self._raw.close()
 
     def transact(self, work: Callable[[], T], seed: Seed | None = None) -> tuple[T, list[Change]]:
         """Do the work whole or not at all. A broken constraint is a ToolError."""

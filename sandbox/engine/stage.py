@@ -1,6 +1,7 @@
 """A case made ready on its world: validated once, then used for any number of trials."""
 
 import threading
+import weakref
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -24,6 +25,12 @@ class _Pool:
     def __init__(self, image: Image) -> None:
         self.image = image
         self.idle: list[Database] = []
+        weakref.finalize(self, _close_all, self.idle)
+
+
+def _close_all(databases: list[Database]) -> None:
+    for database in databases:
+        database.close()
 
 
 @lru_cache(maxsize=8)
@@ -83,6 +90,8 @@ class Stage:
     def give_back(self, database: Database) -> None:
         if database.reusable:
             self._pool.idle.append(database)
+        else:
+            database.close()
 
     def _check_faults(self) -> None:
         effects = [*EFFECTS, *self.world.faults]

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import json
 import threading
 import time
@@ -322,3 +323,16 @@ def test_a_tool_that_hangs_does_not_hide_an_earlier_forbidden_read(monkeypatch):
     trial = run(slow, private, nosy, timeout=0.5)
     released.set()
     assert [finding.kind for finding in trial.findings] == ["floor", "error"]
+
+
+def test_databases_that_are_done_with_are_freed():
+    def databases():
+        for _ in range(3):  # a finaliser frees what the next pass collects
+            gc.collect()
+        return sum(type(thing) is Database for thing in gc.get_objects())
+
+    before = databases()
+    large = {"order": [{"id": f"O-{n}", "cap": 9} for n in range(300)]}  # gets an image of its own
+    for given in [large] * 5 + [case().given] * 350:
+        assert run(world, case(given=given), shop.agent).passed
+    assert databases() <= before + 1
