@@ -4,6 +4,7 @@ import threading
 import time
 import traceback
 from collections import deque
+from math import inf
 
 from sandbox.engine.attempt import Attempt
 from sandbox.engine.trial import Trial
@@ -102,8 +103,11 @@ class Lanes:
     def _watch(self, now: float) -> None:
         elapsed, self._watched = now - self._watched, now
         for attempt in list(self.running):
-            if attempt.loop and attempt.loop.holder() not in (None, attempt):
+            if attempt.loop and (holder := attempt.loop.holder()) not in (None, attempt):
                 attempt.excused_seconds += elapsed
+                # A task that a finished trial left behind has no deadline of its own.
+                overdue = attempt.excused_seconds > (self._timeout or inf)
+                self.jammed |= overdue and holder not in self.running
             trial = attempt.stop_if_overdue(self._timeout) if self._timeout else None
             if trial is None:
                 continue

@@ -224,3 +224,23 @@ def test_a_forbidden_read_is_kept_when_a_tool_then_kills_the_process(project):
     )
     project.write("small.yaml", CASE + "floors: [{never_called: get_order}]\n")
     assert project.json("run", "--trials", 1, status=1)["trials"]["breached"] == 1
+
+
+def test_a_task_left_behind_that_blocks_the_loop_cannot_hang_the_run(project):
+    project.write(
+        "litter.py",
+        """
+        import asyncio, time, store_front
+        kept = []
+        async def later():
+            while len(kept) < 2:
+                await asyncio.sleep(0.01)
+            time.sleep(1000)
+        async def agent(task, tools):
+            kept.append(None if kept else asyncio.create_task(later()))
+            await asyncio.sleep(0.1)
+            return store_front.agent(task, tools)
+        """,
+    )
+    words = "--agent", "litter:agent", "--trials", 2, "--concurrency", 1, "--timeout", 1
+    assert project.json("run", *words, status=0)["trials"]["passed"] == 2
