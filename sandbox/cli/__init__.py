@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+from functools import partial
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -30,6 +31,9 @@ def main() -> None:
     """
     # Or Python spends a tenth of a second, on its way out, looking for garbage in the ORM.
     atexit.register(gc.freeze)
+    # What a command loads stays in use, so looking for garbage among it often only costs time.
+    click.get_current_context().call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(100_000)
 
 
 for module in iter_modules(commands.__path__):

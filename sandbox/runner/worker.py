@@ -24,6 +24,7 @@ from sandbox.runner.recorder import Recorder
 from sandbox.suite.digests import code_digests, suite_digests
 
 _TICK_SECONDS = 0.01
+_GARBAGE_OBJECTS = 2000  # an agent's garbage can be large, so it is not left for long
 _HEARTBEAT_SECONDS = 0.25
 _exit = os._exit
 
@@ -52,6 +53,7 @@ def serve(
             parent.send(("ready", fingerprint(plan, agent)))
             folder, writer = parent.recv()
             gc.freeze()  # what is loaded by now stays, so collections need not look at it
+            gc.set_threshold(_GARBAGE_OBJECTS)
             parent.send(_work(plan, agent, capacity, parent, folder, writer))
         parent.recv()
     finally:

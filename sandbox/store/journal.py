@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -13,6 +14,7 @@ from sandbox.evidence.results import Result
 from sandbox.store.secrets import redact
 
 RESERVE = "reserve"  # disk space that is set aside, to be freed when the disk fills
+_BLOCK_BYTES = 64_000
 
 
 def whole_lines(data: bytes) -> tuple[list[Any], int]:
@@ -21,9 +23,13 @@ def whole_lines(data: bytes) -> tuple[list[Any], int]:
     return from_json(b"[" + b",".join(whole.splitlines()) + b"]"), len(whole)
 
 
-def read_lines(path: Path) -> list[Any]:
+def read_lines(path: Path) -> Iterator[Any]:
     try:
-        return whole_lines(path.read_bytes())[0]
+        with path.open("rb") as file:
+            while block := file.readlines(_BLOCK_BYTES):
+                yield from whole_lines(b"".join(block))[0]
+                if not block[-1].endswith(b"\n"):  # its rest must not be read as the next line
+                    return
     except ValueError as error:
         raise InputError(f"is damaged ({error})", source=str(path)) from None
 

@@ -42,7 +42,7 @@ def read_opinions(folder: Path, kind: type[Opinion]) -> list[Opinion]:
     found: list[Opinion] = []
     for path in sorted(folder.glob(f"*.{_FILES[kind]}")):
         try:
-            found += _reader(_FILES[kind]).validate_python(read_lines(path))
+            found += _reader(_FILES[kind]).validate_python(list(read_lines(path)))
         except ValidationError as error:
             first = error.errors()[0]
             problem = f"is damaged ({first['loc'][-1]}: {first['msg']})"

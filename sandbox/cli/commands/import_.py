@@ -1,9 +1,7 @@
 """`sandbox import`."""
 
-import gc
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -95,9 +93,6 @@ def command() -> None:
       sandbox import requests inbox.xlsx --sample 50
       sandbox import traces live.jsonl --rules rules.yaml
     """
-    # A file's rows all stay in use, so looking for garbage among them only costs time.
-    click.get_current_context().call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
-    gc.set_threshold(200_000)
 
 
 @command.command("results")
