@@ -36,7 +36,10 @@ def run_report(
         yield rollout_line(stage)
     manifest = summary.manifest
     subject = f"suite {one_line(manifest.suite)}, agent {one_line(manifest.agent)}"
-    yield f"{coloured(verdict(gates))}  {subject}: {outcomes(summary.tally)}  (run {run.id})"
+    counts = (
+        outcomes(summary.tally) if summary.tally.total else "only drafts ran, so there is no rate"
+    )
+    yield f"{coloured(verdict(gates))}  {subject}: {counts}  (run {run.id})"
 
 
 def outcomes(tally: Tally) -> str:
