@@ -15,6 +15,7 @@ _ERRORS = {
     "rate_limit": ("rate_limited", "Too many requests. Nothing was done; try again."),
     "lose_response": ("timeout", "No response came. The call may or may not have taken effect."),
 }
+EFFECTS = (*sorted(_ERRORS), "truncate")
 
 
 class Faults:

@@ -8,12 +8,12 @@ from hashlib import blake2b
 from sandbox.engine.answer_key import AnswerKey, BoundRule, bound
 from sandbox.engine.case import Case
 from sandbox.engine.database import Database
+from sandbox.engine.faults import EFFECTS
 from sandbox.engine.image import Image, Seed
 from sandbox.engine.world import World
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.code import crash_report
 
-EFFECTS = ("error", "lose_response", "rate_limit", "truncate")
 MAX_CALLS = 50
 _OWN_IMAGE_ROWS = 200  # more rows than this cost less to copy once than to insert on each switch
 _building = threading.Lock()

@@ -11,9 +11,9 @@ from pydantic_core import core_schema
 
 from sandbox.engine.case import Case
 from sandbox.engine.customer import TALK
+from sandbox.engine.faults import EFFECTS
 from sandbox.engine.path import RULES
 from sandbox.engine.patterns import CONDITIONS
-from sandbox.engine.stage import EFFECTS
 from sandbox.engine.table import Table
 from sandbox.engine.tool import Tool
 from sandbox.engine.values import type_of
