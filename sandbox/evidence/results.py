@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from operator import attrgetter
+from typing import Any
 
 AttemptKey = tuple[str, int, int]  # case, trial, attempt
 NOWHERE = "nowhere"  # where work went that a trial left in no place
@@ -32,6 +33,11 @@ class Result:
     near_miss: str = ""  # what went nearly wrong, if grading found no fault
     opinion: str = ""  # why, if a person or a judge changed the verdict
 
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Result":
+        # By position, which is much quicker than so many keywords.
+        return cls(*{**_RESULT_FIELDS, **record}.values())
+
     @property
     def key(self) -> AttemptKey:
         return self.case, self.trial, self.attempt
@@ -39,6 +45,9 @@ class Result:
     @property
     def faultless(self) -> bool:
         return self.verdict in ("passed", "pending", "accepted")
+
+
+_RESULT_FIELDS = {field.name: field.default for field in fields(Result)}
 
 
 @dataclass(frozen=True)

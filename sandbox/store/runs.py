@@ -5,7 +5,6 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import fields
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -36,7 +35,6 @@ EMPTY_DETAILS: dict[str, Any] = {
     "usage": [],
     "messages": [],
 }
-_RESULT_FIELDS = {field.name: field.default for field in fields(Result)}
 
 
 def new_run_id() -> dict[str, Any]:
@@ -77,9 +75,7 @@ class Run:
     def attempts(self, writer: str = "*") -> list[Result]:
         """Every attempt that has a result."""
         paths = sorted(self.folder.glob(f"{writer}.results.jsonl"))
-        lines = (line for path in paths for line in read_lines(path))
-        # By position, which takes a third of the time that so many keywords do.
-        return [Result(*(_RESULT_FIELDS | line).values()) for line in lines]
+        return [Result.from_record(line) for path in paths for line in read_lines(path)]
 
     def unfinished(self, attempts: list[Result], writer: str = "*") -> list[Unfinished]:
         paths = sorted(self.folder.glob(f"{writer}.steps"))

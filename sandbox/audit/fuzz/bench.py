@@ -123,7 +123,7 @@ class Bench:
                 journal.seek(self._read[path])
                 lines, length = whole_lines(journal.read())
             self._read[path] += length
-            yield from (Result(**line) for line in lines)
+            yield from map(Result.from_record, lines)
 
     def _count(self, tried: Tried) -> None:
         self.trials += 1

@@ -44,7 +44,7 @@ class Outbox:
                 for line in lines:
                     _, offset, length = line["details"]
                     details.seek(offset)
-                    yield Result(**line), details.read(length)
+                    yield Result.from_record(line), details.read(length)
 
     def _new_lines(self, path: Path) -> list[Any]:
         began, offset = self._read.get(path, (b"", 0))
