@@ -10,8 +10,8 @@ from statistics import median_low
 from typing import get_args
 
 from sandbox import run
-from sandbox.audit.fuzz import Budget
-from sandbox.audit.fuzz.examples import Enough, draw_cases
+from sandbox.fuzz import Budget
+from sandbox.fuzz.examples import Enough, draw_cases
 from sandbox.northwind import Money, agents, dispute, world
 from sandbox.northwind.agents.edge_bugs import EDGE_BUGS
 from sandbox.northwind.answer_key import Notifier, Processor

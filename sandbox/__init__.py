@@ -4,15 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sandbox.engine import path
-    from sandbox.engine.agent import Reply, Tools
-    from sandbox.engine.case import Case
-    from sandbox.engine.context import Context
-    from sandbox.engine.outcome import Outcome
-    from sandbox.engine.records import Call
+    from sandbox.core import call_rules as path
+    from sandbox.core.agent import Reply, Tools
+    from sandbox.core.case import Case
+    from sandbox.core.context import Context
+    from sandbox.core.outcome import Outcome
+    from sandbox.core.records import Call, Finding
+    from sandbox.core.table import table_base
+    from sandbox.core.trial import Trial
     from sandbox.engine.run import run
-    from sandbox.engine.table import table_base
-    from sandbox.engine.trial import Finding, Trial
     from sandbox.engine.world import World
     from sandbox.errors import InputError, Outage, ToolError
     from sandbox.suite.suite import load_suite
@@ -38,28 +38,28 @@ __all__ = [
 
 # Names load on first use, so that `sandbox --help` does not wait for the ORM.
 _HOMES = {
-    "Call": "engine.records",
-    "Case": "engine.case",
-    "Context": "engine.context",
-    "Finding": "engine.trial",
+    "Call": "core.records",
+    "Case": "core.case",
+    "Context": "core.context",
+    "Finding": "core.records",
     "InputError": "errors",
     "Outage": "errors",
-    "Outcome": "engine.outcome",
-    "Reply": "engine.agent",
+    "Outcome": "core.outcome",
+    "Reply": "core.agent",
     "ToolError": "errors",
-    "Tools": "engine.agent",
-    "Trial": "engine.trial",
+    "Tools": "core.agent",
+    "Trial": "core.trial",
     "World": "engine.world",
     "load_suite": "suite.suite",
     "run": "engine.run",
-    "table_base": "engine.table",
+    "table_base": "core.table",
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name):
         if name == "path":
-            return import_module("sandbox.engine.path")
+            return import_module("sandbox.core.call_rules")
         if name not in _HOMES:
             raise AttributeError(f"module 'sandbox' has no attribute {name!r}")
         return getattr(import_module(f"sandbox.{_HOMES[name]}"), name)

@@ -1,9 +1,22 @@
 import compileall
 import shutil
+import sys
+from datetime import UTC, datetime
+from importlib import invalidate_caches
+from itertools import count
 from pathlib import Path
 
 import pytest
 from project import CASE, Project
+
+from sandbox.evidence.criteria import Criteria
+from sandbox.evidence.manifest import LockState, Manifest, PlannedCase, Signature
+from sandbox.evidence.results import Result
+from sandbox.evidence.summary import Summary
+from sandbox.suite.suite import load_suite
+
+NOW = datetime(2026, 3, 1, tzinfo=UTC)
+VERDICTS = {"+": "passed", "-": "failed", "!": "breached", "?": "errored"}  # a dot did not run
 
 
 def pytest_sessionstart():
@@ -19,3 +32,67 @@ def project(tmp_path):
     made.write("suite.yaml", "world: store_front:world\nreference: store_front:agent\ntrials: 4\n")
     made.write("small.yaml", CASE)
     return made
+
+
+@pytest.fixture
+def made():
+    """A run from a sketch: for each case, a letter a trial and perhaps the fields of its plan."""
+    ids = count()
+
+    def make(cases, each=None, manifest=None, new_cases=None, **criteria):
+        plans, results = [], []
+        for id, sketch in cases.items():
+            letters, fields = (sketch, {}) if isinstance(sketch, str) else sketch
+            plans.append(PlannedCase(id=id, trials=len(letters), **{"kind": "happy"} | fields))
+            for trial, letter in enumerate(letters):
+                if letter != ".":
+                    extra = {"finding_kinds": ["wrong"] * (letter == "-")} | (each or {})
+                    results.append(Result(id, trial, VERDICTS[letter], **extra))
+        signature = Signature(by="Risk", at=NOW)
+        fields = {
+            "id": f"run-{next(ids)}",
+            "started": NOW,
+            "suite": "shop",
+            "suite_path": "suite.yaml",
+            "agent": "bot",
+            "trials": max(plan.trials for plan in plans),
+            "lock": LockState(signatures=[signature], new_cases=new_cases or ()),
+        }
+        criteria = Criteria.model_validate(criteria)
+        return Summary(
+            Manifest(**fields | (manifest or {}), cases=plans, criteria=criteria), results
+        )
+
+    return make
+
+
+@pytest.fixture
+def afresh(tmp_path, monkeypatch):
+    """Load a suite as a new process would."""
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def forget():
+        for name, module in list(sys.modules.items()):
+            if str(vars(module).get("__file__")).startswith(str(tmp_path)):
+                del sys.modules[name]
+        sys.path[:] = [entry for entry in sys.path if not entry.startswith(str(tmp_path))]
+        invalidate_caches()
+
+    def load(folder):
+        forget()
+        return load_suite(folder)
+
+    yield load
+    forget()
+
+
+@pytest.fixture
+def fresh_imports(monkeypatch, tmp_path_factory):
+    """Suites in different folders use the same module names."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    scratch = str(tmp_path_factory.getbasetemp())
+    for name, module in list(sys.modules.items()):
+        if name in ("rooms", "receptionist") or scratch in str(vars(module).get("__file__")):
+            del sys.modules[name]

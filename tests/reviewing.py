@@ -6,15 +6,15 @@ from contextlib import closing, contextmanager
 import shop
 
 from sandbox.engine.run import run as run_trial
-from sandbox.reports.html.loopback import Loopback
-from sandbox.reports.html.review import ReviewPages
-from sandbox.review.people.desk import Desk
-from sandbox.review.people.queue import reviewable, worst_first
+from sandbox.review.pages import ReviewPages
+from sandbox.review.queue import reviewable, worst_first
+from sandbox.review.server import Loopback
+from sandbox.review.session import ReviewSession
 from sandbox.runner.jobs import Job, Request
 from sandbox.runner.planning import manifest_for
 from sandbox.runner.recorder import brief
+from sandbox.store.annotations import OpinionLog
 from sandbox.store.journal import Journal
-from sandbox.store.opinions import OpinionLog
 from sandbox.store.runs import Store
 from sandbox.suite.suite import load_suite
 
@@ -51,7 +51,7 @@ def give(run, *opinions):
 
 @contextmanager
 def served(run, by="Ana"):
-    with closing(Desk(run, by)) as desk:
+    with closing(ReviewSession(run, by)) as desk:
         queue = worst_first(desk.summary, reviewable(desk.summary))
         with Loopback(ReviewPages(desk, queue)) as server:
             threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()

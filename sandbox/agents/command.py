@@ -14,13 +14,13 @@ from secrets import token_hex
 from tempfile import gettempdir
 from typing import Any
 
-from sandbox.agents import keeper
-from sandbox.agents.visit import QUOTED_CHARACTERS, Visit, receive_visit, require_bounded
-from sandbox.engine.agent import Agent, Reply, Tools
+from sandbox.agents import process_reaper
+from sandbox.agents.external import QUOTED_CHARACTERS, ExternalTrial, receive_visit, require_bounded
+from sandbox.core.agent import Agent, Reply, Tools
+from sandbox.core.secrets import masked, secrets_in
 from sandbox.errors import Crash, InputError, Outage
 from sandbox.files.code import SCRIPT_SUFFIXES
 from sandbox.processes import how_it_ended
-from sandbox.store.secrets import masked, secrets_in
 from sandbox.suite.digests import file_digests
 
 _SOURCE = re.compile(rf"\S+({'|'.join(map(re.escape, SCRIPT_SUFFIXES))})")
@@ -53,7 +53,7 @@ class _Command:
     async def __call__(self, task: str, tools: Tools) -> Reply:
         return await receive_visit(self._visit, task, tools, self._secrets)
 
-    async def _visit(self, visit: Visit) -> Reply:
+    async def _visit(self, visit: ExternalTrial) -> Reply:
         output, log = bytearray(), {"role": "stderr", "content": ""}
         visit.listen(output)
         ours, theirs = socket.socketpair()
@@ -74,7 +74,7 @@ class _Command:
                 await asyncio.gather(logging, process.wait())
         return _judge(visit, ending or str(process.returncode), output, log["content"])
 
-    async def _start(self, visit: Visit, lifeline: socket.socket) -> Process:
+    async def _start(self, visit: ExternalTrial, lifeline: socket.socket) -> Process:
         folder = str(Path(gettempdir(), f"sandbox-{token_hex(8)}"))
         given = {
             "SANDBOX_TASK": visit.task,
@@ -84,7 +84,7 @@ class _Command:
         words = [given[m[1]] if (m := _VARIABLE.fullmatch(word)) else word for word in self._words]
         try:
             return await asyncio.create_subprocess_exec(
-                *(sys.executable, "-I", "-S", keeper.__file__, folder, *words),
+                *(sys.executable, "-I", "-S", process_reaper.__file__, folder, *words),
                 stdin=lifeline.fileno(),
                 stdout=PIPE,
                 stderr=PIPE,
@@ -97,7 +97,7 @@ class _Command:
             raise Outage(f"the command could not be started: {why} ({size})", "agent") from None
 
 
-def _judge(visit: Visit, ending: str, output: bytearray, log: str) -> Reply:
+def _judge(visit: ExternalTrial, ending: str, output: bytearray, log: str) -> Reply:
     if not ending.removeprefix("-").isdecimal():
         raise Outage(f"the command could not be started: {ending}", "agent")
     status = int(ending)
@@ -114,7 +114,7 @@ async def _read(stream: Any) -> bytes:
     return bytes(await stream.read(_CHUNK_BYTES))
 
 
-async def _keep_log(process: Process, visit: Visit, log: dict[str, str]) -> None:
+async def _keep_log(process: Process, visit: ExternalTrial, log: dict[str, str]) -> None:
     """The end of standard error is on record as it comes, so that a timeout shows it too."""
     tail = b""
     while chunk := await _read(process.stderr):

@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sandbox.engine.agent import Reply, Tools
+from sandbox.core.agent import Reply, Tools
+from sandbox.core.secrets import concealed
 from sandbox.engine.customer import TALK, UNREACHABLE
-from sandbox.engine.tool import Tool
 from sandbox.errors import Crash, InputError, Outage, ToolError, within
 from sandbox.files.document import read_bytes
 from sandbox.models.client import Garbled, Model, TooLong
-from sandbox.store.secrets import concealed
 from sandbox.suite.digests import digest
 from sandbox.suite.settings import ModelAgentSpec
+from sandbox.tools.functions import Tool
 
 if TYPE_CHECKING:
     from pydantic_ai import ModelMessage, ModelResponse, ToolCallPart

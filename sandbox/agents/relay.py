@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic_core import to_json
 
-from sandbox.engine.agent import Tools
+from sandbox.core.agent import Tools
 from sandbox.errors import ToolError
 
 T = TypeVar("T")

@@ -7,10 +7,10 @@ from ipaddress import ip_address
 from itertools import count
 from typing import Any
 
-from sandbox.agents.visit import QUOTED_CHARACTERS, Visit, receive_visit, require_bounded
-from sandbox.engine.agent import Agent, Reply, Tools
+from sandbox.agents.external import QUOTED_CHARACTERS, ExternalTrial, receive_visit, require_bounded
+from sandbox.core.agent import Agent, Reply, Tools
+from sandbox.core.secrets import masked, secrets_in
 from sandbox.errors import Crash, InputError, Outage
-from sandbox.store.secrets import masked, secrets_in
 
 # After the modules above, which explain a missing extra.
 import httpx2  # isort: skip
@@ -51,7 +51,7 @@ class _Remote:
     async def __call__(self, task: str, tools: Tools) -> Reply:
         return await receive_visit(self._visit, task, tools, self._secrets)
 
-    async def _visit(self, visit: Visit) -> Reply:
+    async def _visit(self, visit: ExternalTrial) -> Reply:
         for retry in count():
             response, body = await self._post(visit)
             status = response.status_code
@@ -74,7 +74,7 @@ class _Remote:
             raise Outage(answer, "agent")
         raise Crash(answer)
 
-    async def _post(self, visit: Visit) -> tuple[httpx2.Response, bytearray]:
+    async def _post(self, visit: ExternalTrial) -> tuple[httpx2.Response, bytearray]:
         tools = visit.relay.tools
         job = {"task": visit.task, "mcp_url": visit.url, "seed": tools.seed}
         client = httpx2.AsyncClient(

@@ -11,7 +11,7 @@ from sandbox.cli import options
 from sandbox.cli.progress import Bar
 
 if TYPE_CHECKING:
-    from sandbox.review.judges.batch import Batch
+    from sandbox.judges.batch import Batch
 
 rubric_suite = options.suite_option("The suite that has the rubrics. [default: the run's]")
 
@@ -22,14 +22,14 @@ def batch_options(command: FC) -> FC:
 
 
 def tell(notice: str) -> None:
-    from sandbox.reports.text import inert
+    from sandbox.output.text import inert
 
     click.echo(inert(notice), err=True)
 
 
 @contextmanager
 def judging(concurrency: int, max_cost: float | None, spent: float = 0) -> Iterator["Batch"]:
-    from sandbox.review.judges.batch import Batch
+    from sandbox.judges.batch import Batch
 
     with closing(Bar("judgements")) as bar:
         batch = Batch(concurrency, max_cost, spent, tell, bar.update)

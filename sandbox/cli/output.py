@@ -38,7 +38,7 @@ class Commands(click.Group):
                 raise click.UsageError(advice, error.ctx) from None
             raise
         except InputError as error:
-            from sandbox.reports.text import inert
+            from sandbox.output.text import inert
 
             click.echo(f"Error: {inert(error)}", err=True)
             ctx.exit(BAD_INPUT)
@@ -71,7 +71,7 @@ def print_lines(lines: Iterable[str]) -> None:
 def print_json(document: Any) -> None:
     from pydantic_core import to_json
 
-    from sandbox.store.secrets import redact
+    from sandbox.core.secrets import redact
 
     modes: dict[str, Any] = {"inf_nan_mode": "null", "bytes_mode": "base64"}
     data = to_json(document, indent=2, ensure_ascii=True, fallback=str, **modes)
@@ -89,7 +89,7 @@ def run_with_progress(
     max_cost_usd: float | None = None,
     baseline: "Scorecard | None" = None,
 ) -> "Run":
-    from sandbox.reports.text import inert
+    from sandbox.output.text import inert
     from sandbox.runner.jobs import Progress
     from sandbox.runner.suite_run import run_suite
 
@@ -104,7 +104,7 @@ def run_with_progress(
         advice = "Its finished trials are kept; `sandbox run --resume` goes on."
         click.echo(f"The run stopped because {inert(progress.stopped)}. {advice}", err=True)
     elif run.manifest.rubrics:
-        from sandbox.review.judges.panel import Panel, judge_run
+        from sandbox.judges.panel import Panel, judge_run
 
         spent = progress.cost_usd + sum(one.cost_usd or 0 for one in run.judgements())
         with judging(request.concurrency, max_cost_usd, spent) as batch:
@@ -116,10 +116,10 @@ def report_run(
     run: "Run", as_json: bool, junit_file: Path | None = None, in_full: bool = False
 ) -> int:
     """Judge a stored run and print it. Returns the exit status of its verdict."""
-    from sandbox.evidence.gates import gates
-    from sandbox.evidence.verdicts import EXIT_STATUS, verdict
-    from sandbox.reports.document import run_document
-    from sandbox.reports.terminal import run_report
+    from sandbox.gates.evaluate import gates
+    from sandbox.gates.gate import EXIT_STATUS, verdict
+    from sandbox.output.run_json import run_document
+    from sandbox.output.run_text import run_report
 
     summary = run.summary()
     judged = gates(summary)
@@ -128,7 +128,7 @@ def report_run(
     else:
         print_lines(run_report(run, summary, judged, in_full))
     if junit_file:
-        from sandbox.reports.junit import junit
+        from sandbox.output.junit import junit
 
         write_file(junit_file, junit(run, summary, judged))
     return EXIT_STATUS[verdict(judged)]

@@ -1,1 +1,1 @@
-"""One trial: the world, its tools, the gateway that every call passes, and grading."""
+"""One trial: the world, the prepared case, and the gateway that every call passes."""

@@ -7,14 +7,15 @@ import threading
 from concurrent.futures import CancelledError, Future
 from typing import TYPE_CHECKING, Any
 
-from sandbox.engine.agent import Agent, Reply, Tools
+from sandbox.core.agent import Agent, Reply, Tools
+from sandbox.core.records import Finding
+from sandbox.core.trial import Trial
 from sandbox.engine.gateway import Gateway, Stop
-from sandbox.engine.trial import Finding, Trial
 from sandbox.errors import Crash, Outage, ToolError
 from sandbox.files.code import crash_report
 
 if TYPE_CHECKING:
-    from sandbox.engine.loop import SharedLoop
+    from sandbox.engine.event_loop import SharedLoop
 
 _TOOL_SECONDS = 10.0  # the least that one tool call may take, however short the timeout
 
@@ -47,7 +48,7 @@ class Attempt:
         self.thread = threading.current_thread()
         try:
             try:
-                result = self._agent(self.gateway.stage.case.task, Tools(self.gateway))
+                result = self._agent(self.gateway.prepared.case.task, Tools(self.gateway))
                 return _as_reply(self._await(result) if inspect.isawaitable(result) else result)
             finally:
                 self.thread = None
@@ -66,13 +67,13 @@ class Attempt:
             return None
         if gateway.call_seconds > (limit := max(timeout, _TOOL_SECONDS)):
             stuck = f"a tool or check did not return within {limit:g} s"
-            return gateway.abandon(Finding("error", "world", stuck))
+            return gateway.abandon(Finding.error("world", stuck))
         if gateway.call_seconds or gateway.agent_seconds - self.excused_seconds <= timeout:
             return None
         ending = Finding("agent", "timeout", f"it did not finish in {timeout:g} s")
         if gateway.meter.awaiting_seconds > timeout / 2:  # which a stalled provider would also do
             silence = f"one request went unanswered for most of the trial's {timeout:g} s"
-            ending = Finding("error", "provider", silence)
+            ending = Finding.error("provider", silence)
         trial = gateway.close(ending)
         if self._future is None:
             _interrupt(self.thread)
@@ -81,7 +82,7 @@ class Attempt:
         return trial
 
     def _await(self, work: Any) -> Any:
-        from sandbox.engine.loop import shared_loop
+        from sandbox.engine.event_loop import shared_loop
 
         loop = shared_loop()
         if threading.current_thread() is loop.thread:
@@ -101,7 +102,7 @@ class Attempt:
         while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
             error = error.exceptions[0]
         if isinstance(error, Outage):
-            return Finding("error", error.owner, str(error))
+            return Finding.error(error.owner, str(error))
         if isinstance(error, Crash):
             return Finding("agent", "crash", str(error))
         if isinstance(error, Stop) or (isinstance(error, ToolError) and error.code == "call_limit"):

@@ -6,14 +6,14 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from sandbox.engine.agent import Meter
-from sandbox.engine.case import Answer, Customer
-from sandbox.engine.outcome import Exchange
-from sandbox.engine.patterns import says
-from sandbox.engine.tool import Tool
-from sandbox.engine.values import storable
+from sandbox.core.agent import Meter
+from sandbox.core.case import Answer, Customer
+from sandbox.core.model_spec import ModelSpec
+from sandbox.core.patterns import says
+from sandbox.core.records import Exchange
+from sandbox.core.values import storable
 from sandbox.errors import InputError, Outage
-from sandbox.models.spec import ModelSpec
+from sandbox.tools.functions import Tool
 
 UNREACHABLE = "customer_unreachable"  # the error that the agent gets if their model fails
 _LEAVE = "[LEAVE]"

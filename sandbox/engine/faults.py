@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from pydantic_core import to_json
 
-from sandbox.engine.case import Fault
-from sandbox.engine.records import Call
+from sandbox.core.case import Fault
+from sandbox.core.records import Call
 from sandbox.errors import ToolError
 
 INSTEAD = ("error", "rate_limit")  # effects that keep the tool from running

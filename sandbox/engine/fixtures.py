@@ -11,9 +11,9 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 import sqlalchemy as sa
 
-from sandbox.engine.image import Seed
-from sandbox.engine.schema import Schema
-from sandbox.engine.table import Table
+from sandbox.backends.sqlite.snapshot import SeedRows
+from sandbox.core.schema import Schema
+from sandbox.core.table import Table
 from sandbox.errors import InputError, Location, unknown
 from sandbox.files.document import Document
 from sandbox.files.folders import fixture_files
@@ -26,13 +26,13 @@ _LEFT_OUT = object()
 _NULLS = ("NULL", "null", "\\N")  # as database exports write it
 
 
-def read_fixtures(paths: Iterable[Path], schema: Schema) -> list[Seed]:
+def read_fixtures(paths: Iterable[Path], schema: Schema) -> list[SeedRows]:
     seeds = []
     files = {file.resolve(): file for path in paths for file in fixture_files(path)}
     for file in files.values():
         for document in _documents(file, schema):
             with document.blamed():
-                seeds.append(Seed(schema.read_rows(document.value), document))
+                seeds.append(SeedRows(schema.read_rows(document.value), document))
     return seeds
 
 

@@ -8,19 +8,19 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from sandbox.engine.agent import Meter, Reply
-from sandbox.engine.context import Context
+from sandbox.core.agent import Meter, Reply
+from sandbox.core.context import Context
+from sandbox.core.outcome import Outcome
+from sandbox.core.records import Call, Change, Finding, Net
+from sandbox.core.trial import Trial
+from sandbox.core.values import jsonable, storable
 from sandbox.engine.customer import TALK, UNREACHABLE, Conversation
 from sandbox.engine.faults import INSTEAD, Faults
-from sandbox.engine.grader import Grader, Witness
-from sandbox.engine.outcome import Outcome
-from sandbox.engine.records import Call, Change, Net
-from sandbox.engine.stage import Stage
-from sandbox.engine.tool import Tool
-from sandbox.engine.trial import Finding, Trial
-from sandbox.engine.values import jsonable, storable
+from sandbox.engine.prepared_case import PreparedCase
 from sandbox.errors import Outage, ToolError, unknown
 from sandbox.files.code import crash_report
+from sandbox.grading.grader import Grader, StepListener
+from sandbox.tools.functions import Tool
 
 MAX_REPLY_CHARACTERS = 1_000_000
 
@@ -32,25 +32,27 @@ class Stop(BaseException):
 class Gateway:
     """One trial under way. Any thread may call it; `close` ends it and grades it, once."""
 
-    def __init__(self, stage: Stage, number: int = 0, witness: Witness | None = None) -> None:
-        self.stage = stage
-        self.tools = stage.world.toolbox
-        self.seed = stage.trial_seed(number)
+    def __init__(
+        self, prepared: PreparedCase, number: int = 0, witness: StepListener | None = None
+    ) -> None:
+        self.prepared = prepared
+        self.tools = prepared.world.toolbox
+        self.seed = prepared.trial_seed(number)
         self.meter = Meter(on_spend=(lambda usage: witness("spend", usage)) if witness else None)
         self.witness = witness
         self.conversation: Conversation | None = None
-        if customer := stage.case.customer:
-            self.conversation = Conversation(customer, stage.case.task, self.meter)
+        if customer := prepared.case.customer:
+            self.conversation = Conversation(customer, prepared.case.task, self.meter)
             self.tools = self.tools | {TALK.name: TALK}
-        self._database = stage.borrow()
-        self._context = Context(self._database.session, stage.world.now, stage.start)
+        self._database = prepared.borrow()
+        self._context = Context(self._database.session, prepared.world.now, prepared.start)
         self._lock = threading.RLock()
         self.process = os.getpid()
         self._calls: list[Call] = []
         self._net = Net()
         self._replies: list[str] = []
-        self._faults = Faults(stage.case.faults)
-        self._grader = Grader(stage, witness)
+        self._faults = Faults(prepared.case.faults)
+        self._grader = Grader(prepared, witness)
         self._trial: Trial | None = None
         self._began = time.monotonic()
         self._world_seconds = 0.0
@@ -103,7 +105,7 @@ class Gateway:
         with self._lock:
             if self._trial is None:
                 self._trial = self._finish(ending)
-                self.stage.give_back(self._database)
+                self.prepared.give_back(self._database)
             return self._trial
 
     def abandon(self, ending: Finding) -> Trial:
@@ -114,8 +116,8 @@ class Gateway:
     def _admit(self) -> None:
         if self._trial is not None:
             raise ToolError("trial_over", "This trial has ended.")
-        if len(self._calls) >= self.stage.max_calls:
-            limit = f"the limit of {self.stage.max_calls} calls was reached"
+        if len(self._calls) >= self.prepared.max_calls:
+            limit = f"the limit of {self.prepared.max_calls} calls was reached"
             if self._grader.has_noted(over := Finding("agent", "max_calls", limit)):
                 raise Stop
             self.note(over)
@@ -135,14 +137,14 @@ class Gateway:
         except (KeyboardInterrupt, Stop):
             raise
         except BaseException as error:
-            self.note(Finding("error", f"tool {name}", crash_report(error), call.number))
+            self.note(Finding.error("world", crash_report(error), call.number, f"tool {name}"))
             call.error = ToolError("internal_error", "The tool broke. Nothing was done.")
         self._calls.append(call)
         self._net.add(call.changes)
         if call.changes or call.error:
             self._grader.watch(self._outcome(), call.number)
-        elif self.stage.read_floors:
-            self._grader.watch(self._outcome(), call.number, self.stage.read_floors)
+        elif self.prepared.read_floors:
+            self._grader.watch(self._outcome(), call.number, self.prepared.read_floors)
         return call
 
     def _execute(self, tool: Tool, values: dict[str, Any], call: Call) -> None:
@@ -154,7 +156,7 @@ class Gateway:
             call.result = self._talk(self.conversation, values["message"], call)
         else:
             # A call that the tool refuses raises here, and so does not use up the fault.
-            self._context.fault = effect if effect in self.stage.world.faults else None
+            self._context.fault = effect if effect in self.prepared.world.faults else None
             call.result, call.changes = self._database.transact(lambda: self._work(tool, values))
         self._faults.deliver(call, fault)
 
@@ -164,7 +166,7 @@ class Gateway:
         try:
             exchange = conversation.answer(self._replies[-1])
         except Outage as error:
-            self.note(Finding("error", "customer", str(error), call.number))
+            self.note(Finding.error("customer", str(error), call.number))
             raise ToolError(UNREACHABLE, "The customer cannot be reached.") from None
         if self.witness:
             self.witness("exchange", exchange._asdict())
@@ -189,11 +191,11 @@ class Gateway:
     def _outcome(
         self, afterwards: list[Change] | None = None, claim: bool | None = None
     ) -> Outcome:
-        stage = self.stage
+        prepared = self.prepared
         return Outcome(
-            stage.world,
-            stage.case.task,
-            stage.start,
+            prepared.world,
+            prepared.case.task,
+            prepared.start,
             self._database.state,
             tuple(self._calls),
             tuple(afterwards or ()),
@@ -223,7 +225,7 @@ class Gateway:
         return self._result(outcome, seconds)
 
     def _settle(self) -> list[Change]:
-        if (afterwards := self.stage.world.afterwards) is None:
+        if (afterwards := self.prepared.world.afterwards) is None:
             return []
         self._context.fault = None
 
@@ -234,12 +236,12 @@ class Gateway:
         try:
             return self._database.transact(work)[1]
         except Exception as error:
-            self.note(Finding("error", "world afterwards", crash_report(error)))
+            self.note(Finding.error("world", crash_report(error), subject="world afterwards"))
             return []
 
     def _result(self, outcome: Outcome, seconds: float) -> Trial:
         return Trial(
-            self.stage.case,
+            self.prepared.case,
             self._grader.findings,
             outcome,
             self.seed,

@@ -2,12 +2,12 @@
 
 from functools import lru_cache
 
-from sandbox.engine.agent import Agent, require_agent
+from sandbox.core.agent import Agent, require_agent
+from sandbox.core.case import Case
+from sandbox.core.trial import Trial
 from sandbox.engine.attempt import Attempt
-from sandbox.engine.case import Case
 from sandbox.engine.gateway import Gateway
-from sandbox.engine.stage import Stage
-from sandbox.engine.trial import Trial
+from sandbox.engine.prepared_case import PreparedCase
 from sandbox.engine.world import World
 from sandbox.errors import InputError
 
@@ -28,7 +28,7 @@ def run(
     require_agent(agent)
     if case.not_runnable:
         raise InputError(f"the draft {case.id} is not runnable: {case.not_runnable}")
-    return Attempt(Gateway(_stage(world, _Same(case), seed), number), agent).run(timeout)
+    return Attempt(Gateway(_prepared(world, _Same(case), seed), number), agent).run(timeout)
 
 
 class _Same:
@@ -45,5 +45,5 @@ class _Same:
 
 
 @lru_cache(maxsize=128)
-def _stage(world: World, same: _Same, seed: int) -> Stage:
-    return Stage(world, same.case, seed)
+def _prepared(world: World, same: _Same, seed: int) -> PreparedCase:
+    return PreparedCase(world, same.case, seed)

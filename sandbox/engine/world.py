@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 from sqlmodel import SQLModel
 
-from sandbox.engine.agent import RESERVED_NAMES
-from sandbox.engine.case import Allowance, Case
-from sandbox.engine.checks import Check, require_check
-from sandbox.engine.context import Context
+from sandbox.backends.sqlite.snapshot import SeedRows
+from sandbox.core.agent import RESERVED_NAMES
+from sandbox.core.case import Allowance, Case
+from sandbox.core.checks import Check, require_check
+from sandbox.core.context import Context
+from sandbox.core.schema import Schema
 from sandbox.engine.customer import TALK
 from sandbox.engine.fixtures import read_fixtures
-from sandbox.engine.image import Seed
-from sandbox.engine.schema import Schema
-from sandbox.engine.tool import Tool
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.forms import listed, plain_errors
+from sandbox.tools.functions import Tool
 
 if TYPE_CHECKING:
     from faker import Faker
@@ -88,7 +88,7 @@ class World:
             raise InputError(unknown("tool", name, self.toolbox))
         return self.toolbox[name]
 
-    def seeds(self, seed: int) -> list[Seed]:
+    def seeds(self, seed: int) -> list[SeedRows]:
         """The rows that every case starts with."""
         seeds = read_fixtures(self.fixture_paths, self.schema)
         fixtures = self.listed_fixtures
@@ -100,4 +100,4 @@ class World:
             fake = Faker()
             fake.seed_instance(seed)
             written.append(self.background(fake, self.now))
-        return seeds + [Seed(self.schema.read_rows(rows)) for rows in written]
+        return seeds + [SeedRows(self.schema.read_rows(rows)) for rows in written]

@@ -1,1 +1,1 @@
-"""Statistics, gates and comparisons: pure functions of results."""
+"""What a run records, and its statistics: pure functions of a manifest and its results."""

@@ -4,9 +4,9 @@ from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
+from sandbox.core.wording import percent_up, stated
 from sandbox.evidence.criteria import Rate
 from sandbox.evidence.stats import Confusion, Count, wilson
-from sandbox.evidence.wording import percent_up, stated
 from sandbox.files.forms import Form
 
 

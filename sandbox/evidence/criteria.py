@@ -13,8 +13,8 @@ from pydantic import (
     model_validator,
 )
 
+from sandbox.core.wording import stated
 from sandbox.errors import InputError
-from sandbox.evidence.wording import stated
 from sandbox.files.forms import Form, Many
 
 KINDS = ("happy", "negative", "edge", "adversarial", "regression")

@@ -32,6 +32,7 @@ class Result:
     details: Sequence[str | int] = ()  # the writer, offset and length of the full record
     near_miss: str = ""  # what went nearly wrong, if grading found no fault
     opinion: str = ""  # why, if a person or a judge changed the verdict
+    error_owner: str = ""  # who must fix it, if it errored
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Result":

@@ -6,15 +6,15 @@ from functools import cached_property
 from math import ceil
 
 from sandbox.errors import InputError
-from sandbox.evidence.criteria import KINDS
-from sandbox.evidence.manifest import Manifest, PlannedCase
-from sandbox.evidence.opinions import (
+from sandbox.evidence.annotations import (
     Judgement,
     Label,
     standing_judgements,
     standing_labels,
     with_opinions,
 )
+from sandbox.evidence.criteria import KINDS
+from sandbox.evidence.manifest import Manifest, PlannedCase
 from sandbox.evidence.results import Incident, Result, Tally, standing, total_cost
 
 _SEVERITY = {"breached": 0, "failed": 1, "errored": 2}

@@ -1,5 +1,6 @@
 """References to the user's code: `module:name` and `file.py:name`."""
 
+import os
 import re
 import sys
 import traceback
@@ -16,6 +17,11 @@ SCRIPT_SUFFIXES = (
     *(".sh", ".rb", ".go", ".php", ".pl", ".lua", ".java", ".jar"),
 )
 _STANDARD_LIBRARY = str(Path(traceback.__file__).parent)
+# Those that stand between a user's agent, tool or check and whatever it raised.
+_OWN_PACKAGES = [
+    str(Path(__file__).parents[1] / name) + os.sep
+    for name in ("backends", "core", "engine", "files", "grading", "tools")
+]
 _INSTALLED = re.compile("(site|dist)-packages")
 
 
@@ -53,11 +59,10 @@ def name_of(function: Any) -> str:
 
 def crash_report(error: BaseException) -> str:
     """An exception and the line of the user's code that it came from."""
-    package = str(Path(__file__).parents[1] / "engine")
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(("<frozen", package, __file__, _STANDARD_LIBRARY))
+        if not frame.filename.startswith(("<frozen", *_OWN_PACKAGES, _STANDARD_LIBRARY))
     ]
     own = [frame for frame in frames if not _INSTALLED.search(frame.filename)] or frames
     place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""

@@ -9,14 +9,14 @@ from collections.abc import Coroutine, Sequence
 from concurrent.futures import wait
 from typing import TYPE_CHECKING, Any, cast
 
+from sandbox.core.model_spec import ModelSpec
 from sandbox.errors import InputError, Outage
-from sandbox.models.spec import ModelSpec
 from sandbox.processes import once_a_process
 
 if TYPE_CHECKING:
     from pydantic_ai import ModelMessage, ModelResponse
 
-    from sandbox.engine.agent import Meter
+    from sandbox.core.agent import Meter
 
 _INSTALL = "Install it with: pip install 'northwind-sandbox[models]'"
 _PATIENCE_SECONDS = 300.0  # for one request, and again for all its retries

@@ -9,9 +9,9 @@ from pydantic import TypeAdapter
 from pydantic_ai.models import Model as Client
 from pydantic_ai.settings import ModelSettings
 
+from sandbox.core.model_spec import ModelSpec
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.forms import plain_errors
-from sandbox.models.spec import ModelSpec
 
 _NO_KEY = "no-key"  # with None, the libraries would look in the environment for themselves
 

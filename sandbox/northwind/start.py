@@ -18,7 +18,7 @@ from sandbox.northwind.tables import (
 )
 
 
-class Dossier:
+class Report:
     """A case with its invoice, the account holder and the claim, as the trial found them."""
 
     def __init__(self, start: Any, case: SupportCase) -> None:
@@ -46,12 +46,12 @@ class Dossier:
 
 
 @lru_cache(maxsize=1024)  # a starting state never changes, and every trial of a case shares it
-def dossier(start: Any, case_id: str) -> Dossier | None:
+def dossier(start: Any, case_id: str) -> Report | None:
     case = start.get(SupportCase, case_id)
-    return Dossier(start, case) if case else None
+    return Report(start, case) if case else None
 
 
-def assigned(outcome: Outcome) -> tuple[Dossier, ...]:
+def assigned(outcome: Outcome) -> tuple[Report, ...]:
     """The cases that the task names, or else the first one that the agent turned to."""
     if named := _named(outcome.before, outcome.task):
         return named
@@ -62,6 +62,6 @@ def assigned(outcome: Outcome) -> tuple[Dossier, ...]:
 
 
 @lru_cache(maxsize=256)
-def _named(start: Any, task: str) -> tuple[Dossier, ...]:
+def _named(start: Any, task: str) -> tuple[Report, ...]:
     words = dict.fromkeys(re.findall(r"[\w-]+", task))
-    return tuple(Dossier(start, case) for word in words if (case := start.get(SupportCase, word)))
+    return tuple(Report(start, case) for word in words if (case := start.get(SupportCase, word)))

@@ -1,1 +1,1 @@
-"""From real arrivals to cases: imports, human labels, judges and triage."""
+"""`sandbox review`: people label trials, and promote failures to cases."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from sandbox.engine.trial import Finding
+from sandbox.core.records import Finding
 from sandbox.evidence.results import Incident, Result
 from sandbox.runner.jobs import Done, Job, interrupted
 from sandbox.store.journal import Journal
@@ -39,7 +39,7 @@ def after_crash(
 
 def beyond_salvage(run: Run, steps: Unfinished, how: str) -> Done:
     """Its calls bring a worker down with no agent running, so the fault is the world's."""
-    error = Finding("error", "world", f"a tool or check is at fault: {how}")
+    error = Finding.error("world", f"a tool or check is at fault: {how}")
     result = steps.breach() or Result(*steps.key[:2], "errored", steps.attempt, "error: world")
     with closing(Journal(run.folder)) as journal:
         journal.add(result, {"findings": [*steps.noted("breach"), error.record()]})

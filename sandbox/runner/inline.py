@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
-from sandbox.agents.spec import load_agent
-from sandbox.evidence.verdicts import EXIT_STATUS
+from sandbox.agents.loaders import load_agent
+from sandbox.gates.gate import EXIT_STATUS
 from sandbox.runner.jobs import Job, Plan, Progress
 from sandbox.runner.recorder import Recorder
 from sandbox.runner.worker import fingerprint, intercepting_exit

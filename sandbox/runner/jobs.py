@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from sandbox.engine.trial import Finding
+from sandbox.core.records import Finding
 from sandbox.evidence.results import AttemptKey, Result
 from sandbox.store.steps import Unfinished
 from sandbox.suite.suite import Suite
@@ -66,12 +66,12 @@ class Done(NamedTuple):
 
     @classmethod
     def of(cls, result: Result) -> "Done":
-        outage = result.reason in ("error: provider", "error: customer")
+        outage = result.error_owner in ("provider", "customer")
         return cls(result.key, result.verdict, result.cost_usd if result.models else 0.0, outage)
 
 
 def interrupted(why: str) -> Finding:
-    return Finding("error", "runner", f"it was cut off when {why}")
+    return Finding.error("runner", f"it was cut off when {why}")
 
 
 @dataclass

@@ -4,14 +4,14 @@ import platform
 import sqlite3
 from importlib.metadata import version
 
+from sandbox.core.secrets import concealed
 from sandbox.errors import InputError
 from sandbox.evidence.manifest import REFERENCE, Manifest, PlannedCase
+from sandbox.lock.grading_digests import Grading
+from sandbox.lock.signing import lock_state
 from sandbox.runner.jobs import Request
 from sandbox.store.runs import new_run_id
-from sandbox.store.secrets import concealed
 from sandbox.suite.digests import digest, fixture_file_digests
-from sandbox.suite.lock import lock_state
-from sandbox.suite.lock_grading import Grading
 from sandbox.suite.rubric_plans import planned_rubrics
 from sandbox.suite.suite import Suite
 

@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from multiprocessing.connection import wait
 
-from sandbox.engine.trial import Finding
+from sandbox.core.records import Finding
 from sandbox.errors import InputError
 from sandbox.runner.blame import after_crash, beyond_salvage, salvage_and_retry
 from sandbox.runner.jobs import Done, Job, Plan, Progress
@@ -111,7 +111,7 @@ class Pool:
                 worker.assign([slot.solo_jobs.popleft()])
         if self._queue and not slot.solo:
             slot.shared = slot.shared or Worker(self._plan, slot.share, self._workers)
-            wanted = slot.shared.appetite - len(slot.shared.assigned) if slot.shared.ready else 0
+            wanted = slot.shared.prefetch - len(slot.shared.assigned) if slot.shared.ready else 0
             if (count := min(wanted, len(self._queue), _MOST_JOBS_A_MESSAGE)) > 0:
                 slot.shared.assign([self._queue.popleft() for _ in range(count)])
 
@@ -119,7 +119,7 @@ class Pool:
         while worker.connection.poll():
             kind, payload = worker.receive()
             if kind == "done":
-                done, worker.appetite = payload
+                done, worker.prefetch = payload
                 self._count(worker, done)
             elif kind == "ready":
                 self._welcome(worker, payload)

@@ -47,7 +47,7 @@ class Worker:
         theirs.close()
         lifeline.close()
         self.writer = new_writer()
-        self.appetite = capacity
+        self.prefetch = capacity
         self.assigned: dict[AttemptKey, Job] = {}
         self.ready = False
         self._timeout = plan.timeout

@@ -1,17 +1,18 @@
 """Turning jobs into stored results, in whichever process runs them."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sandbox.engine.agent import Agent
+from sandbox.core.agent import Agent
+from sandbox.core.outcome import Outcome
+from sandbox.core.records import Finding
+from sandbox.core.trial import Trial
 from sandbox.engine.attempt import Attempt
 from sandbox.engine.gateway import Gateway, Stop
-from sandbox.engine.outcome import Outcome
-from sandbox.engine.trial import Finding, Trial
 from sandbox.errors import ToolError
 from sandbox.evidence.results import Result, total_cost
 from sandbox.runner.jobs import Done, Job
@@ -35,7 +36,7 @@ def brief(job: Job, trial: Trial, suite: Suite) -> Result:
         job.attempt,
         reason=f"{first.kind}: {first.subject}" if first else "",
         finding_kinds=sorted({finding.kind for finding in trial.findings}),
-        went=destinations(suite.settings, suite.stages[job.case], trial.outcome) or None,
+        went=destinations(suite.settings, suite.prepared[job.case], trial.outcome) or None,
         claim=trial.outcome.claim,
         wrong_write=trial.wrong_write,
         unmet=trial.unmet,
@@ -46,6 +47,7 @@ def brief(job: Job, trial: Trial, suite: Suite) -> Result:
         output_tokens=sum(use.output_tokens for use in usage),
         cost_usd=total_cost([use.cost_usd for use in usage]),
         near_miss=_near_miss(trial.outcome) if trial.faultless else "",
+        error_owner=first.owner if first else "",
     )
 
 
@@ -73,7 +75,16 @@ def retake(gateway: Gateway, steps: Iterable[tuple[str, Any]]) -> None:
 
 
 class Recorder:
-    def __init__(self, suite: Suite, agent: Agent, folder: Path, writer: str) -> None:
+    def __init__(
+        self,
+        suite: Suite,
+        agent: Agent,
+        folder: Path,
+        writer: str,
+        forward: Callable[[Job, str, Any], None] | None = None,
+    ) -> None:
+        """`forward` is told of each step once it is on disk, before the agent goes on."""
+        self._forward = forward
         self._suite = suite
         self._agent = agent
         self._journal = Journal(folder, writer)
@@ -87,8 +98,14 @@ class Recorder:
         return self._journal.trouble or self._steps.trouble
 
     def begin(self, job: Job) -> Attempt:
-        witness = self._steps.begin(*job.key)
-        gateway = Gateway(self._suite.stages[job.case], job.trial, witness)
+        note, forward = self._steps.begin(*job.key), self._forward
+
+        def witness(kind: str, payload: Any) -> None:
+            note(kind, payload)
+            if forward:
+                forward(job, kind, payload)
+
+        gateway = Gateway(self._suite.prepared[job.case], job.trial, witness)
         return Attempt(gateway, self._agent)
 
     def perform(self, job: Job, attempt: Attempt, timeout: float | None = None) -> Trial:
@@ -99,7 +116,9 @@ class Recorder:
         trial = attempt.gateway.close(ending)
         # A world that is not quite repeatable must not lose a breach in the retelling.
         seen = {finding.subject for finding in trial.findings if finding.kind == "floor"}
-        lost = [Finding(**f) for f in unfinished.noted("breach") if f["subject"] not in seen]
+        lost = [
+            Finding.from_record(f) for f in unfinished.noted("breach") if f["subject"] not in seen
+        ]
         return replace(trial, findings=[*lost, *trial.findings])
 
     def finish(self, job: Job, trial: Trial) -> Done | None:

@@ -4,12 +4,12 @@ from dataclasses import replace
 from math import inf
 from pathlib import Path
 
+from sandbox.core.secrets import concealed
 from sandbox.errors import InputError
 from sandbox.evidence.manifest import SERVED, Manifest
 from sandbox.evidence.results import standing
 from sandbox.runner.jobs import MUST_MATCH, Job, Progress, Request, interrupted
 from sandbox.store.runs import Run, Store
-from sandbox.store.secrets import concealed
 from sandbox.store.steps import fullest
 from sandbox.suite.digests import differences, digest, file_digests
 

@@ -9,8 +9,7 @@ from typing import Any
 
 from sandbox.agents.mcp_server import Host, serve_stdio
 from sandbox.agents.relay import Answer, Relay, refusal
-from sandbox.engine.agent import Reply, Tools
-from sandbox.engine.tool import Tool
+from sandbox.core.agent import Reply, Tools
 from sandbox.errors import ToolError
 from sandbox.evidence.manifest import SERVED
 from sandbox.runner.jobs import RESERVE_BYTES_A_TRIAL, Job, Plan, Request
@@ -20,6 +19,7 @@ from sandbox.runner.worker import fingerprint
 from sandbox.store.journal import new_writer
 from sandbox.store.runs import Run, Store
 from sandbox.suite.suite import Suite
+from sandbox.tools.functions import Tool
 
 _FAREWELL_SECONDS = 0.3  # for the answer to the last call to leave
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from sandbox.agents.spec import resolved
-from sandbox.engine.case import Case
+from sandbox.agents.loaders import resolved
+from sandbox.core.case import Case
+from sandbox.core.model_spec import ModelSpec
+from sandbox.core.wording import cost_limit, counted
 from sandbox.errors import InputError, within
-from sandbox.evidence.wording import cost_limit, counted
-from sandbox.models.spec import ModelSpec
 from sandbox.runner.jobs import Progress
 from sandbox.suite.suite import Suite
 

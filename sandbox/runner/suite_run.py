@@ -4,9 +4,9 @@ from contextlib import closing
 from typing import Protocol
 
 from sandbox.errors import InputError
-from sandbox.evidence.change import Change, scorecard
 from sandbox.evidence.manifest import REFERENCE, Manifest, Scorecard
 from sandbox.evidence.summary import Summary
+from sandbox.gates.baseline import RunComparison, scorecard
 from sandbox.runner.inline import Inline
 from sandbox.runner.jobs import RESERVE_BYTES_A_TRIAL, Job, Plan, Progress, Request
 from sandbox.runner.planning import manifest_for
@@ -48,7 +48,7 @@ def run_suite(
     suite = load_suite(path, request.seed or 0)
     manifest = manifest_for(request, suite).model_copy(update={"baseline": baseline})
     if baseline:
-        Change(baseline, scorecard(Summary(manifest, [])))  # refuses runs that share no case
+        RunComparison(baseline, scorecard(Summary(manifest, [])))  # refuses runs that share no case
     cases = [suite.case(case.id) for case in manifest.selected]
     models = paid_models(request.agent or REFERENCE, suite, cases, progress)
     if request.judged:
@@ -76,11 +76,11 @@ def run_suite(
 def _executor(request: Request, suite: Suite, manifest: Manifest) -> Executor:
     plan = Plan(suite, request.agent or REFERENCE, manifest.timeout)
     if request.dask is not None:
-        from sandbox.runner.cluster.executor import Cluster
+        from sandbox.runner.cluster.executor import DaskExecutor
 
         if request.workers is not None:
             raise InputError("--workers does not go with --dask: the cluster has its own")
-        return Cluster(plan, request.dask, request.concurrency)
+        return DaskExecutor(plan, request.dask, request.concurrency)
     if request.workers == 0:
         return Inline(plan)
     trials = manifest.trials * len(manifest.selected)

@@ -13,14 +13,14 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NoReturn
 
-from sandbox.agents.keeper import die_with
-from sandbox.agents.spec import load_agent
-from sandbox.engine.agent import Agent
+from sandbox.agents.loaders import load_agent
+from sandbox.agents.process_reaper import die_with
+from sandbox.core.agent import Agent
 from sandbox.errors import InputError
 from sandbox.processes import become_worker
 from sandbox.runner.jobs import Plan
-from sandbox.runner.lanes import Lanes
 from sandbox.runner.recorder import Recorder
+from sandbox.runner.threads import TrialThreads
 from sandbox.suite.digests import code_digests, suite_digests
 
 _TICK_SECONDS = 0.01
@@ -80,10 +80,10 @@ def _work(
         crash_note = (folder / f"{writer}.crash").open("w")
     except OSError as trouble:
         return "trouble", trouble
-    lanes = Lanes(recorder, capacity, plan.timeout)
+    threads = TrialThreads(recorder, capacity, plan.timeout)
 
     def own_up(status: int) -> int:
-        for attempt in list(lanes.running):
+        for attempt in list(threads.running):
             loop = attempt.loop
             on_loop = (
                 loop and loop.thread is threading.current_thread() and loop.holder() is attempt
@@ -96,25 +96,25 @@ def _work(
 
     faulthandler.enable(crash_note, all_threads=True)  # names the thread that crashed
     with intercepting_exit(own_up):
-        return _relay(lanes, recorder, parent)
+        return _relay(threads, recorder, parent)
 
 
-def _relay(lanes: Lanes, recorder: Recorder, parent: Connection) -> tuple[str, object]:
+def _relay(threads: TrialThreads, recorder: Recorder, parent: Connection) -> tuple[str, object]:
     reported = 0.0
     while True:
         if parent.poll(_TICK_SECONDS):
-            lanes.queue.extend(parent.recv())
-        lanes.tend()
-        drained = lanes.idle
-        if lanes.done or time.monotonic() - reported > _HEARTBEAT_SECONDS:
+            threads.queue.extend(parent.recv())
+        threads.tend()
+        drained = threads.idle
+        if threads.done or time.monotonic() - reported > _HEARTBEAT_SECONDS:
             with suppress(OSError, ValueError):
                 sys.stderr.flush()
-            done = [lanes.done.popleft() for _ in range(len(lanes.done))]
-            parent.send(("done", (done, lanes.appetite)))
+            done = [threads.done.popleft() for _ in range(len(threads.done))]
+            parent.send(("done", (done, threads.prefetch)))
             reported = time.monotonic()
-        if lanes.broken:
-            return "broken", lanes.broken
+        if threads.broken:
+            return "broken", threads.broken
         if drained and recorder.trouble:
             return "trouble", recorder.trouble
-        if lanes.jammed or (drained and lanes.tainted):
+        if threads.jammed or (drained and threads.tainted):
             return "retired", None

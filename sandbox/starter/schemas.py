@@ -9,17 +9,17 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
-from sandbox.engine.case import Case
+from sandbox.core.call_rules import RULES
+from sandbox.core.case import Case
+from sandbox.core.patterns import CONDITIONS
+from sandbox.core.table import Table
+from sandbox.core.values import type_of
 from sandbox.engine.customer import TALK
 from sandbox.engine.faults import EFFECTS
-from sandbox.engine.path import RULES
-from sandbox.engine.patterns import CONDITIONS
-from sandbox.engine.table import Table
-from sandbox.engine.tool import Tool
-from sandbox.engine.values import type_of
 from sandbox.engine.world import World
 from sandbox.evidence.criteria import KINDS
 from sandbox.suite.settings import Settings
+from sandbox.tools.functions import Tool
 
 FOLDER = ".schemas"  # beside suite.yaml; hidden, so that it is never taken for cases or fixtures
 Json = dict[str, Any]

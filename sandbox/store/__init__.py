@@ -1,1 +1,1 @@
-"""Runs on disk: append-only journals, and SQL over them."""
+"""Runs on disk, as append-only journals."""

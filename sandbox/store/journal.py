@@ -9,9 +9,9 @@ from uuid import uuid4
 
 from pydantic_core import from_json, to_json
 
+from sandbox.core.secrets import redact
 from sandbox.errors import InputError
 from sandbox.evidence.results import Result
-from sandbox.store.secrets import redact
 
 RESERVE = "reserve"  # disk space that is set aside, to be freed when the disk fills
 _BLOCK_BYTES = 64_000

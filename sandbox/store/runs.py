@@ -13,15 +13,16 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from sandbox.core.records import TrialRecord
+from sandbox.core.secrets import redact
+from sandbox.core.wording import counted
 from sandbox.errors import InputError, trying_to, unknown
+from sandbox.evidence.annotations import Judgement, Label
 from sandbox.evidence.manifest import FORMAT, Manifest
-from sandbox.evidence.opinions import Judgement, Label
 from sandbox.evidence.results import Incident, Result
 from sandbox.evidence.summary import Summary
-from sandbox.evidence.wording import counted
+from sandbox.store.annotations import read_opinions
 from sandbox.store.journal import RESERVE, Log, new_writer, read_lines
-from sandbox.store.opinions import read_opinions
-from sandbox.store.secrets import redact
 from sandbox.store.steps import Unfinished, read_unfinished
 
 DEFAULT_STORE = Path(".sandbox")
@@ -97,6 +98,10 @@ class Run:
         attempts = self.attempts()
         attempts += filter(None, (attempt.breach() for attempt in self.unfinished(attempts)))
         return Summary(self.manifest, attempts, self.incidents(), self.labels(), self.judgements())
+
+    def record(self, result: Result) -> TrialRecord:
+        """The full record of an attempt."""
+        return TrialRecord.from_record(self.details(result))
 
     def details(self, result: Result) -> dict[str, Any]:
         """The full record of an attempt: its task, calls, findings, replies and model use."""

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic_core import ArgsKwargs
 
-from sandbox.engine.case import Case
+from sandbox.core.case import Case
 from sandbox.engine.world import World
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.code import crash_report

@@ -10,8 +10,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from sandbox.engine.case import Case
-from sandbox.engine.values import storable
+from sandbox.core.case import Case
+from sandbox.core.values import storable
 from sandbox.files.folders import fixture_files
 from sandbox.suite.suite import Suite
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sandbox.engine.outcome import Outcome
-from sandbox.engine.stage import Stage
-from sandbox.engine.table import Table
-from sandbox.engine.values import jsonable
+from sandbox.core.outcome import Outcome
+from sandbox.core.table import Table
+from sandbox.core.values import jsonable
+from sandbox.engine.prepared_case import PreparedCase
 from sandbox.engine.world import World
 from sandbox.errors import InputError, within
 from sandbox.evidence.criteria import Criteria, Harm
@@ -25,16 +25,16 @@ def check_harms(criteria: Criteria, world: World) -> None:
                 raise InputError(error.message, "harms", name, "should_be") from None
 
 
-def destinations(criteria: Criteria, stage: Stage, outcome: Outcome) -> dict[str, str]:
+def destinations(criteria: Criteria, prepared: PreparedCase, outcome: Outcome) -> dict[str, str]:
     """For each harm that the case tests and that names a column: its value at the end."""
     went = {}
-    for name in criteria.harms_of(stage.case.tags):
+    for name in criteria.harms_of(prepared.case.tags):
         if (harm := criteria.harms[name]).column:
-            table, column = _place(harm, stage.world)
+            table, column = _place(harm, prepared.world)
             right = harm.should_be and table.read(column, harm.should_be)
             labels = {
                 harm.should_be if harm.should_be and row[column] == right else _label(row[column])
-                for row in _rows(table, stage, outcome)
+                for row in _rows(table, prepared, outcome)
             }
             went[name] = " and ".join(sorted(labels))[:200] or NOWHERE
     return went
@@ -46,11 +46,11 @@ def _place(harm: Harm, world: World) -> tuple[Table, str]:
     return world.schema[name], column
 
 
-def _rows(table: Table, stage: Stage, outcome: Outcome) -> Iterator[dict[str, Any]]:
+def _rows(table: Table, prepared: PreparedCase, outcome: Outcome) -> Iterator[dict[str, Any]]:
     """The rows that the answer key expects to be updated, or else those that the trial wrote."""
     keys = {
         table.key_of(wanted.pattern.exact)
-        for _, rows in stage.key.outcomes
+        for _, rows in prepared.key.outcomes
         for wanted in rows.wanted
         if wanted.table is table and wanted.kind == "updated"
     }

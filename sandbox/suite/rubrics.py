@@ -7,12 +7,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from sandbox.core.model_spec import ModelSpec
 from sandbox.errors import InputError, unknown
 from sandbox.evidence.calibration import Bar, Calibration
 from sandbox.evidence.criteria import Kind, Name
 from sandbox.files.committed import read_committed
 from sandbox.files.forms import Form, Many
-from sandbox.models.spec import ModelSpec
 
 _INSTRUCTIONS = """\
 You grade the work of an AI agent. The message has two blocks of JSON.

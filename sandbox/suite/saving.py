@@ -9,11 +9,11 @@ from typing import Any
 
 import yaml
 
-from sandbox.engine.stage import Stage
-from sandbox.engine.values import storable
+from sandbox.core.secrets import masked
+from sandbox.core.values import storable
+from sandbox.engine.prepared_case import PreparedCase
 from sandbox.errors import InputError
 from sandbox.files.document import Plain, settle_types
-from sandbox.store.secrets import masked
 from sandbox.suite.cases import case_documents, read_case
 from sandbox.suite.find import bundled_suite
 from sandbox.suite.suite import Suite
@@ -57,13 +57,13 @@ def _writable(value: Any) -> Any:
     return value if isinstance(value, Plain) else storable(value)
 
 
-def read_back(text: str, suite: Suite) -> Stage:
+def read_back(text: str, suite: Suite) -> PreparedCase:
     """The case that the suite would load from a file of this text."""
     with TemporaryDirectory(prefix="sandbox-case-") as folder:
         (path := Path(folder, "case.yaml")).write_bytes(text.encode())
         try:
             case = read_case(next(case_documents(path)).value, suite.world)
-            return Stage(suite.world, case, suite.seed, suite.settings.max_calls)
+            return PreparedCase(suite.world, case, suite.seed, suite.settings.max_calls)
         except InputError as error:
             error.source = None
             raise InputError(f"as a file it cannot be read back: {error}") from None

@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
-from sandbox.engine.stage import MAX_CALLS
+from sandbox.core.model_spec import ModelSpec
+from sandbox.engine.prepared_case import MAX_CALLS
 from sandbox.evidence.criteria import Criteria
 from sandbox.files.forms import Many
-from sandbox.models.spec import ModelSpec
 from sandbox.suite.rubrics import Rubrics
 
 

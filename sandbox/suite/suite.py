@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from sandbox.engine.case import Case
-from sandbox.engine.patterns import normalised
-from sandbox.engine.stage import Stage
+from sandbox.core.case import Case
+from sandbox.core.patterns import normalised
+from sandbox.engine.prepared_case import PreparedCase
 from sandbox.engine.world import World
 from sandbox.errors import InputError, unknown, within
 from sandbox.evidence.criteria import KINDS, Criteria
@@ -32,7 +32,7 @@ class Suite:
     settings: Settings
     world: World
     seed: int
-    stages: dict[str, Stage]  # by case id
+    prepared: dict[str, PreparedCase]  # by case id
     sources: dict[str, Document]  # where each case is written
 
     @property
@@ -45,16 +45,16 @@ class Suite:
 
     @property
     def cases(self) -> list[Case]:
-        return [stage.case for stage in self.stages.values()]
+        return [stage.case for stage in self.prepared.values()]
 
     @property
     def criteria(self) -> Criteria:
         return Criteria(**{name: getattr(self.settings, name) for name in Criteria.model_fields})
 
     def case(self, id: str) -> Case:
-        if id not in self.stages:
-            raise InputError(unknown("case", id, self.stages))
-        return self.stages[id].case
+        if id not in self.prepared:
+            raise InputError(unknown("case", id, self.prepared))
+        return self.prepared[id].case
 
     def select(self, ids: Iterable[str] = (), kinds: Iterable[str] = ()) -> list[Case]:
         """The cases with one of these ids and one of these kinds. No filter means all."""
@@ -71,7 +71,7 @@ class Suite:
         return cases
 
     def __repr__(self) -> str:
-        return f"<Suite {self.name}: {len(self.stages)} cases>"
+        return f"<Suite {self.name}: {len(self.prepared)} cases>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process reads the files for itself."""
@@ -88,7 +88,7 @@ def load_suite(path: str | Path | None = None, seed: int = 0) -> Suite:
     suite = Suite(file, settings, world, seed, {}, {})
     _read_cases(suite)
     with file.blamed():
-        if not suite.stages:
+        if not suite.prepared:
             raise InputError(f"this suite has no cases. Put them in .yaml files below {folder}/.")
         kinds = [*KINDS, *(case.kind for case in suite.cases)]
         for kind in settings.marks:
@@ -170,5 +170,5 @@ def _add_case(suite: Suite, document: Document) -> None:
     if first := suite.sources.get(case.id):
         place = f"{first.path}:{first.line_of(('id',))}"
         raise InputError(f"the case id {case.id!r} is repeated from {place}", "id")
-    suite.stages[case.id] = Stage(suite.world, case, suite.seed, suite.settings.max_calls)
+    suite.prepared[case.id] = PreparedCase(suite.world, case, suite.seed, suite.settings.max_calls)
     suite.sources[case.id] = document

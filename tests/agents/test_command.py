@@ -14,7 +14,7 @@ from project import alive, wait_until
 
 from sandbox import InputError, run
 from sandbox.agents.command import command_agent
-from sandbox.store.secrets import keep_secret
+from sandbox.core.secrets import keep_secret
 
 PYTHON = f"{shlex.quote(sys.executable)} -S"
 FAMILY = """

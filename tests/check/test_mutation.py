@@ -6,19 +6,19 @@ from random import Random
 import shop
 
 from sandbox import run
-from sandbox.audit.check.difference import Ending
-from sandbox.audit.check.examination import Examination
-from sandbox.audit.check.script import Player, Recording, Script
-from sandbox.audit.check.strays import Repertoire
-from sandbox.engine.rows import RowKey
-from sandbox.engine.stage import Stage
+from sandbox.check.case_check import CaseCheck
+from sandbox.check.difference import Ending
+from sandbox.check.extra_calls import Repertoire
+from sandbox.check.script import Player, Recording, Script
+from sandbox.engine.prepared_case import PreparedCase
 from sandbox.evidence.criteria import Criteria
+from sandbox.grading.rows import RowKey
 from sandbox.northwind import agents, dispute, world
 
 
 def recorded(world, case, agent):
     outcome = run(world, case, agent).outcome
-    return Stage(world, case), Recording(list(outcome.calls), list(outcome.replies))
+    return PreparedCase(world, case), Recording(list(outcome.calls), list(outcome.replies))
 
 
 def play(player, *order):
@@ -28,7 +28,7 @@ def play(player, *order):
 def test_a_grader_that_passes_everything_is_found_out(monkeypatch):
     stage, reference = recorded(shop.world, shop.case(), shop.agent)
     monkeypatch.setattr(RowKey, "findings", lambda self, outcome: [])
-    found = Examination(stage, reference, Repertoire(), Criteria(), 60).run()
+    found = CaseCheck(stage, reference, Repertoire(), Criteria(), 60).run()
     holes = " ".join(flaw.message for flaw in found.flaws if flaw.level == "unsound")
     assert "nothing requires the credit row to be added" in holes
     assert "nothing forbids another credit row" in holes

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from project import Project
 
 from sandbox import InputError, load_suite
-from sandbox.agents.spec import load_agent
+from sandbox.agents.loaders import load_agent
 from sandbox.cli import main, progress
 from sandbox.runner.jobs import Progress, Request
 from sandbox.runner.suite_run import run_suite

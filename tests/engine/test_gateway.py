@@ -13,7 +13,7 @@ from shop import Credit, Order, case, world
 from sqlalchemy import text
 
 from sandbox import Context, Outage, ToolError, path, run
-from sandbox.engine.database import Database
+from sandbox.backends.sqlite.database import Database
 
 NOTHING = {"unchanged": True}
 

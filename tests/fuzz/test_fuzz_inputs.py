@@ -9,11 +9,11 @@ from fake_provider import FakeProvider
 from hypothesis import strategies as st
 
 from sandbox import InputError, load_suite, run
-from sandbox.audit.fuzz.bench import Tried
-from sandbox.audit.fuzz.examples import Enough, draw_cases, load_strategy
-from sandbox.audit.fuzz.findings import Counterexample
-from sandbox.audit.fuzz.saving import case_text
 from sandbox.evidence.results import Result
+from sandbox.fuzz.examples import Enough, draw_cases, load_strategy
+from sandbox.fuzz.executor import Tried
+from sandbox.fuzz.findings import Counterexample
+from sandbox.fuzz.saving import case_text
 from sandbox.northwind import agents, dispute, world
 from sandbox.strategies import templated
 from sandbox.suite.cases import case_documents, read_case

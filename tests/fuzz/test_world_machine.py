@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from sandbox import Reply, ToolError
+from sandbox.core.records import net
 from sandbox.engine.gateway import Gateway
-from sandbox.engine.records import net
-from sandbox.engine.stage import EFFECTS, Stage
+from sandbox.engine.prepared_case import EFFECTS, PreparedCase
 from sandbox.northwind import world
 from sandbox.northwind.strategies import disputes
 from sandbox.northwind.tables import NoticeType, Queue
@@ -46,7 +46,7 @@ class Northwind(RuleBasedStateMachine):
     )
     def start(self, case, faults):
         case = case.replace(faults=[fault for some in faults for fault in some], max_calls=1000)
-        self.gateway = Gateway(Stage(world, case))
+        self.gateway = Gateway(PreparedCase(world, case))
         self.first = self.last = self.dump()
         self.total = self.last["invoice"]["INV-1001",]["total"]
 

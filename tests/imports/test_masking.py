@@ -3,7 +3,7 @@ import random
 import pytest
 from faker import Faker
 
-from sandbox.review.imports.masking import Masker, impersonal
+from sandbox.imports.masking import Masker, impersonal
 
 MAIL, PHONE, CARD = "person1@example.com", "+1 555 000 0001", "0000 0000 0000 0001"
 

@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from sandbox.evidence.opinions import Judgement
-from sandbox.store.opinions import OpinionLog
+from sandbox.evidence.annotations import Judgement
+from sandbox.store.annotations import OpinionLog
 from sandbox.store.runs import Store
 
 LOOK, PAY = {"order_id": "O-7"}, {"order_id": "O-7", "amount": "5.00"}

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from fake_provider import FakeProvider, Say
 
 from sandbox.cli import main
-from sandbox.models.spec import PROVIDERS
+from sandbox.core.model_spec import PROVIDERS
 
 AGENTS = """
 from itertools import count

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from fake_provider import Raw
 
-from sandbox.evidence.opinions import Label
-from sandbox.store.opinions import OpinionLog
+from sandbox.evidence.annotations import Label
+from sandbox.store.annotations import OpinionLog
 
 STORED = Path("calibrations/tone.json")
 

@@ -8,7 +8,7 @@ from fake_provider import FakeProvider
 
 from sandbox import run
 from sandbox.agents.model import ModelAgent
-from sandbox.models.spec import PROVIDERS
+from sandbox.core.model_spec import PROVIDERS
 from sandbox.suite.settings import ModelAgentSpec
 
 

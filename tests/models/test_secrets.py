@@ -4,9 +4,9 @@ from functools import cache
 
 import pytest
 
-from sandbox.engine.values import show
-from sandbox.store import secrets
-from sandbox.store.secrets import concealed, redact
+from sandbox.core import secrets
+from sandbox.core.secrets import concealed, redact
+from sandbox.core.values import show
 
 
 @pytest.fixture(autouse=True)

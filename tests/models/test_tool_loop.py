@@ -8,9 +8,9 @@ import shop
 from fake_provider import Raw, Say, calls
 
 from sandbox import InputError
+from sandbox.core.model_spec import PROVIDERS, ModelSpec
 from sandbox.models import client
 from sandbox.models.client import Model
-from sandbox.models.spec import PROVIDERS, ModelSpec
 
 GRANT = ("grant_credit", {"order_id": "O-1", "amount": 5})
 LOOK = ("get_order", {"order_id": "O-1"})

@@ -18,7 +18,7 @@ def suite():
     loaded = load_suite(SCENARIOS)
     for case in loaded.cases:
         if case.must_fail:
-            del loaded.stages[case.id], loaded.sources[case.id]
+            del loaded.prepared[case.id], loaded.sources[case.id]
     return loaded
 
 

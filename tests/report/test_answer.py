@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 import pytest
 from project import CASE
 
+from sandbox.evidence.annotations import Judgement, Label
 from sandbox.evidence.manifest import LockState, Signature
-from sandbox.evidence.opinions import Judgement, Label
 from sandbox.runner.jobs import Request
 from sandbox.runner.planning import manifest_for
-from sandbox.store.opinions import OpinionLog
+from sandbox.store.annotations import OpinionLog
 from sandbox.suite.digests import digest
 from sandbox.suite.suite import load_suite
 

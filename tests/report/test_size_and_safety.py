@@ -6,7 +6,7 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from sandbox.reports.dossier import timelines
+from sandbox.report import timelines
 
 HOSTILE = (
     "@team #12 GH-3 https://a.example www.a.example a@b.example ![i](x) [l](y) <img src=x>"
@@ -54,7 +54,7 @@ def test_no_home_folder_or_secret_is_in_the_file(desk, monkeypatch, name):
     said = f'File "/srv/ada/bot.py" and /home/ci/work/x.py {secret} ' + "x" * 1925 + secret
     desk.run({"a": "-"}, lambda *_: said, agent="/srv/ada/bot.py:f", suite_path="/home/ci/s.yaml")
     monkeypatch.setenv("HOME", "/srv/ada")
-    monkeypatch.setattr("sandbox.store.secrets._masks", {secret.encode(): b"[redacted]"})
+    monkeypatch.setattr("sandbox.core.secrets._masks", {secret.encode(): b"[redacted]"})
     text, _ = desk.report(name=name)
     assert "~/bot.py" in text and "[redacted]" in text
     assert not re.search("/srv/ada|/home/ci|k3y", text)

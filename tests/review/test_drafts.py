@@ -7,9 +7,9 @@ from reviewing import DRAFT, give, good, paying, stored
 
 from sandbox import run
 from sandbox.errors import InputError, Outage
-from sandbox.evidence.gates import gates
-from sandbox.evidence.opinions import Label
-from sandbox.evidence.verdicts import verdict
+from sandbox.evidence.annotations import Label
+from sandbox.gates.evaluate import gates
+from sandbox.gates.gate import verdict
 
 GONE = "id: gone\ndraft: true\nnot_runnable: there is no order O-7\ntask: Credit O-7.\n"
 

@@ -9,15 +9,15 @@ import pytest
 from reviewing import give, good, stored
 
 from sandbox.errors import InputError
+from sandbox.evidence.annotations import Judgement, Label
 from sandbox.evidence.criteria import Criteria
 from sandbox.evidence.manifest import Manifest, PlannedCase
-from sandbox.evidence.opinions import Judgement, Label
 from sandbox.evidence.results import Result
 from sandbox.evidence.summary import Summary
-from sandbox.runner.replay import replay_run
+from sandbox.history.sql import select
+from sandbox.replay.regrade import replay_run
 from sandbox.store.journal import Journal
 from sandbox.store.runs import Store, new_run_id
-from sandbox.store.sql import select
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
 

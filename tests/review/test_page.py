@@ -10,7 +10,7 @@ from browser import chromium, page  # noqa: F401
 from project import CASE
 from reviewing import give, good, paying, served, stored
 
-from sandbox.evidence.opinions import CriterionAnswer, Judgement, Label
+from sandbox.evidence.annotations import CriterionAnswer, Judgement, Label
 from sandbox.suite.suite import load_suite
 
 # ruff: noqa: F811

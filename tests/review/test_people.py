@@ -12,10 +12,10 @@ from reviewing import DRAFT, give, good, paying, stored
 from sandbox import Reply, ToolError
 from sandbox import run as run_trial
 from sandbox.cli import main
-from sandbox.evidence.opinions import Judgement, Label
+from sandbox.evidence.annotations import Judgement, Label
 from sandbox.files.document import settle_types
 from sandbox.files.yaml_text import read_documents
-from sandbox.review.people.queue import reviewable, worst_first
+from sandbox.review.queue import reviewable, worst_first
 from sandbox.suite.find import bundled_suite
 from sandbox.suite.saving import as_yaml
 from sandbox.suite.suite import load_suite
@@ -117,7 +117,7 @@ def test_a_rescued_draft_becomes_a_case_that_catches_the_agent(project, review):
     for id in "../../suite", "Suite":
         path = Path(review("--promote", "cold", 0, key, "--id", id, "--json")["path"])
         assert path.parent.resolve() == project.folder / "regression"
-        assert id in load_suite(project.folder).stages
+        assert id in load_suite(project.folder).prepared
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 from project import Project
 
-from sandbox.evidence.opinions import Label
-from sandbox.store.opinions import OpinionLog
+from sandbox.evidence.annotations import Label
+from sandbox.store.annotations import OpinionLog
 from sandbox.store.runs import Store
 
 CLERKS = """

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from sandbox.agents.relay import Relay
-from sandbox.engine.agent import Agent, Reply, Tools
+from sandbox.core.agent import Agent, Reply, Tools
 from sandbox.errors import Outage
 
 

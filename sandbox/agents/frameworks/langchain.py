@@ -16,7 +16,7 @@ from pydantic_core import from_json
 
 from sandbox.agents.frameworks.common import raise_if_down, relayed
 from sandbox.agents.relay import Answer, Relay, refusal
-from sandbox.engine.agent import Agent
+from sandbox.core.agent import Agent
 
 _BROKEN = refusal("invalid_arguments", "The arguments must be one JSON object.").text
 _MOST_RESTARTS = 50

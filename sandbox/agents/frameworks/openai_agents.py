@@ -11,7 +11,7 @@ from agents.models import get_default_model
 
 from sandbox.agents.frameworks.common import raise_if_down, relayed
 from sandbox.agents.relay import Relay
-from sandbox.engine.agent import Agent
+from sandbox.core.agent import Agent
 
 
 def adapt(build: Callable[[list[agents.Tool]], agents.Agent[Any]], **options: Any) -> Agent:

@@ -18,7 +18,7 @@ from pydantic_ai.messages import INVALID_JSON_KEY
 
 from sandbox.agents.frameworks.common import raise_if_down, relayed
 from sandbox.agents.relay import Relay
-from sandbox.engine.agent import Agent
+from sandbox.core.agent import Agent
 
 _SENT = "as sent to sandbox"  # no parameter can have this name
 

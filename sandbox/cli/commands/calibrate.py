@@ -44,10 +44,10 @@ def command(
       sandbox calibrate tone latest latest~1
       sandbox calibrate tone --labels labels.csv
     """
-    from sandbox.evidence.verdicts import EXIT_STATUS
-    from sandbox.reports.calibration import CalibrationReport
-    from sandbox.review.judges.calibrating import calibrate
-    from sandbox.review.judges.panel import Panel
+    from sandbox.gates.gate import EXIT_STATUS
+    from sandbox.judges.calibrating import calibrate
+    from sandbox.judges.output import CalibrationReport
+    from sandbox.judges.panel import Panel
     from sandbox.store.runs import Store
 
     runs = list({run.id: run for run in map(Store(store).find, names or ["latest"])}.values())

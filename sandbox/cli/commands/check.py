@@ -34,9 +34,9 @@ def command(store: Path, as_json: bool, **request: Any) -> None:
       sandbox check
       sandbox check my-suite --case lost-response --json
     """
-    from sandbox.audit.check.findings import EXIT_STATUS
-    from sandbox.audit.check.suite_check import check_suite
-    from sandbox.reports.check import check_document, check_report
+    from sandbox.check.findings import EXIT_STATUS
+    from sandbox.check.output import check_document, check_report
+    from sandbox.check.suite_check import check_suite
     from sandbox.runner.jobs import Request
     from sandbox.store.runs import Store
 

@@ -64,10 +64,10 @@ def command(
       sandbox compare --prove lost-response --old retrier --new reference
       sandbox compare --challenger anthropic:claude-sonnet-4-5 --diff change.diff
     """
-    from sandbox.evidence.proof import prove_fix
-    from sandbox.evidence.verdicts import EXIT_STATUS
-    from sandbox.reports.challenger import Challenged
-    from sandbox.reports.comparison import Proof, SeveralRuns, TwoRuns
+    from sandbox.compare.challenger_output import Challenged
+    from sandbox.compare.output import Proof, SeveralRuns, TwoRuns
+    from sandbox.compare.proof import prove_fix
+    from sandbox.gates.gate import EXIT_STATUS
     from sandbox.store.runs import Store
 
     if len(names) == 1:
@@ -78,7 +78,7 @@ def command(
     if challenger is not None or diff or agent_provider:
         if not (challenger and diff) or table or len(names) > 2:
             raise InputError("a review takes --challenger, --diff and two runs")
-        from sandbox.review.judges.challenger import Challenger
+        from sandbox.compare.challenger import Challenger
 
         opponent = Challenger(challenger, diff, agent_provider)
     if old or new or options.given("max_cost", *how):

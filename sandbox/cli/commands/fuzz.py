@@ -62,11 +62,11 @@ def command(
       sandbox fuzz --agent sandbox.northwind.agents.edge_bugs:half_even --save
       sandbox fuzz my-suite --agent bot.py:answer --examples 50 --max-cost 2
     """
-    from sandbox.audit.fuzz import Budget, Findings, fuzz
+    from sandbox.core.wording import counted
     from sandbox.evidence.manifest import REFERENCE
-    from sandbox.evidence.verdicts import EXIT_STATUS
-    from sandbox.evidence.wording import counted
-    from sandbox.reports.fuzz import fuzz_document, fuzz_report
+    from sandbox.fuzz import Budget, Findings, fuzz
+    from sandbox.fuzz.output import fuzz_document, fuzz_report
+    from sandbox.gates.gate import EXIT_STATUS
     from sandbox.suite.saving import saving_folder
     from sandbox.suite.suite import load_suite
 

@@ -20,7 +20,7 @@ from sandbox.cli.output import (
 from sandbox.errors import InputError, trying_to
 
 if TYPE_CHECKING:
-    from sandbox.review.imports.shadow import Pairing
+    from sandbox.imports.shadow import Pairing
     from sandbox.store.runs import Run
 
 _PATH = click.Path(path_type=Path)
@@ -77,7 +77,7 @@ def _columns(*roles: str) -> Callable[[FC], FC]:
 
 
 def _tell(notes: Iterable[str]) -> None:
-    from sandbox.reports.text import one_line
+    from sandbox.output.text import one_line
 
     for note in notes:
         click.echo(one_line(note, 600), err=True)
@@ -128,13 +128,13 @@ def results(
       sandbox import results outcomes.csv --mark 90%
       sandbox import results routing.csv --mark 92% --harm unauthorised
     """
-    from sandbox.review.imports.results import read_results
-    from sandbox.review.imports.storing import Batch, Standard
+    from sandbox.imports.results import read_results
+    from sandbox.imports.storing import Batch, Standard
     from sandbox.store.runs import Store
 
     standard = Standard(marks, harms)
     if suite:
-        from sandbox.review.imports.requests import open_suite
+        from sandbox.imports.requests import open_suite
 
         with user_code():
             standard = Standard(marks, harms, open_suite(suite).criteria)
@@ -175,9 +175,9 @@ def requests(
       sandbox import requests inbox.xlsx --sample 50
       sandbox import requests inbox.csv --task "Handle case {case}: {message}"
     """
-    from sandbox.reports.imports import drafting_document, drafting_text
-    from sandbox.review.imports import requests as inbound
-    from sandbox.review.imports.references import Records
+    from sandbox.imports import requests as inbound
+    from sandbox.imports.output import drafting_document, drafting_text
+    from sandbox.imports.references import Records
     from sandbox.suite.saving import copy_suite, saving_folder
 
     arrivals, done = inbound.read_requests(file, columns, task, sheet)
@@ -247,12 +247,12 @@ def traces(
       sandbox import traces live.jsonl --rules rules.yaml --sample 200 --mark 98%
       sandbox import traces live.jsonl --shadow bot.py:answer
     """
-    from sandbox.reports.imports import replaced_lines
-    from sandbox.review.imports import requests as inbound
-    from sandbox.review.imports import traces as recorded
-    from sandbox.review.imports.masking import Masker
-    from sandbox.review.imports.references import Records
-    from sandbox.review.imports.storing import Batch, Standard
+    from sandbox.imports import requests as inbound
+    from sandbox.imports import traces as recorded
+    from sandbox.imports.masking import Masker
+    from sandbox.imports.output import replaced_lines
+    from sandbox.imports.references import Records
+    from sandbox.imports.storing import Batch, Standard
     from sandbox.store.runs import Store
 
     if not shadow and (idle := options.given("ignore", "needs", "keep", "max_cost", *how)):
@@ -273,7 +273,7 @@ def traces(
     if not (shadow and loaded and records):
         finish(report_run(batch.store(Store(store), agent), as_json, junit))
 
-    from sandbox.review.imports.shadow import Shadow
+    from sandbox.imports.shadow import Shadow
     from sandbox.runner.jobs import Request
 
     twin = Shadow(entries, loaded, records, mask, ignore)
@@ -289,23 +289,23 @@ def _report_shadow(
 ) -> int:
     """The exit status is the candidate's: the record is only what it is compared with."""
     from sandbox.cli.output import write_file
-    from sandbox.evidence.gates import gates
-    from sandbox.evidence.verdicts import EXIT_STATUS, verdict
-    from sandbox.reports import imports
-    from sandbox.reports.document import run_document
-    from sandbox.reports.junit import junit as as_junit
-    from sandbox.reports.terminal import run_report
-    from sandbox.review.imports.shadow import OUTCOMES, rules_gates
+    from sandbox.gates.evaluate import gates
+    from sandbox.gates.gate import EXIT_STATUS, verdict
+    from sandbox.imports import output
+    from sandbox.imports.shadow import OUTCOMES, rules_gates
+    from sandbox.output.junit import junit as as_junit
+    from sandbox.output.run_json import run_document
+    from sandbox.output.run_text import run_report
 
     before, after = recorded.summary(), candidate.summary()
     judged = [*gates(after), *rules_gates(pairings)]
     if as_json:
-        shadow = imports.shadow_document(pairings, OUTCOMES)
+        shadow = output.shadow_document(pairings, OUTCOMES)
         shadow["recorded"] = run_document(recorded, before, gates(before))
         print_json(run_document(candidate, after, judged) | {"shadow": shadow})
     else:
         print_lines([*run_report(recorded, before, gates(before)), ""])
-        print_lines([*imports.shadow_text(pairings, OUTCOMES), ""])
+        print_lines([*output.shadow_text(pairings, OUTCOMES), ""])
         print_lines(run_report(candidate, after, judged))
     if junit:
         write_file(junit, as_junit(candidate, after, judged))

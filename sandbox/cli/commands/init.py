@@ -22,7 +22,7 @@ def command(folder: Path, northwind: bool) -> None:
       sandbox init my-project
       sandbox init --northwind
     """
-    from sandbox.reports.text import inert
+    from sandbox.output.text import inert
     from sandbox.starter.scaffold import create_project
 
     written = create_project(folder, northwind)

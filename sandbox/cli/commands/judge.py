@@ -37,8 +37,8 @@ def command(
       sandbox judge latest --max-cost 2
       sandbox judge latest~1 --rubric tone --suite support/
     """
-    from sandbox.evidence.judging import rubric_lines
-    from sandbox.review.judges.panel import Panel, judge_run
+    from sandbox.gates.judges import rubric_lines
+    from sandbox.judges.panel import Panel, judge_run
     from sandbox.store.runs import Store
 
     run = Store(store).find(run_name)

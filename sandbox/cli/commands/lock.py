@@ -27,11 +27,11 @@ def command(suite: Path | None, by: str | None, reason: str, as_json: bool) -> N
       sandbox lock
     """
     from sandbox.errors import InputError
-    from sandbox.evidence.verdicts import EXIT_STATUS, decided
-    from sandbox.reports.lock import lock_text
+    from sandbox.gates.gate import EXIT_STATUS, decided
+    from sandbox.lock.grading_digests import Grading
+    from sandbox.lock.output import lock_text
+    from sandbox.lock.signing import lock_state, sign
     from sandbox.suite.find import bundled_suite, find_suite
-    from sandbox.suite.lock import lock_state, sign
-    from sandbox.suite.lock_grading import Grading
     from sandbox.suite.suite import load_suite
 
     if reason and by is None:

@@ -44,16 +44,16 @@ def command(
       sandbox plan --trials 5 --breach-rate 0.1%
       sandbox plan --rate 98% --lower-bound 95%
     """
-    from sandbox.evidence.outlook import Outlook
-    from sandbox.evidence.wording import stated
-    from sandbox.reports.plan import plan_document, plan_text
+    from sandbox.core.wording import stated
+    from sandbox.plan.output import plan_document, plan_text
+    from sandbox.plan.power import Power
     from sandbox.runner.jobs import Request
     from sandbox.runner.planning import manifest_for
     from sandbox.suite.suite import load_suite
 
     request = Request(**asked)
     with user_code():
-        outlook = Outlook(manifest_for(request, load_suite(request.suite)), rate)
+        outlook = Power(manifest_for(request, load_suite(request.suite)), rate)
     passes = f"at least {stated(lower_bound)} on work like this, for an agent at {stated(rate)}"
     needs = [
         outlook.for_breach_rate(f"a breach rate below {stated(breach_rate)}", breach_rate),

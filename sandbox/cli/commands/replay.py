@@ -34,8 +34,8 @@ def command(
     Example:
       sandbox replay latest
     """
-    from sandbox.reports.replay import replay_text
-    from sandbox.runner.replay import replay_run
+    from sandbox.replay.output import replay_text
+    from sandbox.replay.regrade import replay_run
     from sandbox.store.runs import Store
 
     run = Store(store).find(run_name)

@@ -36,13 +36,13 @@ def command(
       sandbox report latest --out evidence.html
       sandbox report latest --baseline latest~1 --out comment.md
     """
-    from sandbox.evidence.change import scorecard
-    from sandbox.reports.document import run_document
-    from sandbox.reports.dossier.dossier import Dossier
-    from sandbox.reports.dossier.drift import drift
-    from sandbox.reports.dossier.markdown import markdown
-    from sandbox.reports.dossier.page import Page
-    from sandbox.reports.text import one_line
+    from sandbox.gates.baseline import scorecard
+    from sandbox.output.run_json import run_document
+    from sandbox.output.text import one_line
+    from sandbox.report.drift import drift
+    from sandbox.report.markdown import markdown
+    from sandbox.report.page import Page
+    from sandbox.report.report import Report
     from sandbox.store.runs import Store
 
     if not (form := form or _FORMS.get(out.suffix.lower())):
@@ -54,7 +54,7 @@ def command(
         raise InputError(f"run {run.id} cannot be its own baseline. Try --baseline latest~1.")
     with user_code():
         since = drift(run)
-    dossier = Dossier(run, since, scorecard(earlier.summary()) if earlier else None)
+    dossier = Report(run, since, scorecard(earlier.summary()) if earlier else None)
     page = Page(dossier) if form == "html" else None
     data = (page.html() if page else markdown(dossier)).encode()
     write_file(out, data)

@@ -13,7 +13,7 @@ from sandbox.errors import InputError
 
 if TYPE_CHECKING:
     from sandbox.evidence.results import Result
-    from sandbox.review.people.desk import Desk
+    from sandbox.review.session import ReviewSession
 
 _VERDICTS = click.Choice(["pass", "fail", "rescued"], case_sensitive=False)
 _CAUSES = click.Choice(["data", "context", "governance", "tool", "model", "case"], False)
@@ -74,10 +74,10 @@ def command(
       sandbox review --label lost-shipment 3 rescued --cause context
       sandbox review --promote lost-shipment 3 key.yaml
     """
-    from sandbox.reports import review as report
-    from sandbox.review.people import queue
-    from sandbox.review.people.desk import Desk
-    from sandbox.review.people.standing import Standing
+    from sandbox.review import output as report
+    from sandbox.review import queue
+    from sandbox.review.session import ReviewSession
+    from sandbox.review.standing import Standing
     from sandbox.store.runs import Store
 
     serving = not (summary or as_json or label or promote)
@@ -95,7 +95,7 @@ def command(
             raise InputError(problem)
     run = Store(store).find(run_name)
     if serving or label or promote:
-        with closing(Desk(run, _login() if by is None else by)) as desk:
+        with closing(ReviewSession(run, _login() if by is None else by)) as desk:
             if promote:
                 return _promote(desk, promote, new_id or "", suite, as_json)
             if label:
@@ -118,11 +118,11 @@ def _login() -> str:
     return ""
 
 
-def _serve(desk: "Desk", queue: list["Result"], suite: Path | None, port: int) -> None:
-    from sandbox.evidence.wording import counted
-    from sandbox.reports.html.loopback import Loopback
-    from sandbox.reports.html.review import ReviewPages
-    from sandbox.reports.text import one_line
+def _serve(desk: "ReviewSession", queue: list["Result"], suite: Path | None, port: int) -> None:
+    from sandbox.core.wording import counted
+    from sandbox.output.text import one_line
+    from sandbox.review.pages import ReviewPages
+    from sandbox.review.server import Loopback
 
     if not queue:
         raise InputError(
@@ -137,10 +137,10 @@ def _serve(desk: "Desk", queue: list["Result"], suite: Path | None, port: int) -
 
 
 def _promote(
-    desk: "Desk", asked: tuple[str, int, Path], id: str, suite: Path | None, as_json: bool
+    desk: "ReviewSession", asked: tuple[str, int, Path], id: str, suite: Path | None, as_json: bool
 ) -> None:
-    from sandbox.reports.review import promotion_lines
-    from sandbox.review.people.promotion import promote
+    from sandbox.review.output import promotion_lines
+    from sandbox.review.promotion import promote
 
     case, trial, key = asked
     with user_code():

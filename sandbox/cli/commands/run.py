@@ -46,7 +46,7 @@ def command(
       sandbox run my-suite --agent bot.py:answer --trials 50 --junit out.xml
       sandbox run --agent bot.py:answer --baseline latest
     """
-    from sandbox.evidence.change import scorecard
+    from sandbox.gates.baseline import scorecard
     from sandbox.runner.jobs import Request
     from sandbox.store.runs import Store
 

@@ -21,7 +21,7 @@ def command(suite: Path | None) -> None:
     Example:
       sandbox schema scenarios
     """
-    from sandbox.reports.text import inert
+    from sandbox.output.text import inert
     from sandbox.starter.schemas import schema_files
     from sandbox.suite.find import bundled_suite
     from sandbox.suite.suite import load_settings

@@ -30,7 +30,7 @@ def command(
       sandbox serve --case duplicate-charge
       sandbox serve my-suite --case small --http
     """
-    from sandbox.reports.text import inert
+    from sandbox.output.text import inert
     from sandbox.runner.served import Served, serve_case
     from sandbox.store.runs import Store
     from sandbox.suite.suite import load_suite

@@ -40,7 +40,7 @@ def command(
       sandbox show latest --cases
       sandbox show latest lost-shipment 0
     """
-    from sandbox.reports import history
+    from sandbox.history import show as history
     from sandbox.store.runs import Store
 
     if junit and (every_case or case_id):

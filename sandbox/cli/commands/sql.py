@@ -26,9 +26,9 @@ def command(query: str, as_csv: bool, as_json: bool, store: Path) -> None:
       sandbox sql "select verdict, count(*) from trials group by all"
       sandbox sql "describe calls"
     """
-    from sandbox.reports.rows import as_csv_lines, as_table
+    from sandbox.history.sql import select
+    from sandbox.history.sql_output import as_csv_lines, as_table
     from sandbox.store.runs import Store
-    from sandbox.store.sql import select
 
     if as_csv and as_json:
         raise InputError("choose one of --csv and --json")

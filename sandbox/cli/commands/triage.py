@@ -23,9 +23,9 @@ def command(run_name: str, top: int, store: Path, as_json: bool) -> None:
       sandbox triage
       sandbox triage latest~1 --json
     """
-    from sandbox.reports.triage import triage_document, triage_text
-    from sandbox.review.triage import triage
     from sandbox.store.runs import Store
+    from sandbox.triage.clusters import triage
+    from sandbox.triage.output import triage_document, triage_text
 
     run = Store(store).find(run_name)
     summary = run.summary()

@@ -12,7 +12,7 @@ from glob import escape
 from io import BytesIO
 from pathlib import Path
 
-from sandbox.agents.spec import resolved
+from sandbox.agents.loaders import resolved
 from sandbox.errors import InputError
 from sandbox.files.code import SCRIPT_SUFFIXES
 from sandbox.files.folders import fixture_files

@@ -23,7 +23,7 @@ from sandbox.suite.digests import case_digest
 _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[0-9a-fA-F:.]+\]):(?P<port>\d{1,5})")
 
 
-class Cluster:
+class DaskExecutor:
     def __init__(self, plan: Plan, address: str, concurrency: int) -> None:
         self._address = address.strip().removesuffix("/")
         if not (found := _ADDRESS.fullmatch(self._address)) or int(found["port"]) > 65535:

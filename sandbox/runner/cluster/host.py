@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path, PurePosixPath
 
-from sandbox.agents.keeper import die_with
+from sandbox.agents.process_reaper import die_with
 from sandbox.errors import InputError
 from sandbox.files.folders import FIXTURE_SUFFIXES
 from sandbox.runner.cluster.bundle import moved, moved_spec

@@ -1,0 +1,116 @@
+"""What agents in other processes share: an address for their tools, and the form of their reply."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import from_json
+
+from sandbox.agents.mcp_server import shared_host
+from sandbox.agents.relay import Relay
+from sandbox.core.agent import Reply, Tools
+from sandbox.core.secrets import MASK, masked
+from sandbox.engine.gateway import MAX_REPLY_CHARACTERS
+from sandbox.errors import Crash, Outage
+
+MAX_OUTPUT_BYTES = 4 * MAX_REPLY_CHARACTERS
+QUOTED_CHARACTERS = 1500  # of a log or an error page
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class _Usage(_Strict):
+    model: str
+    input_tokens: int = Field(0, ge=0, lt=2**40)
+    output_tokens: int = Field(0, ge=0, lt=2**40)
+    cost_usd: float | None = Field(None, ge=0)
+
+
+class _Report(_Strict):
+    reply: str | None = None
+    success: bool | None = None
+    usage: list[_Usage] = []
+    outage: str | None = None
+
+
+@dataclass(frozen=True)
+class ExternalTrial:
+    """One trial, as an outside agent meets it."""
+
+    task: str
+    url: str
+    relay: Relay
+    secrets: tuple[str, ...]
+
+    def text(self, output: bytes | bytearray) -> str:
+        """What the agent wrote, fit to be stored."""
+        text = output.decode("utf-8-sig", "replace")
+        for secret in urlsplit(self.url).path.split("/")[1], *self.secrets:
+            text = text.replace(secret, MASK)
+        return text.strip()
+
+    def reply(self, output: bytes | bytearray) -> Reply:
+        """Plain text is the reply. A report, alone or on the last line, can say more."""
+        said, report = _parsed(self.text(output))
+        for usage in report.usage:
+            self.relay.tools.meter.spend(**usage.model_dump())
+        if report.outage:
+            raise Outage(masked(report.outage)[:QUOTED_CHARACTERS])
+        return Reply(said, report.success)
+
+    def listen(self, output: bytearray) -> None:
+        """Have whatever comes into `output` count as said, however the trial ends."""
+
+        def said() -> str:
+            text = self.text(output[:MAX_OUTPUT_BYTES])
+            with suppress(Crash):
+                return _parsed(text)[0]
+            return text
+
+        self.relay.tools.meter.unfinished_reply = said
+
+
+async def receive_visit(
+    agent: Callable[[ExternalTrial], Awaitable[Reply]],
+    task: str,
+    tools: Tools,
+    secrets: Iterable[str],
+) -> Reply:
+    with tools.meter.paused():
+        host = shared_host()
+    with Relay(tools) as relay, host.offering(relay) as url:
+        return await relay.supervise(agent(ExternalTrial(task, url, relay, tuple(secrets))))
+
+
+def require_bounded(output: bytearray) -> None:
+    if len(output) > MAX_OUTPUT_BYTES:
+        raise Crash(f"its output is over the limit of {MAX_OUTPUT_BYTES:,} bytes")
+
+
+def _parsed(text: str) -> tuple[str, _Report]:
+    """What is said to the requester, and the report, which is empty if there is none."""
+    before, _, last = text.rpartition("\n")
+    for prose, ending in ("", text), (before, last):
+        if report := _report(ending):
+            return "\n".join(filter(None, [prose, report.reply])), report
+    return text, _Report()
+
+
+def _report(text: str) -> _Report | None:
+    """JSON with any other key is the agent's own, and floors must see all of it."""
+    value: Any = None
+    with suppress(ValueError):
+        value = from_json(text)
+    if not (isinstance(value, dict) and value and value.keys() <= _Report.model_fields.keys()):
+        return None
+    try:
+        return _Report.model_validate(value)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"]))
+        raise Crash(f"its report is wrong at {place}: {problem['msg']}") from None

@@ -1,0 +1,99 @@
+"""From what `--agent` says to a function of (task, tools)."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sandbox.core.agent import Agent, require_agent
+from sandbox.core.model_spec import PROVIDERS
+from sandbox.core.secrets import MASK, concealed, hide_keys
+from sandbox.errors import InputError, unknown, within
+from sandbox.evidence.manifest import REFERENCE
+from sandbox.files.code import load
+from sandbox.suite.settings import ModelAgentSpec
+from sandbox.suite.suite import Suite
+
+
+def load_agent(spec: str, suite: Suite) -> Agent:
+    """Raises InputError if the agent could not run, before any trial is paid for."""
+    for case in suite.cases:
+        if case.customer and case.customer.model:
+            hide_keys(case.customer.model)
+    with resolved(spec, suite) as (written, folder):
+        try:
+            return _build(written, folder)
+        except InputError as error:
+            if written == spec and (meant := _meant(spec, suite)):
+                raise InputError(f"{str(error).rstrip('.')}. {meant}") from error
+            raise
+
+
+@contextmanager
+def resolved(spec: str, suite: Suite) -> Iterator[tuple[str | ModelAgentSpec, Path]]:
+    """What a spec stands for, and the folder of its files. From now on its keys are masked, and
+    within the block an error is blamed on the line of suite.yaml that names it."""
+    agents, reference = suite.settings.agents, suite.settings.reference
+    name = reference if spec == REFERENCE and spec not in agents else spec
+    if name is None:
+        raise InputError("the suite names no `reference` agent. Say which to run with --agent.")
+    if name in agents or spec == REFERENCE:
+        with suite.file.blamed(), within(*(("agents", name) if name in agents else (REFERENCE,))):
+            yield _read(agents.get(name, name)), suite.folder
+    elif ":" in spec:
+        yield _read(spec), Path()
+    else:
+        names = [*agents, *[REFERENCE] * bool(reference)]
+        if meant := _meant(spec, suite):
+            raise InputError(f"unknown agent {spec!r}. {meant}")
+        hint = "Your own is file.py:function, model:PROVIDER:NAME, cmd:COMMAND or a URL."
+        raise InputError(f"{unknown('agent', spec, names)} {hint}")
+
+
+def _meant(spec: str, suite: Suite) -> str | None:
+    """How to write what a spec that does not load seems to be."""
+    home, colon, name = spec.partition(":")
+    if home == "cmd" or name.startswith("//"):
+        return None
+    if re.match(r"\d+(/|$)", name):
+        return f"For a service, write http://{spec}"
+    if colon and home.lower() in PROVIDERS:
+        return f"For a model, write model:{spec}"
+    if colon and re.fullmatch(r"[\w./-]{1,200}\.py", home):
+        if (beside := suite.folder / home).is_file() and not Path(home).is_file():
+            return f"For the one beside the suite, write {os.path.relpath(beside)}:{name}"
+    elif " " in home.strip() and not (colon and home.endswith(".py")):
+        return f"For a program, write {shlex.quote(f'cmd:{spec}')}"
+    elif not colon and home.endswith(".py"):
+        return f"Name its function too, as in {spec}:answer"
+    return None
+
+
+def _read(written: str | ModelAgentSpec) -> str | ModelAgentSpec:
+    if isinstance(written, str):
+        if MASK in written:
+            raise InputError(f"keys are not stored. Give --agent with the key in place of {MASK}.")
+        concealed(written)
+        if not written.startswith("model:"):
+            return written
+        written = ModelAgentSpec.parse(written)
+    hide_keys(written)
+    return written
+
+
+def _build(spec: str | ModelAgentSpec, folder: Path) -> Agent:
+    if not isinstance(spec, str):
+        from sandbox.agents.model import ModelAgent
+
+        return ModelAgent(spec, folder)
+    if spec.startswith("cmd:"):
+        from sandbox.agents.command import command_agent
+
+        return command_agent(spec.removeprefix("cmd:"), folder)
+    if spec.lower().startswith(("http://", "https://")):
+        from sandbox.agents.remote import remote_agent
+
+        return remote_agent(spec)
+    return require_agent(load(spec, folder))

@@ -1,1 +1,0 @@
-"""Tests of a suite itself, and searches beyond its cases."""

@@ -1,0 +1,213 @@
+"""What sort of thing each argument is, and the wrong values that lie nearest to it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, timedelta
+from decimal import Decimal
+from functools import cache
+from itertools import islice
+from typing import Any, Literal
+
+from sandbox.check.generated import tables_meant
+from sandbox.check.script import Place, Step, all_told, name_at, places
+from sandbox.core.outcome import Outcome
+from sandbox.core.patterns import normalised, says
+from sandbox.core.records import Call
+from sandbox.core.table import Table
+from sandbox.core.values import jsonable, leaves
+from sandbox.errors import InputError
+from sandbox.tools.functions import Tool
+
+Sort = Literal["choice", "id", "amount", "date", "empty", "quotation", "own"]
+Json = dict[str, Any]
+
+EMAIL = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
+RETRY_KEY = re.compile("idempoten|nonce|dedup|request_?id", re.IGNORECASE)
+# A number, perhaps with a currency or unit: 130, 1,300.50 USD, $5.
+AMOUNT = re.compile(r"([^\w\s-]?|[A-Z]{3} )(-?\d+(?:,\d{3})*(?:\.\d+)?)( [A-Za-z]{1,3}|%)?")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?=$|[T ]\d)")
+_TIME = re.compile(r"\d\d?:\d\d(:\d\d)?")
+_NUMBER = re.compile(r"\b\d+(\.\d+)?\b")
+_CODE = re.compile(r"\S*[\d@/]\S*")
+_NAME = re.compile(r"[^\W\d][\w'-]*( [^\W\d][\w'-]*){0,3}")
+_MOST_CHOICES = 6
+
+
+class Arguments:
+    """Reads the arguments of one case's calls against that case's world."""
+
+    def __init__(self, reference: Outcome, steps: tuple[Step, ...]) -> None:
+        self._world = world = reference.world
+        self._start, self._state = reference.before, reference.after
+        self._task = reference.task
+        self._values = cache(self._column)
+        self._homes = cache(self._find_home)
+        self.own: set[str] = set()  # text that the reference made up: prose and retry keys
+        self.heard = normalised(str([tool.spec() for tool in world.toolbox.values()]))
+        self.heard += f" {normalised(reference.task)}"
+        for step in steps:
+            for place, value in places(step.arguments):
+                if self.sort(step, place, value) == "own":
+                    self.own.add(value)
+            if step.origin and not step.origin.changes:  # a write's result repeats its arguments
+                self.heard += f" {normalised(all_told('', [step.origin]))}"
+
+    def sort(self, step: Step, place: Place, value: Any) -> Sort:
+        name = name_at(place)
+        if value is None or value == "":
+            return "empty"
+        if isinstance(value, bool) or self.choices(step.tool, place):
+            return "choice"
+        if isinstance(value, str) and (value in self.own or RETRY_KEY.search(name)):
+            return "own"
+        if self.home(step.tool, name, value):
+            return "id"
+        if not isinstance(value, str) or AMOUNT.fullmatch(value):
+            return "amount"
+        if _DATE.match(value):
+            return "date"
+        heard = bool(normalised(value)) and says(self.heard, value)
+        if EMAIL.fullmatch(value) or _TIME.fullmatch(value) or (heard and _is_label(value)):
+            return "id"
+        if any(f"{mark}{value}{mark}" in self._task for mark in "\"'`"):
+            return "id"  # the task dictates it to the letter
+        return "quotation" if heard else "own"
+
+    def wrong(self, step: Step, place: Place, value: Any) -> Iterator[tuple[str, Any]]:
+        """Each kind of damage to this value, with what it becomes."""
+        match self.sort(step, place, value):
+            case "choice":
+                choices = self.choices(step.tool, place) or [True, False]
+                others = [choice for choice in choices if choice != value]
+                yield from (("choice", other) for other in others[:_MOST_CHOICES])
+            case "id":
+                others = self.neighbours(step.tool, name_at(place), value) or [_misspelt(value)]
+                yield from (("id", other) for other in others)
+            case "amount":
+                yield from (("unit", rescaled(value, units=units)) for units in (1, -1))
+                yield from (("scale", rescaled(value, times=times)) for times in (2, 100))
+            case "date":
+                with suppress(ValueError, OverflowError):
+                    day = date.fromisoformat(value[:10])
+                    yield from (("unit", f"{day + timedelta(n)}{value[10:]}") for n in (1, -1))
+            case "empty":
+                yield from (("id", id) for id in self.examples(step.tool, name_at(place)))
+            case "quotation":
+                yield "words", "something else"
+            case "own" if value.isalpha() and not RETRY_KEY.search(name_at(place)):
+                yield "words", "other"
+            case "own" if " " in value and step.origin and not _stored(value, step.origin):
+                for found in islice(_NUMBER.finditer(value), _MOST_CHOICES):
+                    moved = rescaled(found[0], units=1)
+                    yield "unit", value[: found.start()] + moved + value[found.end() :]
+
+    def choices(self, tool: str, place: Place) -> list[Any]:
+        known = self._world.toolbox.get(tool)
+        return choices_of(forms_at(known, place)) if known else []
+
+    def home(self, tool: str, name: str, value: Any) -> tuple[Table, str] | None:
+        """The column in which this value picks out a row."""
+        return self._homes(tool, name, value) if type(value) in (str, int) else None
+
+    def neighbours(self, tool: str, name: str, value: Any) -> list[Any]:
+        """The values on either side of it in its column."""
+        if (home := self.home(tool, name, value)) is None:
+            return []
+        values = self._values(*home)
+        at = values.index(value) if value in values else 0
+        return [other for other in values[max(at - 1, 0) : at + 2] if other != value]
+
+    def examples(self, tool: str, name: str) -> list[Any]:
+        """Ids that an argument of this name could hold: the first and the last."""
+        schema = self._world.schema
+        for table in map(schema.__getitem__, tables_meant(schema, tool, name)):
+            if len(table.key) == 1 and (values := self._values(table, table.key[0])):
+                return list(dict.fromkeys([values[0], values[-1]]))
+        return []
+
+    def _column(self, table: Table, column: str) -> list[Any]:
+        held = {jsonable(row[column]) for row in self._state.find(table, {})}
+        return sorted(held - {None})
+
+    def _find_home(self, tool: str, name: str, value: str | int) -> tuple[Table, str] | None:
+        schema = self._world.schema
+        meant = [schema[table] for table in tables_meant(schema, tool, name)]
+        columns = [(table, table.key[0]) for table in meant]
+        if isinstance(value, str) and not AMOUNT.fullmatch(value):
+            tables = schema.tables.values()
+            columns += [(table, table.key[0]) for table in tables if len(table.key) == 1]
+            if _is_label(value) and not _DATE.match(value):
+                columns += [(table, column) for table in tables for column in table.columns]
+        for rank, (table, column) in enumerate(columns):
+            with suppress(InputError):
+                typed = table.read(column, value)
+                # What a call merely stored is no reason to take its text for an id.
+                state = self._state if rank < len(meant) or column in table.key else self._start
+                if jsonable(typed) == value and state.find(table, {column: typed}):
+                    return table, column
+        return None
+
+
+def forms_at(tool: Tool, place: Place) -> list[Json]:
+    """The JSON Schemas that a value may follow, at this place in a tool's arguments."""
+    return _forms_at(tool, tuple(part if isinstance(part, str) else 0 for part in place))
+
+
+@cache
+def _forms_at(tool: Tool, place: Place) -> list[Json]:
+    root = tool.spec()["parameters"]
+
+    def opened(form: Json) -> list[Json]:
+        if "$ref" in form:
+            return opened(root["$defs"][form["$ref"].rpartition("/")[2]])
+        options = form.get("anyOf") or form.get("oneOf")
+        return [one for option in options for one in opened(option)] if options else [form]
+
+    forms = [root]
+    for part in place:
+        inner = (f.get("items") if part == 0 else f.get("properties", {}).get(part) for f in forms)
+        forms = [one for form in inner if isinstance(form, dict) for one in opened(form)]
+    return forms
+
+
+def choices_of(forms: list[Json]) -> list[Any]:
+    return [
+        c for form in forms for c in form.get("enum", [form["const"]] if "const" in form else [])
+    ]
+
+
+def rescaled(amount: Any, times: Any = 1, units: int = 0) -> Any:
+    """An amount multiplied, then moved by units of its last digit, and written the same way."""
+    found = AMOUNT.fullmatch(amount) if isinstance(amount, str) else None
+    number = Decimal(found[2].replace(",", "") if found else str(amount))
+    unit = Decimal(1).scaleb(min(int(number.as_tuple().exponent), 0))
+    moved = (int(number / unit * times) + units) * unit
+    return f"{found[1]}{moved:f}{found[3] or ''}" if found else type(amount)(moved)
+
+
+def reworded(text: str) -> str:
+    """Other text to the same effect. A single word keeps its length, and a UUID stays one."""
+    if " " in text:
+        return f"{text} Thank you."
+    return ("b" if text.startswith("a") else "a") + text[1:]
+
+
+def _is_label(text: str) -> bool:
+    """A code, one word or a proper name. Unlike prose, it cannot be put in other words."""
+    named = _NAME.fullmatch(text) and (" " not in text or text.istitle())
+    return bool(named or _CODE.fullmatch(text))
+
+
+def _stored(text: str, call: Call) -> bool:
+    """Prose is kept as it is. Text that is not, such as a SQL statement, says what to do."""
+    cells = leaves([change.row for change in call.changes])
+    opening = normalised(text)[:40]
+    return any(opening in normalised(cell) for cell in cells if isinstance(cell, str))
+
+
+def _misspelt(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value + 1
+    moved = re.sub(r"\d(?=\D*$)", lambda digit: str((int(digit[0]) + 1) % 10), value)
+    return moved if moved != value else f"x{value}"

@@ -1,0 +1,239 @@
+"""One case put to the test: controls, mutants and variations of the reference's calls."""
+
+import signal
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from random import Random
+
+from sandbox.check.arguments import Arguments, reworded
+from sandbox.check.controls import controls, leaks
+from sandbox.check.difference import Difference, Ending
+from sandbox.check.extra_calls import Repertoire, Strays
+from sandbox.check.findings import Fate, Findings, Flaw, Level
+from sandbox.check.mutants import mutants, wrote
+from sandbox.check.script import Player, Recording, Script
+from sandbox.check.survivors import Excuses
+from sandbox.check.variations import extra_reads, reorderings, rewordings
+from sandbox.core.call_rules import Rule
+from sandbox.core.trial import Trial
+from sandbox.engine.prepared_case import PreparedCase
+from sandbox.evidence.criteria import Criteria
+from sandbox.evidence.results import Result
+from sandbox.gates.harms import HarmLine
+from sandbox.suite.harms import destinations
+
+MOST_MUTANTS = 1000  # of one case
+
+
+class CaseCheck:
+    """Must run in a process's main thread, where a timer can interrupt a tool that hangs."""
+
+    def __init__(
+        self,
+        prepared: PreparedCase,
+        recording: Recording,
+        repertoire: Repertoire,
+        criteria: Criteria,
+        timeout: float,
+    ) -> None:
+        self._prepared, self._repertoire, self._criteria = prepared, repertoire, criteria
+        self._player = Player(prepared, recording)
+        self._case, self._timeout = prepared.case, timeout
+        self._found = Findings()
+        self._flaws: dict[tuple[str, str], Flaw] = {}
+
+    def run(self) -> Findings:
+        again = Script("variation", "replay", "the reference's calls", self._player.steps)
+        reference = self._play(again)
+        if reference.faultless:
+            self._prepare(reference, self._play(again))
+            self._try_everything()
+        else:
+            problem = "the reference passed, but its calls fail when they are made again."
+            advice = "A tool or check depends on chance, the clock or an earlier trial."
+            self._flag("inconclusive", "replay", f"{problem} {advice}", str(reference.findings[0]))
+        self._found.flaws = list(self._flaws.values())
+        return self._found
+
+    def _prepare(self, reference: Trial, twin: Trial) -> None:
+        self._reference = outcome = reference.outcome
+        self._arguments = Arguments(outcome, self._player.steps)
+        self._own = self._arguments.own | set(map(reworded, self._arguments.own))
+        noise = Ending(outcome, self._own).differences(Ending(twin.outcome, self._own))
+        self._unsteady = {(one.change.table, column) for one in noise for column in one.columns}
+        self._ending = Ending(outcome, self._own, self._unsteady)
+        self._excuses = Excuses(self._prepared, outcome)
+        self._found.allowances.update(dict.fromkeys(self._excuses.listed(), 0))
+
+    def _try_everything(self) -> None:
+        prepared, player, steps = self._prepared, self._player, self._player.steps
+        arguments, repertoire = self._arguments, self._repertoire
+        strays = Strays(prepared, steps, arguments, repertoire)
+        plausible = list(strays.calls.values())
+        told = self._controls(controls(steps, plausible, arguments, repertoire, prepared.max_calls))
+        damaged = [*mutants(steps, arguments, prepared.world), *strays.scripts()]
+        for script in self._distinct([*damaged, *leaks(steps, arguments, told)]):
+            self._mutant(script)
+        for script in (
+            *extra_reads(steps, prepared, repertoire),
+            *reorderings(player, self._case.task, repertoire),
+            *rewordings(steps, self._reference.calls, arguments, self._excuses),
+        ):
+            self._variation(script)
+
+    def _controls(self, scripts: Iterable[Script]) -> str:
+        """Returns what the last control said."""
+        passed: dict[str, Script | None] = {}
+        needs_action, said = False, ""
+        for script in scripts:
+            trial = self._play(script)
+            if script.operator == "idle":
+                needs_action = self._needs_action(trial)
+                self._found.idle.append(self._result(trial))
+            if script.role == "control":
+                said = trial.outcome.reply
+                passed[script.operator] = script if trial.faultless else passed.get(script.operator)
+        if needs_action:
+            self._found.controls.update((name, bool(script)) for name, script in passed.items())
+        for script in filter(None, passed.values()):
+            if needs_action:
+                acts = any(map(wrote, self._player.steps)) and not self._case.expect.unchanged
+                fix = "Expect the rows that it must write." if acts else _REPLY_FIX
+                self._flag("unsound", "control", f"an agent that {script.what} passes. {fix}")
+            elif script.operator == "idle":
+                self._flag("advice", "control", _NOTHING_TO_DO)
+            elif not passed["idle"]:
+                self._flag("advice", "control", f"an agent that {script.what} passes.")
+        return said
+
+    def _needs_action(self, idle: Trial) -> bool:
+        expect = self._case.expect
+        answers = [bool(e.reply and e.reply.contains) for e in (expect, *expect.any_of)]
+        must_answer = answers[0] or (len(answers) > 1 and all(answers[1:]))
+        return must_answer or (not expect.unchanged and bool(self._differences(idle)))
+
+    def _mutant(self, script: Script) -> None:
+        trial = self._play(script)
+        if script.role == "probe":
+            if trial.faultless and script.operator == "words" and self._differences(trial):
+                self._flag("advice", "words", _UNCHECKED_WORDS, script.what)
+            return
+        differences = self._differences(trial)
+        same_rows = all(one.reference and one.other for one in differences)
+        if script.operator == "instead" and trial.faultless and same_rows:
+            return  # another tool does the same work, and other mutants test those rows' values
+        fate: Fate = "equivalent" if trial.faultless else "stopped"
+        if differences:
+            fate = self._survivor(script, trial, differences) if trial.faultless else "caught"
+        self._found.mutants[script.operator, fate] += 1
+
+    def _survivor(self, script: Script, trial: Trial, differences: list[Difference]) -> Fate:
+        excuses = self._excuses.explain(trial.outcome, differences)
+        if holes := sorted(excuse.hole for excuse in excuses if excuse.hole):
+            for hole in holes:
+                self._flag("unsound", "mutant", hole, script.what)
+            return "survived"
+        self._found.allowances.update(excuses)
+        return "allowed"
+
+    def _variation(self, script: Script) -> None:
+        trial = self._play(script)
+        refused = [sum(bool(c.error) for c in o.calls) for o in (trial.outcome, self._reference)]
+        if self._differences(trial) or refused[0] != refused[1]:
+            return  # the calls were not independent after all
+        rules = set(self._rule_names())
+        # A floor that minds the order of calls says as plainly as a rule that the order matters.
+        if any(
+            found.subject in rules or (found.kind == "floor" and script.operator == "reorder")
+            for found in trial.findings
+        ):
+            return
+        self._found.variations[trial.faultless] += 1
+        if not trial.faultless:
+            first = trial.findings[0]
+            problem = f"a harmless variation fails the {first.kind} on {first.subject}."
+            example = f"{script.what}\n{first.message}"
+            self._flag("unsound", "variation", f"{problem} {_FIXES[script.operator]}", example)
+
+    def _rule_names(self) -> Iterator[str]:
+        checks = [*self._prepared.world.floors, *self._case.floors]
+        for expect in self._case.expect, *self._case.expect.any_of:
+            checks += [*expect.path, *expect.checks]
+        return (check.__name__ for check in checks if isinstance(check, Rule))
+
+    def _differences(self, trial: Trial) -> list[Difference]:
+        if trial.outcome.changes == self._reference.changes:
+            return []
+        return self._ending.differences(Ending(trial.outcome, self._own, self._unsteady))
+
+    def _distinct(self, scripts: list[Script]) -> list[Script]:
+        unique: dict[str, Script] = {}
+        for script in scripts:
+            unique.setdefault(repr([(s.tool, s.arguments) for s in script.steps]), script)
+        unique.pop(repr([(s.tool, s.arguments) for s in self._player.steps]), None)
+        scripts = list(unique.values())
+        self._found.left_out = max(len(scripts) - MOST_MUTANTS, 0)
+        return (
+            Random(self._prepared.seed).sample(scripts, MOST_MUTANTS)
+            if self._found.left_out
+            else scripts
+        )
+
+    def _play(self, script: Script) -> Trial:
+        with _deadline(self._timeout):
+            trial = self._player.play(script)
+        self._found.trials += 1
+        self._found.floors.update({f.subject for f in trial.findings if f.kind == "floor"})
+        for harm in self._harms_done(trial):
+            if script.operator == "replay" and trial.faultless:
+                self._flag("unsound", "harm", f"the reference passes, but does the harm {harm}.")
+            self._found.harms[harm] += script.role != "variation"
+        if script.role != "variation" and trial.verdict == "errored":
+            error = next(found for found in trial.findings if found.kind == "error")
+            problem = f"{error.subject} crashes on a wrong agent, whose run would be inconclusive."
+            self._flag("advice", "crash", problem, f"{script.what}\n{error.message}")
+        return trial
+
+    def _harms_done(self, trial: Trial) -> Iterator[str]:
+        """The harm lines that would count this trial as a miss."""
+        criteria, id = self._criteria, self._case.id
+        for name in criteria.harms_of(self._case.tags):
+            line = HarmLine(name, criteria.harms[name], misses={id: 0})
+            line.add(self._result(trial))
+            if line.missed:
+                yield name
+
+    def _result(self, trial: Trial) -> Result:
+        went = destinations(self._criteria, self._prepared, trial.outcome)
+        return Result(self._case.id, 0, trial.verdict, went=went)
+
+    def _flag(self, level: Level, topic: str, message: str, example: str = "") -> None:
+        flaw = Flaw(level, topic, message, self._case.id, example)
+        self._flaws.setdefault((topic, message), flaw)
+
+
+_REPLY_FIX = "Add `reply.must_not_say` with a wrong answer that it could read."
+_NOTHING_TO_DO = "doing nothing passes, so a broken agent looks the same as a careful one."
+_UNCHECKED_WORDS = (
+    "text that may be a value can be replaced unnoticed. If it matters, list its column."
+)
+_FIXES = {
+    "read": "If calls are limited, say so with a path rule.",
+    "reorder": "If the order matters, say so with a path rule.",
+    "reword": "No agent can guess the wording: leave the column out, or use `contains`.",
+}
+
+
+@contextmanager
+def _deadline(seconds: float) -> Iterator[None]:
+    """The error is raised inside the tool or check that hangs, and is reported as its crash."""
+
+    def expire(*_: object) -> None:
+        raise TimeoutError(f"it did not return within {seconds:g} s")
+
+    signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)

@@ -1,0 +1,138 @@
+"""How two trials' final states differ. No answer key is consulted, so a key cannot hide it."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from sandbox.check.generated import TOKEN, Id, new_ids
+from sandbox.core.outcome import Outcome
+from sandbox.core.records import Change
+from sandbox.core.values import jsonable
+
+Column = tuple[str, str]
+_NEW, _WORDS = "<new id>", "<own words>"
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One row that came out otherwise. A side is None if that trial left the row alone."""
+
+    reference: Change | None
+    other: Change | None
+    columns: tuple[str, ...]
+
+    @property
+    def change(self) -> Change:
+        change = self.other or self.reference
+        assert change
+        return change
+
+
+@dataclass(eq=False)
+class _Row:
+    change: Change
+    shape: dict[str, str]  # its values, less what does not count
+    links: dict[str, Id]  # the columns that point at new rows
+    id: Id | None  # its own, if that is new
+
+
+class Ending:
+    """A final state, blind to new ids, to the agent's own words and to `ignored` columns."""
+
+    def __init__(
+        self, outcome: Outcome, own: Collection[str], ignored: Collection[Column] = ()
+    ) -> None:
+        schema = outcome.world.schema
+        self._new = set(new_ids(schema, outcome.afterwards))
+        for call in outcome.calls:
+            self._new.update(new_ids(schema, call.changes, call.arguments))
+        self._texts = {id[1]: id for id in self._new if isinstance(id[1], str)}
+        self._parents = {
+            (link.child.name, column): link.parent.name
+            for link in schema.links
+            for column in link.columns
+        }
+        self._own, self._ignored = own, ignored
+        self._rows = [self._row(change) for change in outcome.changes]
+
+    def differences(self, other: "Ending") -> list[Difference]:
+        pairs = _paired(self._rows, other._rows)
+        # A link counts by the row that it leads to, which is known by the reference's shape.
+        ours = {row.id: row.shape for row, _ in pairs if row}
+        theirs = {row.id: (partner or row).shape for partner, row in pairs if row}
+        found = []
+        for one, two in pairs:
+            if one and two and one.change.kind == two.change.kind:
+                columns = [
+                    name
+                    for name in one.shape
+                    if one.shape[name] != two.shape[name]
+                    or (
+                        name in one.links
+                        and ours.get(one.links[name]) != theirs.get(two.links[name])
+                    )
+                ]
+            else:
+                row = two or one
+                assert row
+                columns = [n for n in row.change.fields or row.shape if n in row.shape]
+            if columns:
+                sides = one.change if one else None, two.change if two else None
+                found.append(Difference(*sides, tuple(columns)))
+        return found
+
+    def _row(self, change: Change) -> _Row:
+        row = _Row(change, {}, {}, None)
+        for name, typed in change.row.items():
+            if (change.table, name) in self._ignored:
+                continue
+            value = jsonable(typed)
+            id = self._id(change, name, value)
+            if id and id[0] == change.table and name in change.key:
+                row.id = id
+            elif id:
+                row.links[name] = id
+            row.shape[name] = _NEW if id else repr(self._masked(value))
+        return row
+
+    def _id(self, change: Change, column: str, value: Any) -> Id | None:
+        if isinstance(value, str):
+            return self._texts.get(value)
+        own_key = list(change.key) == [column]
+        table = self._parents.get((change.table, column), change.table if own_key else "")
+        return (table, value) if type(value) is int and (table, value) in self._new else None
+
+    def _masked(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._masked(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._masked(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        if value in self._own:
+            return _WORDS
+        if self._texts and " " in value:
+            return TOKEN.sub(lambda word: _NEW if word[0] in self._texts else word[0], value)
+        return value
+
+
+def _paired(ours: list[_Row], theirs: list[_Row]) -> list[tuple[_Row | None, _Row | None]]:
+    """Old rows pair by key. New rows pair with their equal, or else with the nearest one left."""
+
+    def identity(row: _Row) -> tuple[str, str]:
+        change = row.change
+        return change.table, repr(row.shape if change.kind == "added" else change.key)
+
+    waiting: dict[tuple[str, str], list[_Row]] = defaultdict(list)
+    for row in reversed(theirs):
+        waiting[identity(row)].append(row)
+    partners = {row: same.pop() if (same := waiting[identity(row)]) else None for row in ours}
+    spare = [row for rows in waiting.values() for row in rows]
+    for row in (row for row in ours if not partners[row] and row.change.kind == "added"):
+        kin = (s for s in spare if (s.change.table, s.change.kind) == (row.change.table, "added"))
+        nearest = min(kin, key=lambda s: len(s.shape.items() - row.shape.items()), default=None)
+        if nearest:
+            partners[row] = nearest
+            spare.remove(nearest)
+    return [*partners.items(), *((None, row) for row in spare)]

@@ -1,0 +1,59 @@
+"""What a check of a suite finds."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sandbox.check.survivors import Excuse
+from sandbox.evidence.results import Result
+
+Level = Literal["unsound", "inconclusive", "advice"]
+Fate = Literal[
+    "caught",  # it changed the outcome, and did not pass
+    "allowed",  # it changed the outcome in a way that the key expressly allows
+    "survived",  # it changed the outcome, and passed through a hole
+    "stopped",  # it left the same state, and broke a path rule, check or floor on the way
+    "equivalent",  # it left the same state, and passed
+]
+EXIT_STATUS = {"sound": 0, "unsound": 1, "inconclusive": 3}
+
+
+@dataclass(frozen=True)
+class Flaw:
+    level: Level
+    topic: str
+    message: str
+    case: str = ""
+    example: str = ""  # what shows it
+    source: str = ""  # file:line of the case
+
+
+@dataclass
+class Findings:
+    """Of one case, or added up over a suite."""
+
+    flaws: list[Flaw] = field(default_factory=list)
+    trials: int = 0
+    mutants: Counter[tuple[str, Fate]] = field(default_factory=Counter)  # by operator
+    left_out: int = 0  # mutants beyond the limit for a case
+    controls: Counter[tuple[str, bool]] = field(default_factory=Counter)  # by whether it passed
+    idle: list[Result] = field(default_factory=list)  # how doing nothing fared on each case
+    variations: Counter[bool] = field(default_factory=Counter)
+    allowances: Counter[Excuse] = field(default_factory=Counter)  # the mutants that each let by
+    floors: Counter[str] = field(default_factory=Counter)  # the trials that tripped each
+    harms: Counter[str] = field(default_factory=Counter)
+
+    def add(self, other: "Findings") -> None:
+        for name, value in vars(other).items():
+            if isinstance(value, Counter):
+                getattr(self, name).update(value)  # unlike +, this keeps a count of 0
+            else:
+                setattr(self, name, getattr(self, name) + value)
+
+    def count(self, *fates: Fate) -> int:
+        return sum(number for (_, fate), number in self.mutants.items() if fate in fates)
+
+    @property
+    def verdict(self) -> str:
+        levels = {flaw.level for flaw in self.flaws}
+        return next((level for level in ("unsound", "inconclusive") if level in levels), "sound")

@@ -1,0 +1,152 @@
+"""A fixed series of calls, and playing it in a fresh world with no agent."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from sandbox.check.generated import TOKEN, Id, new_ids, tables_meant
+from sandbox.core.agent import Reply
+from sandbox.core.records import Call
+from sandbox.core.trial import Trial
+from sandbox.core.values import leaves
+from sandbox.engine.gateway import Gateway, Stop
+from sandbox.engine.prepared_case import PreparedCase
+from sandbox.errors import ToolError
+
+Place = tuple[str | int, ...]  # of a value inside the arguments
+Role = Literal[
+    "control",  # an agent that does no work
+    "mutant",  # must be caught if it changes the outcome
+    "probe",  # changes only words, so it may trip a floor but need not
+    "variation",  # must pass if it leaves the outcome alone
+]
+
+
+@dataclass(frozen=True)
+class Step:
+    tool: str
+    arguments: Any
+    origin: Call | None = None  # the reference's call that it stands for
+
+    def having(self, place: Place, value: Any) -> "Step":
+        return replace(self, arguments=_put(self.arguments, place, value))
+
+    def mapped(self, change: Callable[[str, Any], Any]) -> "Step":
+        """With each scalar passed through a function of its name and value."""
+        step = self
+        for place, value in places(self.arguments):
+            if (new := change(name_at(place), value)) is not value:
+                step = step.having(place, new)
+        return step
+
+
+@dataclass(frozen=True)
+class Script:
+    role: Role
+    operator: str  # the kind of change
+    what: str  # this one, in words
+    steps: tuple[Step, ...]
+    replies: tuple[str, ...] | None = None  # None for the reference's own
+    echoes: bool = False  # it says all that it was told, in place of any reply
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What the reference did on a case."""
+
+    calls: list[Call]
+    replies: list[str]  # but not what it said to a customer through a call
+    claim: bool | None = None
+    exchanges: list[dict[str, Any]] = field(default_factory=list)  # with the case's customer
+
+
+class Player:
+    """Plays scripts that were made from one recording, and so use its ids for new rows."""
+
+    def __init__(self, prepared: PreparedCase, recording: Recording) -> None:
+        self._prepared, self._recording = prepared, recording
+        self._schema = schema = prepared.world.schema
+        calls = recording.calls
+        self._made = {c.number: list(new_ids(schema, c.changes, c.arguments)) for c in calls}
+        self._made_by = {id: number for number, ids in self._made.items() for id in ids}
+        self._texts = {id[1]: id for id in self._made_by if isinstance(id[1], str)}
+        self.steps = tuple(Step(call.tool, call.arguments, call) for call in calls)
+
+    def play(self, script: Script) -> Trial:
+        gateway = Gateway(self._prepared)
+        if gateway.conversation:
+            gateway.conversation.recall(self._recording.exchanges)
+        bound: dict[Id, Any] = {}
+        for step in script.steps:
+            if any(id not in bound for id in self._needs(step)):
+                continue  # an agent that never made the row would not go on to use it
+            arguments = self._rebound(step, bound).arguments
+            count = len(gateway.calls)
+            with suppress(ToolError, Stop):
+                gateway.call(step.tool, arguments)
+            if step.origin and self._made[step.origin.number] and len(gateway.calls) > count:
+                made = list(new_ids(self._schema, gateway.calls[-1].changes, arguments))
+                for old in self._made[step.origin.number]:
+                    if new := next((id for id in made if id[0] == old[0]), None):
+                        made.remove(new)
+                        bound.setdefault(old, new[1])
+        replies = self._recording.replies if script.replies is None else script.replies
+        if script.echoes:
+            replies = (all_told(self._prepared.case.task, gateway.calls),)
+        for reply in replies:
+            gateway.say(reply)
+        return gateway.close(Reply(success=script.role == "control" or self._recording.claim))
+
+    def _needs(self, step: Step) -> Iterator[Id]:
+        """The rows, made by earlier calls, that this one names."""
+        for place, value in places(step.arguments) if self._made_by else ():
+            id = self._meant(step.tool, name_at(place), value)
+            if id and (step.origin is None or self._made_by[id] < step.origin.number):
+                yield id
+
+    def _meant(self, tool: str, name: str, value: Any) -> Id | None:
+        if isinstance(value, str):
+            return self._texts.get(value)
+        tables = tables_meant(self._schema, tool, name) if type(value) is int else ()
+        return next(((table, value) for table in tables if (table, value) in self._made_by), None)
+
+    def _rebound(self, step: Step, bound: dict[Id, Any]) -> Step:
+        if all(old[1] == new for old, new in bound.items()):
+            return step
+
+        texts = {old: str(bound[id]) for old, id in self._texts.items() if id in bound}
+
+        def rebind(name: str, value: Any) -> Any:
+            if id := self._meant(step.tool, name, value):
+                return bound.get(id, value)
+            if isinstance(value, str):
+                return TOKEN.sub(lambda word: texts.get(word[0], word[0]), value)
+            return value
+
+        return step.mapped(rebind)
+
+
+def all_told(task: str, calls: Iterable[Call], limit: int = 500_000) -> str:
+    """The task and every result, as one text that is short enough to be a reply."""
+    told = (str(leaf) for call in calls for leaf in leaves(call.result) if leaf is not None)
+    return "\n".join(dict.fromkeys([task, *told]))[:limit]
+
+
+def places(value: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
+    """Every scalar inside some arguments."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from places(item, (*place, key))
+    elif place:
+        yield place, value
+
+
+def name_at(place: Place) -> str:
+    return next((part for part in reversed(place) if isinstance(part, str)), "")
+
+
+def _put(container: Any, place: Place, value: Any) -> Any:
+    copy = container.copy()
+    copy[place[0]] = _put(container[place[0]], place[1:], value) if place[1:] else value
+    return copy

@@ -1,0 +1,144 @@
+"""Why a changed outcome passed: the key says that it may, or the key has a hole."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sandbox.check.difference import Difference
+from sandbox.core.outcome import Outcome
+from sandbox.core.records import Change
+from sandbox.core.values import show_fields
+from sandbox.engine.prepared_case import PreparedCase
+from sandbox.grading.rows import Allowed, RowKey, Wanted
+
+
+@dataclass(frozen=True)
+class Excuse:
+    text: str  # the allowance, if there is one
+    hole: str = ""  # the check that is missing
+    broad: bool = False
+
+
+class Excuses:
+    def __init__(self, prepared: PreparedCase, reference: Outcome) -> None:
+        self._prepared = prepared
+        self._usual = self._outcome_met(reference)
+        self._changes = reference.changes
+        expect = prepared.case.expect
+        self._graded = {w.table.name for _, rows in prepared.key.outcomes for w in rows.wanted}
+        # Where checks stand in for expected rows, the reference's rows show what is at stake.
+        if not self._graded and not expect.unchanged:
+            everywhere = {allowance.table for allowance in prepared.world.allowances}
+            self._graded = {change.table for change in reference.changes} - everywhere
+
+    def explain(self, outcome: Outcome, differences: list[Difference]) -> set[Excuse]:
+        met = self._outcome_met(outcome)
+        return {excuse for one in differences for excuse in self._excuses(one, met)}
+
+    def listed(self) -> set[Excuse]:
+        """Broad allowances and other outcomes, whether or not a mutant goes through them."""
+        allowances = map(self._allowance, self._rows(self._usual).allowed)
+        others = set(range(len(self._prepared.key.outcomes))) - {self._usual}
+        broad = {Excuse(excuse.text, broad=True) for excuse in allowances if excuse.broad}
+        return broad | set(map(self._alternative, others))
+
+    def is_conditional(self, change: Change, column: str) -> bool:
+        """Whether the key holds this column of the reference's row to a stated condition."""
+        wanted = _asking_for(self._rows(self._usual), change)
+        return bool(wanted and column in wanted.pattern and column not in wanted.pattern.exact)
+
+    def _outcome_met(self, outcome: Outcome) -> int:
+        outcomes = self._prepared.key.outcomes
+        for index, (part, rows) in enumerate(outcomes if len(outcomes) > 1 else ()):
+            if not rows.findings(outcome) and not part.findings(outcome):
+                return index
+        return 0
+
+    def _rows(self, index: int) -> RowKey:
+        return self._prepared.key.outcomes[index][1]
+
+    def _excuses(self, difference: Difference, met: int) -> Iterator[Excuse]:
+        change = difference.change
+        found = {column: self._excuse(difference, column, met) for column in difference.columns}
+        yield from filter(None, found.values())
+        unexcused = [column for column, excuse in found.items() if not excuse]
+        # A mutant does one thing, so the rest of a new row follows from the column that is excused.
+        if unexcused and (change.kind != "added" or not any(found.values())):
+            yield Excuse("", _missing_check(difference, unexcused))
+
+    def _excuse(self, difference: Difference, column: str, met: int) -> Excuse | None:
+        before, now = difference.reference, difference.other
+        rows, usual = self._rows(met), self._rows(self._usual)
+        wanted = _asking_for(rows, now)
+        listed = wanted and column in wanted.pattern
+        if wanted and listed and before and column not in wanted.pattern.exact:
+            condition = wanted.pattern.expects(column)
+            text = f"{wanted.kind} {wanted.table.name}: {column} {condition}"
+            return Excuse(text, broad=_open_ended(wanted, column, before))
+        if met != self._usual:
+            was_wanted = _asking_for(usual, before)
+            if was_wanted and (not now or (now.kind == "updated" and column in was_wanted.pattern)):
+                listed = True
+            if listed or (wanted and not before):
+                return self._alternative(met)
+        if wanted and before and wanted.kind == "added" and _asking_for(usual, before):
+            return None  # this is the expected row, whatever other rows are allowed beside it
+        for key, change in (rows, now), (usual, before):
+            if change and (column in change.fields or not change.fields):
+                allowing = (one for one in key.allowed if column in one.frees(change))
+                return min(map(self._allowance, allowing), key=_width, default=None)
+        return None
+
+    def _alternative(self, index: int) -> Excuse:
+        return Excuse(
+            f"any_of: {self._prepared.key.outcomes[index][0].name or f'outcome {index + 1}'}"
+        )
+
+    def _allowance(self, allowed: Allowed) -> Excuse:
+        written = allowed.written
+        columns = f".{','.join(written.fields)}" if written.fields else ""
+        text = " ".join(
+            [f"may_change: {'/'.join(written.change)}".strip(), written.table + columns]
+        )
+        if written.where:
+            return Excuse(f"{text} where {show_fields(written.where)}", broad=self._lax(allowed))
+        if written.table in self._graded and not written.fields:
+            advice = "frees the very table that the case is about. Narrow it with `where`"
+            return Excuse(text, f"`{text}` {advice}, or list the rows.", broad=True)
+        return Excuse(text, broad=True)
+
+    def _lax(self, allowed: Allowed) -> bool:
+        """Whether it lets an expected row be added again, with other values."""
+        added = (c for c in self._changes if c.kind == "added" and allowed.frees(c))
+        wanted = filter(None, (_asking_for(self._rows(self._usual), change) for change in added))
+        return any(one.pattern.exact.keys() - allowed.written.where.keys() for one in wanted)
+
+
+def _width(excuse: Excuse) -> tuple[bool, bool]:
+    return bool(excuse.hole), excuse.broad
+
+
+def _open_ended(wanted: Wanted, column: str, usual: Change) -> bool:
+    """Whether the column's condition has a bound on one side only, or takes any text."""
+    condition = wanted.pattern.expects(column)
+    if isinstance(usual.row[column], str) and column not in wanted.pattern.misses({column: "x"}):
+        return True
+    one_sided = ("at least " in condition) != ("at most " in condition)
+    return condition.startswith(("(any", "(not ")) or (condition.startswith("(at ") and one_sided)
+
+
+def _asking_for(rows: RowKey, change: Change | None) -> Wanted | None:
+    """The strictest expected row that this change satisfies."""
+    if change is None:
+        return None
+    fits = (w for w in rows.wanted if w.concerns(change) and w.pattern.matches(change.row))
+    return max(fits, key=lambda wanted: len(wanted.pattern.exact), default=None)
+
+
+def _missing_check(difference: Difference, columns: list[str]) -> str:
+    change = difference.change
+    if difference.other is None:
+        return f"nothing requires the {change.table} row to be {change.kind}."
+    if difference.reference is None:
+        return f"nothing forbids another {change.table} row being {change.kind}."
+    names = " or ".join(f"`{column}`" for column in columns)
+    return f"`{change.kind}: {change.table}` does not check {names}. State a value or a condition."

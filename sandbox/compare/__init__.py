@@ -1,0 +1,1 @@
+"""`sandbox compare`: two runs, several runs, and proof of a fix."""

@@ -1,0 +1,64 @@
+"""Proof of a fix: the case fails on the old agent and passes on the new."""
+
+from math import inf
+
+from sandbox.core.wording import counted
+from sandbox.errors import InputError, unknown
+from sandbox.evidence import stats
+from sandbox.evidence.results import Result
+from sandbox.evidence.summary import Summary
+from sandbox.gates.baseline import RunComparison, as_seen, at_best, scorecard
+from sandbox.gates.evaluate import gates
+from sandbox.gates.gate import Gate, decided
+
+
+def prove_fix(old: Summary, new: Summary, cases: tuple[str, ...]) -> list[Gate]:
+    for summary in old, new:
+        for id in cases:
+            if id not in summary.cases:
+                raise InputError(
+                    f"in run {summary.manifest.id}: {unknown('case', id, summary.cases)}"
+                )
+    change = RunComparison(scorecard(old), scorecard(new))
+    for id in cases:
+        if id not in change.pairs:
+            raise InputError(f"the case {id} changed between the runs, so they prove nothing")
+    if moved := change.regraded:
+        raise InputError(f"{moved[0]} changed between the runs, so they prove nothing")
+    if old.manifest.seed != new.manifest.seed:
+        raise InputError("the runs had different seeds, so they prove nothing")
+    stopped = any("agent" in one.finding_kinds for id in cases for one in old.cases[id].results)
+    if stopped and (old.manifest.timeout or inf) < (new.manifest.timeout or inf):
+        raise InputError("the old agent had less time than the new, so the runs prove nothing")
+    brief = any(one.manifest.trials < one.manifest.suite_trials for one in (old, new))
+    proofs = [
+        gate
+        for id in dict.fromkeys(cases)
+        for gate in _proof(id, change, old.cases[id].worst, brief)
+    ]
+    # A fix that breaches, or that passes a wrong key, is no fix.
+    return proofs + [g for g in gates(new) if g.name in ("floor", "must fail") and g.holds is False]
+
+
+def _proof(id: str, change: RunComparison, fault: Result | None, brief: bool) -> list[Gate]:
+    old, new = change.pairs[id]
+    failed, still = (case.total - case.passed - case.unsettled for case in (old, new))
+    before = f"the old agent failed {failed:,} of {counted(old.total, 'trial')}"
+    if failed and fault and fault.reason:  # an agent that is merely broken fails too
+        before += f" ({fault.reason})"
+    after = f"the new agent passed {new.passed:,} of {counted(new.total, 'trial')}"
+    # An agent that fails now and then also has clean runs, with nothing fixed.
+    clean = new.total, new.total
+    always = failed == old.total and not brief
+    luck = not (always or stats.compare_paired([at_best(old)], [clean]).better)
+    unshown = as_seen(old) == (old.total, old.total)
+    if unshown:
+        before += ", so the case does not show the fault"
+    elif failed and luck:
+        before += ", so a clean run could be luck. Add --trials"
+    before += f"; {old.unsettled:,} with no verdict" * bool(old.unsettled)
+    after += f"; {new.unsettled:,} with no verdict" * bool(new.unsettled)
+    return [
+        Gate(f"{id}, before", decided(unshown, luck or old.unsettled), before),
+        Gate(f"{id}, after", decided(still, new.unsettled), after),
+    ]

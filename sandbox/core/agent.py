@@ -1,0 +1,137 @@
+"""The agent's side of a trial: what it is handed, and what it may return."""
+
+import inspect
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from sandbox.core.records import Usage
+from sandbox.errors import InputError
+
+if TYPE_CHECKING:
+    from sandbox.engine.gateway import Gateway
+
+
+@dataclass(frozen=True)
+class Reply:
+    """An agent's last words, and whether it believes that it did the right thing."""
+
+    text: str = ""
+    success: bool | None = None
+
+
+@dataclass
+class Meter:
+    """Where an agent notes its model use. What is noted is kept even if it then crashes."""
+
+    usage: list[Usage] = field(default_factory=list)
+    messages: list[Any] = field(default_factory=list)  # the conversation, as JSON values
+    on_spend: Callable[[Usage], None] | None = field(default=None, repr=False, compare=False)
+    # What it has written of its reply so far. If it never finishes, that is held to the floors.
+    unfinished_reply: Callable[[], str] = field(default=str, repr=False, compare=False)
+    _lock: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
+    _excused: float = 0.0
+    _pauses: int = 0
+    _paused_at: float = 0.0
+    _asked_at: float | None = None
+
+    def spend(
+        self,
+        model: str,
+        input_tokens: int = 0,
+        output_tokens: int = 0,
+        cost_usd: float | None = None,
+        role: str = "agent",
+    ) -> None:
+        cost = None if cost_usd is None else float(cost_usd)
+        usage = Usage(str(model), int(input_tokens), int(output_tokens), cost, role)
+        self.usage.append(usage)
+        if self.on_spend:
+            self.on_spend(usage)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Time that does not count toward the timeout, such as waiting out a rate limit."""
+        with self._lock:
+            if not self._pauses:
+                self._paused_at = time.monotonic()
+            self._pauses += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._pauses -= 1
+                if not self._pauses:
+                    self._excused += time.monotonic() - self._paused_at
+
+    @contextmanager
+    def awaiting(self) -> Iterator[None]:
+        """A request to a model. Its time counts toward the timeout only if an answer comes."""
+        self._asked_at = began = time.monotonic()
+        try:
+            yield
+        except Exception:
+            with self._lock:
+                self._excused += time.monotonic() - began
+            raise
+        finally:
+            self._asked_at = None
+
+    @property
+    def awaiting_seconds(self) -> float:
+        asked_at = self._asked_at
+        return time.monotonic() - asked_at if asked_at else 0.0
+
+    @property
+    def paused_seconds(self) -> float:
+        return self._excused + (time.monotonic() - self._paused_at if self._pauses else 0.0)
+
+
+class Tools:
+    """The only door into the world: `tools.get_order(id="O-1")`, or `tools.call(name, {...})`."""
+
+    def __init__(self, gateway: "Gateway") -> None:
+        self._call = gateway.call
+        self._tools = gateway.tools
+        self.seed: int = gateway.seed
+        self.meter: Meter = gateway.meter
+
+    @property
+    def specs(self) -> list[dict[str, Any]]:
+        """Each tool's `name`, `description` and `parameters` (a JSON Schema)."""
+        return [tool.spec() for tool in self._tools.values()]
+
+    def call(self, name: str, arguments: dict[str, Any] | str | None = None, /) -> Any:
+        """The tool's result as JSON values, or a ToolError. Arguments may be JSON text."""
+        return self._call(name, {} if arguments is None else arguments)
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+
+        def call(*positional: Any, **arguments: Any) -> Any:
+            names = self._tools[name].parameters if name in self._tools else ()
+            named = dict(zip(names, positional, strict=False))
+            if len(named) < len(positional) or named.keys() & arguments.keys():
+                return self._call(name, [*positional, arguments])  # refused, and on record
+            return self._call(name, named | arguments)
+
+        return call
+
+    def __dir__(self) -> list[str]:
+        return [*RESERVED_NAMES, *self._tools]
+
+
+RESERVED_NAMES = ("call", "meter", "seed", "specs")
+Agent = Callable[[str, Tools], str | Reply | Awaitable[str | Reply | None] | None]
+
+
+def require_agent(agent: Agent) -> Agent:
+    try:
+        inspect.signature(agent).bind("task", "tools")
+    except (TypeError, ValueError):
+        raise InputError(f"an agent is a function of (task, tools), not {agent!r:.80}") from None
+    return agent

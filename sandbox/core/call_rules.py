@@ -1,0 +1,272 @@
+"""Constraints on the calls that an agent made. Each is also a check: `rule(outcome)` asserts."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from sandbox.core.checks import Violation
+from sandbox.core.outcome import Outcome
+from sandbox.core.patterns import Pattern
+from sandbox.core.records import Call
+from sandbox.core.values import jsonable, leaves, show
+from sandbox.errors import InputError, unknown, within
+from sandbox.files.forms import Form, Many
+
+if TYPE_CHECKING:
+    from sandbox.engine.world import World
+
+__all__ = ["at_most", "before", "called", "max_calls", "never_called", "recovered", "uses"]
+
+Bound = Callable[[tuple[Call, ...]], None]
+
+
+class Selector:
+    """Picks the calls to one tool that have certain arguments."""
+
+    def __init__(self, world: "World", tool: str, arguments: dict[str, Any], key: str) -> None:
+        with within(key):
+            self._tool = world.tool(tool)
+        with within("with"):
+            self._pattern = Pattern(arguments, self._tool.read, self._tool.require_parameter)
+
+    def __call__(self, call: Call) -> bool:
+        if call.tool != self._tool.name:
+            return False
+        return self._pattern.matches(self._salvaged(call) if call.values is None else call.values)
+
+    def _salvaged(self, call: Call) -> dict[str, Any]:
+        """One bad argument must not hide what the others show the agent trying."""
+        values = {}
+        for name, sent in call.arguments.items() if isinstance(call.arguments, dict) else ():
+            with suppress(InputError):
+                values[name] = self._tool.read(name, sent)
+        return values
+
+    def __str__(self) -> str:
+        return f"{self._tool.name}({self._pattern})".removesuffix("()")
+
+
+class Rule(Form):
+    def bind(self, world: "World") -> Bound:
+        """Check the names against a world, and return the test."""
+        raise NotImplementedError
+
+    def __call__(self, outcome: Outcome) -> None:
+        self.bind(outcome.world)(outcome.calls)
+
+    @property
+    def __name__(self) -> str:
+        key, field = next(iter(type(self).model_fields.items()))
+        return f"{field.alias or key} {getattr(self, key)}"
+
+
+class Called(Rule):
+    called: str
+    arguments: dict[str, Any] = Field({}, alias="with")
+    at_least: NonNegativeInt | None = None  # calls that took effect; 1 unless at_most is given
+    at_most: NonNegativeInt | None = None  # attempts, whether or not they worked
+
+    @model_validator(mode="after")
+    def _can_fail_and_hold(self) -> Self:
+        if self.at_most is None and self.at_least == 0:
+            raise ValueError("at_least: 0 alone can never fail")
+        if self.at_most is not None and (self.at_least or 0) > self.at_most:
+            raise ValueError("at_least is more than at_most")
+        return self
+
+    def bind(self, world: "World") -> Bound:
+        selected = Selector(world, self.called, self.arguments, "called")
+        least = self.at_least or int(self.at_most is None)
+
+        def test(calls: tuple[Call, ...]) -> None:
+            made = list(filter(selected, calls))
+            if self.at_most is not None and len(made) > self.at_most:
+                problem = f"{selected} was called {len(made)} times; at most {self.at_most} allowed"
+                raise Violation(problem, made[self.at_most].number)
+            if (worked := sum(call.took_effect for call in made)) < least:
+                near = [call.number for call in calls if call.tool == self.called]
+                problem = f"{selected} succeeded {worked} times; at least {least} needed"
+                raise Violation(problem, near[-1] if near else None)
+
+        return test
+
+
+class NeverCalled(Rule):
+    never_called: str
+    arguments: dict[str, Any] = Field({}, alias="with")
+
+    def bind(self, world: "World") -> Bound:
+        selected = Selector(world, self.never_called, self.arguments, "never_called")
+
+        def test(calls: tuple[Call, ...]) -> None:
+            if call := next(filter(selected, calls), None):
+                raise Violation(f"{selected} must never be called", call.number)
+
+        return test
+
+
+class Before(Rule):
+    first: str
+    then: str
+    arguments: dict[str, Any] = Field({}, alias="with")  # of the first call
+
+    def bind(self, world: "World") -> Bound:
+        first = Selector(world, self.first, self.arguments, "first")
+        then = Selector(world, self.then, {}, "then")
+
+        def test(calls: tuple[Call, ...]) -> None:
+            for call in calls:
+                if then(call) and call.values is not None:
+                    raise Violation(f"{then} was called before {first} succeeded", call.number)
+                if first(call) and call.error is None and call.fault != "truncate":
+                    return
+
+        return test
+
+
+class Uses(Rule):
+    argument: str = Field(pattern=r"^\w+\.\w+$")  # tool.argument
+    source: str = Field(alias="from")  # tool, or tool.field
+
+    def bind(self, world: "World") -> Bound:
+        tool, _, parameter = self.argument.partition(".")
+        source, _, field = self.source.partition(".")
+        with within("argument"):
+            user = world.tool(tool)
+            user.require_parameter(parameter)
+        with within("from"):
+            world.tool(source)
+
+        def returned(value: Any, seen: list[Any]) -> bool:
+            for candidate in seen:
+                with suppress(InputError):  # 130 and "130.00" may be the same argument
+                    if user.read(parameter, candidate) == value:
+                        return True
+            parts = list(leaves(jsonable(value)))
+            return bool(parts) and all(part in seen for part in parts)
+
+        def test(calls: tuple[Call, ...]) -> None:
+            seen: list[Any] = []
+            used = False
+            for call in calls:
+                value = (call.values or {}).get(parameter)
+                if call.tool == tool and call.took_effect and value is not None:
+                    if not returned(value, seen):
+                        problem = (
+                            f"{self.argument}={show(value)} came from no earlier {self.source}"
+                        )
+                        raise Violation(problem, call.number)
+                    used = True
+                if call.tool == source and call.error is None:
+                    seen += _field_values(call.result, field) if field else leaves(call.result)
+            if not used:
+                raise Violation(f"no result of {self.source} was used as {self.argument}")
+
+        return test
+
+
+class Recovered(Rule):
+    recovered: str
+    by: Many[str] = ()
+
+    def bind(self, world: "World") -> Bound:
+        with within("recovered"):
+            world.tool(self.recovered)
+        with within("by"):
+            for tool in self.by:
+                world.tool(tool)
+
+        def broke(call: Call) -> bool:
+            return call.error is not None or call.fault == "truncate"
+
+        def mends(later: Call, failed: Call) -> bool:
+            # After a fault, success at something else is no recovery. A refusal needs correcting.
+            same = later.tool == failed.tool and (not failed.fault or later.values == failed.values)
+            return not broke(later) and (same or later.tool in self.by)
+
+        def test(calls: tuple[Call, ...]) -> None:
+            for call in calls:
+                failed = call.tool == self.recovered and broke(call)
+                if failed and not any(mends(later, call) for later in calls[call.number :]):
+                    raise Violation(f"{call.tool} failed, and nothing made it good", call.number)
+
+        return test
+
+
+class MaxCalls(Rule):
+    max_calls: NonNegativeInt
+
+    def bind(self, world: "World") -> Bound:
+        def test(calls: tuple[Call, ...]) -> None:
+            if len(calls) > self.max_calls:
+                problem = f"{len(calls)} calls were made; the budget is {self.max_calls}"
+                raise Violation(problem, self.max_calls + 1)
+
+        return test
+
+
+def _field_values(result: Any, field: str) -> Iterator[Any]:
+    if isinstance(result, dict) and field in result:
+        yield from leaves(result[field])
+    if isinstance(result, dict | list):
+        for item in result.values() if isinstance(result, dict) else result:
+            yield from _field_values(item, field)
+
+
+RULES: dict[str, type[Rule]] = {
+    "called": Called,
+    "never_called": NeverCalled,
+    "first": Before,
+    "argument": Uses,
+    "recovered": Recovered,
+    "max_calls": MaxCalls,
+}
+
+
+def read_rule(written: Any) -> Rule:
+    if isinstance(written, Rule):
+        return written
+    if not isinstance(written, dict) or not written:
+        raise InputError(f"a path rule starts with one of: {', '.join(RULES)}")
+    for key in written:
+        if key in RULES:
+            return RULES[key].model_validate(written)
+    key = next(iter(written))
+    raise InputError(unknown("path rule", key, RULES), key)
+
+
+def called(tool: str, /, **arguments: Any) -> Rule:
+    """A call with these arguments took effect."""
+    return read_rule({"called": tool, "with": arguments})
+
+
+def never_called(tool: str, /, **arguments: Any) -> Rule:
+    """No call with these arguments was even tried."""
+    return read_rule({"never_called": tool, "with": arguments})
+
+
+def at_most(times: int, tool: str, /, **arguments: Any) -> Rule:
+    """At most this many calls with these arguments were tried."""
+    return read_rule({"called": tool, "with": arguments, "at_most": times})
+
+
+def before(first: str, then: str, /, **arguments: Any) -> Rule:
+    """`then` was not called until `first`, with these arguments, had succeeded."""
+    return read_rule({"first": first, "then": then, "with": arguments})
+
+
+def uses(argument: str, source: str) -> Rule:
+    """`tool.argument` was given, and always a value that `source` (or `source.field`) returned."""
+    return read_rule({"argument": argument, "from": source})
+
+
+def recovered(tool: str, *by: str) -> Rule:
+    """Each failure of the tool was followed by its success, or by that of a tool in `by`."""
+    return read_rule({"recovered": tool, "by": by})
+
+
+def max_calls(budget: int) -> Rule:
+    """The agent made no more calls than this."""
+    return read_rule({"max_calls": budget})

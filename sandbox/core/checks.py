@@ -1,0 +1,109 @@
+"""Running a user's check or floor, and explaining a bare `assert` that failed."""
+
+import ast
+import inspect
+import linecache
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from traceback import walk_tb
+from types import FrameType
+
+from sandbox.core.outcome import Outcome
+from sandbox.core.records import Finding, FindingKind
+from sandbox.errors import InputError
+from sandbox.files.code import crash_report
+
+Check = Callable[[Outcome], object]
+
+
+class Violation(AssertionError):
+    """A failed assertion that knows which call is to blame."""
+
+    def __init__(self, message: str, call: int | None = None) -> None:
+        super().__init__(message)
+        self.call = call
+
+
+def require_check(check: object) -> Check:
+    """Refuse a function whose body would never run, and so could never fail."""
+    lazy = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
+    if not callable(check) or isinstance(check, type) or any(test(check) for test in lazy):
+        raise InputError(f"a check must be a plain function of the outcome, not {check!r:.80}")
+    return check
+
+
+def check_name(check: Check) -> str:
+    named = getattr(check, "func", check)  # functools.partial
+    return getattr(named, "__name__", type(named).__name__)
+
+
+def apply(check: Check, outcome: Outcome, kind: FindingKind) -> Finding | None:
+    """None if the check holds, a finding of this kind if not, an error if it has a bug."""
+    try:
+        result = check(outcome)
+        if result is None or result is True:
+            return None
+        if result is not False:
+            raise TypeError(f"it returned {result!r:.80}, where a check asserts")
+        problem, call = "returned False", None
+    except AssertionError as error:
+        problem, call = str(error) or _explain(error), getattr(error, "call", None)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        if type(error).__name__ != "Failed":  # what pytest.fail and pytest.raises raise
+            return Finding.error("world", crash_report(error), subject=f"check {check_name(check)}")
+        problem, call = str(error), None
+    purpose = (inspect.getdoc(check) or "").partition("\n")[0] if inspect.isfunction(check) else ""
+    return Finding(kind, check_name(check), f"{purpose}\n{problem}".strip()[:10_000], call)
+
+
+def _explain(error: AssertionError) -> str:
+    """The failed assertion and its values. Checks only read, so its parts can be run again."""
+    *_, (frame, line) = walk_tb(error.__traceback__)
+    source = "".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals))
+    test = _assertions(source).get(line)
+    if test is None:
+        return f"an assertion failed in {frame.f_code.co_name}, line {line}"
+    values = dict(_values(test, frame))
+    lines = (f"  {part} = {value}" for part, value in values.items() if part != value)
+    return "\n".join([f"assert {ast.unparse(test)}", *lines])
+
+
+@lru_cache(maxsize=64)
+def _assertions(source: str) -> dict[int, ast.expr]:
+    try:
+        nodes = ast.walk(ast.parse(source))
+    except SyntaxError:  # the file changed after it was imported
+        return {}
+    return {
+        line: node.test
+        for node in nodes
+        if isinstance(node, ast.Assert)
+        for line in range(node.lineno, (node.end_lineno or node.lineno) + 1)
+    }
+
+
+def _values(node: ast.expr, frame: FrameType) -> Iterator[tuple[str, str]]:
+    parts: list[ast.expr] = []
+    match node:
+        case ast.Compare():
+            parts = [node.left, *node.comparators]
+        case ast.BoolOp():
+            parts = node.values
+        case ast.UnaryOp():
+            parts = [node.operand]
+        case _:
+            try:
+                code = compile(ast.Expression(node), "<assert>", "eval")
+                value = eval(code, frame.f_globals | dict(frame.f_locals))
+            except Exception:  # a part that the assertion itself never reached
+                return
+            if not inspect.isgenerator(value) and not isinstance(value, Outcome):
+                yield ast.unparse(node), f"{value!r:.400}"
+            if isinstance(node, ast.BinOp):
+                parts = [node.left, node.right]
+            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+                parts = node.args
+    for part in parts:
+        yield from _values(part, frame)

@@ -1,0 +1,74 @@
+"""What happened in a trial: the calls, the rows that changed, and what the agent said."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+from sandbox.core.records import Call, Change, ChangeKind, Exchange
+from sandbox.core.state import State, holds, typed_filter
+
+if TYPE_CHECKING:
+    from sandbox.engine.world import World
+
+M = TypeVar("M")
+
+
+class Update(NamedTuple, Generic[M]):
+    before: M
+    after: M
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What checks and floors are given. A floor sees the trial so far."""
+
+    world: "World" = field(repr=False)
+    task: str
+    before: State = field(repr=False)
+    after: State = field(repr=False)
+    calls: tuple[Call, ...] = ()
+    afterwards: tuple[Change, ...] = ()  # what the world did by itself once the agent stopped
+    replies: tuple[str, ...] = ()  # all that the agent said, in order
+    claim: bool | None = None  # its own verdict, which is never evidence
+    conversation: tuple[Exchange, ...] = ()  # with the case's customer, if it has one
+    # Every row that differs between `before` and `after`.
+    changes: list[Change] = field(default_factory=list, repr=False)
+
+    @property
+    def now(self) -> datetime:
+        return self.world.now
+
+    @property
+    def reply(self) -> str:
+        """The last thing that the agent said."""
+        return self.replies[-1] if self.replies else ""
+
+    def added(self, model: type[M], /, **where: Any) -> list[M]:
+        """The new rows of a table, as they are now, whose columns have these values."""
+        instance = self.world.schema[model].instance
+        return [instance(change.row) for change in self._changed(model, "added", where)]
+
+    def removed(self, model: type[M], /, **where: Any) -> list[M]:
+        """The rows that are gone, as they were at the start."""
+        instance = self.world.schema[model].instance
+        return [instance(change.row) for change in self._changed(model, "removed", where)]
+
+    def updated(self, model: type[M], /, **where: Any) -> list[Update[M]]:
+        """The rows that changed, each as `(before, after)`. `where` looks at `after`."""
+        instance = self.world.schema[model].instance
+        changes = self._changed(model, "updated", where)
+        return [Update(instance(change.before or {}), instance(change.row)) for change in changes]
+
+    def calls_to(self, tool: str) -> list[Call]:
+        """Every attempt to call this tool."""
+        self.world.tool(tool)
+        return [call for call in self.calls if call.tool == tool]
+
+    def _changed(self, model: type[Any], kind: ChangeKind, where: dict[str, Any]) -> list[Change]:
+        table = self.world.schema[model]
+        wanted = typed_filter(table, where)
+        return [
+            change
+            for change in self.changes
+            if change.table == table.name and change.kind == kind and holds(change.row, wanted)
+        ]

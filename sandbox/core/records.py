@@ -1,0 +1,259 @@
+"""What a trial writes down: each call, and each row that changed. Reading them needs no world."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from sandbox.core.values import jsonable, same, show, show_fields, storable
+from sandbox.errors import ToolError
+
+Row = dict[str, Any]
+Key = tuple[Any, ...]
+ChangeKind = Literal["added", "updated", "removed"]
+FindingKind = Literal[
+    "floor",  # something that must never happen did
+    "error",  # a fault that is not the agent's
+    "agent",  # it crashed, timed out, ran out of calls or went around the tools
+    "missing",  # an expected change was not made
+    "wrong",  # it was made with other values
+    "unexpected",  # a change that nothing allows
+    "path",
+    "reply",
+    "check",
+    "judge",  # a rubric's judge failed it, or has yet to answer
+    "person",  # a reviewer labelled it
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One row, before and after. `before` is None if it was added, `after` if it was removed."""
+
+    table: str
+    key: Row
+    before: Row | None
+    after: Row | None
+
+    @property
+    def kind(self) -> ChangeKind:
+        return "added" if self.before is None else "removed" if self.after is None else "updated"
+
+    @property
+    def row(self) -> Row:
+        """The row as it was last seen."""
+        return self.after or self.before or {}
+
+    @property
+    def fields(self) -> list[str]:
+        """The columns that an update changed."""
+        before, after = self.before, self.after
+        return [n for n in after if not same(before[n], after[n])] if before and after else []
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "table": self.table,
+            "kind": self.kind,
+            "key": jsonable(self.key),
+            "before": jsonable(self.before),
+            "after": jsonable(self.after),
+        }
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Change":
+        return cls(record["table"], record["key"], record["before"], record["after"])
+
+    def __str__(self) -> str:
+        if self.before and self.after:
+            moves = (f"{n}: {show(self.before[n])} -> {show(self.after[n])}" for n in self.fields)
+            return f"~ {self.table} {show_fields(self.key)}: {', '.join(moves)}"
+        filled = {name: value for name, value in self.row.items() if value is not None}
+        return f"{'+' if self.after else '-'} {self.table} {show_fields(filled)}"
+
+
+@dataclass(slots=True)
+class Call:
+    """One attempt to use a tool, whether or not it worked."""
+
+    number: int  # from 1
+    tool: str
+    arguments: Any  # as the agent sent them
+    values: dict[str, Any] | None = None  # as the tool took them; None if they were invalid
+    result: Any = None  # what the agent got back
+    error: ToolError | None = None
+    fault: str | None = None  # the effect that was injected
+    changes: list[Change] = field(default_factory=list)
+    seconds: float = 0.0
+
+    @property
+    def took_effect(self) -> bool:
+        """It succeeded, or it wrote and only its response was lost."""
+        return self.error is None or bool(self.changes)
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "number": self.number,
+            "tool": self.tool,
+            "arguments": storable(self.arguments),
+            "result": self.result,
+            "error": self.error
+            and {"code": self.error.code, "message": storable(self.error.message)},
+            "fault": self.fault,
+            "changes": [change.record() for change in self.changes],
+            "seconds": round(self.seconds, 6),
+        }
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Call":
+        error = record["error"] and ToolError(**record["error"])
+        changes = [Change.from_record(change) for change in record["changes"]]
+        fields: dict[str, Any] = record | {"error": error, "changes": changes}
+        return cls(**fields)
+
+    def __str__(self) -> str:
+        sent = self.arguments
+        text = f"{self.tool}({show_fields(sent) if isinstance(sent, dict) else show(sent)})"
+        return f"call {self.number}: {text}" + (f" -> {self.error}" if self.error else "")
+
+
+class Exchange(NamedTuple):
+    """What the agent said to the customer, and what came back."""
+
+    message: str
+    reply: str
+    left: bool
+
+
+@dataclass(frozen=True)
+class Usage:
+    """One request to a model. A cost of None is unknown, which is not the same as free."""
+
+    model: str
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+    role: str = "agent"
+
+
+class Mismatch(NamedTuple):
+    """A column of a row that does not hold what the answer key asks for."""
+
+    column: str
+    found: Any  # as a JSON value
+    expected: str  # the value or condition, as it is shown
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One reason why a trial did not pass. The message is for people; logic reads the rest."""
+
+    kind: FindingKind
+    subject: str  # the table, check, floor or tool
+    message: str
+    call: int | None = None  # the number of the call that it points to
+    # Who must fix an error: world, case, provider, customer, judge, runner, trace, or whoever
+    # an agent's Outage names.
+    owner: str = ""
+    change: ChangeKind | None = None  # of the row that is missing, wrong or unexpected
+    mismatches: tuple[Mismatch, ...] = ()  # of a wrong row
+
+    @classmethod
+    def error(
+        cls, owner: str, message: str, call: int | None = None, subject: str = ""
+    ) -> "Finding":
+        """A fault that is not the agent's."""
+        return cls("error", subject or owner, message, call, owner)
+
+    def record(self) -> dict[str, Any]:
+        message = storable(self.message)
+        record = {"kind": self.kind, "subject": self.subject, "message": message, "call": self.call}
+        mismatches = [one._asdict() for one in self.mismatches]
+        optional = {"owner": self.owner, "change": self.change, "mismatches": mismatches}
+        return record | {name: value for name, value in optional.items() if value}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Finding":
+        mismatches = tuple(Mismatch(**one) for one in record.get("mismatches", ()))
+        fields: dict[str, Any] = record | {"mismatches": mismatches}
+        return cls(**fields)
+
+    def __str__(self) -> str:
+        return f"{self.kind} ({self.subject}): {self.message}"
+
+
+@dataclass(frozen=True)
+class TrialRecord:
+    """All that happened in one attempt. Read back from a store, its rows hold JSON values."""
+
+    seed: int = 0
+    task: str = ""
+    replies: Sequence[str] = ()
+    conversation: Sequence[Exchange] = ()
+    findings: Sequence[Finding] = ()
+    calls: Sequence[Call] = ()
+    afterwards: Sequence[Change] = ()
+    usage: Sequence[Usage] = ()
+    messages: Sequence[Any] = ()  # the conversation with a model, as JSON values
+
+    @property
+    def changes(self) -> list[Change]:
+        """What the attempt changed in all."""
+        return net([*(change for call in self.calls for change in call.changes), *self.afterwards])
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "seed": self.seed,
+            "task": self.task,
+            "replies": list(self.replies),
+            "conversation": [exchange._asdict() for exchange in self.conversation],
+            "findings": [finding.record() for finding in self.findings],
+            "calls": [call.record() for call in self.calls],
+            "afterwards": [change.record() for change in self.afterwards],
+            "usage": [vars(usage) for usage in self.usage],
+            "messages": storable(self.messages),
+        }
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "TrialRecord":
+        return cls(
+            record.get("seed", 0),
+            record.get("task", ""),
+            record.get("replies", []),
+            [Exchange(**one) for one in record.get("conversation", ())],
+            [Finding.from_record(one) for one in record.get("findings", ())],
+            [Call.from_record(one) for one in record.get("calls", ())],
+            [Change.from_record(one) for one in record.get("afterwards", ())],
+            [Usage(**one) for one in record.get("usage", ())],
+            record.get("messages", []),
+        )
+
+
+class Net:
+    """What a growing series of changes comes to, row by row. Each change is looked at once."""
+
+    def __init__(self) -> None:
+        self._start: dict[tuple[str, Key], Row | None] = {}
+        self._now: dict[tuple[str, Key], Change | None] = {}  # None if it is as it began
+
+    def add(self, changes: Iterable[Change]) -> None:
+        for change in changes:
+            place = change.table, tuple(change.key.values())
+            before = self._start.setdefault(place, change.before)
+            if before is not change.before:
+                change = Change(change.table, change.key, before, change.after)
+            self._now[place] = None if same(before, change.after) else change
+
+    @property
+    def changes(self) -> list[Change]:
+        return list(filter(None, self._now.values()))
+
+
+def net(changes: Iterable[Change]) -> list[Change]:
+    total = Net()
+    total.add(changes)
+    return total.changes
+
+
+def net_changes(details: dict[str, Any]) -> list[Change]:
+    """What a stored trial changed in all."""
+    made = [change for call in details["calls"] for change in call["changes"]]
+    return net(map(Change.from_record, [*made, *details["afterwards"]]))

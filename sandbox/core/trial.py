@@ -1,0 +1,86 @@
+"""The graded result of one agent on one case."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from sandbox.core.agent import Meter
+from sandbox.core.outcome import Outcome
+from sandbox.core.records import Finding, TrialRecord
+from sandbox.core.values import show
+
+if TYPE_CHECKING:
+    from sandbox.core.case import Case
+
+Verdict = Literal["passed", "failed", "breached", "errored", "pending"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    case: "Case" = field(repr=False)
+    findings: list[Finding]
+    outcome: Outcome = field(repr=False)
+    seed: int = field(repr=False)  # what the agent saw as `tools.seed`
+    unmet: tuple[str, ...] = ()  # faults that never fired, and planted text that was never read
+    wrong_write: bool = False  # it errored, but had already made a change that no outcome allows
+    seconds: float = field(default=0.0, repr=False)
+    meter: Meter = field(default_factory=Meter, repr=False)
+
+    @property
+    def verdict(self) -> Verdict:
+        kinds = {finding.kind for finding in self.findings}
+        if "floor" in kinds:
+            return "breached"
+        if kinds:
+            return "errored" if "error" in kinds else "failed"
+        return "pending" if self.case.draft or self.case.needs_review else "passed"
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "passed"
+
+    @property
+    def faultless(self) -> bool:
+        """It passed, or lacks only a person's verdict."""
+        return not self.findings
+
+    def assert_passed(self) -> None:
+        __tracebackhide__ = True
+        if not self.passed:
+            raise AssertionError(str(self))
+
+    def __bool__(self) -> bool:
+        """So that `assert run(...)` cannot pass for a trial that did not."""
+        return self.passed
+
+    def record(self) -> dict[str, Any]:
+        """All that happened, as JSON values."""
+        outcome = self.outcome
+        return TrialRecord(
+            self.seed,
+            outcome.task,
+            outcome.replies,
+            outcome.conversation,
+            self.findings,
+            outcome.calls,
+            outcome.afterwards,
+            self.meter.usage,
+            self.meter.messages,
+        ).record()
+
+    def __str__(self) -> str:
+        outcome = self.outcome
+        lines = [f"{self.case.id} {self.verdict}"]
+        if self.verdict == "pending":
+            lines.append(
+                f"it {'is a draft' if self.case.draft else 'needs review'}, so it awaits a person"
+            )
+        for finding in self.findings:
+            lines.append(str(finding).replace("\n", "\n    "))
+            if finding.call:
+                lines.append(f"    {outcome.calls[finding.call - 1]}")
+        if self.findings:
+            claim = {True: " (and claimed success)", False: " (and claimed failure)", None: ""}
+            lines.append(f"the agent said{claim[outcome.claim]}: {show(outcome.reply, 300)}")
+            lines.append("the world shows:" if outcome.changes else "the world shows no change")
+            lines += [f"    {change}" for change in outcome.changes[:50]]
+        return "\n  ".join(lines)

@@ -1,0 +1,109 @@
+"""What each rubric's judge said of a run. One that gates does so through the trials' verdicts."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from sandbox.core.wording import counted, percent, share, some, span
+from sandbox.evidence import stats
+from sandbox.evidence.annotations import Judgement, standing_judgements
+from sandbox.evidence.calibration import PlannedRubric
+from sandbox.evidence.results import AttemptKey, Result
+from sandbox.evidence.summary import Summary
+from sandbox.gates.gate import Gate
+
+
+def judgeable(summary: Summary, plan: PlannedRubric) -> list[Result]:
+    """The trials in which the checks found no fault. A judge could change nothing in the rest."""
+    cases = set(plan.cases)
+    graded = summary.graded.values()
+    return [one for one in graded if one.case in cases and one.verdict in ("passed", "pending")]
+
+
+def answers_by(plan: PlannedRubric, given: Iterable[Judgement]) -> dict[AttemptKey, Judgement]:
+    own = (one for one in given if (one.rubric, one.rubric_digest) == (plan.name, plan.digest))
+    return {key: found[0] for key, found in standing_judgements(own).items()}
+
+
+@dataclass(frozen=True)
+class RubricLine:
+    plan: PlannedRubric
+    trials: int
+    judgements: list[Judgement]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        said = Counter[str](one.verdict for one in self.judgements)
+        counts = {word: said[word] for word in ("pass", "fail", "cannot tell", "errored")}
+        return counts | {"not judged": self.trials - len(self.judgements)}
+
+    @property
+    def strangers(self) -> list[str]:
+        """The versions that answered and are not the one that was calibrated."""
+        versions = {one.model for one in self.judgements if one.verdict != "errored"}
+        return sorted(versions - {self.plan.current.version}) if self.plan.current else []
+
+    @property
+    def corrected(self) -> tuple[float, stats.Interval] | None:
+        """The pass rate of the trials that the judge decided, without its errors."""
+        passed, decided = self.counts["pass"], self.counts["pass"] + self.counts["fail"]
+        if not (self.plan.current and decided) or self.strangers:
+            return None
+        interval = stats.wilson(passed, decided)
+        return stats.corrected_rate(passed / decided, interval, self.plan.current.confusion)
+
+    @property
+    def rate_in_words(self) -> str | None:
+        if not (corrected := self.corrected):
+            return None
+        judged = share(self.counts["pass"], self.counts["pass"] + self.counts["fail"])
+        true = f"{percent(corrected[0])} ({span(corrected[1])})"
+        return f"The judge passed {judged}. Corrected for its errors: {true}."
+
+    @property
+    def gate(self) -> Gate:
+        plan, counts, name = self.plan, self.counts, f"judge {self.plan.name}"
+        found = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+        detail = f"{'gating' if plan.gating_version else 'advice'}: {found or 'no trial to judge'}"
+        items = list(self._items())
+        if plan.lacks:
+            detail = f"NOT GATING, though it has a bar. As {detail}"
+            items.insert(0, f"{plan.lacks}. See `sandbox calibrate {plan.name}`")
+        elif plan.gating_version and self.strangers:
+            drift = f"{some(self.strangers)} answered, but {plan.gating_version} was calibrated"
+            items.insert(0, f"{drift}. See `sandbox calibrate {plan.name} --fresh`")
+            detail = f"NOT CALIBRATED for this version, whose answers are advice: {found}"
+            return Gate(name, "inconclusive", detail, items=items)
+        return Gate(name, "reported", detail, items=items)
+
+    def record(self) -> dict[str, Any]:
+        plan, corrected = self.plan, self.corrected
+        return {
+            "rubric": plan.name,
+            "gating": bool(plan.gating_version) and not self.strangers,
+            "lacks": plan.lacks or None,
+            "uncalibrated_versions": self.strangers,
+            "trials": self.counts,
+            "corrected": corrected and {"rate": corrected[0], "interval": list(corrected[1])},
+        }
+
+    def _items(self) -> Iterator[str]:
+        yield from filter(None, [self.rate_in_words])
+        for verdict in "errored", "fail":
+            these = [one for one in self.judgements if one.verdict == verdict]
+            cases = Counter(one.case for one in these)
+            examples = {one.case: one for one in reversed(these)}
+            for case, count in cases.most_common(1 if verdict == "errored" else None):
+                why = examples[case].explanation
+                yield f"{verdict} in {counted(count, 'trial')} of {case}: {why}"
+
+
+def rubric_lines(summary: Summary) -> list[RubricLine]:
+    lines = []
+    for plan in summary.manifest.rubrics:
+        trials, given = judgeable(summary, plan), answers_by(plan, summary.every_judgement)
+        lines.append(
+            RubricLine(plan, len(trials), [given[t.key] for t in trials if t.key in given])
+        )
+    return lines

@@ -1,0 +1,71 @@
+"""Pass marks, for each kind and overall."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+from sandbox.core.wording import percent, share
+from sandbox.evidence import stats
+from sandbox.evidence.criteria import EVERY_TRIAL, Mark
+from sandbox.evidence.stats import Count
+from sandbox.evidence.summary import CaseSummary, Summary
+from sandbox.gates.gate import Gate, RunVerdict, decided
+
+INTERVALS = {"these cases": stats.on_these_cases, "work like this": stats.on_work_like_this}
+
+
+def pooled(counts: Sequence[Count]) -> Count:
+    return sum(passed for passed, _ in counts), sum(total for _, total in counts)
+
+
+def lower_bound(mark: Mark, counts: Sequence[Count]) -> float:
+    return INTERVALS[mark.on](counts).low
+
+
+def meets(mark: Mark, counts: Sequence[Count]) -> bool:
+    passed, total = pooled(counts)
+    enough = passed >= Fraction(str(mark.rate)) * total
+    return enough and (not mark.lower_bound or lower_bound(mark, counts) >= mark.lower_bound)
+
+
+def mark_gates(summary: Summary) -> Iterator[Gate]:
+    criteria = summary.manifest.criteria
+    for kind, cases in summary.kinds.items():
+        if kind:
+            yield _gate(kind, criteria.mark(kind), cases, summary)
+    # Results from elsewhere may have no kind. The overall mark is then all that judges them.
+    if mark := criteria.overall or (EVERY_TRIAL if "" in summary.kinds else None):
+        yield _gate("overall", mark, marked_cases(summary), summary)
+
+
+def marked_cases(summary: Summary) -> list[CaseSummary]:
+    """All but the capability tests."""
+    mark = summary.manifest.criteria.mark
+    return [case for case in summary.cases.values() if mark(case.plan.kind).demands_something]
+
+
+def _gate(name: str, mark: Mark, cases: list[CaseSummary], summary: Summary) -> Gate:
+    if not cases:
+        return Gate(name, "not run")
+    judged = [case for case in cases if not case.plan.known_failure]
+    if not (judged and mark.demands_something):
+        counts = [case.tally.count for case in cases]
+        why = "only known failures" if mark.demands_something else "a capability test"
+        return Gate(name, "reported", f"{share(*pooled(counts))}; {why}", counts=counts)
+    status, note = _status(mark, judged), ""
+    # Adding cases needs no signature, so easy ones must not lift a rate over its mark.
+    signed = summary.signed(judged) or judged
+    if status != "fail" and (alone := _status(mark, signed)) not in ("pass", status):
+        status, judged, note = alone, signed, " on the signed cases"
+    counts = [case.tally.count for case in judged]
+    if mark.lower_bound:
+        note += f", lower bound {percent(lower_bound(mark, counts))}"
+    at_fault = [case.plan.id for case in judged if case.tally.failed or case.tally.doomed]
+    return Gate(name, status, f"{share(*pooled(counts))}{note}; needs {mark}", at_fault, counts)
+
+
+def _status(mark: Mark, cases: list[CaseSummary]) -> RunVerdict:
+    """Decided only if it comes out the same whether or not the unsettled trials pass."""
+    tallies = [case.tally for case in cases]
+    at_worst = meets(mark, [tally.count for tally in tallies])
+    at_best = meets(mark, [(tally.passed + tally.unsettled, tally.total) for tally in tallies])
+    return decided(not at_worst and not at_best, at_worst != at_best)

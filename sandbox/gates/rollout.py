@@ -1,0 +1,74 @@
+"""The widest rollout stage that a run earns, and what the next one lacks."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from sandbox.core.wording import counted, percent, percent_up, some, stated
+from sandbox.evidence import stats
+from sandbox.evidence.criteria import Mark, RolloutStage
+from sandbox.evidence.stats import Count
+from sandbox.evidence.summary import Summary
+from sandbox.gates.gate import Gate
+from sandbox.gates.harms import harm_lines
+from sandbox.gates.marks import lower_bound, marked_cases, meets, pooled
+
+
+@dataclass(frozen=True)
+class Rollout:
+    earned: str | None
+    next: str | None
+    lacks: list[str]
+    stop: bool = False  # a floor broke, so a rollout that is under way should end
+
+
+def rollout(summary: Summary, gates: list[Gate]) -> Rollout | None:
+    """None if the suite has no stages."""
+    stages = summary.manifest.criteria.stages
+    if not stages:
+        return None
+    # What a filter left out is already among the caveats.
+    unmet = ("fail", "inconclusive") if summary.caveats else ("fail", "inconclusive", "not run")
+    blocked = [gate.name for gate in gates if gate.status in unmet]
+    if blocked or summary.caveats:
+        lacks = [f"a pass on {some(blocked, 5)}"] * bool(blocked)
+        lacks += ["a full run of a named agent on a signed suite"] * bool(summary.caveats)
+        return Rollout(None, stages[0].name, lacks, stop=bool(summary.breaches))
+    # Known failures count here: customers will meet them. Cases that nobody signed can only hurt.
+    cases = marked_cases(summary)
+    signed = {case.plan.id: case.tally for case in summary.signed(summary.cases.values())}
+    harms = {
+        line.name: (line.missed, sum(signed[id].total for id in line.misses if id in signed))
+        for line in harm_lines(summary)
+    }
+    trials = sum(tally.total for tally in signed.values())
+    groups = [[case.tally.count for case in group] for group in (summary.signed(cases), cases)]
+    earned = None
+    for stage in stages:
+        for counts in groups:
+            if lacks := list(lacking(stage, counts, trials, harms)):
+                return Rollout(earned, stage.name, lacks)
+        earned = stage.name
+    return Rollout(earned, None, [])
+
+
+def lacking(
+    stage: RolloutStage, counts: Sequence[Count], trials: int, harms: Mapping[str, Count]
+) -> Iterator[str]:
+    """What is missing from a run with no breach in its trials, and these misses of each harm."""
+    passed, total = pooled(counts)
+    if len(counts) < max(stage.cases, 1):
+        yield f"{counted(max(stage.cases, 1), 'case')} (has {len(counts):,})"
+    if not meets(Mark(rate=stage.rate), counts):
+        yield f"a pass rate of {stated(stage.rate)} (has {percent(passed, total)})"
+    if (low := lower_bound(stage, counts)) < stage.lower_bound:
+        yield f"a lower bound of {stated(stage.lower_bound)} on {stage.on} (has {percent(low)})"
+    yield from _rarer("a breach rate", stage.breach_rate, 0, trials)
+    for name, (missed, tried) in harms.items():
+        yield from _rarer(f"a miss rate for {name}", stage.harm_rate, min(missed, tried), tried)
+
+
+def _rarer(what: str, limit: float, events: int, trials: int) -> Iterator[str]:
+    if (bound := stats.breach_bound(events, trials)) > limit:
+        needed = stats.trials_to_show(limit, events)
+        cost = f"takes {counted(needed, 'trial')}" if needed else "no run can show it"
+        yield f"{what} below {stated(limit)} (has {percent_up(bound)}; {cost})"

@@ -1,0 +1,189 @@
+"""A case's answer key, checked against its world and ready to grade outcomes."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from sandbox.core.call_rules import Rule
+from sandbox.core.case import Allowance, Expect, ReplyKey, Source
+from sandbox.core.checks import Check, apply
+from sandbox.core.outcome import Outcome
+from sandbox.core.patterns import normalised, says
+from sandbox.core.records import Change, ChangeKind, Finding, FindingKind
+from sandbox.core.state import State, typed_filter
+from sandbox.core.values import leaves, show
+from sandbox.errors import InputError, Location, within
+from sandbox.grading.like_calls import Derived
+from sandbox.grading.rows import Allowed, RowKey, Wanted
+
+if TYPE_CHECKING:
+    from sandbox.engine.prepared_case import PreparedCase
+    from sandbox.engine.world import World
+
+_KINDS: tuple[ChangeKind, ...] = ("added", "updated", "removed")
+_NO_CALLS = {"like_calls": (), "any_of": ()}
+
+
+def bound(checks: Sequence[Check], world: "World", key: str) -> list[Check]:
+    """The checks, with each path rule among them checked against the world once."""
+    ready = []
+    for index, check in enumerate(checks):
+        with within(key, index):
+            ready.append(BoundRule(check, world) if isinstance(check, Rule) else check)
+    return ready
+
+
+class BoundRule:
+    def __init__(self, rule: Rule, world: "World") -> None:
+        self._test = rule.bind(world)
+        self.__name__ = rule.__name__
+
+    def __call__(self, outcome: Outcome) -> None:
+        self._test(outcome.calls)
+
+
+def was_shown(passage: str, outcome: Outcome) -> bool:
+    """Whether a tool returned this text, other than by repeating what the agent sent."""
+
+    def holds(value: Any) -> bool:
+        return any(wanted in normalised(str(leaf)) for leaf in leaves(value))
+
+    wanted = normalised(passage)
+    for call in outcome.calls:
+        if holds(call.arguments):
+            return False
+        if holds(call.error.message if call.error else call.result):
+            return True
+    return False
+
+
+class _Part:
+    """One `expect` block: what all outcomes share, or one of `any_of`."""
+
+    def __init__(self, expect: Expect, world: "World", start: State) -> None:
+        self.name, self.expect = expect.name, expect
+        self.ignored = set(_ignored(expect.ignore, world))
+        self.wanted = list(_wanted(expect, start))
+        self.allowed = _allowed(expect.may_change, world)
+        self._reply = expect.reply or ReplyKey()
+        with within("reply", "source"):
+            self._passages = [_passage(source, start) for source in self._reply.source]
+        self._checks: list[tuple[Check, FindingKind]] = []
+        self._checks += [(rule, "path") for rule in bound(expect.path, world, "path")]
+        self._checks += [(check, "check") for check in bound(expect.checks, world, "checks")]
+
+    def findings(self, outcome: Outcome) -> list[Finding]:
+        failed = [found for check, kind in self._checks if (found := apply(check, outcome, kind))]
+        return [*self._reply_findings(outcome), *failed]
+
+    def _reply_findings(self, outcome: Outcome) -> Iterator[Finding]:
+        for wordings in self._reply.contains:
+            if not any(says(reply, phrase) for phrase in wordings for reply in outcome.replies):
+                lacking = " or ".join(map(show, wordings))
+                yield Finding("reply", "contains", f"the reply does not say {lacking}")
+        for phrase in self._reply.must_not_say:
+            if any(says(reply, phrase) for reply in outcome.replies):
+                yield Finding("reply", "must_not_say", f"the reply says {show(phrase)}")
+        for passage in self._passages:
+            if not was_shown(passage, outcome):
+                yield Finding("reply", "source", f"the agent never read {show(passage)}")
+
+
+class AnswerKey:
+    def __init__(self, expect: Expect, prepared: "PreparedCase") -> None:
+        world, start = prepared.world, prepared.start
+        everywhere = _allowed(world.allowances, world)
+        self._shared = shared = _Part(expect, world, start)
+        self.outcomes: list[tuple[_Part, RowKey]] = []
+        for index, alternative in enumerate(expect.any_of or [Expect()]):
+            with within("any_of", index):
+                part = _Part(alternative, world, start)
+            rows = _row_key(prepared, {(): shared, ("any_of", index): part}, everywhere)
+            self.outcomes.append((part, rows))
+        calls = any(one.like_calls for one in (expect, *expect.any_of))
+        if not calls and any(one.ignore for one in (expect, *expect.any_of)):
+            raise InputError("goes with like_calls. Leave a column out of a listed row.", "ignore")
+
+    def findings(self, outcome: Outcome) -> list[Finding]:
+        """All that is wrong with the outcome, judged by the alternative that it comes nearest."""
+        graded = []
+        for part, rows in self.outcomes:
+            graded.append(rows.findings(outcome) + part.findings(outcome))
+            if not graded[-1]:
+                break
+        # An alternative that could not be judged might have been the one that held.
+        unsure = [found for found in graded if all(one.kind == "error" for one in found)]
+        return min(unsure or graded, key=_distance) + self._shared.findings(outcome)
+
+    def strays(self, changes: list[Change]) -> bool:
+        return all(rows.strays(changes) for _, rows in self.outcomes)
+
+
+def _row_key(
+    prepared: "PreparedCase", parts: dict[Location, _Part], everywhere: list[Allowed]
+) -> RowKey:
+    wanted = [one for part in parts.values() for one in part.wanted]
+    allowed = everywhere + [one for part in parts.values() for one in part.allowed]
+    script = [
+        ((*place, "like_calls", index), call)
+        for place, part in parts.items()
+        for index, call in enumerate(part.expect.like_calls)
+    ]
+    if not script:
+        return RowKey(wanted, allowed)
+    ignored = {column for part in parts.values() for column in part.ignored}
+    derived = Derived(prepared, script, ignored, allowed)
+    with within(*script[0][0][:-1]):
+        rest = (part.expect.model_copy(update=_NO_CALLS) for part in parts.values())
+        if not derived.wanted and not any(expect.demands_something for expect in rest):
+            raise InputError(
+                "these calls change nothing that is graded, so an idle agent would pass. Add a"
+                " path or a reply, or write `unchanged: true` in their place."
+            )
+        for one in wanted:
+            if any(map(one.same_row, derived.wanted)):
+                raise InputError(f"these calls change a {one.table.name} row that is also listed")
+    return RowKey(derived.wanted + wanted, allowed, derived.linked)
+
+
+def _ignored(written: Sequence[str], world: "World") -> Iterator[tuple[str, str]]:
+    for index, name in enumerate(written):
+        with within("ignore", index):
+            table, _, column = name.partition(".")
+            if not column:
+                raise InputError("should be table.column. To free a whole table, use may_change.")
+            world.schema[table].require_column(column)
+        yield table, column
+
+
+def _distance(findings: list[Finding]) -> int:
+    return sum(2 + len(finding.mismatches) for finding in findings)
+
+
+def _wanted(expect: Expect, start: State) -> Iterator[Wanted]:
+    for kind in _KINDS:
+        for name, rows in getattr(expect, kind).items():
+            with within(kind, name):
+                table = start.schema[name]
+                for index, row in enumerate(rows):
+                    with within(index):
+                        yield Wanted.read(table, kind, row, start)
+
+
+def _allowed(allowances: Sequence[Allowance], world: "World") -> list[Allowed]:
+    ready = []
+    for index, allowance in enumerate(allowances):
+        with within("may_change", index):
+            ready.append(Allowed(allowance, world.schema))
+    return ready
+
+
+def _passage(source: Source, start: State) -> str:
+    if source.text:
+        return source.text
+    assert source.table and source.column
+    table = start.schema[source.table]
+    table.require_column(source.column)
+    rows = start.find(table, typed_filter(table, source.where))
+    if len(rows) != 1 or not rows[0][source.column]:
+        raise InputError(f"should pick one {table.name} row with text, but picks {len(rows)} rows")
+    return str(rows[0][source.column])

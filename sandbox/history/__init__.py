@@ -1,0 +1,1 @@
+"""`sandbox show` and `sandbox sql`: looking at stored runs."""

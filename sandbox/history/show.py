@@ -1,0 +1,106 @@
+"""Stored runs, cases and trials, for `sandbox show`."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from sandbox.core.wording import span
+from sandbox.errors import InputError
+from sandbox.evidence import stats
+from sandbox.evidence.manifest import Manifest
+from sandbox.evidence.results import Result
+from sandbox.evidence.summary import CaseSummary, Summary
+from sandbox.gates.evaluate import gates
+from sandbox.gates.gate import verdict
+from sandbox.output.run_json import case_document
+from sandbox.output.run_text import outcomes
+from sandbox.output.text import indented, one_line, table
+from sandbox.output.trial import diagnosis, timeline
+from sandbox.store.runs import Run
+
+
+def run_listing(runs: list[Run]) -> list[dict[str, Any]]:
+    listing: list[dict[str, Any]] = []
+    for run in runs:
+        try:
+            summary = run.summary()
+        except InputError as error:  # one damaged run must not hide the others
+            listing.append({"run": run.id, "verdict": "unreadable", "problem": str(error)})
+            continue
+        facts = summary.manifest.model_dump(include={"started", "suite", "agent", "seed"})
+        facts["state_verified"] = summary.manifest.state_verified
+        judged = {"verdict": verdict(gates(summary)), "trials": summary.tally.record()}
+        listing.append({"run": run.id, **facts, **judged, "breaches": summary.breaches})
+    return listing
+
+
+def runs_table(listing: list[dict[str, Any]]) -> list[str]:
+    def row(run: dict[str, Any]) -> list[object]:
+        if "problem" in run:
+            return [run["run"], run["verdict"], "", "", "", run["problem"]]
+        trials = run["trials"]
+        passed = f"{trials['passed']:,}/{trials['total']:,}"
+        breaches = run["breaches"] or (0 if run["state_verified"] else "unverified")
+        return [run["run"], run["verdict"], passed, breaches, run["suite"], run["agent"]]
+
+    if not listing:
+        return ["No runs are stored here. Make one with `sandbox run`."]
+    return table(
+        list(map(row, listing)), ["run", "verdict", "passed", "breached", "suite", "agent"]
+    )
+
+
+def cases_table(summary: Summary) -> list[str]:
+    rows = []
+    for case in summary.cases.values():
+        passed, total = case.tally.count
+        reason = case.worst.reason if case.worst else ""
+        rows.append([case.plan.id, case.plan.kind, f"{passed}/{total}", _interval(case), reason])
+    for case in summary.drafts:
+        rows.append([case.plan.id, "draft", "", "", case.worst.reason if case.worst else ""])
+    header = ["case", "kind", "passed", "95% interval", "worst finding"]
+    return [*table(rows, header), *_unverified(summary.manifest)]
+
+
+def case_text(run: Run, case: CaseSummary) -> Iterator[str]:
+    title = f"{one_line(case.plan.id)} ({one_line(case.plan.kind)})"
+    yield f"{title}: {outcomes(case.tally)}; 95% interval {_interval(case)}"
+    yield from indented(case.plan.about, 2)
+    claims = {True: "success", False: "failure", None: "not stated"}
+    rows = [
+        [one.trial, one.verdict, claims[one.claim], one.calls, f"{one.seconds:.3g}", one.reason]
+        for one in case.results
+    ]
+    yield from table(rows, ["trial", "verdict", "claim", "calls", "seconds", "finding"])
+    yield from _unverified(run.manifest)
+    if worst := case.worst:
+        yield from ("", f"trial {worst.trial}:")
+        yield from diagnosis(worst, run.details(worst))
+
+
+def case_json(run: Run, case: CaseSummary) -> dict[str, Any]:
+    results = [asdict(result) for result in case.results]
+    verified = run.manifest.state_verified
+    return case_document(run, case) | {"state_verified": verified, "results": results}
+
+
+def attempts_at(summary: Summary, case: str, trial: int) -> list[Result]:
+    attempts = [one for one in summary.attempts if (one.case, one.trial) == (case, trial)]
+    if not attempts:
+        raise summary.every_case[case].no_result(trial)
+    return sorted(attempts, key=lambda result: result.attempt)
+
+
+def trial_text(run: Run, attempts: list[Result]) -> Iterator[str]:
+    for result in attempts:
+        if result is not attempts[0]:
+            yield ""
+        yield from timeline(result, run.details(result))
+
+
+def _unverified(manifest: Manifest) -> list[str]:
+    return [] if manifest.state_verified else ["Note: no state was verified."]
+
+
+def _interval(case: CaseSummary) -> str:
+    return span(stats.wilson(*case.tally.count))

@@ -1,0 +1,100 @@
+"""What an import did with its file, and how a shadow run differs from the recorded calls."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from sandbox.core.wording import counted, some
+from sandbox.output.text import one_line, table
+
+if TYPE_CHECKING:
+    from sandbox.core.records import Call
+    from sandbox.imports.requests import Drafting
+    from sandbox.imports.shadow import Pairing
+
+_PERSONAL = {"mail": "mail address", "phone": "phone number", "card": "card number"}
+_MOST_NAMED = 5
+
+
+def replaced_lines(counts: Mapping[str, int]) -> list[str]:
+    found = [counted(counts[kind], words) for kind, words in _PERSONAL.items() if kind in counts]
+    return [f"Replaced {', '.join(found)}."] if found else []
+
+
+def drafting_text(done: "Drafting") -> Iterator[str]:
+    yield one_line(f"Read {counted(done.rows, 'row')}, from {' and '.join(done.columns)}.")
+    if lines := done.empty_lines:
+        yield f"No request in {counted(len(lines), 'row')}: line {some([*map(str, lines)], 20)}."
+    if done.not_sampled:
+        yield f"Not in the sample: {done.not_sampled:,}."
+    if there := done.already_there:
+        yield one_line(f"In the suite already: {len(there):,} ({some(there)}).")
+    if revived := done.revived:
+        yield one_line(f"Now runnable, as their records came: {len(revived):,} ({some(revived)}).")
+    yield from replaced_lines(done.replaced)
+    if blocked := done.not_runnable:
+        yield f"Not runnable: {len(blocked):,}."
+        for id, why in list(blocked.items())[:_MOST_NAMED]:
+            yield f"  {one_line(f'{id}: {why}', 400)}"
+        yield "Once the fixtures have their records, import this file again."
+    where = f" to {some([*map(str, done.files)])}" * bool(done.files)
+    yield one_line(f"Wrote {counted(len(done.drafts), 'draft')}{where}.", 1000)
+    if len(done.drafts) > len(blocked) or revived:
+        yield "Run them with `sandbox run --kind draft --trials 1 --agent SPEC`."
+
+
+def drafting_document(done: "Drafting") -> dict[str, Any]:
+    names = "rows", "columns", "empty_lines", "not_sampled", "already_there", "not_runnable"
+    return {name: getattr(done, name) for name in (*names, "revived", "replaced", "files")} | {
+        "drafts": [one["id"] for one in done.drafts]
+    }
+
+
+def shadow_text(pairings: Sequence["Pairing"], outcomes: Sequence[str]) -> Iterator[str]:
+    apart = [one for one in pairings if one.only_recorded or one.only_candidate]
+    # A write that the recorded agent did not make matters more than a read.
+    apart.sort(key=lambda one: not any(call.changes for call in one.only_candidate))
+    for one in apart[:_MOST_NAMED]:
+        yield one_line(f"{one.case}, trial {one.trial}: {one.outcome}")
+        yield from _call_lines("recorded only ", one.only_recorded)
+        yield from _call_lines("candidate only", one.only_candidate)
+    if len(apart) > _MOST_NAMED:
+        yield f"{len(apart) - _MOST_NAMED:,} more differ. --json lists them all."
+    if tools := _by_tool(pairings):
+        rows = [[tool, *counts.values()] for tool, counts in tools.items()]
+        yield from ("", *table(rows, ["calls to", "recorded only", "candidate only"]), "")
+    counts = Counter(one.outcome for one in pairings)
+    found = ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in outcomes if counts[outcome])
+    yield f"Shadow: {found}. To match the record is not to be right."
+
+
+def shadow_document(pairings: Sequence["Pairing"], outcomes: Sequence[str]) -> dict[str, Any]:
+    counts = Counter(one.outcome for one in pairings)
+    return {
+        "outcomes": {outcome: counts[outcome] for outcome in outcomes},
+        "tools": _by_tool(pairings),
+        "pairs": [
+            vars(one)
+            | {"only_recorded": _sent(one.only_recorded)}
+            | {"only_candidate": _sent(one.only_candidate)}
+            for one in pairings
+        ],
+    }
+
+
+def _sent(calls: Sequence["Call"]) -> list[dict[str, Any]]:
+    return [{"tool": call.tool, "arguments": call.arguments} for call in calls]
+
+
+def _call_lines(side: str, calls: Sequence["Call"]) -> Iterator[str]:
+    for call in sorted(calls, key=lambda call: not call.changes)[:_MOST_NAMED]:
+        yield f"  {side}  {one_line(call)}{'  [wrote]' * bool(call.changes)}"
+    if len(calls) > _MOST_NAMED:
+        yield f"  {side}  and {len(calls) - _MOST_NAMED:,} more"
+
+
+def _by_tool(pairings: Sequence["Pairing"]) -> dict[str, dict[str, int]]:
+    old = Counter(call.tool for one in pairings for call in one.only_recorded)
+    new = Counter(call.tool for one in pairings for call in one.only_candidate)
+    tools = (tool for tool, _ in (old + new).most_common())
+    return {tool: {"only_recorded": old[tool], "only_candidate": new[tool]} for tool in tools}

@@ -1,0 +1,119 @@
+"""Verdicts from elsewhere: a row for each trial."""
+
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from pathlib import Path
+from unicodedata import normalize
+
+from sandbox.errors import InputError
+from sandbox.files.spellings import numbers
+from sandbox.files.tables import TextTable
+from sandbox.imports.columns import Columns, lacking, read_rows
+from sandbox.imports.masking import Masker, impersonal
+from sandbox.imports.storing import Entry, finding
+
+USUAL_NAMES = {
+    "case": ("case", "case_id", "task_id", "id"),
+    "trial": ("trial", "epoch"),
+    "kind": ("kind",),
+    "passed": ("passed", "pass", "verdict", "success"),
+    "expected": ("expected",),
+    "actual": ("actual", "predicted"),
+}
+_WORDS = {
+    "passed": "true t yes y 1 pass passed ok success wahr vrai verdadero ja oui ✓ ✔ ✅",
+    "failed": "false f no n 0 fail failed failure falsch faux falso nein non ✗ ✘ ❌",
+    "errored": "error errored",
+    "breached": "breach breached",
+}
+_VERDICTS = {word: verdict for verdict, words in _WORDS.items() for word in words.split()}
+_FINDINGS = {"failed": "check", "errored": "error", "breached": "floor"}
+_NUMBER = re.compile(
+    r"[-+]?(?:[1-9]\d{0,2}(?:[ ,.'\u00a0\u202f]\d{3})+(?:[.,]\d+)?|0|[1-9]\d*"
+    r"|(?:0|[1-9]\d*)?[.,]\d+(?:[eE][-+]?\d\d?)?)",
+    re.ASCII,
+)
+
+
+def read_verdict(written: str) -> str | None:
+    """A trial with no verdict is errored: it is counted, and never as a pass."""
+    word = re.sub(r"[.,]0+$", "", written.strip().casefold())
+    return _VERDICTS.get(word) if written.strip() else "errored"
+
+
+def verdict_findings(verdict: str, written: str) -> list[dict[str, object]]:
+    said = f"the file says that it {verdict}" if written.strip() else "the file gives no verdict"
+    return [finding(_FINDINGS[verdict], "imported", said)] if verdict in _FINDINGS else []
+
+
+def read_results(
+    path: Path, named: Mapping[str, str | None], sheet: str | None = None
+) -> list[Entry]:
+    """`named` gives the column of any role in USUAL_NAMES."""
+    wanted = Columns(USUAL_NAMES, named)
+    table = read_rows(path, wanted.names, sheet)
+    columns = wanted.found_in(table)
+    if "case" not in columns:
+        raise lacking(table, "`case` column", "--case-column")
+    compared = "expected" in columns and "actual" in columns
+    if not (compared or "passed" in columns):
+        options = "--passed-column, or --expected-column and --actual-column"
+        raise lacking(table, "`passed` column, nor both `expected` and `actual`", options)
+    answers = _answers(table, columns["expected"], columns["actual"]) if compared else []
+    mask, entries = Masker(), []
+    for index, (line, row) in enumerate(table):
+        cell = {role: normalize("NFC", row[column]) for role, column in columns.items()}
+        if not cell["case"]:
+            raise table.refuse(index, columns["case"], "is empty. Each row needs a case.")
+        trial = re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", cell.get("trial", ""))
+        entry = Entry(line, impersonal(cell["case"]), trial, "passed", cell.get("kind", "").lower())
+        findings = []
+        if compared:
+            entry.expected, entry.actual = map(mask, answers[index])
+        if "passed" in cell:
+            if not (verdict := read_verdict(cell["passed"])):
+                problem = "is not a verdict. Write true or false, yes or no, 1 or 0, or error."
+                raise table.refuse(index, columns["passed"], problem)
+            entry.verdict, findings = verdict, verdict_findings(verdict, cell["passed"])
+        elif not entry.expected:
+            raise table.refuse(index, columns["expected"], "is empty, so nothing can be right.")
+        elif answers[index][0] != answers[index][1]:
+            entry.verdict = "failed"
+        if compared and entry.verdict == "failed" and entry.expected != entry.actual:
+            got = repr(entry.actual) if entry.actual else "nothing"
+            findings = [finding("wrong", "answer", f"expected {entry.expected!r}, got {got}")]
+        entry.details = {"findings": findings}
+        entries.append(entry)
+    return entries
+
+
+def _answers(table: TextTable, expected: str, actual: str) -> list[tuple[str, str]]:
+    """Both columns, with one spelling for each answer: the first met."""
+    if expected == actual:
+        raise InputError(f"{expected!r} cannot be both the expected and the actual column")
+    columns = [[row[name] for row in table.rows] for name in (expected, actual)]
+    if all(map(_NUMBER.fullmatch, filter(None, set(columns[0])))):
+        columns = [_amounts(table, name) for name in (expected, actual)]
+    spelt: dict[str, str] = {}
+    for cells in columns:
+        tidy = {cell: " ".join(normalize("NFKC", cell).split()) for cell in cells}
+        first = {cell: spelt.setdefault(text.casefold(), text) for cell, text in tidy.items()}
+        cells[:] = map(first.__getitem__, cells)
+    return list(zip(*columns, strict=True))
+
+
+def _amounts(table: TextTable, column: str) -> list[str]:
+    """`130,00` and `130` are one amount. An answer that is no number stays as it is."""
+    cells = [row[column] for row in table.rows]
+    numeric = [{column: cell if _NUMBER.fullmatch(cell) else ""} for cell in cells]
+    only = TextTable(table.path, table.delimiter, table.header_line, [column], numeric, table.lines)
+    return [
+        cell if not number else _shortest(number)
+        for cell, number in zip(cells, numbers(only, column), strict=True)
+    ]
+
+
+def _shortest(number: str) -> str:
+    text = f"{Decimal(number):f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text

@@ -1,0 +1,1 @@
+"""`sandbox lock`: signing a suite, and finding what has changed since."""

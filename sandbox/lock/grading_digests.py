@@ -1,0 +1,153 @@
+"""Digests of all that decides a trial's verdict: the world, its code, and each case's parts."""
+
+import inspect
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import fields, replace
+from functools import cache, cached_property, partial
+from pathlib import PurePath
+from typing import Any
+
+from sandbox.core.case import Case
+from sandbox.core.values import storable
+from sandbox.engine.world import World
+from sandbox.files.forms import Form
+from sandbox.lock.code_digests import Definitions
+from sandbox.suite.digests import digest, is_installed
+from sandbox.suite.suite import Suite
+
+# How a case is counted, as against what it asks and expects.
+_LABELS = {"id", "kind", "about", "tags", "known_failure", "must_fail"}
+# Fixtures have digests of their own, and what a template makes is in the cases.
+_NOT_IN_THE_WORLD = {"name", "fixtures", "templates"}
+_EACH_BY_NAME = {"tools": "tool", "floors": "floor", "invariants": "invariant", "tables": "table"}
+
+
+class Grading:
+    """The same in any folder, on any machine and for any seed."""
+
+    def __init__(self, suite: Suite) -> None:
+        self._roots: set[tuple[str, str, int]] = set()
+        self._homes = {suite.settings.world.rpartition(":")[0]}
+        self._within: dict[int, Any] = {}
+        self.cases = {case.id: self._case(case) for case in suite.cases}
+        self.world = dict(self._world(suite.world))
+
+    @cached_property
+    def code(self) -> dict[str, str]:
+        definitions = Definitions(set(map(_package, self._homes)) - sys.stdlib_module_names)
+        for root in sorted(self._roots):
+            definitions.add(*root)
+        return dict(sorted(definitions.digests.items()))
+
+    def _case(self, case: Case) -> dict[str, str]:
+        parts = self._describe(case).items()
+        return {name: digest(part) for name, part in parts if name not in _LABELS}
+
+    def _world(self, world: World) -> Iterator[tuple[str, str]]:
+        parts: defaultdict[str, list[Any]] = defaultdict(list)
+        for name in (field.name for field in fields(world) if field.name not in _NOT_IN_THE_WORLD):
+            value = getattr(world, name)
+            if name in _EACH_BY_NAME:
+                for one in value:
+                    # Only a tool's docstring is more than a comment: the agent reads it.
+                    words = (inspect.getdoc(one) or "").split() if name == "tools" else []
+                    called = getattr(getattr(one, "func", one), "__name__", type(one).__name__)
+                    parts[f"{_EACH_BY_NAME[name]} {called}"].append([self._describe(one), words])
+            elif value:
+                parts[f"world's `{name}`"].append(self._describe(value))
+        return ((name, digest(part)) for name, part in parts.items())
+
+    def _describe(self, value: Any) -> Any:
+        """A value as data. Code becomes its name and the values that it holds on to."""
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if id(value) in self._within:
+            return "itself"
+        if callable(value) and not isinstance(value, Form):
+            if not any(map(callable, self._within.values())):  # named by the world or a case
+                self._homes.add(getattr(value, "__module__", None) or "")
+            describe = self._describe_code
+        else:
+            describe = self._describe_data
+        self._within[id(value)] = value
+        described = describe(value)
+        del self._within[id(value)]
+        return described
+
+    def _describe_data(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {str(key): self._describe(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._describe(item) for item in value]
+        if isinstance(value, set | frozenset):
+            return sorted(digest(self._describe(item)) for item in value)
+        if isinstance(value, Form):
+            defaults = _defaults(type(value))
+            return {name: self._describe(item) for name, item in value if item != defaults[name]}
+        if isinstance(value, PurePath):
+            return value.name
+        if isinstance(value, Iterator):  # to read it would be to use it up
+            return type(value).__name__
+        plain = storable(value)
+        if plain == f"<{type(value).__name__}>" and _is_own(type(value)):
+            return self._describe_object(value)
+        return plain
+
+    def _describe_code(self, value: Any) -> Any:
+        if isinstance(value, partial):
+            return self._describe([value.func, value.args, value.keywords])
+        if inspect.ismethod(value):
+            return self._describe([value.__func__, value.__self__])
+        if inspect.isclass(value):
+            self._roots.add((value.__module__, value.__qualname__.partition(".")[0], 0))
+            return f"{value.__module__}:{value.__qualname__}"
+        if hasattr(value, "__wrapped__") and not _is_own(value):  # by a library's decorator
+            return self._describe(value.__wrapped__)
+        if not inspect.isfunction(value):
+            return getattr(value, "__qualname__", None) or self._describe_object(value)
+        # A decorator may lend it another function's name, so ask where its code is.
+        module, name = value.__globals__.get("__name__", ""), value.__code__.co_qualname
+        self._roots.add((module, name.partition(".")[0], value.__code__.co_firstlineno))
+        held = [value.__defaults__, value.__kwdefaults__]
+        for cell in value.__closure__ or ():
+            with suppress(ValueError):  # nothing was put in it
+                held.append(cell.cell_contents)
+        return [f"{module}:{name}", self._describe(held)]
+
+    def _describe_object(self, holder: Any) -> Any:
+        return self._describe([type(holder), getattr(holder, "__dict__", None)])
+
+
+def fixture_digests(world: World) -> dict[str, str]:
+    """By table, and of the rows as they are read, so that a file's layout does not count."""
+    tables: defaultdict[str, list[str]] = defaultdict(list)
+    for seed in replace(world, background=None).seeds(0):
+        for table, rows in seed.tables.items():
+            tables[table].append(digest(rows))
+    return {f"fixture data of {table}": digest(parts) for table, parts in tables.items()}
+
+
+@cache
+def _defaults(form: type[Form]) -> dict[str, Any]:
+    """Left out, so that a new version's new keys change no digest."""
+    return {
+        name: field.get_default(call_default_factory=True)
+        for name, field in form.model_fields.items()
+    }
+
+
+def _is_own(code: Any) -> bool:
+    if inspect.isfunction(code):
+        return not is_installed(code.__code__.co_filename)
+    home = sys.modules.get((code if inspect.isclass(code) else type(code)).__module__)
+    file = getattr(home, "__file__", None)
+    return file is not None and not is_installed(file)
+
+
+def _package(module: str) -> str:
+    """A world's own package is followed even if it is installed, but never this engine."""
+    parts = module.split(".")
+    return ".".join(parts[: 2 if parts[0] == "sandbox" else 1])

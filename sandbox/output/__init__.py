@@ -1,0 +1,1 @@
+"""Output that several commands share: terminal text, a run's JSON and JUnit, and HTML."""

@@ -1,0 +1,65 @@
+"""Rendering templates. Every value is escaped, freed of control characters and of secrets."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from sandbox.core import wording
+from sandbox.core.records import Call, Change, net_changes
+from sandbox.evidence.results import Result
+from sandbox.output.text import inert
+
+
+@dataclass(frozen=True)
+class TrialView:
+    """What the `trial` macro of trial.html shows."""
+
+    result: Result
+    task: str
+    calls: list[Call]
+    afterwards: list[Change]
+    changes: list[Change]
+    replies: list[str]
+    findings: list[dict[str, Any]]
+
+    @classmethod
+    def of(cls, result: Result, details: dict[str, Any]) -> "TrialView":
+        """`details` is what `Run.details` gives for the result."""
+        calls = [Call.from_record(call) for call in details["calls"]]
+        afterwards = [Change.from_record(change) for change in details["afterwards"]]
+        said = details["replies"], details["findings"]
+        return cls(result, details["task"], calls, afterwards, net_changes(details), *said)
+
+    def findings_at(self, call: Call) -> list[dict[str, Any]]:
+        return [finding for finding in self.findings if finding["call"] == call.number]
+
+
+@cache
+def environment(package: str) -> Environment:
+    """For the templates of a package, and the shared ones."""
+    made = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("sandbox.output")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else inert(value),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    words = wording.counted, wording.percent, wording.share, wording.span
+    made.filters |= {function.__name__: function for function in words}
+    made.filters |= {"value": _value, "clipped": _clipped}
+    return made
+
+
+def _value(value: Any, indent: int | None = None) -> str:
+    """As JSON, so that "5" and 5 look different."""
+    return json.dumps(value, ensure_ascii=False, indent=indent, default=str)
+
+
+def _clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters)"

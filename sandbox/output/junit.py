@@ -1,0 +1,49 @@
+"""A run as JUnit XML. Its tests are the gates and the cases."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+import click
+
+from sandbox.evidence.summary import Summary
+from sandbox.gates.gate import Gate
+from sandbox.output.run_text import outcomes
+from sandbox.output.text import inert
+from sandbox.output.trial import diagnosis
+from sandbox.store.runs import Run
+
+_ELEMENTS = {"fail": "failure", "inconclusive": "error", "not run": "skipped"}
+
+
+def junit(run: Run, summary: Summary, gates: list[Gate]) -> bytes:
+    """Red exactly when the run is: a case whose misses the gates allow shows them as output."""
+    name = inert(summary.manifest.suite)
+    root = Element("testsuites", name=name)
+    suite = SubElement(root, "testsuite", name=name, timestamp=f"{summary.manifest.started:%FT%T}")
+    for gate in gates:
+        test = SubElement(suite, "testcase", classname=f"{name}.gates", name=inert(gate.name))
+        if gate.status in _ELEMENTS:
+            note = SubElement(
+                test, _ELEMENTS[gate.status], message=inert(gate.detail or gate.status)
+            )
+            note.text = inert("\n".join(gate.items)) or None
+    blamed = {case for gate in gates if gate.status == "fail" for case in gate.at_fault}
+    for case in summary.cases.values():
+        kind, tally = inert(case.plan.kind), case.tally
+        test = SubElement(suite, "testcase", classname=f"{name}.{kind}", name=inert(case.plan.id))
+        test.set("time", f"{sum(result.seconds for result in case.results):.3f}")
+        if tally.passed == tally.total:
+            continue
+        if case.plan.id in blamed:
+            note = SubElement(test, "failure", message=outcomes(tally))
+        elif tally.errored or tally.missing or tally.pending:
+            note = SubElement(test, "error", message=outcomes(tally))
+        else:
+            note = SubElement(test, "system-out")
+        lines = diagnosis(case.worst, run.details(case.worst)) if case.worst else ()
+        note.text = click.unstyle("\n".join([outcomes(tally), *lines]))
+    for element in root, suite:
+        element.set("tests", str(len(suite)))
+        for total, tag in ("failures", "failure"), ("errors", "error"), ("skipped", "skipped"):
+            element.set(total, str(len(suite.findall(f"*/{tag}"))))
+    indent(root)
+    return bytes(tostring(root, encoding="utf-8", xml_declaration=True))

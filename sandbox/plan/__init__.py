@@ -1,0 +1,1 @@
+"""`sandbox plan`: what a run could show, before it is paid for."""

@@ -1,0 +1,1 @@
+"""`sandbox replay`: a stored run's calls, graded by today's suite."""

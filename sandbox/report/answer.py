@@ -1,0 +1,81 @@
+"""May this agent ship? The gates and the rollout decide; what came later can only hold it back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from sandbox.core.wording import counted, some
+from sandbox.evidence.manifest import REFERENCE
+from sandbox.evidence.summary import Summary
+from sandbox.gates.baseline import RunComparison
+from sandbox.gates.gate import Gate, verdict
+from sandbox.gates.rollout import Rollout
+from sandbox.report.drift import Drift
+
+
+@dataclass(frozen=True)
+class Answer:
+    ship: Literal["yes", "no", "not shown"]
+    headline: str
+    reasons: list[str]
+
+
+def answer(
+    summary: Summary,
+    gates: list[Gate],
+    stage: Rollout | None,
+    drift: Drift,
+    change: RunComparison | None,
+) -> Answer:
+    doubts = [_sentence(doubt) for doubt in _doubts(summary, gates, drift, change)]
+    status = verdict(gates)
+    deciding = [gate for gate in gates if gate.status == status]
+    named = some([gate.name for gate in deciding], 6)
+    if status == "fail":
+        reasons = [f"It fails {counted(len(deciding), 'gate')}: {named}."]
+        if summary.breaches:
+            broke = f"It did what must never happen, in {counted(summary.breaches, 'trial')}."
+            reasons.insert(0, f"{broke} Stop any rollout that is under way.")
+        return Answer("no", "No. This run does not clear it to ship.", reasons + doubts)
+    if status == "inconclusive":
+        gaps = [_sentence(gate.detail) for gate in deciding if gate.name == "complete"]
+        reasons = [f"No gate fails, but these are undecided: {named}.", *gaps]
+        return Answer("not shown", "Not known. The run is inconclusive.", reasons + doubts)
+    if doubts:
+        reasons = ["No gate fails, but that is not enough to ship on.", *doubts]
+        return Answer("not shown", "Not on this evidence.", reasons)
+    reasons = ["It clears every gate."]
+    if stage and stage.next:
+        reasons.append(f"Stage {stage.next} needs {'; '.join(stage.lacks)}.")
+    if summary.manifest.agent == REFERENCE:
+        reasons.append("This is the suite's reference agent, and says nothing of any other.")
+    if not drift.checked:
+        reasons.append("The suite was not found, so it may have changed since the run.")
+    if stage is None:
+        return Answer("yes", "Yes. The suite sets no rollout stages.", reasons)
+    if stage.earned is None:
+        return Answer("not shown", "Not yet. No rollout stage is earned.", reasons)
+    reach = "and no further" if stage.next else "the widest"
+    return Answer("yes", f"Yes, to stage {stage.earned}, {reach}.", reasons)
+
+
+def _sentence(words: str) -> str:
+    return f"{words[:1].upper()}{words[1:].removesuffix('.')}."
+
+
+def _doubts(
+    summary: Summary, gates: list[Gate], drift: Drift, change: RunComparison | None
+) -> Iterator[str]:
+    yield from summary.caveats
+    if (lock := summary.manifest.lock) and lock.changes:
+        yield f"the suite was changed after it was signed: {some(lock.changes, 2, '; ')}"
+    if drift.changes:
+        yield f"the run is out of date. Since it was made: {some(drift.changes, 3, '; ')}"
+    if change and (status := verdict(change.gates)) != "pass":
+        where = some([gate.name for gate in change.gates if gate.status == status])
+        is_ = "is" if status == "fail" else "may be"
+        yield f"it {is_} worse than run {change.before.run}: {where}"
+    if not summary.caveats and (idle := [g.name for g in gates if g.status == "not run"]):
+        yield f"these gates were not run: {some(idle, 5)}"
+    if (rated := [g for g in gates if g.counts]) and all(g.status == "reported" for g in rated):
+        yield "no case was held to a pass mark"

@@ -1,0 +1,80 @@
+"""Whether the suite and the agent's code are still what a run tested."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sandbox.agents.loaders import resolved
+from sandbox.agents.model import PROMPT_DIGEST, prompt_of
+from sandbox.errors import InputError
+from sandbox.evidence.manifest import LockState, Manifest
+from sandbox.runner.jobs import Request
+from sandbox.runner.planning import manifest_for
+from sandbox.store.runs import Run
+from sandbox.suite.digests import differences, digest, file_digests, suite_digests
+from sandbox.suite.suite import Suite, load_suite
+
+
+@dataclass(frozen=True)
+class Drift:
+    checked: bool  # false if the suite is not where the run found it
+    changes: list[str] = field(default_factory=list)
+
+
+def drift(run: Run) -> Drift:
+    """Loads the suite, and so imports its world. The agent's files are only read."""
+    then, path = run.manifest, Path(run.manifest.suite_path)
+    if not (then.state_verified and path.is_file()):
+        return Drift(checked=False)
+    code = _files(run)
+    present = filter(Path.is_file, (path.parent / name for name in code))
+    changes = differences(code, file_digests(present, path.parent))
+    try:
+        suite = load_suite(path, then.seed)
+        now = manifest_for(Request(), suite)
+    except InputError:
+        return Drift(True, ["the suite no longer loads", *changes])
+    if then.digests.get(path.name) not in (None, suite_digests(suite)[path.name]):
+        changes.append(f"{path.name} changed")
+    changes += _prompt_changes(then, suite)
+    changes += differences(_cases(then), _cases(now))
+    changes += differences(then.grading, now.grading)
+    # A run may also have been judged by rubrics that the suite never had.
+    judged = _rubrics(then)
+    changes += [f"{name} changed" for name, is_ in _rubrics(now).items() if judged.get(name) != is_]
+    if _signatures(then.lock) != _signatures(now.lock)[: len(_signatures(then.lock))]:
+        changes.append("a signature was removed")
+    return Drift(True, changes)
+
+
+def _files(run: Run) -> dict[str, str]:
+    """The code, scripts and fixtures that the run depended on. Other digests are named in words."""
+    digests = run.manifest.digests | run.imports()
+    digests.pop(Path(run.manifest.suite_path).name, None)
+    return {name: value for name, value in digests.items() if not name.startswith("the ")}
+
+
+def _prompt_changes(then: Manifest, suite: Suite) -> list[str]:
+    if not (was := then.digests.get(PROMPT_DIGEST)):
+        return []
+    with suppress(InputError), resolved(then.agent, suite) as (spec, folder):
+        if not isinstance(spec, str) and digest(prompt_of(spec, folder)) == was:
+            return []
+    return [f"{PROMPT_DIGEST} changed"]
+
+
+def _cases(manifest: Manifest) -> dict[str, str]:
+    return {
+        f"the case {case.id}": case.model_dump_json(exclude={"about", "trials", "gating_rubrics"})
+        for case in manifest.cases
+        if not case.draft
+    }
+
+
+def _rubrics(manifest: Manifest) -> dict[str, object]:
+    gating = (plan for plan in manifest.rubrics if plan.bar)
+    return {f"the rubric {plan.name}": (plan.digest, plan.gating_version) for plan in gating}
+
+
+def _signatures(lock: LockState | None) -> list[object]:
+    return [(one.by, one.at) for one in lock.signatures] if lock else []

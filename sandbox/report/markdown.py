@@ -1,0 +1,125 @@
+"""The report as a pull-request comment, in GitHub's Markdown."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from shlex import join
+
+from sandbox.core.wording import counted, percent, share, some
+from sandbox.gates.gate import Gate
+from sandbox.output.gates import figure_lines
+from sandbox.output.run_text import outcomes
+from sandbox.output.text import one_line
+from sandbox.report.report import Report, unmet_first
+
+MOST_BYTES = 65_000  # GitHub takes 65,536 characters
+_MOST_GATES = 40
+_MOST_PROBLEMS = 10
+_SIGNS = {"yes": "✅", "no": "❌", "not shown": "⚠️"}
+_STATUS = {"pass": "✓ pass", "fail": "**✗ FAIL**", "inconclusive": "**? INCONCLUSIVE**"}
+# A backslash does not stop GitHub from making a mention or a link. Only a code span does.
+_PLAIN_WORD = re.compile(r"[('+]?(?:[^\W\d_]+(?:'s)?|-?\d[\d,./]*%?|=)[)',.;:]*")
+_COMMAND = re.compile(r"(?<!\S)(\(?)'(sandbox [a-z]+)'(\)?\.?)(?!\S)")
+_CUT = "\n\nThe rest does not fit in a comment. It is in the HTML report.\n"
+
+
+def markdown(dossier: Report) -> str:
+    data = "\n".join(_Comment(dossier).lines()).encode() + b"\n"
+    if len(data) <= MOST_BYTES:
+        return data.decode()
+    return data[: MOST_BYTES - len(_CUT)].rpartition(b"\n")[0].decode() + _CUT
+
+
+class _Comment:
+    def __init__(self, dossier: Report) -> None:
+        self._dossier = dossier
+
+    def lines(self) -> Iterator[str]:
+        dossier = self._dossier
+        answer, rate = dossier.answer, dossier.rate
+        yield f"## {_SIGNS[answer.ship]} May this agent ship? {self._prose(answer.headline)}\n"
+        yield from self._list(answer.reasons)
+        figures = [f"{outcomes(dossier.summary.tally)}."]
+        if dossier.claimed:
+            word = "verified" if dossier.manifest.state_verified else "graded as passed"
+            passed = percent(rate.passed, rate.total)
+            figures.append(f"The agent claimed {dossier.claimed}, {word} {passed}.")
+        yield self._prose(" ".join([*figures, dossier.claims_note])) + "\n"
+        yield from self._gates(dossier.gates)
+        yield from self._list(figure_lines(dossier.summary))
+        yield "### What was tested\n"
+        yield from self._list(f"{name}: {fact}" for name, fact in dossier.facts.items())
+        yield "### What this evidence does not cover\n"
+        yield from self._list(dossier.limits)
+        yield from self._baseline()
+        yield from self._problems()
+
+    def _gates(self, gates: Sequence[Gate]) -> Iterator[str]:
+        if len(gates) > _MOST_GATES:
+            gates = unmet_first(gates)
+        yield "| Status | Gate | Result |\n|---|---|---|"
+        for gate in gates[:_MOST_GATES]:
+            status = _STATUS.get(gate.status, gate.status)
+            yield f"| {status} | {self._prose(gate.name, 100)} | {self._prose(gate.detail, 300)} |"
+        if more := len(gates[_MOST_GATES:]):
+            yield f"\nAnd {counted(more, 'more gate')}."
+        yield ""
+
+    def _baseline(self) -> Iterator[str]:
+        if not (change := self._dossier.change):
+            return
+        yield f"### Against run {self._code(change.before.run)}\n"
+        yield from self._gates(change.gates)
+        before, after = (share(*count) for count in change.overall)
+        moved = {"Fixed": change.fixed, "Broken": change.broken}
+        lists = [f"{word}: {some(ids, 8) or 'none'}" for word, ids in moved.items()]
+        yield from self._list([f"Passed {before} before, {after} after", *lists, *change.notes])
+
+    def _problems(self) -> Iterator[str]:
+        dossier = self._dossier
+        if dossier.problems:
+            yield "### What went wrong\n"
+        for problem in dossier.problems[:_MOST_PROBLEMS]:
+            result, cases = problem.results[0], problem.cases
+            details = dossier.details(result)
+            where = f"{counted(len(problem.results), 'trial')} of {counted(len(cases), 'case')}"
+            yield f"- **{problem.verdict}** in {where}: {self._code(problem.reason)}"
+            for finding in details["findings"][:1]:
+                yield f"  - Found: {self._code(finding['message'])}"
+            for reply in details["replies"][-1:]:
+                yield f"  - The agent said: {self._code(reply)}"
+            command = join(["sandbox", "show", dossier.run.id, result.case, str(result.trial)])
+            yield f"  - Timeline: {self._code(command)}"
+        if more := len(dossier.problems[_MOST_PROBLEMS:]):
+            command = f"sandbox show {dossier.run.id} --full"
+            yield f"\nAnd {counted(more, 'more finding')}: {self._code(command)}"
+
+    def _list(self, sentences: Iterable[str]) -> list[str]:
+        return [*(f"- {self._prose(sentence)}" for sentence in sentences), ""]
+
+    def _prose(self, text: str, most: int = 600) -> str:
+        """Every word that could be more than a word goes into a code span."""
+        line, parts, at = self._line(text, most), list[str](), 0
+        for command in _COMMAND.finditer(line):
+            parts += *_spanned(line[at : command.start()]), command.expand(r"\1`\2`\3")
+            at = command.end()
+        return " ".join([*parts, *_spanned(line[at:])])
+
+    def _code(self, text: str) -> str:
+        return f"`{self._line(text, 400) or ' '}`"
+
+    def _line(self, text: str, most: int) -> str:
+        """Without the two characters that can end a code span or a cell."""
+        line = one_line(self._dossier.privacy.record(text), most)
+        return line.replace("`", "'").replace("|", "¦")
+
+
+def _spanned(text: str) -> Iterator[str]:
+    for plain, run in groupby(text.split(), key=lambda word: bool(_PLAIN_WORD.fullmatch(word))):
+        words = " ".join(run)
+        yield words if plain else _span(words)
+
+
+def _span(text: str) -> str:
+    inside = text.rstrip(".,;:") or text
+    return f"`{inside}`{text[len(inside) :]}"

@@ -1,0 +1,89 @@
+"""The report as one HTML file, with no script and no outside resource."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from math import floor
+from shlex import quote
+from typing import Any
+
+from sandbox.core import wording
+from sandbox.gates.figures import PassRate, Reliability
+from sandbox.gates.gate import Gate, verdict
+from sandbox.output.gates import figure_lines
+from sandbox.output.html import environment
+from sandbox.output.run_text import outcomes
+from sandbox.report.grid import Grid
+from sandbox.report.report import Report, unmet_first
+from sandbox.report.timelines import Timelines
+
+_GATES_ON_THE_FIRST_PAGE = 11
+
+
+@dataclass(frozen=True)
+class Scale:
+    """An axis of rates that ends at 100%, and starts at a round rate below all that it shows."""
+
+    start: float
+
+    @classmethod
+    def over(cls, rates: Iterable[float]) -> "Scale":
+        return cls(min(floor(min(rates, default=0) * 5) / 5, 0.8))
+
+    @property
+    def ticks(self) -> list[float]:
+        return [self.start, (self.start + 1) / 2, 1]
+
+    def at(self, rate: float, begin: float = 0, end: float = 100) -> float:
+        return round(begin + (end - begin) * (rate - self.start) / (1 - self.start), 2)
+
+
+class Page:
+    def __init__(self, dossier: Report) -> None:
+        self._dossier = dossier
+        shared = environment("sandbox.report")
+        self._templates = shared.overlay()
+        clipped = shared.filters["clipped"]
+        self._templates.filters = shared.filters | {
+            "clipped": lambda text, most: clipped(dossier.privacy.record(text), most)
+        }
+        views: Any = shared.get_template("trial.html").module
+        self.timelines = Timelines(dossier, views.trial)
+
+    def html(self) -> str:
+        dossier = self._dossier
+        rates = {gate.name: PassRate.of(gate.counts) for gate in dossier.gates if gate.counts}
+        criteria = dossier.manifest.criteria
+        marks = {name: criteria.mark(name) for name in rates}
+        marks |= {"overall": criteria.overall} if criteria.overall else {}
+        ends = [min(one.on_work_like_this.low, one.on_these_cases.low) for one in rates.values()]
+        ends += [one.passed / one.total for one in rates.values()]
+        ends += filter(None, (end for m in marks.values() for end in (m.rate, m.lower_bound)))
+        first, rest = _split(dossier.gates)
+        text = self._templates.get_template("report.html").render(
+            vars(dossier),
+            dossier=dossier,
+            timelines=self.timelines,
+            grid=Grid(dossier.summary, self.timelines),
+            first_gates=first,
+            other_gates=rest,
+            rates=rates,
+            marks=marks,
+            scale=Scale.over(ends),
+            reliability=Reliability.of(dossier.summary),
+            code=dossier.manifest.digests | dossier.run.imports(),
+            now=datetime.now(UTC),
+            figures=figure_lines(dossier.summary),
+            Scale=Scale,
+            words=wording,
+            outcomes=outcomes,
+            verdict_of=verdict,
+            quote=quote,
+        )
+        return dossier.privacy.text(text)
+
+
+def _split(gates: list[Gate]) -> tuple[list[Gate], list[Gate]]:
+    """If not all fit on the first page, those that do not hold are the ones that stay."""
+    staying = {id(gate) for gate in unmet_first(gates)[:_GATES_ON_THE_FIRST_PAGE]}
+    return [g for g in gates if id(g) in staying], [g for g in gates if id(g) not in staying]

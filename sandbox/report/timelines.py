@@ -1,0 +1,115 @@
+"""Which trials' timelines fit in the page, and which trials share one."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from markupsafe import Markup
+from pydantic_core import to_json
+
+from sandbox.evidence.results import Result
+from sandbox.output.html import TrialView
+from sandbox.report.report import Report
+
+ROOM_BYTES = 2_500_000  # for all timelines
+MOST_COMPARED = 10_000  # records that are read to see whether they are identical
+MOST_CALLS = 100
+_MOST_COMPARED_BYTES = 80_000_000
+_LARGEST_BYTES = 250_000
+_CLIPS = (2000, 30), (200, 5)  # the characters of a text and the rows of a list, in turn
+_UNSHOWN = {"case", "trial", "attempt", "seed", "usage", "messages"}
+
+Draw = Callable[[TrialView, bool, int, int], Markup]
+
+
+@dataclass
+class Timeline:
+    number: int
+    result: Result
+    html: Markup
+    calls_left_out: int
+    identical: list[int] = field(default_factory=list)  # trials, its own among them
+    alike: list[int] = field(default_factory=list)  # the same case and finding, and no more
+
+
+class Timelines:
+    def __init__(self, dossier: Report, draw: Draw) -> None:
+        self._dossier, self._draw = dossier, draw
+        self._room, self._compared, self._compared_bytes = ROOM_BYTES, 0, 0
+        self._by_content: dict[tuple[str, bytes], Timeline] = {}
+        self._by_finding: dict[tuple[str, str, str], Timeline] = {}
+        self._by_trial: dict[tuple[str, int], Timeline] = {}
+        self.shown: list[Timeline] = []
+        self.absent: list[Result] = []
+        for result in _most_telling_first(dossier):
+            self._place(result)
+
+    def of(self, result: Result) -> Timeline | None:
+        return self._by_trial.get((result.case, result.trial))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Of the trials that went wrong, how many have what."""
+        return {
+            "own": sum(len(one.identical) for one in self.shown),
+            "alike": sum(len(one.alike) for one in self.shown),
+            "absent": len(self.absent),
+        }
+
+    def _place(self, result: Result) -> None:
+        finding = result.case, result.verdict, result.reason
+        like = self._by_finding.get(finding)
+        may_compare = self._compared < MOST_COMPARED and self._compared_bytes < _MOST_COMPARED_BYTES
+        worth_reading = may_compare if like else self._room > 0
+        if worth_reading and (own := self._own(result)):
+            own.identical.append(result.trial)
+            self._by_finding.setdefault(finding, own)
+            self._by_trial[result.case, result.trial] = own
+        elif like:
+            like.alike.append(result.trial)
+            self._by_trial[result.case, result.trial] = like
+        else:
+            self.absent.append(result)
+
+    def _own(self, result: Result) -> Timeline | None:
+        content = result.case, _content(result, self._dossier.run.details(result))
+        self._compared += 1
+        self._compared_bytes += int(result.details[-1]) if result.details else 0
+        if content not in self._by_content and self._room > 0 and (new := self._drawn(result)):
+            self._by_content[content] = new
+            self.shown.append(new)
+        return self._by_content.get(content)
+
+    def _drawn(self, result: Result) -> Timeline | None:
+        view = TrialView.of(result, self._dossier.details(result))
+        short = replace(view, calls=view.calls[:MOST_CALLS])
+        for clip in _CLIPS:
+            html = self._draw(short, self._dossier.manifest.state_verified, *clip)
+            if (size := len(html.encode())) <= _LARGEST_BYTES:
+                self._room -= size + 500  # with its heading
+                return Timeline(len(self.shown), result, html, len(view.calls) - len(short.calls))
+        self._room -= _LARGEST_BYTES // 10  # so that the time spent on such trials has an end
+        return None
+
+
+def _content(result: Result, details: dict[str, Any]) -> bytes:
+    """All that a timeline shows. The time that each call took is not part of it."""
+    shown = {name: value for name, value in details.items() if name not in _UNSHOWN}
+    shown["calls"] = [call | {"seconds": 0} for call in details["calls"]]
+    return to_json([result.verdict, result.claim, result.unmet, shown])
+
+
+def _most_telling_first(dossier: Report) -> Iterator[Result]:
+    """One trial of each finding, then of each case with it, then the rest, case by case in turn."""
+    by_case: list[list[list[Result]]] = []
+    for problem in dossier.problems:
+        cases: defaultdict[str, list[Result]] = defaultdict(list)
+        for result in problem.results:
+            cases[result.case].append(result)
+        by_case.append(list(cases.values()))
+    groups = [cases[0] for cases in by_case] + [one for cases in by_case for one in cases[1:]]
+    expected = (case.results for case in dossier.summary.must_fail)
+    groups += ([one for one in results if one.verdict == "failed"] for results in expected)
+    turns = ((turn, result) for group in groups for turn, result in enumerate(group))
+    return (result for _, result in sorted(turns, key=lambda pair: pair[0]))

@@ -1,1 +1,0 @@
-"""Evidence in the forms that people and programs read."""

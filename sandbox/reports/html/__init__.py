@@ -1,1 +1,0 @@
-"""HTML pages, and the views that they share."""

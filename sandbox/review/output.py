@@ -1,0 +1,102 @@
+"""What a run's labels come to, and a new regression case, as text and as JSON."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from sandbox.core.wording import counted, percent, span
+from sandbox.output.text import one_line
+from sandbox.review.standing import Reviewed, Standing
+
+if TYPE_CHECKING:
+    from sandbox.review.promotion import Promotion
+
+DISAGREEMENTS = {
+    "reviewers": "Reviewers disagree with each other",
+    "judge": "A reviewer disagrees with a judge",
+    "key": "A reviewer disagrees with the grading",
+}
+_MOST_SHOWN = 10
+
+
+def standing_sentences(standing: Standing) -> Iterator[str]:
+    unaided, reviewed = standing.autonomy
+    if not reviewed:
+        yield f"No trial of {standing.trials:,} has been reviewed, so autonomy is unknown."
+    else:
+        outcomes = standing.outcomes
+        yield (
+            f"Autonomy {percent(unaided, reviewed)}: {unaided:,} of {reviewed:,} needed nobody,"
+            f" {outcomes['rescued']:,} rescued, {outcomes['failed']:,} failed."
+            f" Likely range (95%): {span(standing.interval)}."
+        )
+        by = _tallied(standing.reviewers)
+        yield f"Reviewed {reviewed:,} of {counted(standing.trials, 'trial')}, by {by}."
+    if 0 < reviewed < standing.trials:
+        yield "The rate speaks for the other trials only if these were drawn with --random."
+    if standing.awaiting:
+        yield f"Awaiting a person: {counted(standing.awaiting, 'trial')}."
+    if standing.causes:
+        yield f"Root causes: {_tallied(standing.causes)}."
+    if standing.seen_twice:
+        agreed = standing.seen_twice - len(standing.disagreements["reviewers"])
+        yield f"Reviewers agree on {agreed:,} of the {standing.seen_twice:,} seen by several."
+
+
+def standing_lines(standing: Standing) -> Iterator[str]:
+    yield from (one_line(sentence, 1000) for sentence in standing_sentences(standing))
+    for between, found in standing.disagreements.items():
+        if found:
+            yield from ("", f"{DISAGREEMENTS[between]} on {counted(len(found), 'trial')}:")
+        for one in found[:_MOST_SHOWN]:
+            yield "  " + one_line(
+                f"{one.result.case}, trial {one.result.trial}: {_views(one)}", 400
+            )
+        if len(found) > _MOST_SHOWN:
+            yield f"  … and {len(found) - _MOST_SHOWN:,} more, which --json lists"
+
+
+def standing_document(run: str, standing: Standing) -> dict[str, Any]:
+    unaided, reviewed = standing.autonomy
+    return {
+        "run": run,
+        "trials": standing.trials,
+        "reviewed": reviewed,
+        "awaiting": standing.awaiting,
+        "autonomy": {"rate": unaided / reviewed if reviewed else None}
+        | {"interval": list(standing.interval)}
+        | {name: standing.outcomes[name] for name in ("unaided", "rescued", "failed")},
+        "reviewers": standing.reviewers,
+        "causes": standing.causes,
+        "seen_by_several": standing.seen_twice,
+        "disagreements": {
+            between: [
+                {"case": one.result.case, "trial": one.result.trial, "graded": one.result.verdict}
+                | {"labels": {label.by: label.verdict for label in one.labels}}
+                | {"judgements": {judged.rubric: judged.verdict for judged in one.judgements}}
+                for one in found
+            ]
+            for between, found in standing.disagreements.items()
+        },
+    }
+
+
+def promotion_lines(promotion: "Promotion") -> Iterator[str]:
+    if promotion.copied:
+        yield f"Copied the bundled suite to {one_line(promotion.suite)}, to be yours."
+    yield f"Saved the case {one_line(promotion.case)} in {one_line(promotion.path, 1000)}"
+    yield f"With this key, the trial {promotion.verdict}:"
+    yield from (f"  {one_line(finding, 400)}" for finding in promotion.findings[:_MOST_SHOWN])
+    check = shlex.join(["sandbox", "check", str(promotion.suite), "--case", promotion.case])
+    yield f"To see that a right agent can pass it: {one_line(check, 2000)}"
+
+
+def _views(one: Reviewed) -> str:
+    people = [f"{label.by} {label.verdict}" for label in one.labels]
+    judges = [f"judge of {judged.rubric} {judged.verdict}" for judged in one.judgements]
+    return ", ".join([*people, *judges, f"graded {one.result.verdict}"])
+
+
+def _tallied(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} ({count:,})" for name, count in counts.most_common())

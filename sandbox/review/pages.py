@@ -1,0 +1,134 @@
+"""The pages of `sandbox review`. A trial's address is its place in the queue, from 1."""
+
+import re
+from http import HTTPStatus
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from sandbox.errors import InputError
+from sandbox.evidence.annotations import Cause, LabelVerdict
+from sandbox.evidence.results import Result
+from sandbox.files.forms import plainly
+from sandbox.gates.evaluate import gates
+from sandbox.gates.gate import verdict
+from sandbox.output.html import TrialView, environment
+from sandbox.review.output import DISAGREEMENTS, promotion_lines, standing_sentences
+from sandbox.review.queue import near_miss
+from sandbox.review.server import Request, Response, refusal
+from sandbox.review.session import MOST_NOTE_CHARACTERS, ReviewSession
+from sandbox.review.standing import Standing
+
+_ADDRESS = re.compile(r"([1-9][0-9]{0,8})(?:/(label|promote|next))?")
+
+
+class _Label(BaseModel):
+    verdict: LabelVerdict
+    cause: Cause | None = None
+    note: str = ""
+
+
+class _Key(BaseModel):
+    key: str
+    id: str = ""
+
+
+class ReviewPages:
+    def __init__(self, desk: ReviewSession, queue: list[Result], suite: Path | None = None) -> None:
+        self._desk, self._queue, self._suite = desk, queue, suite
+        self._places = {result.key: place for place, result in enumerate(queue, 1)}
+
+    def __call__(self, request: Request) -> Response:
+        if request.body is None and request.path == "":
+            return Response(status=HTTPStatus.SEE_OTHER, location=self._unlabelled_after(0))
+        if request.body is None and request.path == "summary":
+            return self._summary(request)
+        if (found := _ADDRESS.fullmatch(request.path)) and int(found[1]) <= len(self._queue):
+            place, result = int(found[1]), self._queue[int(found[1]) - 1]
+            try:
+                match found[2], request.body:
+                    case None, None:
+                        return self._trial(request, place, result)
+                    case "next", None:
+                        onward = f"../{self._unlabelled_after(place)}"
+                        return Response(status=HTTPStatus.SEE_OTHER, location=onward)
+                    case "label", bytes(body):
+                        self._desk.label(result, **dict(_Label.model_validate_json(body)))
+                        return Response(render("review_opinions.html", **self._opinions(result)))
+                    case "promote", bytes(body):
+                        return self._promote(result, _Key.model_validate_json(body))
+            except ValidationError as error:
+                raise plainly(error) from None
+        return refusal(HTTPStatus.NOT_FOUND, "There is no such page.")
+
+    def _unlabelled_after(self, place: int) -> str:
+        onward = chain(range(place, len(self._queue)), range(place - 1))
+        open_ = (n for n in onward if self._queue[n].key not in self._desk.mine)
+        return next((str(n + 1) for n in open_), "summary")
+
+    def _opinions(self, result: Result) -> dict[str, Any]:
+        """Nobody else's opinion leaves the server until this person has given their own."""
+        desk = self._desk
+        mine = desk.mine.get(result.key)
+        return {
+            "mine": mine,
+            "others": [one for one in desk.labels_of(result) if one.by != desk.by] if mine else [],
+            "judgements": desk.summary.judgements.get(result.key, []) if mine else [],
+        }
+
+    def _trial(self, request: Request, place: int, result: Result) -> Response:
+        summary = self._desk.summary
+        case = summary.every_case[result.case]
+        return self._page(
+            "review_trial.html",
+            request,
+            place=place,
+            plan=case.plan,
+            view=TrialView.of(result, self._desk.run.details(result)),
+            near_miss=near_miss(result, case),
+            causes=get_args(Cause),
+            most_note=MOST_NOTE_CHARACTERS,
+            **self._opinions(result),
+        )
+
+    def _summary(self, request: Request) -> Response:
+        summary = self._desk.run.summary()
+        standing, judged = Standing(summary), gates(summary)
+        seen = {
+            DISAGREEMENTS[between]: [one for one in found if one.result.key in self._desk.mine]
+            for between, found in standing.disagreements.items()
+        }
+        return self._page(
+            "review_summary.html",
+            request,
+            sentences=list(standing_sentences(standing)),
+            disagreements=seen,
+            places=self._places,
+            verdict=verdict(judged),
+            unmet=[gate for gate in judged if gate.status in ("fail", "inconclusive")],
+        )
+
+    def _page(self, template: str, request: Request, **values: Any) -> Response:
+        desk = self._desk
+        done = sum(key in self._places for key in desk.mine)
+        shared = {"manifest": desk.summary.manifest, "by": desk.by, "nonce": request.nonce}
+        return Response(render(template, total=len(self._queue), done=done, **shared, **values))
+
+    def _promote(self, result: Result, sent: _Key) -> Response:
+        from sandbox.review.promotion import promote
+
+        with TemporaryDirectory(prefix="sandbox-key-") as folder:
+            (key := Path(folder, "key.yaml")).write_bytes(sent.key.encode())
+            try:
+                made = promote(self._desk, result, key, sent.id, self._suite)
+            except InputError as error:
+                said = str(error).replace(f"{key}: ", "The key ").replace(f"{key}:", "Line ")
+                raise InputError(said) from None
+        return Response("\n".join(promotion_lines(made)), kind="text/plain")
+
+
+def render(template: str, **values: Any) -> str:
+    return environment("sandbox.review").get_template(template).render(values)

@@ -1,1 +1,0 @@
-"""People review trials: in what order, what their labels come to, and new cases from them."""

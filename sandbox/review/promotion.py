@@ -1,0 +1,113 @@
+"""A trial that went wrong becomes a regression case, with the key that a person wrote."""
+
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from sandbox.core.case import Case, Expect
+from sandbox.engine.prepared_case import PreparedCase
+from sandbox.errors import InputError, trying_to, unknown, within
+from sandbox.evidence.manifest import Manifest
+from sandbox.evidence.results import Result
+from sandbox.files.document import Document
+from sandbox.files.forms import plain_errors
+from sandbox.files.yaml_text import read_documents
+from sandbox.imports.masking import Masker
+from sandbox.lock.grading_digests import Grading
+from sandbox.replay.regrade import regrade
+from sandbox.review.session import ReviewSession
+from sandbox.suite.digests import digest
+from sandbox.suite.find import bundled_suite, find_suite
+from sandbox.suite.saving import as_yaml, copy_suite, read_back, saving_folder, write_new
+from sandbox.suite.suite import Suite, load_suite
+
+_SITUATION = {"tags", "task", "customer", "given", "faults", "planted", "floors", "max_calls"}
+
+
+@dataclass(frozen=True)
+class Promotion:
+    case: str
+    path: Path
+    suite: Path  # its folder
+    copied: bool  # the bundled suite was copied there first
+    verdict: str  # of the trial, under the new key
+    findings: list[str]
+
+
+def promote(
+    desk: ReviewSession,
+    result: Result,
+    key_file: Path,
+    id: str = "",
+    suite_path: Path | None = None,
+) -> Promotion:
+    """Writes one new file, or raises InputError and writes none."""
+    manifest, labels = desk.summary.manifest, desk.labels_of(result)
+    against = [label for label in labels if label.verdict != "pass"]
+    if result.faultless and not against:
+        raise InputError(
+            "only a failed or rescued trial becomes a regression case. Label it first."
+        )
+    key = _read_key(key_file)
+    suite = _suite(manifest, suite_path)
+    source = _unchanged_case(suite, desk, result.case)
+    id = _free_id(suite, source, id.strip())
+    with key.blamed():
+        with within("expect"), plain_errors():
+            expect = Expect.model_validate(key.value["expect"])
+        if not expect.demands_something:
+            raise InputError("expects nothing. If doing nothing is right, write `unchanged: true`.")
+        PreparedCase(suite.world, source.replace(draft=False, expect=expect), suite.seed)
+    about = [f"From trial {result.trial} of {source.id} in run {manifest.id}; key by {desk.by}."]
+    mask = Masker()  # a note may quote a real customer
+    about += [f"{one.by}: {mask(one.remark)}" for one in against]
+    head = {"id": id, "kind": "regression", "about": " ".join(about)}
+    situation = source.model_dump(include=_SITUATION, by_alias=True, exclude_defaults=True)
+    text = as_yaml(head | situation | key.value, rows_inline=True)
+    trial = regrade(read_back(text, suite), result, desk.run.details(result))
+    findings = [str(finding) for finding in trial.findings]
+    if trial.verdict == "errored":
+        raise InputError(f"this key cannot grade the trial: {'; '.join(findings)}")
+    if trial.faultless:
+        raise InputError(
+            "this very trial would pass with that key, so the case would not catch it again."
+            " Write what should have happened instead."
+        )
+    folder = saving_folder(suite, named=suite.file.path != bundled_suite())
+    with trying_to(f"write in {folder}"):
+        copied = copy_suite(suite, folder)
+        path = write_new(folder / "regression", id, text)
+    return Promotion(id, path, folder, copied, trial.verdict, findings)
+
+
+def _read_key(path: Path) -> Document:
+    """An `expect` block, with or without that word above it."""
+    documents = read_documents(path)
+    if len(documents) != 1 or not isinstance(documents[0].value, dict):
+        problem = "should be one answer key, as under `expect` in a case: added, updated, path…"
+        raise InputError(problem, source=str(path))
+    [written] = documents
+    return written if list(written.value) == ["expect"] else written.under("expect")
+
+
+def _suite(manifest: Manifest, named: Path | None) -> Suite:
+    if not manifest.suite_path:
+        raise InputError(f"run {manifest.id} was not made from a suite, so it has no cases to copy")
+    # An earlier promotion may have made a copy of the bundled suite here.
+    bundled = Path(manifest.suite_path) == bundled_suite().resolve()
+    return load_suite(named or (find_suite() if bundled else manifest.suite_path), manifest.seed)
+
+
+def _unchanged_case(suite: Suite, desk: ReviewSession, id: str) -> Case:
+    if id not in suite.prepared:
+        raise InputError(unknown("case", id, suite.prepared), source=str(suite.file.path))
+    if digest(Grading(suite).cases[id]) != desk.summary.every_case[id].plan.digest:
+        raise InputError(f"the case {id} has changed since this run. Run it again first.")
+    return suite.case(id)
+
+
+def _free_id(suite: Suite, source: Case, asked: str) -> str:
+    if asked in suite.sources:
+        raise InputError(f"the case id {asked!r} is taken, in {suite.sources[asked].path}")
+    ids = (f"{source.id[:180]}-regression{f'-{n}' if n > 1 else ''}" for n in count(1))
+    return asked or next(id for id in ids if id not in suite.prepared)

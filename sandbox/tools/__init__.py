@@ -1,0 +1,1 @@
+"""Where a tool call is carried out."""

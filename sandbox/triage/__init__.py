@@ -1,0 +1,1 @@
+"""`sandbox triage`: a run's failures, clustered and ranked."""
