@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from sandbox.backends.sqlmodel_tables import table_base
     from sandbox.core import call_rules as path
     from sandbox.core.agent import Reply, Tools
     from sandbox.core.case import Case
     from sandbox.core.context import Context
     from sandbox.core.outcome import Outcome
     from sandbox.core.records import Call, Finding
-    from sandbox.core.table import table_base
     from sandbox.core.trial import Trial
     from sandbox.engine.run import run
     from sandbox.engine.world import World
@@ -52,7 +52,7 @@ _HOMES = {
     "World": "engine.world",
     "load_suite": "suite.suite",
     "run": "engine.run",
-    "table_base": "core.table",
+    "table_base": "backends.sqlmodel_tables",
 }
 
 if not TYPE_CHECKING:

@@ -13,7 +13,7 @@ from sandbox.files.document import read_bytes
 from sandbox.models.client import Garbled, Model, TooLong
 from sandbox.suite.digests import digest
 from sandbox.suite.settings import ModelAgentSpec
-from sandbox.tools.functions import Tool
+from sandbox.tools.functions import FunctionTool
 
 if TYPE_CHECKING:
     from pydantic_ai import ModelMessage, ModelResponse, ToolCallPart
@@ -32,7 +32,7 @@ def finish(reply: str, success: bool) -> Reply:
     return Reply(reply, success)
 
 
-_FINISH = Tool(finish)
+_FINISH = FunctionTool(finish)
 
 
 class ModelAgent:

@@ -1,1 +1,1 @@
-"""The databases that a world can live in."""
+"""The databases that a world can live in, and where its tables come from."""

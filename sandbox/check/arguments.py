@@ -15,9 +15,9 @@ from sandbox.core.outcome import Outcome
 from sandbox.core.patterns import normalised, says
 from sandbox.core.records import Call
 from sandbox.core.table import Table
+from sandbox.core.tool import Tool
 from sandbox.core.values import jsonable, leaves
 from sandbox.errors import InputError
-from sandbox.tools.functions import Tool
 
 Sort = Literal["choice", "id", "amount", "date", "empty", "quotation", "own"]
 Json = dict[str, Any]

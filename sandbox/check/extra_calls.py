@@ -11,11 +11,11 @@ from sandbox.check.mutants import Steps, named, with_value, wrote
 from sandbox.check.script import Script, Step, name_at, places
 from sandbox.core.call_rules import NeverCalled
 from sandbox.core.records import Call
+from sandbox.core.tool import Tool
 from sandbox.core.values import show, storable
 from sandbox.engine.customer import TALK
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.files.document import settle_types
-from sandbox.tools.functions import Tool
 
 _BLANKS = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
 _FORMATS = {"date": "2026-01-01", "date-time": "2026-01-01T00:00:00Z"}

@@ -10,7 +10,8 @@ from sandbox.core.agent import Reply
 from sandbox.core.records import Call
 from sandbox.core.trial import Trial
 from sandbox.core.values import leaves
-from sandbox.engine.gateway import Gateway, Stop
+from sandbox.engine.gateway import Gateway
+from sandbox.engine.live_world import Stop
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.errors import ToolError
 

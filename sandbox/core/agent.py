@@ -3,7 +3,7 @@
 import inspect
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from sandbox.core.records import Usage
 from sandbox.errors import InputError
 
 if TYPE_CHECKING:
-    from sandbox.engine.gateway import Gateway
+    from sandbox.core.tool import Tool
 
 
 @dataclass(frozen=True)
@@ -91,13 +91,15 @@ class Meter:
 
 
 class Tools:
-    """The only door into the world: `tools.get_order(id="O-1")`, or `tools.call(name, {...})`."""
+    """An agent's only way to act: `tools.get_order(id="O-1")`, or `tools.call(name, {...})`."""
 
-    def __init__(self, gateway: "Gateway") -> None:
-        self._call = gateway.call
-        self._tools = gateway.tools
-        self.seed: int = gateway.seed
-        self.meter: Meter = gateway.meter
+    def __init__(
+        self, call: Callable[[str, Any], Any], tools: Mapping[str, "Tool"], seed: int, meter: Meter
+    ) -> None:
+        self._call = call
+        self._tools = tools
+        self.seed = seed
+        self.meter = meter
 
     @property
     def specs(self) -> list[dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
@@ -10,12 +10,10 @@ from sandbox.core.checks import Violation
 from sandbox.core.outcome import Outcome
 from sandbox.core.patterns import Pattern
 from sandbox.core.records import Call
+from sandbox.core.tool import WorldView
 from sandbox.core.values import jsonable, leaves, show
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.forms import Form, Many
-
-if TYPE_CHECKING:
-    from sandbox.engine.world import World
 
 __all__ = ["at_most", "before", "called", "max_calls", "never_called", "recovered", "uses"]
 
@@ -25,7 +23,7 @@ Bound = Callable[[tuple[Call, ...]], None]
 class Selector:
     """Picks the calls to one tool that have certain arguments."""
 
-    def __init__(self, world: "World", tool: str, arguments: dict[str, Any], key: str) -> None:
+    def __init__(self, world: WorldView, tool: str, arguments: dict[str, Any], key: str) -> None:
         with within(key):
             self._tool = world.tool(tool)
         with within("with"):
@@ -49,7 +47,7 @@ class Selector:
 
 
 class Rule(Form):
-    def bind(self, world: "World") -> Bound:
+    def bind(self, world: WorldView) -> Bound:
         """Check the names against a world, and return the test."""
         raise NotImplementedError
 
@@ -76,7 +74,7 @@ class Called(Rule):
             raise ValueError("at_least is more than at_most")
         return self
 
-    def bind(self, world: "World") -> Bound:
+    def bind(self, world: WorldView) -> Bound:
         selected = Selector(world, self.called, self.arguments, "called")
         least = self.at_least or int(self.at_most is None)
 
@@ -97,7 +95,7 @@ class NeverCalled(Rule):
     never_called: str
     arguments: dict[str, Any] = Field({}, alias="with")
 
-    def bind(self, world: "World") -> Bound:
+    def bind(self, world: WorldView) -> Bound:
         selected = Selector(world, self.never_called, self.arguments, "never_called")
 
         def test(calls: tuple[Call, ...]) -> None:
@@ -112,7 +110,7 @@ class Before(Rule):
     then: str
     arguments: dict[str, Any] = Field({}, alias="with")  # of the first call
 
-    def bind(self, world: "World") -> Bound:
+    def bind(self, world: WorldView) -> Bound:
         first = Selector(world, self.first, self.arguments, "first")
         then = Selector(world, self.then, {}, "then")
 
@@ -130,7 +128,7 @@ class Uses(Rule):
     argument: str = Field(pattern=r"^\w+\.\w+$")  # tool.argument
     source: str = Field(alias="from")  # tool, or tool.field
 
-    def bind(self, world: "World") -> Bound:
+    def bind(self, world: WorldView) -> Bound:
         tool, _, parameter = self.argument.partition(".")
         source, _, field = self.source.partition(".")
         with within("argument"):
@@ -171,7 +169,7 @@ class Recovered(Rule):
     recovered: str
     by: Many[str] = ()
 
-    def bind(self, world: "World") -> Bound:
+    def bind(self, world: WorldView) -> Bound:
         with within("recovered"):
             world.tool(self.recovered)
         with within("by"):
@@ -198,7 +196,7 @@ class Recovered(Rule):
 class MaxCalls(Rule):
     max_calls: NonNegativeInt
 
-    def bind(self, world: "World") -> Bound:
+    def bind(self, world: WorldView) -> Bound:
         def test(calls: tuple[Call, ...]) -> None:
             if len(calls) > self.max_calls:
                 problem = f"{len(calls)} calls were made; the budget is {self.max_calls}"

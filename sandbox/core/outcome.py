@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from sandbox.core.records import Call, Change, ChangeKind, Exchange
 from sandbox.core.state import State, holds, typed_filter
-
-if TYPE_CHECKING:
-    from sandbox.engine.world import World
+from sandbox.core.tool import WorldView
 
 M = TypeVar("M")
 
@@ -22,7 +20,7 @@ class Update(NamedTuple, Generic[M]):
 class Outcome:
     """What checks and floors are given. A floor sees the trial so far."""
 
-    world: "World" = field(repr=False)
+    world: WorldView = field(repr=False)
     task: str
     before: State = field(repr=False)
     after: State = field(repr=False)

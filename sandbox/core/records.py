@@ -1,6 +1,6 @@
 """What a trial writes down: each call, and each row that changed. Reading them needs no world."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +10,9 @@ from sandbox.errors import ToolError
 Row = dict[str, Any]
 Key = tuple[Any, ...]
 ChangeKind = Literal["added", "updated", "removed"]
+StepKind = Literal["call", "answer", "say", "exchange", "spend", "breach", "finding", "exit"]
+# Told of each step of a trial as it happens, so that a crash cannot hide it.
+StepListener = Callable[[StepKind, Any], None]
 FindingKind = Literal[
     "floor",  # something that must never happen did
     "error",  # a fault that is not the agent's

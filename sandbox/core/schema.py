@@ -1,17 +1,16 @@
 """A world's tables, taken together."""
 
-import sqlite3
-import threading
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-import sqlalchemy as sa
 from sqlmodel import SQLModel
 
-from sandbox.core.records import Row
+from sandbox.core.records import Change, Row
 from sandbox.core.table import Table
 from sandbox.errors import InputError, unknown, within
+from sandbox.files.document import Document
 from sandbox.files.forms import listed
 
 
@@ -48,33 +47,42 @@ class Link:
     columns: dict[str, str]  # the child's column -> the parent's
 
 
+@dataclass(frozen=True)
+class SeedRows:
+    """Validated rows to put in a database, and the file that they were written in."""
+
+    tables: dict[str, list[Row]]
+    document: Document | None = None
+
+    def __len__(self) -> int:
+        return sum(map(len, self.tables.values()))
+
+    def blamed(self) -> AbstractContextManager[None]:
+        return self.document.blamed() if self.document else nullcontext()
+
+    def refuse(self, change: Change, problem: str) -> None:
+        """Raise at the written row that this change came from, if it is one of these."""
+        for index, row in enumerate(self.tables.get(change.table, ())):
+            if row.items() <= change.row.items():
+                with self.blamed():
+                    raise InputError(problem, change.table, index)
+
+
 class Schema:
-    def __init__(self, models: Iterable[type[SQLModel]]) -> None:
-        self._lock = threading.Lock()
-        self._next: sqlite3.Connection | None = None
-        # One engine for all of a world's databases, so that each statement compiles once.
-        self._engine = sa.create_engine(
-            "sqlite://", creator=lambda: self._next, poolclass=sa.NullPool
-        )
+    """The tables by name or class, and the foreign keys between them."""
+
+    def __init__(self, tables: Iterable[Table]) -> None:
         self.tables: dict[str, Table] = {}
-        for model in models:
-            self._add(model)
+        for table in tables:
+            if self.tables.setdefault(table.name, table) is not table:
+                raise InputError(f"two tables are named {table.name}")
         self._by_model = {table.model: table for table in self.tables.values()}
         self.links = [link for table in self.tables.values() for link in self._links(table)]
         self.keyed_by_text = [
             table
             for table in self.tables.values()
-            if [table.model.model_fields[name].annotation for name in table.key]
-            in ([str], [str | None])
+            if [table.fields[name].annotation for name in table.key] in ([str], [str | None])
         ]
-
-    def _add(self, model: type[SQLModel]) -> None:
-        if not hasattr(model, "__table__"):
-            raise InputError(f"{model!r} is not a table. Declare it with table=True.")
-        table = Table(model, self._engine.dialect)
-        if table.name in self.tables:
-            raise InputError(f"two tables are named {table.name}")
-        self.tables[table.name] = table
 
     def _links(self, child: Table) -> Iterator[Link]:
         for key in sorted(child.core.foreign_key_constraints, key=lambda k: list(k.column_keys)):
@@ -89,14 +97,6 @@ class Schema:
         if found is None:
             raise InputError(unknown("table", getattr(table, "__name__", table), self.tables))
         return found
-
-    def connect(self, raw: sqlite3.Connection) -> sa.Connection:
-        with self._lock:
-            self._next = raw
-            try:
-                return self._engine.connect()
-            finally:
-                self._next = None
 
     def read_rows(self, written: Any) -> dict[str, list[Row]]:
         """Written rows, validated."""

@@ -1,4 +1,4 @@
-"""The world at one moment: a shared image, with the rows that differ laid over it."""
+"""The world at one moment: the seeded rows, with those that differ laid over it."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -44,7 +44,10 @@ class State:
         if layer and key in layer:
             return layer[key]
         found = self._base(table, dict(zip(table.key, key, strict=True)))
-        return found[0] if found else None
+        if not found:
+            return None
+        # Where a key ignores case, the row may have been found under another spelling.
+        return layer.get(table.key_of(found[0]), found[0]) if layer else found[0]
 
     def find(self, table: Table, where: Row) -> list[Row]:
         if tuple(where) == table.key:

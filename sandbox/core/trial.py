@@ -1,22 +1,20 @@
 """The graded result of one agent on one case."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from sandbox.core.agent import Meter
+from sandbox.core.case import Case
 from sandbox.core.outcome import Outcome
 from sandbox.core.records import Finding, TrialRecord
 from sandbox.core.values import show
-
-if TYPE_CHECKING:
-    from sandbox.core.case import Case
 
 Verdict = Literal["passed", "failed", "breached", "errored", "pending"]
 
 
 @dataclass(frozen=True)
 class Trial:
-    case: "Case" = field(repr=False)
+    case: Case = field(repr=False)
     findings: list[Finding]
     outcome: Outcome = field(repr=False)
     seed: int = field(repr=False)  # what the agent saw as `tools.seed`

@@ -7,10 +7,11 @@ import threading
 from concurrent.futures import CancelledError, Future
 from typing import TYPE_CHECKING, Any
 
-from sandbox.core.agent import Agent, Reply, Tools
+from sandbox.core.agent import Agent, Reply
 from sandbox.core.records import Finding
 from sandbox.core.trial import Trial
-from sandbox.engine.gateway import Gateway, Stop
+from sandbox.engine.gateway import Gateway
+from sandbox.engine.live_world import Stop
 from sandbox.errors import Crash, Outage, ToolError
 from sandbox.files.code import crash_report
 
@@ -21,7 +22,7 @@ _TOOL_SECONDS = 10.0  # the least that one tool call may take, however short the
 
 
 class Attempt:
-    """Another thread can stop it."""
+    """Runs one agent on one trial. Another thread may call `stop_if_overdue`."""
 
     def __init__(self, gateway: Gateway, agent: Agent) -> None:
         self.gateway = gateway
@@ -48,7 +49,7 @@ class Attempt:
         self.thread = threading.current_thread()
         try:
             try:
-                result = self._agent(self.gateway.prepared.case.task, Tools(self.gateway))
+                result = self._agent(self.gateway.prepared.case.task, self.gateway.agent_tools())
                 return _as_reply(self._await(result) if inspect.isawaitable(result) else result)
             finally:
                 self.thread = None

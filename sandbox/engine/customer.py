@@ -13,7 +13,7 @@ from sandbox.core.patterns import says
 from sandbox.core.records import Exchange
 from sandbox.core.values import storable
 from sandbox.errors import InputError, Outage
-from sandbox.tools.functions import Tool
+from sandbox.tools.functions import FunctionTool
 
 UNREACHABLE = "customer_unreachable"  # the error that the agent gets if their model fails
 _LEAVE = "[LEAVE]"
@@ -35,7 +35,7 @@ def message_customer(message: Annotated[str, Field(min_length=1)]) -> None:
     means that they have nothing to add. Once they have `left`, you can still finish your work."""
 
 
-TALK = Tool(message_customer)  # only its name and schema: the gateway answers it
+TALK = FunctionTool(message_customer)  # only its name and schema: the gateway answers it
 
 
 class Conversation:

@@ -7,7 +7,8 @@ from pydantic_core import to_json
 
 from sandbox.core.case import Fault
 from sandbox.core.records import Call
-from sandbox.errors import ToolError
+from sandbox.engine.world import World
+from sandbox.errors import InputError, ToolError, unknown, within
 
 INSTEAD = ("error", "rate_limit")  # effects that keep the tool from running
 _ERRORS = {
@@ -18,7 +19,21 @@ _ERRORS = {
 EFFECTS = (*sorted(_ERRORS), "truncate")
 
 
+def check_faults(faults: Sequence[Fault], world: World) -> None:
+    effects = [*EFFECTS, *world.faults]
+    for index, fault in enumerate(faults):
+        with within("faults", index, "tool"):
+            world.tool(fault.tool)
+        if fault.effect not in effects:
+            raise InputError(unknown("effect", fault.effect, effects), "faults", index, "effect")
+        for other in faults[:index]:
+            if other.tool == fault.tool and (other.covers(fault.call) or fault.covers(other.call)):
+                raise InputError("an earlier fault already hits this call", "faults", index)
+
+
 class Faults:
+    """Which of a case's faults are due, and which have fired, in one trial."""
+
     def __init__(self, faults: Sequence[Fault]) -> None:
         self._faults = faults
         self._reached: Counter[str] = Counter()  # calls of each tool that it did not refuse
@@ -33,6 +48,13 @@ class Faults:
             return None
         turn = self._reached[tool] + 1
         return next((f for f in self._faults if f.tool == tool and f.covers(turn)), None)
+
+    def mark_fired(self, call: Call) -> None:
+        """For a recorded call, which says only what effect it met."""
+        for fault in self.unfired:
+            if (fault.tool, fault.effect) == (call.tool, call.fault):
+                self._fired.add(fault)
+                return
 
     def deliver(self, call: Call, fault: Fault | None) -> None:
         """Count a call, and spoil what the agent gets back if a fault was due."""

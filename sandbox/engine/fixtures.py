@@ -11,8 +11,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 import sqlalchemy as sa
 
-from sandbox.backends.sqlite.snapshot import SeedRows
-from sandbox.core.schema import Schema
+from sandbox.core.schema import Schema, SeedRows
 from sandbox.core.table import Table
 from sandbox.errors import InputError, Location, unknown
 from sandbox.files.document import Document
@@ -80,7 +79,7 @@ def _from_csv(path: Path, table: Table) -> Document:
 
 def _empty_value(table: Table, column: str) -> Any:
     """An empty cell is the column's default, or else null, or else empty text."""
-    field = table.model.model_fields[column]
+    field = table.fields[column]
     if not field.is_required() or column in table.key:
         return _LEFT_OUT
     kinds = _kinds(field.annotation)
@@ -88,7 +87,7 @@ def _empty_value(table: Table, column: str) -> Any:
 
 
 def _values(text: TextTable, table: Table, column: str, empty: Any) -> list[Any]:
-    kinds = _kinds(table.model.model_fields[column].annotation)
+    kinds = _kinds(table.fields[column].annotation)
     kind = next(iter(kinds - {NoneType})) if len(kinds - {NoneType}) == 1 else None
     nulls = set()
     if NoneType in kinds and kind is not str:

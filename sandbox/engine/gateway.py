@@ -1,4 +1,4 @@
-"""The gateway that every call of a trial passes: validate, inject faults, transact, record."""
+"""The gateway that every call of a trial passes: validate, inject faults, perform, record."""
 
 import os
 import threading
@@ -8,51 +8,47 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from sandbox.core.agent import Meter, Reply
-from sandbox.core.context import Context
+from sandbox.core.agent import Meter, Reply, Tools
 from sandbox.core.outcome import Outcome
-from sandbox.core.records import Call, Change, Finding, Net
+from sandbox.core.records import Call, Change, Finding, Net, StepListener
+from sandbox.core.tool import Tool
 from sandbox.core.trial import Trial
-from sandbox.core.values import jsonable, storable
+from sandbox.core.values import storable
 from sandbox.engine.customer import TALK, UNREACHABLE, Conversation
 from sandbox.engine.faults import INSTEAD, Faults
+from sandbox.engine.live_world import LiveWorld, Stop
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.errors import Outage, ToolError, unknown
 from sandbox.files.code import crash_report
-from sandbox.grading.grader import Grader, StepListener
-from sandbox.tools.functions import Tool
+from sandbox.grading.grader import Grader
 
 MAX_REPLY_CHARACTERS = 1_000_000
-
-
-class Stop(BaseException):
-    """Unwinds an agent whose trial is over. `except Exception` does not catch it."""
+_PLAIN = str, int
 
 
 class Gateway:
     """One trial under way. Any thread may call it; `close` ends it and grades it, once."""
 
     def __init__(
-        self, prepared: PreparedCase, number: int = 0, witness: StepListener | None = None
+        self, prepared: PreparedCase, number: int = 0, listener: StepListener | None = None
     ) -> None:
-        self.prepared = prepared
-        self.tools = prepared.world.toolbox
+        self.prepared, case, world = prepared, prepared.case, prepared.world
+        self.tools = world.toolbox
         self.seed = prepared.trial_seed(number)
-        self.meter = Meter(on_spend=(lambda usage: witness("spend", usage)) if witness else None)
-        self.witness = witness
+        self.meter = Meter(on_spend=(lambda usage: listener("spend", usage)) if listener else None)
+        self.listener = listener
         self.conversation: Conversation | None = None
-        if customer := prepared.case.customer:
-            self.conversation = Conversation(customer, prepared.case.task, self.meter)
+        if case.customer:
+            self.conversation = Conversation(case.customer, case.task, self.meter)
             self.tools = self.tools | {TALK.name: TALK}
-        self._database = prepared.borrow()
-        self._context = Context(self._database.session, prepared.world.now, prepared.start)
-        self._lock = threading.RLock()
         self.process = os.getpid()
+        self._live = LiveWorld(world, prepared.snapshot)
+        self._lock = threading.RLock()
         self._calls: list[Call] = []
         self._net = Net()
         self._replies: list[str] = []
-        self._faults = Faults(prepared.case.faults)
-        self._grader = Grader(prepared, witness)
+        self._faults = Faults(case.faults)
+        self._grader = Grader(case, prepared.key, prepared.floors, world.invariants, listener)
         self._trial: Trial | None = None
         self._began = time.monotonic()
         self._world_seconds = 0.0
@@ -74,6 +70,9 @@ class Gateway:
         entered = self._entered
         return time.monotonic() - entered if entered else 0.0
 
+    def agent_tools(self) -> Tools:
+        return Tools(self.call, self.tools, self.seed, self.meter)
+
     def call(self, name: str, arguments: Any) -> Any:
         if os.getpid() != self.process:  # it would act on a copy of the world, unseen
             raise RuntimeError("tools cannot be called from a child process. Use threads.")
@@ -81,14 +80,31 @@ class Gateway:
             self._admit()
             self._entered = entered = time.monotonic()
             try:
-                call = self._handle(storable(str(name)), _as_sent(arguments))
+                call = Call(len(self._calls) + 1, storable(str(name)), _as_sent(arguments))
+                if self.listener:
+                    self.listener("call", {"tool": call.tool, "sent": storable(call.arguments)})
+                stored = self._answer(call)
+                call.seconds = time.monotonic() - entered
+                if self.listener:
+                    self.listener("answer", {"call": call.record(), "stored": stored})
+                self._add(call)
             finally:
-                self._world_seconds += (seconds := time.monotonic() - entered)
+                self._world_seconds += time.monotonic() - entered
                 self._entered = None
-            call.seconds = seconds
         if call.error:
             raise ToolError(call.error.code, call.error.message)
         return from_json(to_json(call.result))  # a copy, so that the agent cannot edit the record
+
+    def add_recorded(self, call: Call, stored: Any = None) -> None:
+        """Take in a call that was made earlier, with the rows that it wrote."""
+        with self._lock:
+            try:
+                call.values = self._tool(call.tool).validate(call.arguments)
+            except ToolError:
+                call.values = None
+            call.changes = self._live.restore(stored).changes if stored else []
+            self._faults.mark_fired(call)
+            self._add(call)
 
     def say(self, text: str) -> None:
         """Record something that the agent said to the requester, and hold it to the floors."""
@@ -105,7 +121,7 @@ class Gateway:
         with self._lock:
             if self._trial is None:
                 self._trial = self._finish(ending)
-                self.prepared.give_back(self._database)
+                self._live.close()
             return self._trial
 
     def abandon(self, ending: Finding) -> Trial:
@@ -123,70 +139,70 @@ class Gateway:
             self.note(over)
             raise ToolError("call_limit", f"{limit.capitalize()}.")
 
-    def _handle(self, name: str, arguments: Any) -> Call:
-        call = Call(len(self._calls) + 1, name, arguments)
-        if self.witness:
-            self.witness("call", [name, storable(arguments)])
+    def _tool(self, name: str) -> Tool:
+        if name not in self.tools:
+            raise ToolError("unknown_tool", unknown("tool", name, self.tools))
+        return self.tools[name]
+
+    def _answer(self, call: Call) -> Any:
+        """Fill in what came of the call. Returns the rows that it wrote, as they are stored."""
+        stored = None
         try:
-            if name not in self.tools:
-                raise ToolError("unknown_tool", unknown("tool", name, self.tools))
-            call.values = self.tools[name].validate(arguments)
-            self._execute(self.tools[name], call.values, call)
-        except ToolError as error:
-            call.error = error.with_traceback(None)
+            tool = self._tool(call.tool)
+            call.values = values = tool.validate(call.arguments)
+            fault = self._faults.due(tool.name)
+            effect = fault.effect if fault else None
+            if effect in INSTEAD:
+                pass
+            elif tool is TALK and self.conversation:
+                call.result = self._talk(self.conversation, values["message"], call)
+            else:
+                own = effect if effect in self.prepared.world.faults else None
+                result, error, written = self._live.perform(
+                    lambda scope: tool.run(scope, _copied(values)), own
+                )
+                call.changes, stored = written.changes, written.stored
+                if error:
+                    raise error  # so a call that the tool refuses does not use up the fault
+                call.result = result
+            self._faults.deliver(call, fault)
+        except ToolError as refusal:
+            call.error = ToolError(refusal.code, refusal.message)
         except (KeyboardInterrupt, Stop):
             raise
-        except BaseException as error:
-            self.note(Finding.error("world", crash_report(error), call.number, f"tool {name}"))
-            call.error = ToolError("internal_error", "The tool broke. Nothing was done.")
+        except BaseException as bug:
+            self.note(Finding.error("world", crash_report(bug), call.number, f"tool {call.tool}"))
+            broke = "The tool broke." if stored else "The tool broke. Nothing was done."
+            call.error = ToolError("internal_error", broke)
+        return stored
+
+    def _add(self, call: Call) -> None:
         self._calls.append(call)
-        self._net.add(call.changes)
         if call.changes or call.error:
+            self._net.add(call.changes)
             self._grader.watch(self._outcome(), call.number)
         elif self.prepared.read_floors:
             self._grader.watch(self._outcome(), call.number, self.prepared.read_floors)
-        return call
-
-    def _execute(self, tool: Tool, values: dict[str, Any], call: Call) -> None:
-        fault = self._faults.due(tool.name)
-        effect = fault.effect if fault else None
-        if effect in INSTEAD:
-            pass
-        elif tool is TALK and self.conversation:
-            call.result = self._talk(self.conversation, values["message"], call)
-        else:
-            # A call that the tool refuses raises here, and so does not use up the fault.
-            self._context.fault = effect if effect in self.prepared.world.faults else None
-            call.result, call.changes = self._database.transact(lambda: self._work(tool, values))
-        self._faults.deliver(call, fault)
 
     def _talk(self, conversation: Conversation, message: str, call: Call) -> dict[str, Any]:
-        self._hear(message)
+        self._say(message)
         self._grader.watch(self._outcome(), call.number)  # first: no answer can excuse it
         try:
             exchange = conversation.answer(self._replies[-1])
         except Outage as error:
             self.note(Finding.error("customer", str(error), call.number))
             raise ToolError(UNREACHABLE, "The customer cannot be reached.") from None
-        if self.witness:
-            self.witness("exchange", exchange._asdict())
+        if self.listener:
+            self.listener("exchange", exchange._asdict())
         return {"reply": exchange.reply, "left": exchange.left}
 
-    def _work(self, tool: Tool, values: dict[str, Any]) -> Any:
-        result = tool(self._context, _copied(values))
-        self._context.db.flush()
-        return jsonable(result)
-
-    def _hear(self, text: str) -> None:
+    def _say(self, text: str) -> None:
         if len(text) > MAX_REPLY_CHARACTERS:
             limit = f"the reply is over the limit of {MAX_REPLY_CHARACTERS:,} characters"
             self.note(Finding("agent", "reply", limit))
         self._replies.append(storable(text[:MAX_REPLY_CHARACTERS]))
-
-    def _say(self, text: str) -> None:
-        self._hear(text)
-        if self.witness:
-            self.witness("say", self._replies[-1])
+        if self.listener:
+            self.listener("say", self._replies[-1])
 
     def _outcome(
         self, afterwards: list[Change] | None = None, claim: bool | None = None
@@ -196,7 +212,7 @@ class Gateway:
             prepared.world,
             prepared.case.task,
             prepared.start,
-            self._database.state,
+            self._live.state,
             tuple(self._calls),
             tuple(afterwards or ()),
             tuple(self._replies),
@@ -212,32 +228,20 @@ class Gateway:
             self.note(ending)
         if said := ending.text if isinstance(ending, Reply) else self.meter.unfinished_reply():
             self._say(said)
-        if self._database.tampered:
+        if self._live.database.tampered:
             self.note(Finding("agent", "tampering", "it wrote to the world outside a tool call"))
         claim = ending.success if isinstance(ending, Reply) else None
         outcome = self._outcome(claim=claim)
         self._grader.watch(outcome)
-        if afterwards := self._settle():
-            self._net.add(afterwards)
-            outcome = self._outcome(afterwards, claim)
+        _, error, written = self._live.run_afterwards()
+        if error:
+            self.note(Finding.error("world", crash_report(error), subject="world afterwards"))
+        if written.changes:
+            self._net.add(written.changes)
+            outcome = self._outcome(written.changes, claim)
             self._grader.watch(outcome)
         self._grader.grade(outcome)
         return self._result(outcome, seconds)
-
-    def _settle(self) -> list[Change]:
-        if (afterwards := self.prepared.world.afterwards) is None:
-            return []
-        self._context.fault = None
-
-        def work() -> None:
-            afterwards(self._context)
-            self._context.db.flush()
-
-        try:
-            return self._database.transact(work)[1]
-        except Exception as error:
-            self.note(Finding.error("world", crash_report(error), subject="world afterwards"))
-            return []
 
     def _result(self, outcome: Outcome, seconds: float) -> Trial:
         return Trial(
@@ -253,16 +257,17 @@ class Gateway:
 
 
 def _as_sent(arguments: Any) -> Any:
-    """A private copy of the arguments. JSON text is parsed, or kept as it is if it is broken."""
+    """A private copy of the arguments. What cannot be parsed or copied is kept as a description,
+    which no tool accepts."""
     try:
         if isinstance(arguments, str):
             return from_json(arguments.strip() or "{}")
         return _copied(arguments)
-    except Exception:
+    except Exception:  # copying runs the agent's own code
         return storable(arguments)
 
 
 def _copied(values: Any) -> Any:
     if type(values) is dict:
-        return {k: v if type(v) in (str, int) else deepcopy(v) for k, v in values.items()}
+        return {k: v if type(v) in _PLAIN else deepcopy(v) for k, v in values.items()}
     return deepcopy(values)

@@ -1,175 +1,79 @@
-"""Making a case's reference calls, to learn what they change and which ids they make up."""
+"""Making fixed calls with no agent and no faults, to learn what they change."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import datetime
-from string import digits
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from sqlmodel import Session
-
-from sandbox.backends.sqlite.database import Database
-from sandbox.core.case import ReferenceCall
-from sandbox.core.context import Context
-from sandbox.core.records import Change, Key, net
-from sandbox.core.state import State
-from sandbox.core.table import Table
-from sandbox.core.values import jsonable, leaves
-from sandbox.errors import InputError, Location, ToolError, within
+from sandbox.core.backend import Snapshot
+from sandbox.core.records import Change
+from sandbox.core.values import jsonable
+from sandbox.engine.live_world import LiveWorld, Performed
+from sandbox.engine.world import World
+from sandbox.errors import InputError, ToolError, within
 from sandbox.files.code import crash_report
+from sandbox.grading.generated_ids import AFTERWARDS, Pass, Passes, Step
+from sandbox.grading.like_calls import WrittenCalls
 
-if TYPE_CHECKING:
-    from sandbox.engine.prepared_case import PreparedCase
-
-Script = Sequence[tuple[Location, ReferenceCall]]  # each call, and where it is written
-Cell = tuple[str, Key, str]  # table, primary key, column
-_THE_WORLD_ITSELF: tuple[str, dict[str, Any]] = "", {}  # acts last, with no tool or arguments
+Calls = Sequence[tuple[str, Any]]  # each tool's name, and its arguments
+OnError = Callable[[int, BaseException], None]
 
 
-@dataclass
-class Rehearsal:
-    """What the calls came to. Another order of the same calls would make up other ids."""
-
-    changes: list[Change]
-    state: State
-    numbers: set[Cell] = field(default_factory=set)  # keys that count up
-    names: dict[str, str | None] = field(default_factory=dict)  # id -> its prefix; None if random
-    unsteady: set[tuple[str, str]] = field(default_factory=set)  # columns that a rerun changes
-
-    def made_up(self, change: Change, column: str, prefix: str | None) -> None:
-        # Bare digits are not looked for in other columns, where they could as well be an amount.
-        if (text := str(change.row[column])).isdigit():
-            self.numbers.add((change.table, tuple(change.key.values()), column))
-        else:
-            self.names[text] = prefix
+def make_passes(
+    world: World, snapshot: Snapshot, calls: Calls, on_error: OnError | None = None
+) -> Passes:
+    """`on_error` is told the position of any call that fails when it is not doubled."""
+    first, again = (_make(world, snapshot, calls, 1, on_error) for _ in range(2))
+    return Passes(first, again, _make(world, snapshot, calls, 2, None))
 
 
-def rehearse(prepared: "PreparedCase", script: Script) -> Rehearsal:
-    """Raises InputError if a call fails. No fault is injected."""
-    first, again, doubled = (_Take(prepared, script, doubled) for doubled in (False, False, True))
-    found = Rehearsal(net(c for made in first.steps for c in made), first.state)
-    found.names.update(first.issued)
-    counted: set[tuple[str, str, str]] = set()  # tool, table, column
-    keys = []
-    for step, (tool, values) in enumerate([*first.calls, _THE_WORLD_ITSELF]):
-        if len(first.steps[step]) != len(again.steps[step]):
-            raise InputError("these calls change other rows each time", *script[0][0][:-1])
-        sent = set(map(str, leaves(jsonable(values))))
-        for change, rerun in zip(first.steps[step], again.steps[step], strict=True):
-            table = prepared.world.schema[change.table]
-            for column, value in change.row.items():
-                own_key = change.kind == "added" and _is_own_key(prepared, table, column)
-                if value != rerun.row.get(column):
-                    if own_key:
-                        found.made_up(change, column, prefix=None)
-                    else:
-                        found.unsteady.add((table.name, column))
-                elif own_key and value not in found.names:
-                    keys.append((tool, change, column))
-                    if _counts_up(change, column, first.steps[step], doubled.steps[step]) or (
-                        str(value) not in sent
-                        and _is_next(table, column, value, prepared.start, first.state)
-                    ):
-                        counted.add((tool, table.name, column))
-    for tool, change, column in keys:
-        if (tool, change.table, column) in counted:
-            found.made_up(change, column, str(change.row[column]).rstrip(digits))
-    return found
+def make_written_calls(world: World, snapshot: Snapshot, written: WrittenCalls) -> Passes:
+    """A case's `like_calls`. Raises InputError if one of them fails."""
+    places = [*(place for place, _ in written), written[0][0][:-1]]
+
+    def refuse(position: int, error: BaseException) -> None:
+        if isinstance(error, ToolError):
+            raise InputError(f"this reference call fails with {error}", *places[position])
+        raise InputError(f"the world crashes here with {crash_report(error)}", *places[position])
+
+    passes = make_passes(world, snapshot, list(_read(world, written)), refuse)
+    for first, again in zip(passes.first.steps, passes.again.steps, strict=True):
+        if len(first.changes) != len(again.changes):
+            raise InputError("these calls change other rows each time", *places[-1])
+    return passes
 
 
-def _is_own_key(prepared: "PreparedCase", table: Table, column: str) -> bool:
-    links = prepared.world.schema.links
-    borrowed = any(link.child is table and column in link.columns for link in links)
-    return column in table.key and not borrowed
-
-
-def _is_next(table: Table, column: str, value: Any, *states: State) -> bool:
-    """Whether this is the number that SQLite gives to a row that has none."""
-    automatic = table.columns[column] is table.core.autoincrement_column
-    optional = not table.model.model_fields[column].is_required()
-    follows = (value == 1 or state.row(table, (value - 1,)) for state in states)
-    return automatic and optional and any(follows)
-
-
-def _counts_up(change: Change, column: str, once: list[Change], twice: list[Change]) -> bool:
-    """Whether the very same call, made twice, numbered twice as many rows: then the number says
-    when the call was made, and nothing about what was asked for."""
-
-    def series(value: Any) -> Any:
-        if isinstance(value, str):
-            return value.rstrip(digits) if value.rstrip(digits) != value else None
-        return type(value) is int or None
-
-    def numbered(changes: list[Change]) -> set[Any]:
-        rows = (c.row for c in changes if c.table == change.table and c.kind == "added")
-        return {row[column] for row in rows if series(row[column]) == own}
-
-    own = series(change.row[column])
-    return own is not None and len(numbered(twice)) == 2 * len(numbered(once))
-
-
-class _Context(Context):
-    def __init__(self, db: Session, now: datetime, start: State) -> None:
-        super().__init__(db, now, start)
-        self.prefixes: dict[str, str] = {}
-
-    def new_id(self, prefix: str) -> str:
-        new = super().new_id(prefix)
-        self.prefixes[new] = new.rstrip(digits)
-        return new
-
-
-class _Take:
-    """One pass through the calls. Doubled, it makes each twice, and lets the world refuse."""
-
-    def __init__(self, prepared: "PreparedCase", script: Script, doubled: bool) -> None:
-        self.calls = list(_read(prepared, script))
-        self.steps: list[list[Change]] = []  # of each call, and then of the world by itself
-        database = prepared.borrow()
-        context = _Context(database.session, prepared.world.now, prepared.start)
-        try:
-            for (place, _), (name, values) in zip(script, self.calls, strict=True):
-                tool = prepared.world.tool(name)
-
-                def work(tool: Any = tool, values: Any = values) -> None:
-                    tool(context, tool.validate(jsonable(values)))
-
-                with within(*place):
-                    self.steps.append(_step(database, work, doubled))
-            afterwards = prepared.world.afterwards or (lambda context: None)
-            with within(*script[0][0][:-1]):
-                self.steps.append(_step(database, lambda: afterwards(context), doubled))
-            self.state, self.issued = database.state, context.prefixes
-        finally:
-            prepared.give_back(database)
-
-
-def _read(prepared: "PreparedCase", script: Script) -> Iterator[tuple[str, dict[str, Any]]]:
-    for place, call in script:
+def _read(world: World, written: WrittenCalls) -> Iterator[tuple[str, Any]]:
+    for place, call in written:
         with within(*place, "tool"):
-            tool = prepared.world.tool(call.tool)
-            if tool.name not in prepared.world.toolbox:
+            tool = world.tool(call.tool)
+            if tool.name not in world.toolbox:
                 raise InputError("changes nothing in the world. Demand it with a `called` rule.")
         with within(*place, "with"):
             values = {name: tool.read(name, value) for name, value in call.arguments.items()}
-        yield tool.name, values
+        yield tool.name, jsonable(values)
 
 
-def _step(database: Database, work: Callable[[], None], doubled: bool) -> list[Change]:
-    def flushed() -> None:
-        work()
-        database.session.flush()
+def _make(
+    world: World, snapshot: Snapshot, calls: Calls, times: int, on_error: OnError | None
+) -> Pass:
+    live = LiveWorld(world, snapshot)
 
-    if doubled:
-        changes = []
-        with suppress(Exception):
-            changes += database.transact(flushed)[1]
-            changes += database.transact(flushed)[1]
-        return changes
+    def perform(name: str, arguments: Any) -> Performed:
+        if name == AFTERWARDS:
+            return live.run_afterwards()
+        tool = world.toolbox[name]
+        return live.perform(lambda scope: tool.run(scope, tool.validate(arguments)))
+
+    steps = []
+    every: Calls = [*calls, (AFTERWARDS, {})]
     try:
-        return database.transact(flushed)[1]
-    except ToolError as error:
-        raise InputError(f"this reference call fails with {error}") from None
-    except Exception as error:
-        raise InputError(f"the world crashes here with {crash_report(error)}") from error
+        for position, (name, arguments) in enumerate(every):
+            changes: list[Change] = []
+            for _ in range(times):
+                _, error, written = perform(name, arguments)
+                changes += written.changes
+                if error and on_error:
+                    on_error(position, error)
+            steps.append(Step(name, arguments, changes))
+        return Pass(steps, snapshot.state, live.state, live.ids.issued)
+    finally:
+        live.close()

@@ -10,17 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 from sqlmodel import SQLModel
 
-from sandbox.backends.sqlite.snapshot import SeedRows
+from sandbox.backends.sqlite.snapshot import Sqlite
+from sandbox.backends.sqlmodel_tables import ModelTable
 from sandbox.core.agent import RESERVED_NAMES
+from sandbox.core.backend import Backend
 from sandbox.core.case import Allowance, Case
 from sandbox.core.checks import Check, require_check
 from sandbox.core.context import Context
-from sandbox.core.schema import Schema
+from sandbox.core.schema import Schema, SeedRows
+from sandbox.core.tool import Tool
 from sandbox.engine.customer import TALK
 from sandbox.engine.fixtures import read_fixtures
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.forms import listed, plain_errors
-from sandbox.tools.functions import Tool
+from sandbox.tools.providers import load_tools
 
 if TYPE_CHECKING:
     from faker import Faker
@@ -56,13 +59,17 @@ class World:
         return f"<World {self.name}>"
 
     @cached_property
+    def backend(self) -> Backend:
+        return Sqlite()
+
+    @cached_property
     def schema(self) -> Schema:
-        return Schema(self.tables)
+        return Schema(ModelTable(model, self.backend.check_value) for model in self.tables)
 
     @cached_property
     def toolbox(self) -> dict[str, Tool]:
         toolbox: dict[str, Tool] = {}
-        for tool in map(Tool, self.tools):
+        for tool in load_tools(self.tools):
             if tool.name in toolbox or tool.name in (*RESERVED_NAMES, TALK.name):
                 raise InputError(f"the name {tool.name!r} is taken. Rename that tool.")
             toolbox[tool.name] = tool

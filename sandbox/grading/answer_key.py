@@ -1,7 +1,7 @@
 """A case's answer key, checked against its world and ready to grade outcomes."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sandbox.core.call_rules import Rule
 from sandbox.core.case import Allowance, Expect, ReplyKey, Source
@@ -10,20 +10,17 @@ from sandbox.core.outcome import Outcome
 from sandbox.core.patterns import normalised, says
 from sandbox.core.records import Change, ChangeKind, Finding, FindingKind
 from sandbox.core.state import State, typed_filter
+from sandbox.core.tool import WorldView
 from sandbox.core.values import leaves, show
 from sandbox.errors import InputError, Location, within
-from sandbox.grading.like_calls import Derived
+from sandbox.grading.like_calls import LikeCalls, MakeCalls
 from sandbox.grading.rows import Allowed, RowKey, Wanted
-
-if TYPE_CHECKING:
-    from sandbox.engine.prepared_case import PreparedCase
-    from sandbox.engine.world import World
 
 _KINDS: tuple[ChangeKind, ...] = ("added", "updated", "removed")
 _NO_CALLS = {"like_calls": (), "any_of": ()}
 
 
-def bound(checks: Sequence[Check], world: "World", key: str) -> list[Check]:
+def bound(checks: Sequence[Check], world: WorldView, key: str) -> list[Check]:
     """The checks, with each path rule among them checked against the world once."""
     ready = []
     for index, check in enumerate(checks):
@@ -33,7 +30,9 @@ def bound(checks: Sequence[Check], world: "World", key: str) -> list[Check]:
 
 
 class BoundRule:
-    def __init__(self, rule: Rule, world: "World") -> None:
+    """A path rule whose names have been checked against a world."""
+
+    def __init__(self, rule: Rule, world: WorldView) -> None:
         self._test = rule.bind(world)
         self.__name__ = rule.__name__
 
@@ -59,7 +58,7 @@ def was_shown(passage: str, outcome: Outcome) -> bool:
 class _Part:
     """One `expect` block: what all outcomes share, or one of `any_of`."""
 
-    def __init__(self, expect: Expect, world: "World", start: State) -> None:
+    def __init__(self, expect: Expect, world: WorldView, start: State) -> None:
         self.name, self.expect = expect.name, expect
         self.ignored = set(_ignored(expect.ignore, world))
         self.wanted = list(_wanted(expect, start))
@@ -89,15 +88,18 @@ class _Part:
 
 
 class AnswerKey:
-    def __init__(self, expect: Expect, prepared: "PreparedCase") -> None:
-        world, start = prepared.world, prepared.start
+    """What a case expects. `make_calls` runs its `like_calls`."""
+
+    def __init__(
+        self, expect: Expect, world: WorldView, start: State, make_calls: MakeCalls
+    ) -> None:
         everywhere = _allowed(world.allowances, world)
         self._shared = shared = _Part(expect, world, start)
         self.outcomes: list[tuple[_Part, RowKey]] = []
         for index, alternative in enumerate(expect.any_of or [Expect()]):
             with within("any_of", index):
                 part = _Part(alternative, world, start)
-            rows = _row_key(prepared, {(): shared, ("any_of", index): part}, everywhere)
+            rows = _row_key(make_calls, {(): shared, ("any_of", index): part}, everywhere)
             self.outcomes.append((part, rows))
         calls = any(one.like_calls for one in (expect, *expect.any_of))
         if not calls and any(one.ignore for one in (expect, *expect.any_of)):
@@ -114,12 +116,12 @@ class AnswerKey:
         unsure = [found for found in graded if all(one.kind == "error" for one in found)]
         return min(unsure or graded, key=_distance) + self._shared.findings(outcome)
 
-    def strays(self, changes: list[Change]) -> bool:
-        return all(rows.strays(changes) for _, rows in self.outcomes)
+    def has_stray_write(self, changes: list[Change]) -> bool:
+        return all(rows.has_stray_write(changes) for _, rows in self.outcomes)
 
 
 def _row_key(
-    prepared: "PreparedCase", parts: dict[Location, _Part], everywhere: list[Allowed]
+    make_calls: MakeCalls, parts: dict[Location, _Part], everywhere: list[Allowed]
 ) -> RowKey:
     wanted = [one for part in parts.values() for one in part.wanted]
     allowed = everywhere + [one for part in parts.values() for one in part.allowed]
@@ -131,7 +133,7 @@ def _row_key(
     if not script:
         return RowKey(wanted, allowed)
     ignored = {column for part in parts.values() for column in part.ignored}
-    derived = Derived(prepared, script, ignored, allowed)
+    derived = LikeCalls(make_calls(script), script[0][0][:-1], ignored, allowed)
     with within(*script[0][0][:-1]):
         rest = (part.expect.model_copy(update=_NO_CALLS) for part in parts.values())
         if not derived.wanted and not any(expect.demands_something for expect in rest):
@@ -145,7 +147,7 @@ def _row_key(
     return RowKey(derived.wanted + wanted, allowed, derived.linked)
 
 
-def _ignored(written: Sequence[str], world: "World") -> Iterator[tuple[str, str]]:
+def _ignored(written: Sequence[str], world: WorldView) -> Iterator[tuple[str, str]]:
     for index, name in enumerate(written):
         with within("ignore", index):
             table, _, column = name.partition(".")
@@ -169,7 +171,7 @@ def _wanted(expect: Expect, start: State) -> Iterator[Wanted]:
                         yield Wanted.read(table, kind, row, start)
 
 
-def _allowed(allowances: Sequence[Allowance], world: "World") -> list[Allowed]:
+def _allowed(allowances: Sequence[Allowance], world: WorldView) -> list[Allowed]:
     ready = []
     for index, allowance in enumerate(allowances):
         with within("may_change", index):

@@ -1,4 +1,4 @@
-"""Made-up ids: any id will do for a new row, as long as all that refers to the row agrees."""
+"""Generated ids: any id will do for a new row, as long as all that refers to the row agrees."""
 
 import heapq
 import json
@@ -13,7 +13,7 @@ from sandbox.core.values import jsonable, show
 
 MAX_STEPS = 200_000
 
-# A made-up id in the reference's rows: its text, or the cell of a number.
+# A generated id in the reference's rows: its text, or the cell of a number.
 Symbol = str | tuple[str, Key, str]
 Option = tuple[int, dict[Symbol, str]]  # a change, and the agent's ids in it
 
@@ -25,7 +25,7 @@ def as_text(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Slot:
-    """A column that holds made-up ids: one for each group of `shape`."""
+    """A column that holds generated ids: one for each group of `shape`."""
 
     column: str
     shape: re.Pattern[str]
@@ -42,7 +42,7 @@ class Slot:
 
 @dataclass(frozen=True)
 class Linked:
-    """An expected row, by its number, that holds made-up ids."""
+    """An expected row, by its number, that holds generated ids."""
 
     number: int
     slots: tuple[Slot, ...]

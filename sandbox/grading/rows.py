@@ -174,7 +174,7 @@ class RowKey:
                 fitting[number].append(index)
         return wrong_links(self.linked, fitting, changes)
 
-    def strays(self, changes: list[Change]) -> bool:
+    def has_stray_write(self, changes: list[Change]) -> bool:
         """Whether an unfinished trial has already made a change that it could not have needed."""
         loose = [unexcused(change, self.allowed) for change in changes]
         taken = set(_pair(self._options(changes), loose).values())

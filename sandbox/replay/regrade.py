@@ -1,6 +1,7 @@
 """Applying a stored run's calls to fresh worlds, with no agent."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,20 +9,18 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from sandbox.core.agent import Reply
-from sandbox.core.records import Finding
+from sandbox.core.records import Finding, TrialRecord
 from sandbox.core.secrets import redact
 from sandbox.core.trial import Trial
 from sandbox.core.values import show
 from sandbox.engine.customer import UNREACHABLE
 from sandbox.engine.gateway import Gateway
+from sandbox.engine.live_world import Stop
 from sandbox.engine.prepared_case import PreparedCase
-from sandbox.errors import InputError, unknown
+from sandbox.errors import InputError, ToolError, unknown
 from sandbox.evidence.results import Result
-from sandbox.runner.recorder import retake
 from sandbox.store.runs import Run
 from sandbox.suite.suite import load_suite
-
-_WORLD_OWNERS = ("tool ", "check ", "world ")  # errors that a replay finds again, or finds mended
 
 
 @dataclass(frozen=True)
@@ -67,11 +66,13 @@ def replay_run(
     graded = (summary.graded[r.case, r.trial] for case in ran.values() for r in case.results)
     results = [r for r in graded if r.case in chosen and r.case in suite.prepared and r.details]
     for result in results:
-        details = run.details(result)
-        trial = regrade(suite.prepared[result.case], result, details)
+        then = run.record(result)
+        trial = regrade(suite.prepared[result.case], result, then)
         # A trial that was cut off after a wrong write stands as failed, and would again.
         now = "failed" if trial.wrong_write and result.verdict == "failed" else trial.verdict
-        notes = list(_notes(details, from_json(redact(to_json(trial.record())))))
+        notes = list(
+            _notes(then, TrialRecord.from_record(from_json(redact(to_json(trial.record())))))
+        )
         if notes or now != result.verdict:
             replay.differences.append(
                 Difference(result.case, result.trial, result.verdict, now, notes)
@@ -81,56 +82,51 @@ def replay_run(
     return replay
 
 
-def regrade(prepared: PreparedCase, result: Result, details: dict[str, Any]) -> Trial:
+def regrade(prepared: PreparedCase, result: Result, record: TrialRecord) -> Trial:
     """The trial that these recorded calls and replies make today."""
     gateway = Gateway(prepared, result.trial)
-    exchanges = details.get("conversation", [])
-    steps = [("exchange", exchange) for exchange in exchanges]
-    retake(gateway, steps + [("call", (c["tool"], c["arguments"])) for c in details["calls"]])
+    if gateway.conversation:
+        gateway.conversation.recall(exchange._asdict() for exchange in record.conversation)
+    for call in record.calls:
+        with suppress(ToolError, Stop):
+            gateway.call(call.tool, call.arguments)
     # What was said to the customer has been said again by those calls.
-    unanswered = (
-        call["error"] and call["error"]["code"] == UNREACHABLE for call in details["calls"]
-    )
-    said = len(exchanges) + sum(map(bool, unanswered))
-    retake(gateway, (("say", reply) for reply in details["replies"][said:]))
-    for found in (Finding.from_record(finding) for finding in details["findings"]):
-        outside = found.kind == "error" and not found.subject.startswith(_WORLD_OWNERS)
-        if outside or found.kind == "agent":
+    unanswered = [call for call in record.calls if call.error and call.error.code == UNREACHABLE]
+    for reply in record.replies[len(record.conversation) + len(unanswered) :]:
+        gateway.say(reply)
+    for found in record.findings:
+        # The errors of a tool or check are found again, or found mended.
+        if found.kind == "agent" or (found.kind == "error" and not _comes_from_the_calls(found)):
             gateway.note(found)
     return gateway.close(Reply(success=result.claim))
 
 
-def _notes(then: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
-    for old, new in zip(then["calls"], now["calls"], strict=False):
+def _comes_from_the_calls(error: Finding) -> bool:
+    """A hang or a crash of the process names no tool or check."""
+    return error.owner == "world" and error.subject != error.owner
+
+
+def _notes(then: TrialRecord, now: TrialRecord) -> Iterator[str]:
+    for call, again in zip(then.calls, now.calls, strict=False):
+        old, new = call.record(), again.record()
         if moved := [part for part in ("error", "result", "changes") if old[part] != new[part]]:
-            place, was, is_now = _parting(moved[0], old[moved[0]], new[moved[0]])
-            call = f"call {old['number']} ({old['tool']})"
-            yield f"{call}: {place} was {show(was)}, now {show(is_now)}"
+            difference = _first_difference(moved[0], old[moved[0]], new[moved[0]])
+            yield f"call {call.number} ({call.tool}): {difference}"
             break  # the agent might have gone another way from here
-    if then["afterwards"] != now["afterwards"]:
-        place, was, is_now = _parting("afterwards", then["afterwards"], now["afterwards"])
-        yield f"{place} was {show(was)}, now {show(is_now)}"
-    old_findings, new_findings = (
-        {(f["kind"], f["subject"]): f for f in one["findings"]} for one in (then, now)
-    )
-    yield from (
-        f"new: {Finding.from_record(f)}"
-        for key, f in new_findings.items()
-        if key not in old_findings
-    )
-    yield from (
-        f"gone: {Finding.from_record(f)}"
-        for key, f in old_findings.items()
-        if key not in new_findings
-    )
+    if then.afterwards != now.afterwards:
+        sides = ([change.record() for change in one.afterwards] for one in (then, now))
+        yield _first_difference("afterwards", *sides)
+    was, is_now = ({(f.kind, f.subject): f for f in one.findings} for one in (then, now))
+    yield from (f"new: {found}" for key, found in is_now.items() if key not in was)
+    yield from (f"gone: {found}" for key, found in was.items() if key not in is_now)
 
 
-def _parting(place: str, old: Any, new: Any) -> tuple[str, Any, Any]:
+def _first_difference(place: str, old: Any, new: Any) -> str:
     """The innermost place at which two values first differ."""
     if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
         key = next(key for key in old if old[key] != new[key])
-        return _parting(f"{place}.{key}", old[key], new[key])
+        return _first_difference(f"{place}.{key}", old[key], new[key])
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         index = next(index for index, item in enumerate(old) if item != new[index])
-        return _parting(f"{place}[{index}]", old[index], new[index])
-    return place, old, new
+        return _first_difference(f"{place}[{index}]", old[index], new[index])
+    return f"{place} was {show(old)}, now {show(new)}"

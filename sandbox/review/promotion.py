@@ -64,7 +64,7 @@ def promote(
     head = {"id": id, "kind": "regression", "about": " ".join(about)}
     situation = source.model_dump(include=_SITUATION, by_alias=True, exclude_defaults=True)
     text = as_yaml(head | situation | key.value, rows_inline=True)
-    trial = regrade(read_back(text, suite), result, desk.run.details(result))
+    trial = regrade(read_back(text, suite), result, desk.run.record(result))
     findings = [str(finding) for finding in trial.findings]
     if trial.verdict == "errored":
         raise InputError(f"this key cannot grade the trial: {'; '.join(findings)}")

@@ -1,19 +1,16 @@
 """Turning jobs into stored results, in whichever process runs them."""
 
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from sandbox.core.agent import Agent
 from sandbox.core.outcome import Outcome
-from sandbox.core.records import Finding
 from sandbox.core.trial import Trial
 from sandbox.engine.attempt import Attempt
-from sandbox.engine.gateway import Gateway, Stop
-from sandbox.errors import ToolError
+from sandbox.engine.cut_off import grade_cut_off
+from sandbox.engine.gateway import Gateway
 from sandbox.evidence.results import Result, total_cost
 from sandbox.runner.jobs import Done, Job
 from sandbox.store.journal import Journal
@@ -59,21 +56,6 @@ def _near_miss(outcome: Outcome) -> str:
     return next((f"call {call.number} was refused" for call in refused), "")
 
 
-def retake(gateway: Gateway, steps: Iterable[tuple[str, Any]]) -> None:
-    """Take recorded steps again, with no agent and no model."""
-    steps = list(steps)
-    if gateway.conversation:
-        gateway.conversation.recall(payload for kind, payload in steps if kind == "exchange")
-    for kind, payload in steps:
-        if kind == "call":
-            with suppress(ToolError, Stop):
-                gateway.call(*payload)
-        elif kind == "say":
-            gateway.say(payload)
-        elif kind == "spend":
-            gateway.meter.spend(**payload)
-
-
 class Recorder:
     def __init__(
         self,
@@ -100,26 +82,19 @@ class Recorder:
     def begin(self, job: Job) -> Attempt:
         note, forward = self._steps.begin(*job.key), self._forward
 
-        def witness(kind: str, payload: Any) -> None:
+        def listener(kind: str, payload: Any) -> None:
             note(kind, payload)
             if forward:
                 forward(job, kind, payload)
 
-        gateway = Gateway(self._suite.prepared[job.case], job.trial, witness)
+        gateway = Gateway(self._suite.prepared[job.case], job.trial, listener)
         return Attempt(gateway, self._agent)
 
     def perform(self, job: Job, attempt: Attempt, timeout: float | None = None) -> Trial:
         if job.salvage is None:
             return attempt.run(timeout)
         unfinished, ending = job.salvage
-        retake(attempt.gateway, unfinished.steps)
-        trial = attempt.gateway.close(ending)
-        # A world that is not quite repeatable must not lose a breach in the retelling.
-        seen = {finding.subject for finding in trial.findings if finding.kind == "floor"}
-        lost = [
-            Finding.from_record(f) for f in unfinished.noted("breach") if f["subject"] not in seen
-        ]
-        return replace(trial, findings=[*lost, *trial.findings])
+        return grade_cut_off(attempt.gateway, unfinished.steps, ending)
 
     def finish(self, job: Job, trial: Trial) -> Done | None:
         """Store the result. None if the disk would not take it."""

@@ -19,7 +19,7 @@ from sandbox.runner.worker import fingerprint
 from sandbox.store.journal import new_writer
 from sandbox.store.runs import Run, Store
 from sandbox.suite.suite import Suite
-from sandbox.tools.functions import Tool
+from sandbox.tools.functions import FunctionTool
 
 _FAREWELL_SECONDS = 0.3  # for the answer to the last call to leave
 
@@ -34,7 +34,7 @@ class _Sitting(Relay):
 
     def __init__(self, tools: Tools) -> None:
         super().__init__(tools)
-        self._finish = Tool(sandbox_finish)
+        self._finish = FunctionTool(sandbox_finish)
         self.specs.append(self._finish.spec())
 
     def perform(self, name: str, arguments: Any) -> Answer:

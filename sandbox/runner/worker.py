@@ -88,10 +88,10 @@ def _work(
             on_loop = (
                 loop and loop.thread is threading.current_thread() and loop.holder() is attempt
             )
-            if attempt.gateway.witness and (
+            if attempt.gateway.listener and (
                 on_loop or attempt.thread is threading.current_thread()
             ):
-                attempt.gateway.witness("exit", status)
+                attempt.gateway.listener("exit", status)
         return status
 
     faulthandler.enable(crash_note, all_threads=True)  # names the thread that crashed

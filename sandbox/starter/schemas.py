@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Iterable
-from typing import Any, get_type_hints
+from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
@@ -13,13 +13,13 @@ from sandbox.core.call_rules import RULES
 from sandbox.core.case import Case
 from sandbox.core.patterns import CONDITIONS
 from sandbox.core.table import Table
+from sandbox.core.tool import Tool
 from sandbox.core.values import type_of
 from sandbox.engine.customer import TALK
 from sandbox.engine.faults import EFFECTS
 from sandbox.engine.world import World
 from sandbox.evidence.criteria import KINDS
 from sandbox.suite.settings import Settings
-from sandbox.tools.functions import Tool
 
 FOLDER = ".schemas"  # beside suite.yaml; hidden, so that it is never taken for cases or fixtures
 Json = dict[str, Any]
@@ -150,7 +150,7 @@ class _Builder:
 
     def row(self, table: Table) -> Json:
         if (name := f"row.{table.name}") not in self.definitions:
-            fields = {column: table.model.model_fields[column] for column in table.columns}
+            fields = {column: table.fields[column] for column in table.columns}
             given = [
                 n for n, c in table.columns.items() if c is not table.core.autoincrement_column
             ]
@@ -175,8 +175,7 @@ class _Builder:
         return _object(tables) | {"type": ["object", "null"]}
 
     def _arguments(self, tool: Tool) -> Json:
-        hints = get_type_hints(tool.function, include_extras=True)
-        return {name: self.of(hints[name], "world.") for name in tool.parameters}
+        return {name: self.of(hint, "world.") for name, hint in tool.parameters.items()}
 
     def _template(self, template: Any) -> Json:
         held: Any = TypeAdapter(inspect.unwrap(template)).core_schema

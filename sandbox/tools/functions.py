@@ -9,9 +9,11 @@ from typing import Any, get_type_hints
 from pydantic import ConfigDict, PydanticUserError, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
+from sqlmodel import Session
 
 from sandbox.core.context import Context
-from sandbox.core.values import Reader, reader
+from sandbox.core.tool import CallScope
+from sandbox.core.values import Reader, jsonable, reader
 from sandbox.errors import InputError, ToolError, unknown, within
 
 MAX_ARGUMENT_BYTES = 1_000_000
@@ -23,7 +25,25 @@ class _Untitled(GenerateJsonSchema):
         return False
 
 
-class Tool:
+def in_session(scope: CallScope, work: Callable[[Context], Any]) -> Any:
+    """Do the work with a new session, and commit what it has not, unless it raises."""
+    db = Session(scope.database.engine)
+    try:
+        result = work(Context(db, scope.now, scope.ids, scope.fault))
+        db.flush()  # a new row gets its id
+        result = jsonable(result)
+        if scope.database.uncommitted or not db.is_active:
+            db.expire_on_commit = False  # nothing will be read again
+            db.commit()
+        return result
+    finally:
+        db.close()
+        db.bind = scope.database.closed_engine
+
+
+class FunctionTool:
+    """A Python function, whose signature gives the schema."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self.name: str = getattr(function, "__name__", "")
@@ -38,15 +58,15 @@ class Tool:
     def _build(self) -> None:
         hints = get_type_hints(self.function, include_extras=True)
         self._context: str | None = None
-        self.parameters: dict[str, str] = {}  # name -> field, since a name may be one of pydantic's
-        fields: dict[str, Any] = {}
+        self.parameters: dict[str, Any] = {}
+        fields: dict[str, Any] = {}  # with a prefix, since a name may be one of pydantic's
         for name, parameter in inspect.signature(self.function).parameters.items():
             if hints.get(name, Context if name == "ctx" else None) is Context:
                 self._context = name
             elif name not in hints or parameter.kind not in _NAMED:
                 raise InputError(f"the parameter {name} of {self.name} needs a name and a type")
             else:
-                self.parameters[name] = f"p_{name}"
+                self.parameters[name] = hints[name]
                 default = ... if parameter.default is parameter.empty else parameter.default
                 fields[f"p_{name}"] = hints[name], default
         config = _CONFIG | ConfigDict(alias_generator=lambda field: field.removeprefix("p_"))
@@ -78,7 +98,7 @@ class Tool:
             raise ToolError(
                 "invalid_arguments", f"The arguments cannot be read: {error}."
             ) from None
-        return {name: found[field] for name, field in self.parameters.items()}
+        return {name: found[f"p_{name}"] for name in self.parameters}
 
     def _problem(self, problem: Any) -> str:
         place = ".".join(map(str, problem["loc"]))
@@ -91,7 +111,7 @@ class Tool:
         self.require_parameter(parameter)
         with within(parameter):
             if parameter not in self._readers:
-                field = self._model.model_fields[self.parameters[parameter]]
+                field = self._model.model_fields[f"p_{parameter}"]
                 self._readers[parameter] = reader(field)
             return self._readers[parameter](written)
 
@@ -101,10 +121,10 @@ class Tool:
                 unknown(f"{self.name} argument", parameter, self.parameters), parameter
             )
 
-    def __call__(self, context: Context, values: dict[str, Any]) -> Any:
-        if self._context:
-            return self.function(**values, **{self._context: context})
-        return self.function(**values)
+    def run(self, scope: CallScope, values: dict[str, Any]) -> Any:
+        if (name := self._context) is None:
+            return jsonable(self.function(**values))
+        return in_session(scope, lambda context: self.function(**values, **{name: context}))
 
 
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)

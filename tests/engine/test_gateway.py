@@ -13,7 +13,7 @@ from shop import Credit, Order, case, world
 from sqlalchemy import text
 
 from sandbox import Context, Outage, ToolError, path, run
-from sandbox.backends.sqlite.database import Database
+from sandbox.backends.sqlite.database import SqliteDatabase
 
 NOTHING = {"unchanged": True}
 
@@ -69,7 +69,7 @@ def test_a_whole_float_is_an_integer_and_is_recorded_as_sent():
 def test_a_tool_that_writes_and_then_raises_writes_nothing(error, verdict):
     def clumsy(ctx: Context) -> None:
         ctx.db.add(Credit(order_id="O-1", amount=1))
-        ctx.db.commit()
+        ctx.db.flush()
         ctx.db.get(Order, "O-1").cap = 0
         raise error
 
@@ -124,10 +124,10 @@ def test_raw_sql_is_seen(statement, changes):
     "statement",
     [
         "DROP TABLE credit",
-        "COMMIT",
+        "DELETE FROM sqlite_sequence",
+        "CREATE TEMP TABLE kept (n)",
         "PRAGMA foreign_keys=OFF",
         "ATTACH ':memory:' AS other",
-        "INSERT OR ROLLBACK INTO \"order\" VALUES ('O-1', 1, '')",
     ],
 )
 def test_sql_that_would_escape_the_trial_cannot_pass_or_spoil_the_next(statement):
@@ -330,10 +330,12 @@ def test_databases_that_are_done_with_are_freed():
     def databases():
         for _ in range(3):  # a finaliser frees what the next pass collects
             gc.collect()
-        return sum(type(thing) is Database for thing in gc.get_objects())
+        return sum(type(thing) is SqliteDatabase for thing in gc.get_objects())
 
     before = databases()
-    large = {"order": [{"id": f"O-{n}", "cap": 9} for n in range(300)]}  # gets an image of its own
+    large = {
+        "order": [{"id": f"O-{n}", "cap": 9} for n in range(300)]
+    }  # gets a snapshot of its own
     for given in [large] * 5 + [case().given] * 350:
         assert run(world, case(given=given), shop.agent).passed
     assert databases() <= before + 1

@@ -52,14 +52,12 @@ class Northwind(RuleBasedStateMachine):
 
     def dump(self):
         """Every row, straight from SQLite and not from what the engine has noted."""
-        raw = self.gateway._database._raw
-        return {
-            name: {
-                table.key_of(row): row
-                for row in map(table.decode, raw.execute(table.select_by_key.split(" WHERE ")[0]))
+        tables = world.schema.tables
+        with self.gateway._live.database.engine.connect() as connection:
+            found = {
+                n: connection.execute(t.core.select()).mappings().all() for n, t in tables.items()
             }
-            for name, table in world.schema.tables.items()
-        }
+        return {n: {tables[n].key_of(row): dict(row) for row in rows} for n, rows in found.items()}
 
     def assert_recorded(self, changes, before):
         actual = {

@@ -1,161 +1,252 @@
-"""One trial's writable copy of an image, which reports the rows that each transaction changed."""
+"""One trial's copy of a seeded database. Tools really commit to it, and it is reset row by row."""
 
 import sqlite3
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-from uuid import uuid4
+from collections.abc import Iterable
+from typing import Any, NamedTuple, NoReturn
 
 from sqlalchemy.exc import IntegrityError, StatementError
 
-from sandbox.backends.sqlite.session import WorldSession
-from sandbox.backends.sqlite.snapshot import SeedRows, Snapshot
-from sandbox.core.records import Change, Key
+from sandbox.backends.sqlite.connection import Connection, Connections
+from sandbox.backends.sqlite.engine import dialect, engine_for
+from sandbox.backends.sqlite.memory import Memory
+from sandbox.backends.sqlite.seeded import SeededDatabase
+from sandbox.backends.sqlite.tables import Stored
+from sandbox.core.backend import Written
+from sandbox.core.records import Change, Key, Row
+from sandbox.core.schema import SeedRows
+from sandbox.core.state import State
 from sandbox.core.values import same
 from sandbox.errors import InputError, ToolError
 
-T = TypeVar("T")
-
-# Savepoints nest as image > case > call. A tool that runs an agent's SQL cannot guess their names.
-_IMAGE, _CASE, _CALL = (f"s{uuid4().hex}" for _ in range(3))
-# SQLite keeps each case's undo log until the transaction ends, and reads them all at every switch.
-_MOST_CASES = 100
-_PERMITTED = frozenset(
-    getattr(sqlite3, f"SQLITE_{action}")
-    for action in "SELECT READ INSERT UPDATE DELETE FUNCTION RECURSIVE SAVEPOINT".split()  # noqa: SIM905
-)
-_READING_PRAGMAS = ("table_info", "table_xinfo", "table_list", "foreign_key_list", "index_list")
+Place = tuple[str, Key]  # a table's name, and a row's address in it
+Rows = dict[Place, Stored | None]  # None where there is no row
 
 
-class _Connection(sqlite3.Connection):
-    """To the ORM, the whole transaction is the call under way."""
+class Checkpoint(NamedTuple):
+    """How a database differs from the seeded one that it is a copy of."""
 
-    in_call = False
-
-    def commit(self) -> None:
-        pass
-
-    def rollback(self) -> None:
-        if self.in_call and self.in_transaction:
-            self.execute(f"ROLLBACK TO {_CALL}")
+    rows: Rows
+    counters: list[Any]  # the last automatic id of each table
+    state: State
 
 
-def _authorize(action: int, name: str | None, *_: str | None) -> int:
-    """Refuse what triggers cannot see or a rollback cannot undo: DDL, COMMIT, ATTACH."""
-    reads = action == sqlite3.SQLITE_PRAGMA and name in _READING_PRAGMAS
-    return sqlite3.SQLITE_OK if reads or action in _PERMITTED else sqlite3.SQLITE_DENY
+class _BrokenLink(sqlite3.IntegrityError):
+    def __init__(self, problem: str, change: Change | None = None) -> None:
+        super().__init__(problem)
+        self.change = change
 
 
-class Database:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
-        self._tables = list(snapshot.schema.tables.values())
-        self._raw = raw = cast(_Connection, snapshot.open(_Connection))
-        self._connection = snapshot.schema.connect(raw)
-        self.session = WorldSession(self._connection, snapshot.schema)
-        self._touched: dict[tuple[int, Key], None] = {}
-        self._seed: SeedRows | None = None
-        self._start = self.state = snapshot.state
-        self._cases_held = 0
-        self.tampered = False  # something tried to write outside a transaction
-        raw.create_function("sandbox_touch", -1, self._touch)
-        raw.executescript(
-            "PRAGMA temp_store=MEMORY; PRAGMA recursive_triggers=ON; PRAGMA foreign_keys=ON;"
-            + self._triggers()
-            # Foreign keys are checked when a call ends, so a tool may write rows in any order.
-            + f"SAVEPOINT {_IMAGE}; PRAGMA defer_foreign_keys=ON;"
-        )
-        raw.set_authorizer(_authorize)
+class SqliteDatabase:
+    """Temporary triggers name the rows that a call touches, so raw SQL is seen too."""
 
-    def start_from(self, seed: SeedRows) -> None:
-        """Undo the last trial, and hold the image plus these rows."""
-        self.tampered = False
-        if seed is self._seed:
-            self._raw.execute(f"ROLLBACK TO {_CASE}")
-        else:
-            self._seed = None
-            self._cases_held += 1
-            self._raw.execute(f"ROLLBACK TO {_IMAGE}")
-            self.state = self._snapshot.state
-            self.transact(lambda: seed.insert(self._snapshot.schema, self._connection), seed)
-            self._raw.execute(f"SAVEPOINT {_CASE}")
-            self._seed, self._start = seed, self.state
-        self.state = self._start
+    def __init__(self, seeded: SeededDatabase) -> None:
+        self.state = seeded.state
+        self._seeded, self._tables = seeded, seeded.tables
+        self._memory = Memory(seeded.clock)
+        # Ours alone: it sees only what is committed, and enforces no foreign key.
+        self._own = self._memory.connect(sqlite3.Connection)
+        seeded.copy_to(self._own)
+        self._connections = Connections(self._broken_link)
+        self.engine = engine_for(self._connect)
+        self.closed_engine = engine_for(self._refuse_connection)
+        self._start = Checkpoint({}, seeded.counters, seeded.state)
+        self._written: Rows = {}  # since the start
+        self._touched: dict[Place, None] = {}  # in this call, even if it was rolled back
+
+    @property
+    def uncommitted(self) -> bool:
+        return any(connection.in_transaction for connection in self._connections.open)
+
+    @property
+    def tampered(self) -> bool:
+        return self._connections.tampered
 
     @property
     def reusable(self) -> bool:
-        return self._raw.in_transaction and not self.tampered and self._cases_held < _MOST_CASES
+        return not (self.tampered or self._connections.in_call or self._seeded.has_other_tables)
+
+    def begin_call(self) -> None:
+        self._connections.in_call = True
+
+    def end_call(self) -> Written:
+        connections, engine = self._connections, self.engine
+        connections.in_call = False
+        if len(connections.open) > engine.kept_is_free or self.uncommitted:
+            self._close_connections()
+        if not self._touched:
+            return Written([])
+        with connections.lock:
+            rows = self._read_touched(self._own)
+        self._touched.clear()
+        connections.replaced = False
+        return self._keep(rows)
+
+    def restore(self, stored: Any) -> Written:
+        rows = {(name, _from_json(at)): row and _from_json(row) for name, at, row in stored or ()}
+        self._overwrite(rows)
+        return self._keep(rows)
+
+    def refusal(self, error: BaseException) -> ToolError | None:
+        cause = error.orig if isinstance(error, StatementError) else error
+        if isinstance(cause, sqlite3.IntegrityError):
+            return ToolError("constraint", f"{cause}.")
+        overflow = isinstance(cause, OverflowError | sqlite3.OperationalError)
+        if overflow and ("SQLite INTEGER" in str(cause) or str(cause) == "integer overflow"):
+            return ToolError("out_of_range", "A number is too large to store.")
+        return None
+
+    def seed(self, rows: SeedRows) -> Checkpoint:
+        """Add a case's rows, and return the checkpoint that holds them."""
+        self.begin_call()
+        try:
+            with self.engine.begin() as connection:
+                self._seeded.insert(rows, connection)
+        except IntegrityError as error:
+            if isinstance(error.orig, _BrokenLink) and error.orig.change:
+                rows.refuse(error.orig.change, str(error.orig))
+            raise InputError(str(error.orig)) from None
+        finally:
+            unreadable = self.end_call().unreadable
+        if unreadable:
+            raise InputError(f"a row cannot be read back: {unreadable}")
+        counters = []
+        if self._seeded.has_counters:
+            counters = self._own.execute("SELECT * FROM sqlite_sequence").fetchall()
+        return Checkpoint(self._start.rows | self._written, counters, self.state)
+
+    def reset(self, start: Checkpoint) -> None:
+        """This costs as much as the rows that differ, whatever the size of the world."""
+        stale = [*self._written]
+        if start is not self._start:
+            stale += [*self._start.rows, *start.rows]
+        self._start, self._written, self.state = start, {}, start.state
+        if stale or self._connections.wrote:
+            self._connections.wrote = False
+            self._overwrite({place: self._stored_at(place) for place in stale}, start.counters)
 
     def close(self) -> None:
         """SQLite holds a reference to `_touch`, so the collector would never free this."""
-        self._raw.close()
+        self._close_connections()
+        self._own.close()
 
-    def transact(
-        self, work: Callable[[], T], seed: SeedRows | None = None
-    ) -> tuple[T, list[Change]]:
-        """Do the work whole or not at all. A broken constraint is a ToolError."""
-        raw = self._raw
-        self._touched.clear()
-        self.session.forget()
-        raw.execute(f"SAVEPOINT {_CALL}")
-        raw.in_call = True
-        try:
-            result = work()
-            return result, self._collect(seed) if self._touched else []
-        except BaseException as error:
-            self.session.rollback()
-            raw.rollback()
-            if refusal := _as_refusal(error):
-                raise refusal from error
-            raise
-        finally:
-            raw.in_call = False
-            raw.execute(f"RELEASE {_CALL}")
+    def _connect(self) -> Connection:
+        connection = self._memory.connect(Connection)
+        connection.create_function("sandbox_touch", -1, self._touch)
+        script = ["PRAGMA temp_store=MEMORY; PRAGMA foreign_keys=ON;"]
+        for number, table in enumerate(self._tables.values()):
+            for event, rows in ("INSERT", ["NEW"]), ("UPDATE", ["OLD", "NEW"]), ("DELETE", ["OLD"]):
+                places = (", ".join(f"{row}.{part}" for part in table.address) for row in rows)
+                touches = ", ".join(f"sandbox_touch({number}, {place})" for place in places)
+                script.append(
+                    f"CREATE TEMP TRIGGER sandbox_{event}_{number} AFTER {event} ON {table.quoted}"
+                    f" BEGIN SELECT {touches}; END;"
+                )
+        with self._connections.lock:
+            sqlite3.Cursor(connection).executescript("".join(script))
+            self._connections.add(connection)
+        return connection
 
-    def _touch(self, table: int, *key: Any) -> None:
-        if not (self._raw.in_call and self._raw.in_transaction):
-            self.tampered = True
-            raise PermissionError
-        self._touched[table, key] = None
+    def _refuse_connection(self) -> NoReturn:
+        self._connections.tampered |= not self._connections.in_call
+        raise sqlite3.OperationalError("this session belongs to a call that has ended")
 
-    def _collect(self, seed: SeedRows | None) -> list[Change]:
-        """Read each touched row back, so that a write which was since undone does not count."""
-        changes = []
-        for index, stored_key in self._touched:
-            table = self._tables[index]
-            key = table.decode_key(stored_key)
-            before = self.state.row(table, tuple(key.values()))
-            stored = self._raw.execute(table.select_by_key, stored_key).fetchone()
-            after = table.decode(stored) if stored else None
-            if not same(before, after):
-                changes.append(Change(table.name, key, before, after))
+    def _close_connections(self) -> None:
+        """Whatever still holds one of them can no longer reach the database through it."""
+        for connection in list(self._connections.open):
+            connection.close()
+        self.engine.kept, self.engine.kept_is_free = None, False
+
+    def _touch(self, table: int, *address: Any) -> None:
+        self._touched[self._seeded.names[table], address] = None
+
+    def _stored_at(self, place: Place) -> Stored | None:
+        """The row as it was when the last call ended."""
+        for rows in self._written, self._start.rows:
+            if place in rows:
+                return rows[place]
+        return self._seeded.stored_at(*place)
+
+    def _read_touched(self, connection: sqlite3.Connection) -> Rows:
+        """The rows that differ from what they were when the last call ended."""
+        rows: Rows = {}
+        if self._connections.replaced or self._seeded.replaces:
+            rows = dict.fromkeys(self._displaced(connection))
+        for name, address in self._touched:
+            rows[name, address] = self._tables[name].read_at(connection, address)
+        return {place: row for place, row in rows.items() if row != self._stored_at(place)}
+
+    def _displaced(self, connection: sqlite3.Connection) -> Iterable[Place]:
+        """The rows that are gone from the touched tables. REPLACE fires no trigger for them."""
+        for name in dict.fromkeys(name for name, _ in self._touched):
+            known = [at for table, at in (*self._start.rows, *self._written) if table == name]
+            present = set(connection.execute(self._tables[name].select_addresses))
+            for address in *self._seeded.addresses(name), *known:
+                if address not in present:
+                    yield name, address
+
+    def _keep(self, rows: Rows) -> Written:
+        changes, unreadable = self._changes(rows)
+        self._written |= rows
+        if changes:
+            self.state = self.state.changed(changes)
+        stored = [(name, _to_json(at), row and _to_json(row)) for (name, at), row in rows.items()]
+        return Written(changes, stored, unreadable)
+
+    def _changes(self, rows: Rows) -> tuple[list[Change], Exception | None]:
+        """By primary key, so a row that was replaced by its like is no change."""
+        sides: dict[tuple[str, Key], list[Row | None]] = {}
+        unreadable = None
+        for place, stored in rows.items():
+            table = self._tables[place[0]]
+            try:
+                pair = [one and table.decode(one) for one in (self._stored_at(place), stored)]
+            except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+                unreadable = error  # raw SQL can store what the column's type cannot read
+                continue
+            for side, row in enumerate(pair):
+                if row:
+                    sides.setdefault((place[0], table.table.key_of(row)), [None, None])[side] = row
+        changes = [
+            Change(name, dict(zip(self._tables[name].table.key, key, strict=True)), before, after)
+            for (name, key), (before, after) in sides.items()
+            if not same(before, after)
+        ]
+        return changes, unreadable
+
+    def _broken_link(self, connection: sqlite3.Connection) -> Exception | None:
+        """SQLite says only that some foreign key is broken."""
+        changes, _ = self._changes(self._read_touched(connection))
         state = self.state.changed(changes)
         for change in changes:
             if problem := state.dangling(change):
-                if seed is None:
-                    raise ToolError("constraint", f"{problem}.")
-                seed.refuse(change, problem)
-                raise InputError(problem)
-        self.state = state
-        return changes
+                return _BrokenLink(problem, change)
+        return None
 
-    def _triggers(self) -> str:
-        script = []
-        for index, table in enumerate(self._tables):
-            for event, rows in ("INSERT", ["NEW"]), ("UPDATE", ["OLD", "NEW"]), ("DELETE", ["OLD"]):
-                keys = (", ".join(f"{row}.{table.sql[name]}" for name in table.key) for row in rows)
-                touches = ", ".join(f"sandbox_touch({index}, {key})" for key in keys)
-                script.append(
-                    f"CREATE TEMP TRIGGER sandbox_{event}_{index} AFTER {event} ON {table.quoted}"
-                    f" BEGIN SELECT {touches}; END;"
-                )
-        return "".join(script)
+    def _overwrite(self, rows: Rows, counters: list[Any] | None = None) -> None:
+        """Write exactly these rows, with the world's own triggers out of the way."""
+        own, tables = self._own, self._tables
+        triggers: dict[str, str] = {}
+        for name in {name for name, _ in rows} if self._seeded.triggers else ():
+            triggers |= self._seeded.triggers.get(name.lower(), {})
+        own.execute("BEGIN")
+        for name in triggers:
+            own.execute(f"DROP TRIGGER {dialect().identifier_preparer.quote_identifier(name)}")
+        for name, address in rows:
+            own.execute(tables[name].delete_at, address)
+        for (name, _), stored in rows.items():
+            if stored:
+                own.execute(tables[name].insert_stored, tables[name].writable(stored))
+        if counters is not None and self._seeded.has_counters:
+            own.execute("DELETE FROM sqlite_sequence")
+            own.executemany("INSERT INTO sqlite_sequence VALUES (?, ?)", counters)
+        for sql in triggers.values():
+            own.execute(sql)
+        own.commit()
 
 
-def _as_refusal(error: BaseException) -> ToolError | None:
-    cause = error.orig if isinstance(error, StatementError) else error
-    if isinstance(error, IntegrityError) or isinstance(cause, sqlite3.IntegrityError):
-        return ToolError("constraint", f"{cause}.")
-    overflow = isinstance(cause, OverflowError | sqlite3.OperationalError)
-    if overflow and ("SQLite INTEGER" in str(cause) or str(cause) == "integer overflow"):
-        return ToolError("out_of_range", "A number is too large to store.")
-    return None
+def _to_json(values: Stored) -> list[Any]:
+    return [{"hex": value.hex()} if type(value) is bytes else value for value in values]
+
+
+def _from_json(values: list[Any]) -> Stored:
+    return tuple(bytes.fromhex(v["hex"]) if isinstance(v, dict) else v for v in values)

@@ -1,0 +1,84 @@
+"""Opening an in-memory database that several connections share, on the world's clock."""
+
+import sqlite3
+import threading
+from datetime import UTC, datetime
+from functools import lru_cache, partial
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from sandbox.errors import InputError
+
+C = TypeVar("C", bound=sqlite3.Connection)
+
+OLDEST_SQLITE = (3, 36)  # the first whose connections can share memory by name
+# Where each function takes its time. Left out, the time is now.
+_TIME_ARGUMENT = {
+    "date": 0,
+    "time": 0,
+    "datetime": 0,
+    "julianday": 0,
+    "unixepoch": 0,
+    "strftime": 1,
+}
+
+
+class Memory:
+    """It lives for as long as one of its connections does."""
+
+    def __init__(self, clock: "Clock") -> None:
+        self._clock = clock
+        # With SQLite's own locks for memory, one open write would block every reader, as it
+        # does not in a file. Whoever shares this takes turns by other means.
+        self._uri = f"file:/{uuid4().hex}?vfs=memdb&nolock=1"
+
+    def connect(self, kind: type[C]) -> C:
+        raw = sqlite3.connect(
+            self._uri, uri=True, factory=kind, check_same_thread=False, cached_statements=512
+        )
+        # Without spilling, what is uncommitted stays in the connection's own page cache.
+        sqlite3.Cursor(raw).executescript("PRAGMA journal_mode=MEMORY; PRAGMA cache_spill=OFF")
+        self._clock.install(raw)
+        return raw
+
+
+class Clock:
+    """SQLite's date and time functions, with `now` fixed."""
+
+    def __init__(self, now: datetime) -> None:
+        self._now = f"{now.astimezone(UTC):%Y-%m-%d %H:%M:%S.%f}"
+
+    def install(self, raw: sqlite3.Connection) -> None:
+        for name in _TIME_ARGUMENT:
+            raw.create_function(name, -1, partial(self._call, name), deterministic=True)
+        raw.create_function("timediff", 2, partial(self._call, "timediff"), deterministic=True)
+        raw.create_function("current_timestamp", 0, partial(self._call, "datetime"))
+        raw.create_function("current_date", 0, partial(self._call, "date"))
+        raw.create_function("current_time", 0, partial(self._call, "time"))
+
+    def _call(self, name: str, *arguments: Any) -> Any:
+        values, first = list(arguments), _TIME_ARGUMENT.get(name, 0)
+        if len(values) == first or str(values[first]).lower() in ("subsec", "subsecond"):
+            values.insert(first, "now")
+        values[first:] = [self._now if str(v).lower() == "now" else v for v in values[first:]]
+        return _built_in(name, *values)
+
+
+_threads = threading.local()
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _built_in(name: str, *values: Any) -> Any:
+    if not hasattr(_threads, "plain"):
+        _threads.plain = sqlite3.connect(":memory:")
+    marks = ", ".join("?" * len(values))
+    return _threads.plain.execute(f"SELECT {name}({marks})", values).fetchone()[0]
+
+
+def require_recent_sqlite() -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        has, needs = (".".join(map(str, v)) for v in (sqlite3.sqlite_version_info, OLDEST_SQLITE))
+        raise InputError(
+            f"this Python has SQLite {has}, and {needs} or newer is needed. Use a Python that was"
+            " built with a newer SQLite, such as one from uv or conda-forge."
+        )

@@ -1,0 +1,170 @@
+"""A database that is filled once, and then only read and copied."""
+
+import sqlite3
+import threading
+import weakref
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.exc import StatementError
+
+from sandbox.backends.sqlite.connection import REPLACES
+from sandbox.backends.sqlite.engine import dialect, engine_for
+from sandbox.backends.sqlite.memory import Clock, Memory
+from sandbox.backends.sqlite.tables import Stored, StoredTable
+from sandbox.core.records import Change, Key, Row
+from sandbox.core.schema import Schema, SeedRows
+from sandbox.core.state import State
+from sandbox.core.table import Table
+from sandbox.errors import InputError
+
+
+class SeededDatabase:
+    """The rows of `seeds`, in new tables or added to those of `base`."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        clock: Clock,
+        seeds: Sequence[SeedRows],
+        base: "SeededDatabase | None" = None,
+    ) -> None:
+        self.schema, self.clock = schema, clock
+        self.tables = {name: StoredTable(table) for name, table in schema.tables.items()}
+        self.names = list(self.tables)
+        self._memory = Memory(clock)
+        self._reader = self._memory.connect(sqlite3.Connection)
+        weakref.finalize(self, self._reader.close)
+        self._lock = threading.Lock()
+        self._cached_rows = lru_cache(maxsize=20_000)(self._rows)
+        self.stored_at = lru_cache(maxsize=20_000)(self._stored_at)
+        self.state = State(schema, self._lookup)
+        if base:
+            base.copy_to(self._reader)
+        self._fill(seeds, create=base is None)
+
+        defined = self._query("SELECT type, name, tbl_name, sql FROM sqlite_master ORDER BY rowid")
+        names = {name for kind, name, _, _ in defined if kind == "table"}
+        self.has_counters = "sqlite_sequence" in names
+        self.counters = self._query("SELECT * FROM sqlite_sequence") if self.has_counters else []
+        # Tables that the world's own DDL made are not graded, and their writes cannot be undone.
+        self.has_other_tables = bool(names - {"sqlite_sequence", *self.tables})
+        self.replaces = any(REPLACES.search(sql or "") for *_, sql in defined)
+        self.triggers: dict[str, dict[str, str]] = defaultdict(dict)  # by table, then by name
+        for kind, name, table, sql in defined:
+            if kind == "trigger":
+                self.triggers[table.lower()][name] = sql
+
+    def copy_to(self, other: sqlite3.Connection) -> None:
+        with self._lock:
+            self._reader.backup(other)
+
+    def addresses(self, name: str) -> list[Key]:
+        return self._query(self.tables[name].select_addresses)
+
+    def insert(self, seed: SeedRows, connection: sa.Connection) -> None:
+        with seed.blamed():
+            for name, rows in seed.tables.items():
+                _insert(self.tables[name], rows, connection)
+
+    def _fill(self, seeds: Sequence[SeedRows], create: bool) -> None:
+        engine = engine_for(lambda: self._memory.connect(sqlite3.Connection))
+        with sa.Connection(engine) as connection:
+            connection.exec_driver_sql("BEGIN")
+            if create:
+                _create_tables([table.core for table in self.schema.tables.values()], connection)
+            for seed in seeds:
+                self.insert(seed, connection)
+            connection.commit()
+            broken = connection.exec_driver_sql("PRAGMA foreign_key_check").first()
+        if broken:
+            name, rowid, parent, _ = broken
+            self._refuse_link(name, rowid, parent, seeds)
+
+    def _refuse_link(self, name: str, rowid: Any, parent: str, seeds: Sequence[SeedRows]) -> None:
+        stored = rowid is not None and self._stored_at(name, (rowid,))
+        if not stored:
+            raise InputError(f"a {name} row refers to no {parent}")
+        change = Change(name, {}, None, self.tables[name].decode(stored))
+        problem = self.state.dangling(change) or f"{change} refers to no {parent}"
+        for seed in seeds:
+            seed.refuse(change, problem)
+        raise InputError(problem)
+
+    def _lookup(self, table: Table, where: Row) -> list[Row]:
+        return self._cached_rows(table.name, tuple(where), self.tables[table.name].encode(where))
+
+    def _rows(self, name: str, columns: tuple[str, ...], values: Key) -> list[Row]:
+        table = self.tables[name]
+        return [table.decode(stored) for stored in self._query(table.select_where(columns), values)]
+
+    def _stored_at(self, name: str, address: Key) -> Stored | None:
+        with self._lock:
+            return self.tables[name].read_at(self._reader, address)
+
+    def _query(self, sql: str, values: Key = ()) -> list[Any]:
+        with self._lock:
+            return self._reader.execute(sql, values).fetchall()
+
+
+def _create_tables(tables: list[sa.Table], connection: sa.Connection) -> None:
+    with ExitStack() as adjustments:
+        for table in tables:
+            adjustments.enter_context(_adjusted(table))
+        for metadata in dict.fromkeys(table.metadata for table in tables):
+            own = [table for table in tables if table.metadata is metadata]
+            metadata.create_all(connection, own, checkfirst=False)
+
+
+@contextmanager
+def _adjusted(table: sa.Table) -> Iterator[None]:
+    """The table as it is created here. The user's application may share it, so it is put back."""
+    # SQLite would give a deleted row's number to the next new one, and so "cancel, then book"
+    # would be graded as an update while "book, then cancel" was not.
+    options, column = table.dialect_options["sqlite"], table.autoincrement_column
+    counted = options["autoincrement"]
+    if column is not None and column.type.compile(dialect()) == "INTEGER" and options["with_rowid"]:
+        options["autoincrement"] = True
+    # Without a relationship the ORM may write a child first, so keys are checked at the commit.
+    keys = [k for k in table.foreign_key_constraints if k.deferrable is None and not k.initially]
+    for key in keys:
+        key.deferrable, key.initially = True, "DEFERRED"
+    try:
+        yield
+    finally:
+        options["autoincrement"] = counted
+        for key in keys:
+            key.deferrable = key.initially = None
+
+
+def _insert(stored: StoredTable, rows: list[Row], connection: sa.Connection) -> None:
+    table, done = stored.table, 0
+    defaulted = {name for name, column in table.columns.items() if column.default is not None}
+
+    def counted(batch: Iterable[Row]) -> Iterable[Key]:
+        nonlocal done
+        for row in batch:
+            yield stored.encode(row)
+            done += 1
+
+    raw = connection.connection.driver_connection
+    assert raw is not None
+    try:
+        for columns, batch in groupby(rows, key=tuple):
+            if columns and not defaulted.difference(columns):
+                raw.executemany(stored.insert(columns), counted(batch))
+                continue
+            for row in batch:  # SQLAlchemy must fill in a default
+                fields = {table.columns[name].key: value for name, value in row.items()}
+                connection.execute(table.core.insert(), fields)
+                done += 1
+    except (sqlite3.Error, StatementError, ValueError, TypeError) as error:
+        problem = str(getattr(error, "orig", error))
+        if problem.startswith("UNIQUE"):
+            problem += ". An earlier row, a fixture or the background has the same value."
+        raise InputError(problem, table.name, done) from None

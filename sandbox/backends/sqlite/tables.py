@@ -1,0 +1,94 @@
+"""How a table's rows are written in SQLite's own values."""
+
+import sqlite3
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from typing import Any
+
+import sqlalchemy as sa
+
+from sandbox.backends.sqlite.engine import dialect
+from sandbox.core.records import Key, Row
+from sandbox.core.table import Table
+from sandbox.errors import InputError
+
+Stored = tuple[Any, ...]  # a row as SQLite holds it: its address, and then its columns
+
+
+def check_value(column: sa.Column[Any], value: Any) -> None:
+    if type(value) is int and not -(2**63) <= value < 2**63:
+        raise InputError("is too large for SQLite, whose integers end at 2**63")
+    if isinstance(value, Decimal) and isinstance(column.type, sa.Numeric):
+        decode = _decoder(column)
+        if decode and decode(float(value)) != value:
+            raise InputError(f"{value} would lose digits in SQLite. Store minor units instead.")
+
+
+class StoredTable:
+    """A table's SQL. A row's address is its rowid or, in a table without one, its primary key."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        quote = dialect().identifier_preparer.quote_identifier
+        self.quoted = quote(table.name)
+        self._sql = sql = {name: quote(column.name) for name, column in table.columns.items()}
+        with_rowid = table.core.dialect_options["sqlite"]["with_rowid"]
+        self.address = ["_rowid_"] if with_rowid else [sql[name] for name in table.key]
+        self.select = f"SELECT {', '.join([*self.address, *sql.values()])} FROM {self.quoted}"
+        self.select_addresses = f"SELECT {', '.join(self.address)} FROM {self.quoted}"
+        self._select_at = f"{self.select} WHERE {_all_match(self.address)}"
+        self.delete_at = f"DELETE FROM {self.quoted} WHERE {_all_match(self.address)}"
+
+        places = {name: place for place, name in enumerate(sql, len(self.address))}
+        writable = [name for name, column in table.columns.items() if column.computed is None]
+        rowid = self.address if with_rowid else []
+        self._writable = [*range(len(rowid)), *(places[name] for name in writable)]
+        self.insert_stored = self._insert([*rowid, *(sql[name] for name in writable)])
+
+        self._encoders = _present(table, _encoder)
+        self._decoders = _present(table, _decoder)
+
+    def read_at(self, connection: sqlite3.Connection, address: Key) -> Stored | None:
+        stored: Stored | None = connection.execute(self._select_at, address).fetchone()
+        # A key that ignores case also finds a row under another spelling.
+        return stored if stored and stored[: len(address)] == address else None
+
+    def select_where(self, columns: Iterable[str]) -> str:
+        return f"{self.select} WHERE {_all_match([self._sql[name] for name in columns])}"
+
+    def insert(self, columns: Iterable[str]) -> str:
+        return self._insert([self._sql[name] for name in columns])
+
+    def writable(self, stored: Stored) -> list[Any]:
+        """The values for `insert_stored`."""
+        return [stored[place] for place in self._writable]
+
+    def encode(self, values: Row) -> Key:
+        encoders = self._encoders
+        return tuple([encoders[n](v) if n in encoders else v for n, v in values.items()])
+
+    def decode(self, stored: Stored) -> Row:
+        row = dict(zip(self._sql, stored[len(self.address) :], strict=False))
+        for name, decode in self._decoders.items():
+            row[name] = decode(row[name])
+        return row
+
+    def _insert(self, names: list[str]) -> str:
+        marks = ", ".join("?" * len(names))
+        return f"INSERT INTO {self.quoted} ({', '.join(names)}) VALUES ({marks})"
+
+
+def _all_match(names: list[str]) -> str:
+    return " AND ".join(f"{name} IS ?" for name in names) or "1"
+
+
+def _encoder(column: sa.Column[Any]) -> Any:
+    return column.type.dialect_impl(dialect()).bind_processor(dialect())
+
+
+def _decoder(column: sa.Column[Any]) -> Any:
+    return column.type.dialect_impl(dialect()).result_processor(dialect(), None)
+
+
+def _present(table: Table, make: Callable[[Any], Any]) -> dict[str, Callable[[Any], Any]]:
+    return {name: made for name, column in table.columns.items() if (made := make(column))}

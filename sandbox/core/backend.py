@@ -1,0 +1,79 @@
+"""What a kind of database must provide for worlds to live in it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple, Protocol
+
+import sqlalchemy as sa
+
+from sandbox.core.records import Change
+from sandbox.core.schema import Schema, SeedRows
+from sandbox.core.state import State
+from sandbox.errors import ToolError
+
+
+class Written(NamedTuple):
+    """What one call committed."""
+
+    changes: list[Change]
+    stored: Any = None  # the same rows as JSON values, in a form that `Database.restore` takes
+    unreadable: Exception | None = None  # why a changed row is missing from `changes`
+
+
+class Database(Protocol):
+    """One trial's private copy of a snapshot."""
+
+    @property
+    def engine(self) -> sa.Engine: ...
+
+    @property
+    def closed_engine(self) -> sa.Engine:
+        """For a session whose call has ended. It refuses to connect."""
+
+    @property
+    def state(self) -> State:
+        """The committed rows, as of the end of the last call."""
+
+    @property
+    def uncommitted(self) -> bool:
+        """Whether any connection may hold a write that it has not committed."""
+
+    @property
+    def tampered(self) -> bool:
+        """Whether something tried to write outside a call."""
+
+    def begin_call(self) -> None: ...
+
+    def end_call(self) -> Written:
+        """Drop what is uncommitted, close what was left open, and report what stays."""
+
+    def restore(self, stored: Any) -> Written:
+        """Put in the rows that a recorded call wrote. No trigger fires."""
+
+    def refusal(self, error: BaseException) -> ToolError | None:
+        """What to tell the agent, if this error is the database refusing its data."""
+
+
+class Snapshot(Protocol):
+    """A starting state, from which any number of trials get databases."""
+
+    @property
+    def state(self) -> State: ...
+
+    def with_rows(self, rows: SeedRows) -> "Snapshot":
+        """This state and a case's own rows. Raises InputError at a row that is refused."""
+
+    def open(self) -> Database: ...
+
+    def release(self, database: Database) -> None:
+        """Take back a database whose trial has ended."""
+
+
+class Backend(Protocol):
+    """A kind of database."""
+
+    def check_value(self, column: sa.Column[Any], value: Any) -> None:
+        """Raise InputError if the column would not give this value back as it is."""
+
+    def snapshot(self, schema: Schema, now: datetime, seeds: Sequence[SeedRows]) -> Snapshot:
+        """Create the tables and fill them. Raises InputError at a row that is refused."""
