@@ -1,16 +1,15 @@
 """An agent that is already running: each trial is one POST to its address."""
 
-import asyncio
 import os
 from contextlib import ExitStack, suppress
 from ipaddress import ip_address
-from itertools import count
 from typing import Any
 
 from sandbox.agents.external import QUOTED_CHARACTERS, ExternalTrial, receive_visit, require_bounded
 from sandbox.core.agent import Agent, Reply, Tools
 from sandbox.core.secrets import masked, secrets_in
 from sandbox.errors import Crash, InputError, Outage
+from sandbox.models.backoff import Backoff
 
 # After the modules above, which explain a missing extra.
 import httpx2  # isort: skip
@@ -52,16 +51,16 @@ class _Remote:
         return await receive_visit(self._visit, task, tools, self._secrets)
 
     async def _visit(self, visit: ExternalTrial) -> Reply:
-        for retry in count():
+        backoff = Backoff(visit.relay.tools.meter, _MOST_RETRIES, _MOST_WAIT_SECONDS)
+        while True:
             response, body = await self._post(visit)
             status = response.status_code
             # After a call the world is no longer fresh, so the task cannot be sent again.
-            if status not in _BUSY or visit.relay.calls or retry == _MOST_RETRIES:
+            if status not in _BUSY or visit.relay.calls:
                 break
             asked = response.headers.get("Retry-After", "")
-            with visit.relay.tools.meter.paused():
-                seconds = float(asked) if asked.isdecimal() else 2.0**retry
-                await asyncio.sleep(min(seconds, _MOST_WAIT_SECONDS))
+            if not await backoff.wait_async(float(asked) if asked.isdecimal() else None):
+                break
         if status == 202:
             raise Outage(f"{self._name} answered 202. It must answer when it is done.", "agent")
         if response.is_success:

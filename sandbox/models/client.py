@@ -1,7 +1,6 @@
 """One request to a model, with bounded back-off, its tokens and its cost."""
 
 import asyncio
-import random
 import re
 import threading
 import time
@@ -9,18 +8,17 @@ from collections.abc import Coroutine, Sequence
 from concurrent.futures import wait
 from typing import TYPE_CHECKING, Any, cast
 
+from sandbox.core.agent import Meter
 from sandbox.core.model_spec import ModelSpec
 from sandbox.errors import InputError, Outage
+from sandbox.models.backoff import Backoff
 from sandbox.processes import once_a_process
 
 if TYPE_CHECKING:
     from pydantic_ai import ModelMessage, ModelResponse
 
-    from sandbox.core.agent import Meter
-
 _INSTALL = "Install it with: pip install 'northwind-sandbox[models]'"
-_PATIENCE_SECONDS = 300.0  # for one request, and again for all its retries
-_FIRST_WAIT_SECONDS = 1.0
+_TIMEOUT_SECONDS = 300.0  # for one request, and again for all its retries
 _POLL_SECONDS = 0.2  # a thread can be stopped at its timeout only while it runs Python code
 # Groq, llama.cpp and Ollama answer a model's broken tool call with an HTTP error.
 _GARBLED = re.compile("tool_use_failed|pars(e|ing) tool call", re.IGNORECASE)
@@ -37,7 +35,8 @@ class TooLong(Outage):
 
 
 class Model:
-    """Raises InputError at once if the key, a setting or the `models` extra is missing or wrong.
+    """A client for one language model. Raises InputError at once if the key, a setting or the
+    `models` extra is missing or wrong.
 
     Model(ModelSpec.parse("openai:gpt-5-mini")).say("Be brief.", "Hello", meter, role="judge")
     """
@@ -62,7 +61,7 @@ class Model:
         )
         return self._cost(sample) is not None
 
-    def say(self, system: str, text: str, meter: "Meter", role: str) -> str:
+    def say(self, system: str, text: str, meter: Meter, role: str) -> str:
         """The answer to one message."""
         from pydantic_ai import ModelRequest
 
@@ -72,39 +71,30 @@ class Model:
     def ask(
         self,
         messages: Sequence["ModelMessage"],
-        meter: "Meter",
+        meter: Meter,
         role: str,
         tools: Sequence[dict[str, Any]] = (),
     ) -> "ModelResponse":
         """The next message, with its use noted on the meter. Raises Outage if none can be had."""
         from pydantic_ai.exceptions import ModelAPIError
 
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        tries = 0
+        backoff = Backoff(meter, self.spec.retries, deadline=time.monotonic() + _TIMEOUT_SECONDS)
         while True:
-            tries += 1
             try:
                 with meter.awaiting():
-                    response = _finish(self._request(messages, tools))
+                    response = _run_request(self._request(messages, tools))
                     self._bill(response, meter, role)
                     reason = (response.provider_details or {}).get("finish_reason")
                     if reason in _BROKEN_OFF:
                         raise ModelAPIError(self.spec.name, f"the answer broke off ({reason})")
                 return response
             except ModelAPIError as error:
-                seconds = _wait_seconds(error, tries)
-                if (
-                    seconds is None
-                    or tries > self.spec.retries
-                    or time.monotonic() + seconds > deadline
-                ):
-                    raise self._outage(error, tries) from None
-                with meter.paused():
-                    time.sleep(seconds)
+                if not (_is_temporary(error) and backoff.wait(error.retry_after)):
+                    raise self._outage(error, backoff.tries) from None
             except Exception as error:  # whatever it is, the model did not do it
-                raise self._outage(error, tries) from None
+                raise self._outage(error, backoff.tries) from None
 
-    def _bill(self, response: "ModelResponse", meter: "Meter", role: str) -> None:
+    def _bill(self, response: "ModelResponse", meter: Meter, role: str) -> None:
         usage, version = response.usage, response.model_name or self.spec.name
         cost = None if usage.unmeasured_requests else self._cost(response)
         meter.spend(version, usage.input_tokens, usage.output_tokens, cost, role)
@@ -125,7 +115,7 @@ class Model:
             )
             for tool in tools
         ]
-        settings = {"request_timeout": _PATIENCE_SECONDS} | self.spec.settings | {"max_retries": 0}
+        settings = {"request_timeout": _TIMEOUT_SECONDS} | self.spec.settings | {"max_retries": 0}
         return await model_request(
             self._client,
             messages,
@@ -158,25 +148,17 @@ class Model:
         return Garbled(message) if _GARBLED.search(said) else Outage(message)
 
 
-def _wait_seconds(error: Any, tries: int) -> float | None:
-    """How long to wait before the next try, or None if another would be no use."""
+def _is_temporary(error: Exception) -> bool:
     from pydantic_ai import exceptions
 
     status = getattr(error, "status_code", 500)
     lasting = exceptions.ModelQuotaExceededError, exceptions.ModelRequestRejectedError
     if isinstance(error, lasting) or _GARBLED.search(str(error)):
-        return None
-    if status < 500 and status not in (408, 409, 429):
-        return None
-    if error.retry_after is not None:
-        return float(error.retry_after)
-    # The system's randomness, so as not to disturb an agent that has seeded the shared one.
-    return (
-        _FIRST_WAIT_SECONDS * 2.0 ** min(tries - 1, 5) * random.SystemRandom().uniform(0.75, 1.25)
-    )
+        return False
+    return status >= 500 or status in (408, 409, 429)
 
 
-def _finish(request: Coroutine[Any, Any, "ModelResponse"]) -> "ModelResponse":
+def _run_request(request: Coroutine[Any, Any, "ModelResponse"]) -> "ModelResponse":
     future = asyncio.run_coroutine_threadsafe(request, _loop())
     try:
         while not future.done():

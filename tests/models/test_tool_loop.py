@@ -9,7 +9,7 @@ from fake_provider import Raw, Say, calls
 
 from sandbox import InputError
 from sandbox.core.model_spec import PROVIDERS, ModelSpec
-from sandbox.models import client
+from sandbox.models import backoff
 from sandbox.models.client import Model
 
 GRANT = ("grant_credit", {"order_id": "O-1", "amount": 5})
@@ -148,7 +148,7 @@ def test_a_second_finish_does_not_unsay_the_first(serve, trial_of):
 
 
 def test_an_answer_that_broke_off_is_paid_for_and_not_acted_on(serve, trial_of, monkeypatch):
-    monkeypatch.setattr(client, "_FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(backoff, "FIRST_WAIT_SECONDS", 0.001)
     broken = [Say(calls=calls(GRANT).calls, reason="error")]
     trial = trial_of(serve(lambda _: broken.pop() if broken else calls(GRANT, FINISH)).spec())
     assert trial.passed and len(trial.meter.usage) == 2
@@ -200,7 +200,7 @@ QUOTA = {"error": {"message": "Out.", "type": "insufficient_quota", "code": "ins
     ],
 )
 def test_only_what_may_pass_is_retried(trouble, requests, serve, trial_of, monkeypatch):
-    monkeypatch.setattr(client, "_FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(backoff, "FIRST_WAIT_SECONDS", 0.001)
     server = serve([trouble])
     assert trial_of(server.spec(), retries=2).verdict == "errored"
     assert len(server.requests) == requests
