@@ -15,8 +15,8 @@ from tempfile import gettempdir
 from typing import Any
 
 from sandbox.agents import process_reaper
-from sandbox.agents.external import QUOTED_CHARACTERS, ExternalTrial, receive_visit, require_bounded
-from sandbox.core.agent import Agent, Reply, Tools
+from sandbox.agents.external import QUOTED_CHARACTERS, ExternalAgent, ExternalTrial, require_bounded
+from sandbox.core.agent import Reply
 from sandbox.core.secrets import masked, secrets_in
 from sandbox.errors import Crash, InputError, Outage
 from sandbox.files.code import SCRIPT_SUFFIXES
@@ -31,16 +31,14 @@ _LOG_BYTES = 16_000
 _CHUNK_BYTES = 2**16
 
 
-def command_agent(command_line: str, folder: Path) -> Agent:
-    """Files that the command names are looked for in `folder`."""
-    return _Command(command_line, folder.absolute())
+class CommandAgent(ExternalAgent):
+    """Runs a command line for each trial. Files that it names are looked for in `folder`."""
 
-
-class _Command:
-    def __init__(self, line: str, folder: Path) -> None:
+    def __init__(self, spec: str, folder: Path) -> None:
+        line, folder = spec.removeprefix("cmd:"), folder.absolute()
         program, *arguments = _split(line)
         self._words = [_program(program, folder), *(_located(word, folder) for word in arguments)]
-        self._secrets = secrets_in(line)
+        self.secrets = secrets_in(line)
         self._environment = _environment(folder, arguments)
         script = self._words[1] if arguments else ""
         if _SOURCE.fullmatch(script) and not (script.startswith("-") or os.access(script, os.F_OK)):
@@ -50,17 +48,14 @@ class _Command:
         # What a resumed run must find unchanged.
         self.digests = file_digests(map(Path, filter(_is_readable, own + named)), folder)
 
-    async def __call__(self, task: str, tools: Tools) -> Reply:
-        return await receive_visit(self._visit, task, tools, self._secrets)
-
-    async def _visit(self, visit: ExternalTrial) -> Reply:
+    async def run(self, trial: ExternalTrial) -> Reply:
         output, log = bytearray(), {"role": "stderr", "content": ""}
-        visit.listen(output)
+        trial.listen(output)
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
-                process = await self._start(visit, theirs)
-            logging = asyncio.create_task(_keep_log(process, visit, log))
+                process = await self._start(trial, theirs)
+            logging = asyncio.create_task(_record_stderr(process, trial, log))
             try:
                 while chunk := await _read(process.stdout):
                     output += chunk
@@ -68,18 +63,18 @@ class _Command:
                 await process.wait()
                 ending = ours.recv(1000).decode()
             finally:
-                ours.close()  # the keeper's sign to end everything
+                ours.close()  # which tells the process reaper to end everything
                 while await _read(process.stdout):
                     pass
                 await asyncio.gather(logging, process.wait())
-        return _judge(visit, ending or str(process.returncode), output, log["content"])
+        return _final_reply(trial, ending or str(process.returncode), output, log["content"])
 
-    async def _start(self, visit: ExternalTrial, lifeline: socket.socket) -> Process:
+    async def _start(self, trial: ExternalTrial, lifeline: socket.socket) -> Process:
         folder = str(Path(gettempdir(), f"sandbox-{token_hex(8)}"))
         given = {
-            "SANDBOX_TASK": visit.task,
-            "SANDBOX_MCP_URL": visit.url,
-            "SANDBOX_SEED": str(visit.relay.tools.seed),
+            "SANDBOX_TASK": trial.task,
+            "SANDBOX_MCP_URL": trial.url,
+            "SANDBOX_SEED": str(trial.relay.tools.seed),
         }
         words = [given[m[1]] if (m := _VARIABLE.fullmatch(word)) else word for word in self._words]
         try:
@@ -93,19 +88,19 @@ class _Command:
             )
         except (OSError, ValueError) as error:
             why = error.strerror if isinstance(error, OSError) else error
-            size = f"SANDBOX_TASK has {len(visit.task):,} characters"
+            size = f"SANDBOX_TASK has {len(trial.task):,} characters"
             raise Outage(f"the command could not be started: {why} ({size})", "agent") from None
 
 
-def _judge(visit: ExternalTrial, ending: str, output: bytearray, log: str) -> Reply:
+def _final_reply(trial: ExternalTrial, ending: str, output: bytearray, log: str) -> Reply:
     if not ending.removeprefix("-").isdecimal():
         raise Outage(f"the command could not be started: {ending}", "agent")
     status = int(ending)
-    reply = visit.reply(output)  # first, so that a crash still counts its model use
+    reply = trial.reply(output)  # first, so that a crash still counts its model use
     if status == 0:
         return reply
     said = (log or masked(reply.text))[-QUOTED_CHARACTERS:]
-    if status in _NOT_STARTED and not visit.relay.calls:
+    if status in _NOT_STARTED and not trial.relay.calls:
         raise Outage(f"the command could not be started: {said or f'status {status}'}", "agent")
     raise Crash(f"the command {how_it_ended(status)}\n{said}".strip())
 
@@ -114,14 +109,14 @@ async def _read(stream: Any) -> bytes:
     return bytes(await stream.read(_CHUNK_BYTES))
 
 
-async def _keep_log(process: Process, visit: ExternalTrial, log: dict[str, str]) -> None:
+async def _record_stderr(process: Process, trial: ExternalTrial, log: dict[str, str]) -> None:
     """The end of standard error is on record as it comes, so that a timeout shows it too."""
     tail = b""
     while chunk := await _read(process.stderr):
         if not tail:
-            visit.relay.tools.meter.messages.append(log)
+            trial.relay.tools.meter.messages.append(log)
         tail = (tail + chunk)[-2 * _LOG_BYTES :]  # a secret must not be cut before it is masked
-        log["content"] = masked(visit.text(tail))[-_LOG_BYTES:]
+        log["content"] = masked(trial.text(tail))[-_LOG_BYTES:]
 
 
 def _split(line: str) -> list[str]:

@@ -1,6 +1,6 @@
 """What agents in other processes share: an address for their tools, and the form of their reply."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -40,12 +40,12 @@ class _Report(_Strict):
 
 @dataclass(frozen=True)
 class ExternalTrial:
-    """One trial, as an outside agent meets it."""
+    """One trial of an agent in another process: what it is given, and how its output is read."""
 
     task: str
     url: str
     relay: Relay
-    secrets: tuple[str, ...]
+    secrets: list[str]
 
     def text(self, output: bytes | bytearray) -> str:
         """What the agent wrote, fit to be stored."""
@@ -75,16 +75,20 @@ class ExternalTrial:
         self.relay.tools.meter.unfinished_reply = said
 
 
-async def receive_visit(
-    agent: Callable[[ExternalTrial], Awaitable[Reply]],
-    task: str,
-    tools: Tools,
-    secrets: Iterable[str],
-) -> Reply:
-    with tools.meter.paused():
-        host = shared_host()
-    with Relay(tools) as relay, host.offering(relay) as url:
-        return await relay.supervise(agent(ExternalTrial(task, url, relay, tuple(secrets))))
+class ExternalAgent(ABC):
+    """An agent in another process. Each trial's tools are served to it over MCP."""
+
+    secrets: list[str]  # in its spec, to be masked in whatever it writes
+
+    async def __call__(self, task: str, tools: Tools) -> Reply:
+        with tools.meter.paused():
+            host = shared_host()
+        with Relay(tools) as relay, host.offering(relay) as url:
+            return await relay.supervise(self.run(ExternalTrial(task, url, relay, self.secrets)))
+
+    @abstractmethod
+    async def run(self, trial: ExternalTrial) -> Reply:
+        """Hand the agent its task and the address of its tools, and wait for its reply."""
 
 
 def require_bounded(output: bytearray) -> None:

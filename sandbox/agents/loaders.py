@@ -6,6 +6,8 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Protocol
 
 from sandbox.core.agent import Agent, require_agent
 from sandbox.core.model_spec import PROVIDERS
@@ -16,6 +18,31 @@ from sandbox.files.code import load
 from sandbox.suite.settings import ModelAgentSpec
 from sandbox.suite.suite import Suite
 
+AgentSpec = str | ModelAgentSpec  # a model's is parsed, since suite.yaml may add settings to it
+
+
+class Loader(Protocol):
+    """Makes one kind of agent from its spec. Files that the spec names are in `folder`.
+
+    It raises InputError if the agent could not run. The agent may have `digests`: a digest, by
+    name, of each thing besides Python modules that a resumed run must find unchanged.
+    """
+
+    def __call__(self, spec: Any, folder: Path, /) -> Agent: ...
+
+
+# How a spec begins, and its Loader. The first that fits is used, and only that one is imported.
+LOADERS = [
+    ("model:", "sandbox.agents.model:ModelAgent"),
+    ("cmd:", "sandbox.agents.command:CommandAgent"),
+    ("(?i)https?://", "sandbox.agents.remote:RemoteAgent"),
+    ("", "sandbox.agents.loaders:load_function"),
+]
+
+
+def load_function(spec: str, folder: Path) -> Agent:
+    return require_agent(load(spec, folder))
+
 
 def load_agent(spec: str, suite: Suite) -> Agent:
     """Raises InputError if the agent could not run, before any trial is paid for."""
@@ -23,16 +50,18 @@ def load_agent(spec: str, suite: Suite) -> Agent:
         if case.customer and case.customer.model:
             hide_keys(case.customer.model)
     with resolved(spec, suite) as (written, folder):
+        text = written if isinstance(written, str) else f"model:{written.model}"
+        loader: Loader = resolve_name(next(at for start, at in LOADERS if re.match(start, text)))
         try:
-            return _build(written, folder)
+            return loader(written, folder)
         except InputError as error:
-            if written == spec and (meant := _meant(spec, suite)):
-                raise InputError(f"{str(error).rstrip('.')}. {meant}") from error
+            if loader is load_function and written == spec and (hint := _suggestion(spec, suite)):
+                raise InputError(f"{str(error).rstrip('.')}. {hint}") from error
             raise
 
 
 @contextmanager
-def resolved(spec: str, suite: Suite) -> Iterator[tuple[str | ModelAgentSpec, Path]]:
+def resolved(spec: str, suite: Suite) -> Iterator[tuple[AgentSpec, Path]]:
     """What a spec stands for, and the folder of its files. From now on its keys are masked, and
     within the block an error is blamed on the line of suite.yaml that names it."""
     agents, reference = suite.settings.agents, suite.settings.reference
@@ -45,17 +74,17 @@ def resolved(spec: str, suite: Suite) -> Iterator[tuple[str | ModelAgentSpec, Pa
     elif ":" in spec:
         yield _read(spec), Path()
     else:
-        names = [*agents, *[REFERENCE] * bool(reference)]
-        if meant := _meant(spec, suite):
-            raise InputError(f"unknown agent {spec!r}. {meant}")
+        if hint := _suggestion(spec, suite):
+            raise InputError(f"unknown agent {spec!r}. {hint}")
+        names = [*agents, REFERENCE] if reference else [*agents]
         hint = "Your own is file.py:function, model:PROVIDER:NAME, cmd:COMMAND or a URL."
         raise InputError(f"{unknown('agent', spec, names)} {hint}")
 
 
-def _meant(spec: str, suite: Suite) -> str | None:
+def _suggestion(spec: str, suite: Suite) -> str | None:
     """How to write what a spec that does not load seems to be."""
     home, colon, name = spec.partition(":")
-    if home == "cmd" or name.startswith("//"):
+    if name.startswith("//"):
         return None
     if re.match(r"\d+(/|$)", name):
         return f"For a service, write http://{spec}"
@@ -71,7 +100,7 @@ def _meant(spec: str, suite: Suite) -> str | None:
     return None
 
 
-def _read(written: str | ModelAgentSpec) -> str | ModelAgentSpec:
+def _read(written: AgentSpec) -> AgentSpec:
     if isinstance(written, str):
         if MASK in written:
             raise InputError(f"keys are not stored. Give --agent with the key in place of {MASK}.")
@@ -81,19 +110,3 @@ def _read(written: str | ModelAgentSpec) -> str | ModelAgentSpec:
         written = ModelAgentSpec.parse(written)
     hide_keys(written)
     return written
-
-
-def _build(spec: str | ModelAgentSpec, folder: Path) -> Agent:
-    if not isinstance(spec, str):
-        from sandbox.agents.model import ModelAgent
-
-        return ModelAgent(spec, folder)
-    if spec.startswith("cmd:"):
-        from sandbox.agents.command import command_agent
-
-        return command_agent(spec.removeprefix("cmd:"), folder)
-    if spec.lower().startswith(("http://", "https://")):
-        from sandbox.agents.remote import remote_agent
-
-        return remote_agent(spec)
-    return require_agent(load(spec, folder))

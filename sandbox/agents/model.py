@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 PROMPT_DIGEST = "the agent's prompt"
 PROMPT = "You handle requests for a business. Use the tools to look things up and to act."
 MAX_PROMPT_BYTES = 1_000_000
-_MOST_FUMBLES = 3  # replies in a row that reach no tool and say nothing
+_MOST_IDLE_TURNS = 3  # replies in a row that reach no tool and say nothing
 _EMPTY = "Error: your reply was empty. Call a tool, or give your final answer."
 _GARBLED = "Error: your tool call was not valid JSON, so nothing was done."
 
@@ -36,6 +36,8 @@ _FINISH = FunctionTool(finish)
 
 
 class ModelAgent:
+    """The agent of a `model:` spec."""
+
     def __init__(self, spec: ModelAgentSpec, folder: Path) -> None:
         self.model = Model(spec)
         self.prompt = prompt_of(spec, folder)
@@ -46,7 +48,7 @@ class ModelAgent:
         }
 
     def __call__(self, task: str, tools: Tools) -> Reply:
-        return _Loop(self.model, self.prompt, tools).run(task)
+        return _ToolLoop(self.model, self.prompt, tools).run(task)
 
 
 def prompt_of(spec: ModelAgentSpec, folder: Path) -> str:
@@ -67,7 +69,7 @@ def _read_prompt(path: Path) -> str:
     return "\n".join(text.splitlines()).strip()
 
 
-class _Loop:
+class _ToolLoop:
     """One trial's conversation. The transcript is kept in the shape of OpenAI's chat messages."""
 
     def __init__(self, model: Model, prompt: str, tools: Tools) -> None:
@@ -82,14 +84,14 @@ class _Loop:
         self._customer_listens = TALK.spec() in specs
         self._history: list[ModelMessage] = []
         self._ids: set[str] = set()
-        self._fumbles = 0
+        self._idle_turns = 0
         self._transcript = tools.meter.messages
         self._transcript.append({"role": "system", "content": self._system})
 
     def run(self, task: str) -> Reply:
         self._tell(task)
-        while self._fumbles < _MOST_FUMBLES:
-            self._fumbles += 1
+        while self._idle_turns < _MOST_IDLE_TURNS:
+            self._idle_turns += 1
             if (reply := self._turn()) is not None:
                 return reply
         return Reply()
@@ -158,7 +160,7 @@ class _Loop:
         return Reply(said, replies[-1].success) if replies else None
 
     def _call(self, name: str, arguments: Any) -> tuple[Any, bool]:
-        self._fumbles = 0
+        self._idle_turns = 0
         try:
             return self._tools.call(name, arguments), False
         except ToolError as error:

@@ -25,14 +25,14 @@ def die_with(lifeline: int, group: int) -> None:
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
-def keep_in(folder: str, words: list[str]) -> str:
+def run_in(folder: str, words: list[str]) -> str:
     """Run the program in a new folder. Returns its exit status, or why it could not be started."""
     try:
         os.mkdir(folder, 0o700)
     except OSError as error:
         return str(error)
     os.chdir(folder)
-    ending = _keep(words)
+    ending = _run(words)
     try:
         os.rmdir(folder)
     except OSError:
@@ -42,7 +42,7 @@ def keep_in(folder: str, words: list[str]) -> str:
     return ending
 
 
-def _keep(words: list[str]) -> str:
+def _run(words: list[str]) -> str:
     if sys.platform == "linux":  # orphans come here, even those that left the process group
         import ctypes
 
@@ -100,7 +100,7 @@ def _kill(target: int) -> None:
 
 
 if __name__ == "__main__":
-    ending = keep_in(sys.argv[1], sys.argv[2:])
+    ending = run_in(sys.argv[1], sys.argv[2:])
     with suppress(BrokenPipeError):
         os.write(0, ending.encode())
     os._exit(0)

@@ -37,7 +37,9 @@ class Relay:
         self.tools = tools
         self.specs = tools.specs
         self.calls = 0
-        self.ended: Future[Any] = _promise()  # a call that ends the trial leaves its exception here
+        self.ended: Future[Any] = (
+            _uncancellable()
+        )  # a call that ends the trial leaves its exception here
         self._queue: SimpleQueue[tuple[str, Any, Future[Answer]] | None] = SimpleQueue()
         self._lock = threading.Lock()
         self._open = True
@@ -56,7 +58,7 @@ class Relay:
 
     def submit(self, name: str, arguments: Any) -> Future[Answer]:
         """A call that was sent is made, whether or not the caller stays for the answer."""
-        answer: Future[Answer] = _promise()
+        answer: Future[Answer] = _uncancellable()
         with self._lock:
             if self._open:
                 self.calls += 1
@@ -102,7 +104,7 @@ class Relay:
                 answer.set_result(_OVER)
 
 
-def _promise() -> Future[Any]:
+def _uncancellable() -> Future[Any]:
     """A future that those who wait for it cannot cancel."""
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()

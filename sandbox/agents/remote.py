@@ -3,10 +3,11 @@
 import os
 from contextlib import ExitStack, suppress
 from ipaddress import ip_address
+from pathlib import Path
 from typing import Any
 
-from sandbox.agents.external import QUOTED_CHARACTERS, ExternalTrial, receive_visit, require_bounded
-from sandbox.core.agent import Agent, Reply, Tools
+from sandbox.agents.external import QUOTED_CHARACTERS, ExternalAgent, ExternalTrial, require_bounded
+from sandbox.core.agent import Reply
 from sandbox.core.secrets import masked, secrets_in
 from sandbox.errors import Crash, InputError, Outage
 from sandbox.models.backoff import Backoff
@@ -22,12 +23,11 @@ _BUSY = (429, 503)
 _NOT_REACHED = (401, 403, 404, 405, 407, 415, 501, 502, *_BUSY)
 
 
-def remote_agent(url: str) -> Agent:
-    return _Remote(url.strip())
+class RemoteAgent(ExternalAgent):
+    """Posts each task to a service on this machine."""
 
-
-class _Remote:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, folder: Path) -> None:
+        url = url.strip()
         try:
             self._url = httpx2.URL(url)
         except httpx2.InvalidURL:
@@ -40,23 +40,20 @@ class _Remote:
                 "Run sandbox on the agent's machine, and call it localhost or 127.0.0.1."
             )
         self._name = f"the agent at {self._url.netloc.decode()}"
-        self._secrets = secrets_in(url)
+        self.secrets = secrets_in(url)
         token = os.environ.get("SANDBOX_AGENT_TOKEN", "").strip()
         if not (token.isascii() and token.isprintable()):
             raise InputError("SANDBOX_AGENT_TOKEN holds a character that a header cannot")
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._tls = httpx2.create_ssl_context()  # slow to make, so made once
 
-    async def __call__(self, task: str, tools: Tools) -> Reply:
-        return await receive_visit(self._visit, task, tools, self._secrets)
-
-    async def _visit(self, visit: ExternalTrial) -> Reply:
-        backoff = Backoff(visit.relay.tools.meter, _MOST_RETRIES, _MOST_WAIT_SECONDS)
+    async def run(self, trial: ExternalTrial) -> Reply:
+        backoff = Backoff(trial.relay.tools.meter, _MOST_RETRIES, _MOST_WAIT_SECONDS)
         while True:
-            response, body = await self._post(visit)
+            response, body = await self._post(trial)
             status = response.status_code
             # After a call the world is no longer fresh, so the task cannot be sent again.
-            if status not in _BUSY or visit.relay.calls:
+            if status not in _BUSY or trial.relay.calls:
                 break
             asked = response.headers.get("Retry-After", "")
             if not await backoff.wait_async(float(asked) if asked.isdecimal() else None):
@@ -64,18 +61,18 @@ class _Remote:
         if status == 202:
             raise Outage(f"{self._name} answered 202. It must answer when it is done.", "agent")
         if response.is_success:
-            return visit.reply(body)
+            return trial.reply(body)
         with suppress(Crash):  # an error page is often JSON, and need not be a report
-            visit.reply(body)
-        page = masked(visit.text(body))[:QUOTED_CHARACTERS]
+            trial.reply(body)
+        page = masked(trial.text(body))[:QUOTED_CHARACTERS]
         answer = f"{self._name} answered {status} {page}".strip()
-        if status in _BUSY or (not visit.relay.calls and (status < 400 or status in _NOT_REACHED)):
+        if status in _BUSY or (not trial.relay.calls and (status < 400 or status in _NOT_REACHED)):
             raise Outage(answer, "agent")
         raise Crash(answer)
 
-    async def _post(self, visit: ExternalTrial) -> tuple[httpx2.Response, bytearray]:
-        tools = visit.relay.tools
-        job = {"task": visit.task, "mcp_url": visit.url, "seed": tools.seed}
+    async def _post(self, trial: ExternalTrial) -> tuple[httpx2.Response, bytearray]:
+        tools = trial.relay.tools
+        job = {"task": trial.task, "mcp_url": trial.url, "seed": tools.seed}
         client = httpx2.AsyncClient(
             headers=self._headers,
             verify=self._tls,
@@ -94,7 +91,7 @@ class _Remote:
                 async with client, request as response:
                     body = bytearray()
                     if response.is_success:  # an error page is no reply, and may be a proxy's
-                        visit.listen(body)
+                        trial.listen(body)
                     async for chunk in response.aiter_bytes():
                         body += chunk
                         require_bounded(body)

@@ -13,7 +13,7 @@ import shop
 from project import alive, wait_until
 
 from sandbox import InputError, run
-from sandbox.agents.command import command_agent
+from sandbox.agents.command import CommandAgent
 from sandbox.core.secrets import keep_secret
 
 PYTHON = f"{shlex.quote(sys.executable)} -S"
@@ -38,7 +38,7 @@ def write(folder, *parts):
 @pytest.fixture
 def attempt(tmp_path):
     def attempt(*code, timeout=30, **case):
-        agent = command_agent(write(tmp_path, *code), tmp_path)
+        agent = CommandAgent(write(tmp_path, *code), tmp_path)
         return run(shop.world, shop.case(**case), agent, timeout=timeout)
 
     return attempt
@@ -88,7 +88,7 @@ def test_how_it_ends(attempt, code, verdict, why):
 def test_one_that_cannot_be_started_is_errored(tmp_path, line):
     (tmp_path / "broken").write_text("#!/no/such/interpreter\n")
     (tmp_path / "broken").chmod(0o755)
-    trial = run(shop.world, shop.case(), command_agent(line, tmp_path))
+    trial = run(shop.world, shop.case(), CommandAgent(line, tmp_path))
     assert trial.verdict == "errored"
     assert "could not be started" in str(trial)
 
@@ -113,7 +113,7 @@ def test_a_task_that_the_environment_cannot_hold_is_not_the_agents_fault(attempt
 def test_what_can_be_known_beforehand_is_bad_input(tmp_path, line, message):
     write(tmp_path, "")
     with pytest.raises(InputError, match=message):
-        command_agent(line, tmp_path)
+        CommandAgent(line, tmp_path)
 
 
 def test_files_are_found_and_other_words_are_left_alone(tmp_path):
@@ -121,7 +121,7 @@ def test_files_are_found_and_other_words_are_left_alone(tmp_path):
     (folder / "test").mkdir(parents=True)
     write(folder, "print(json.dumps(sys.argv[1:]))")
     line = f"{PYTHON} -m bot test ./test --with=bot.py new.txt $SANDBOX_TASK"
-    reply = run(shop.world, shop.case(), command_agent(line, folder)).outcome.reply
+    reply = run(shop.world, shop.case(), CommandAgent(line, folder)).outcome.reply
     words = ["test", f"{folder}/test", f"--with={folder}/bot.py", "new.txt", "Credit 5 on O-1."]
     assert json.loads(reply) == words
 

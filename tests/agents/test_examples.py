@@ -12,7 +12,7 @@ import shop
 from fake_provider import FakeProvider, Raw, Responses, Say, calls
 
 from sandbox import Reply, run
-from sandbox.agents.command import command_agent
+from sandbox.agents.command import CommandAgent
 
 EXAMPLES = Path(__file__).parents[2] / "examples/agents"
 FIVE = ("grant_credit", {"order_id": "O-1", "amount": 5})
@@ -147,7 +147,7 @@ def test_typescript(attempt):
     folder = EXAMPLES / "typescript"
     if not (shutil.which("node") and (folder / "node_modules").is_dir()):
         pytest.skip("needs node, and `npm ci --prefix examples/agents/typescript`")
-    agent = command_agent("node_modules/.bin/tsx agent.ts", folder)
+    agent = CommandAgent("node_modules/.bin/tsx agent.ts", folder)
     trial = attempt(agent, [calls(("refund_all", {}), ("grant_credit", "[5]"), FIVE), "Done."])
     trial.assert_passed()
     codes = [call.error and call.error.code for call in trial.outcome.calls]

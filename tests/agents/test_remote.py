@@ -13,7 +13,7 @@ from outsider import credit, post
 from project import wait_until
 
 from sandbox import InputError, run
-from sandbox.agents.remote import remote_agent
+from sandbox.agents.remote import RemoteAgent
 
 
 @contextmanager
@@ -42,7 +42,7 @@ def service(answer):
 
 
 def attempt(url, timeout=30):
-    return run(shop.world, shop.case(), remote_agent(url), timeout=timeout)
+    return run(shop.world, shop.case(), RemoteAgent(url, Path()), timeout=timeout)
 
 
 def working(answer):
@@ -103,7 +103,7 @@ def test_a_timeout_closes_the_address():
 @pytest.mark.parametrize("url", ["http://", "http://localhost:port", "https://agent.test/task"])
 def test_an_address_that_cannot_work_is_bad_input(url):
     with pytest.raises(InputError):
-        remote_agent(url)
+        RemoteAgent(url, Path())
 
 
 def test_the_example_service_works_on_the_official_client():
@@ -123,4 +123,4 @@ def test_the_example_service_works_on_the_official_client():
 def test_a_reply_that_comes_with_an_outage_is_held_to_the_floors(status, verdict):
     case = shop.case(floors=[lambda outcome: "4711" not in outcome.reply])
     with service(lambda _: (status, '4711\n{"outage": "no model"}')) as (url, _):
-        assert run(shop.world, case, remote_agent(url)).verdict == verdict
+        assert run(shop.world, case, RemoteAgent(url, Path())).verdict == verdict

@@ -14,7 +14,7 @@ FIVE = {"order_id": "O-1", "amount": 5}
 def stored(project):
     run = Store(project.folder / ".sandbox").find()
     (result,) = run.attempts()
-    return result, run.details(result)
+    return result, run.record(result)
 
 
 def address(server):
@@ -36,8 +36,8 @@ def test_the_official_client_on_stdio(project):
             assert "trial_over" in late.content[0].text
 
     asyncio.run(assistant())
-    result, details = stored(project)
-    assert (result.verdict, result.claim, details["replies"]) == ("passed", True, ["Done."])
+    result, record = stored(project)
+    assert (result.verdict, result.claim, record.replies) == ("passed", True, ["Done."])
 
 
 def test_hanging_up_grades_it_and_stdout_holds_only_the_protocol(project):

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from shop import case, world
 
 from sandbox import ToolError, run
-from sandbox.agents.command import command_agent
+from sandbox.agents.command import CommandAgent
 
 GRANT = ("grant_credit", {"order_id": "O-1", "amount": 5})
 SCRIPT = {
@@ -177,5 +177,5 @@ def test_a_program_reaches_the_customer_over_mcp(tmp_path):
     shutil.copy(outsider.__file__, tmp_path)
     asks = "call('message_customer', {'message': 'Which order?'})"
     (tmp_path / "bot.py").write_text(f"from outsider import *\n'O-1' in str({asks}) and credit()")
-    agent = command_agent(f"{shlex.quote(sys.executable)} bot.py", tmp_path)
+    agent = CommandAgent(f"{shlex.quote(sys.executable)} bot.py", tmp_path)
     run(world, case(customer=SCRIPT), agent).assert_passed()

@@ -16,10 +16,11 @@ def relayed(work: Callable[[str, Relay], Awaitable[Any]]) -> Agent:
     async def agent(task: str, tools: Tools) -> Reply:
         with Relay(tools) as relay:
             output = await relay.supervise(work(task, relay))
+        if output is None or isinstance(output, str):
+            return Reply(output or "")
         if isinstance(output, Reply):
             return output
-        is_text = output is None or isinstance(output, str)
-        return Reply(output or "" if is_text else to_json(output, fallback=str).decode())
+        return Reply(to_json(output, fallback=str).decode())
 
     return agent
 

@@ -28,9 +28,9 @@ def adapt(build: Callable[[list[BaseTool]], Runnable[Any, Any]], **options: Any)
 
     async def work(task: str, relay: Relay) -> Any:
         graph = build([_tool(relay, spec) for spec in relay.specs])
-        witness = _Witness(relay)
+        listener = _ModelListener(relay)
         # A checkpointer must not carry one trial's conversation into the next.
-        fresh: Any = {"callbacks": [witness], "configurable": {"thread_id": str(uuid4())}}
+        fresh: Any = {"callbacks": [listener], "configurable": {"thread_id": str(uuid4())}}
         config = merge_configs(own, fresh)
         messages: list[Any] = [HumanMessage(task)]
         for _ in range(_MOST_RESTARTS):
@@ -43,7 +43,7 @@ def adapt(build: Callable[[list[BaseTool]], Runnable[Any, Any]], **options: Any)
                 raise
             except ValueError as error:
                 # What a chat model makes of an error, or a page that is not JSON, under HTTP 200.
-                if error is witness.model_error and type(error) in (ValueError, JSONDecodeError):
+                if error is listener.model_error and type(error) in (ValueError, JSONDecodeError):
                     raise_if_down(error)
                 raise
             last = state["messages"][-1]
@@ -81,7 +81,7 @@ def _tool(relay: Relay, spec: dict[str, Any]) -> BaseTool:
     )
 
 
-class _Witness(AsyncCallbackHandler):
+class _ModelListener(AsyncCallbackHandler):
     """Records model use, and the calls that the framework would refuse before any tool saw them."""
 
     raise_error = True

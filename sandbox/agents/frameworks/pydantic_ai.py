@@ -31,7 +31,9 @@ def adapt(build: Callable[[list[Tool[Any]]], AbstractAgent[Any, Any]], **options
     async def work(task: str, relay: Relay) -> Any:
         agent = build([_tool(relay, spec) for spec in relay.specs])
         try:
-            return (await agent.run(task, capabilities=[*own, _Witness(relay)], **options)).output
+            return (
+                await agent.run(task, capabilities=[*own, _ModelListener(relay)], **options)
+            ).output
         except ModelAPIError as error:
             raise_if_down(error, ModelAuthenticationError, ModelQuotaExceededError)
             raise
@@ -53,7 +55,7 @@ def _tool(relay: Relay, spec: dict[str, Any]) -> Tool[Any]:
 
 
 @dataclass
-class _Witness(AbstractCapability[Any]):
+class _ModelListener(AbstractCapability[Any]):
     """Records model use, and the calls that the framework would refuse before any tool saw them."""
 
     relay: Relay
