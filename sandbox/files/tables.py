@@ -42,6 +42,13 @@ class TextTable:
         message = f"{self.rows[index][column]!r:.80} {problem}"
         return InputError(message, column, source=f"{self.path}:{self.lines[index]}")
 
+    def lacks(self, what: str, option: str = "") -> InputError:
+        """An error about a missing column, which a command's `option` may be able to name."""
+        problem = f"has no {what}. Its columns are: {', '.join(self.columns[:25])}."
+        if option:
+            problem += f" Name the right one with {option}."
+        return InputError(problem, source=f"{self.path}:{self.header_line}")
+
 
 def folded(name: str) -> str:
     """A name without its letter case and spacing: `Order ID` is `order_id`."""

@@ -99,6 +99,10 @@ def stand_ins_in(text: str) -> list[str]:
     return [found[0] for found in _STAND_IN.finditer(text)]
 
 
+def without_stand_ins(text: str, filler: str = "") -> str:
+    return _STAND_IN.sub(filler, text)
+
+
 def impersonal(id: str) -> str:
     """An id that is someone's address or number becomes one that is the same in every file."""
     if not _MAY_BE_PERSONAL.search(id):

@@ -30,6 +30,8 @@ _ERROR = re.compile(r"\s*(?:(?i:(?:an |tool )?(?:error|exception))|[A-Z]\w*(?:Er
 
 @dataclass
 class Said:
+    """A message's text."""
+
     role: str  # system, user or assistant
     text: str
 
@@ -111,7 +113,8 @@ class Conversation:
             failed = message.get("status") == "error" or message.get("is_error") or None
             self.result(message.get("tool_call_id"), content, failed, message.get("name"))
             return
-        self._turn += role == "user"
+        if role == "user":
+            self._turn += 1
         self._content(role, content or message.get("refusal"))
         calls = message.get("tool_calls") or []
         for call in [*listed(calls), *listed(message.get("function_call") or [])]:

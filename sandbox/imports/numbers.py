@@ -50,6 +50,8 @@ _CONTEXT = 40
 
 
 class Number(NamedTuple):
+    """A personal number, and its place in a text."""
+
     kind: str  # phone or card
     start: int
     end: int

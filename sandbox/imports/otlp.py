@@ -16,6 +16,8 @@ _CHOICE = "gen_ai.choice"
 
 @dataclass(frozen=True)
 class Span:
+    """What is read of a span or a log record."""
+
     line: int
     trace: str
     id: str

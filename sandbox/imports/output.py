@@ -2,26 +2,32 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from sandbox.core.records import Call
 from sandbox.core.wording import counted, some
+from sandbox.gates.evaluate import gates
+from sandbox.gates.gate import verdict
+from sandbox.imports.messages import NO_RESULT
+from sandbox.imports.requests import RequestImport
+from sandbox.imports.shadow import OUTCOMES, Pairing, rules_gates
+from sandbox.imports.traces import TraceImport
+from sandbox.output.junit import junit
+from sandbox.output.run_json import run_document
+from sandbox.output.run_text import run_report
 from sandbox.output.text import one_line, table
-
-if TYPE_CHECKING:
-    from sandbox.core.records import Call
-    from sandbox.imports.requests import Drafting
-    from sandbox.imports.shadow import Pairing
+from sandbox.store.runs import Run
 
 _PERSONAL = {"mail": "mail address", "phone": "phone number", "card": "card number"}
 _MOST_NAMED = 5
 
 
-def replaced_lines(counts: Mapping[str, int]) -> list[str]:
+def _replaced_lines(counts: Mapping[str, int]) -> list[str]:
     found = [counted(counts[kind], words) for kind, words in _PERSONAL.items() if kind in counts]
     return [f"Replaced {', '.join(found)}."] if found else []
 
 
-def drafting_text(done: "Drafting") -> Iterator[str]:
+def requests_text(done: RequestImport) -> Iterator[str]:
     yield one_line(f"Read {counted(done.rows, 'row')}, from {' and '.join(done.columns)}.")
     if lines := done.empty_lines:
         yield f"No request in {counted(len(lines), 'row')}: line {some([*map(str, lines)], 20)}."
@@ -31,26 +37,66 @@ def drafting_text(done: "Drafting") -> Iterator[str]:
         yield one_line(f"In the suite already: {len(there):,} ({some(there)}).")
     if revived := done.revived:
         yield one_line(f"Now runnable, as their records came: {len(revived):,} ({some(revived)}).")
-    yield from replaced_lines(done.replaced)
+    yield from _replaced_lines(done.replaced)
     if blocked := done.not_runnable:
         yield f"Not runnable: {len(blocked):,}."
         for id, why in list(blocked.items())[:_MOST_NAMED]:
             yield f"  {one_line(f'{id}: {why}', 400)}"
         yield "Once the fixtures have their records, import this file again."
-    where = f" to {some([*map(str, done.files)])}" * bool(done.files)
+    where = f" to {some([*map(str, done.files)])}" if done.files else ""
     yield one_line(f"Wrote {counted(len(done.drafts), 'draft')}{where}.", 1000)
     if len(done.drafts) > len(blocked) or revived:
         yield "Run them with `sandbox run --kind draft --trials 1 --agent SPEC`."
 
 
-def drafting_document(done: "Drafting") -> dict[str, Any]:
+def requests_document(done: RequestImport) -> dict[str, Any]:
     names = "rows", "columns", "empty_lines", "not_sampled", "already_there", "not_runnable"
     return {name: getattr(done, name) for name in (*names, "revived", "replaced", "files")} | {
         "drafts": [one["id"] for one in done.drafts]
     }
 
 
-def shadow_text(pairings: Sequence["Pairing"], outcomes: Sequence[str]) -> Iterator[str]:
+def traces_notes(imported: TraceImport) -> Iterator[str]:
+    calls = [call for trace in imported.traces for call in trace.conversation.calls]
+    codes = Counter(call.error.code for call in calls if call.error)
+    silent = codes.pop(NO_RESULT, 0)
+    read = counted(len(imported.traces), "trace")
+    if len(imported.traces) < imported.in_file:
+        read += f" of {imported.in_file:,}"
+    ends = f"{codes.total():,} answered with an error"
+    if silent:
+        ends += f", {silent:,} not at all"
+    yield f"Read {read}, with {counted(len(calls), 'tool call')}: {ends}."
+    if imported.spans_left_out:
+        yield f"spans left out, as repeated or not GenAI: {imported.spans_left_out:,}"
+    yield from _replaced_lines(imported.mask.counts)
+
+
+class ShadowReport:
+    """Both runs. The verdict is the candidate's: the record is only what it is compared with."""
+
+    def __init__(self, recorded: Run, candidate: Run, pairings: Sequence[Pairing]) -> None:
+        before, after = recorded.summary(), candidate.summary()
+        judged = [*gates(after), *rules_gates(pairings)]
+        self._recorded = recorded, before, gates(before)
+        self._candidate = candidate, after, judged
+        self._pairings = pairings
+        self.verdict = verdict(judged)
+
+    def text(self) -> Iterator[str]:
+        yield from (*run_report(*self._recorded), "")
+        yield from (*_shadow_text(self._pairings), "")
+        yield from run_report(*self._candidate)
+
+    def document(self) -> dict[str, Any]:
+        shadow = _shadow_document(self._pairings) | {"recorded": run_document(*self._recorded)}
+        return run_document(*self._candidate) | {"shadow": shadow}
+
+    def junit(self) -> bytes:
+        return junit(*self._candidate)
+
+
+def _shadow_text(pairings: Sequence[Pairing]) -> Iterator[str]:
     apart = [one for one in pairings if one.only_recorded or one.only_candidate]
     # A write that the recorded agent did not make matters more than a read.
     apart.sort(key=lambda one: not any(call.changes for call in one.only_candidate))
@@ -64,14 +110,14 @@ def shadow_text(pairings: Sequence["Pairing"], outcomes: Sequence[str]) -> Itera
         rows = [[tool, *counts.values()] for tool, counts in tools.items()]
         yield from ("", *table(rows, ["calls to", "recorded only", "candidate only"]), "")
     counts = Counter(one.outcome for one in pairings)
-    found = ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in outcomes if counts[outcome])
+    found = ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in OUTCOMES if counts[outcome])
     yield f"Shadow: {found}. To match the record is not to be right."
 
 
-def shadow_document(pairings: Sequence["Pairing"], outcomes: Sequence[str]) -> dict[str, Any]:
+def _shadow_document(pairings: Sequence[Pairing]) -> dict[str, Any]:
     counts = Counter(one.outcome for one in pairings)
     return {
-        "outcomes": {outcome: counts[outcome] for outcome in outcomes},
+        "outcomes": {outcome: counts[outcome] for outcome in OUTCOMES},
         "tools": _by_tool(pairings),
         "pairs": [
             vars(one)
@@ -82,18 +128,18 @@ def shadow_document(pairings: Sequence["Pairing"], outcomes: Sequence[str]) -> d
     }
 
 
-def _sent(calls: Sequence["Call"]) -> list[dict[str, Any]]:
+def _sent(calls: Sequence[Call]) -> list[dict[str, Any]]:
     return [{"tool": call.tool, "arguments": call.arguments} for call in calls]
 
 
-def _call_lines(side: str, calls: Sequence["Call"]) -> Iterator[str]:
+def _call_lines(side: str, calls: Sequence[Call]) -> Iterator[str]:
     for call in sorted(calls, key=lambda call: not call.changes)[:_MOST_NAMED]:
-        yield f"  {side}  {one_line(call)}{'  [wrote]' * bool(call.changes)}"
+        yield f"  {side}  {one_line(call)}{'  [wrote]' if call.changes else ''}"
     if len(calls) > _MOST_NAMED:
         yield f"  {side}  and {len(calls) - _MOST_NAMED:,} more"
 
 
-def _by_tool(pairings: Sequence["Pairing"]) -> dict[str, dict[str, int]]:
+def _by_tool(pairings: Sequence[Pairing]) -> dict[str, dict[str, int]]:
     old = Counter(call.tool for one in pairings for call in one.only_recorded)
     new = Counter(call.tool for one in pairings for call in one.only_candidate)
     tools = (tool for tool, _ in (old + new).most_common())

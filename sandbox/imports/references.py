@@ -11,7 +11,7 @@ from sandbox.core.wording import some
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.errors import InputError, unknown
 from sandbox.files.tables import folded
-from sandbox.imports.masking import Masker, stand_ins_in
+from sandbox.imports.masking import Masker, stand_ins_in, without_stand_ins
 from sandbox.suite.suite import Suite
 
 LACKING = "the fixtures lack"
@@ -20,17 +20,19 @@ _HYPHENS = str.maketrans("\u2010\u2011\u2012\u2013", "----")
 _ALIKE = 3  # keys of one length that make a shape, when their letters differ
 
 
-class Records:
+class FixtureRecords:
     """The keys of the starting state show what a reference looks like: with `INV-2001` there,
     `INV-7` is an invoice too. A number is one only after its table's name, as in `order #12`."""
 
-    def __init__(self, suite: Suite, needs: Sequence[str] = ()) -> None:
+    def __init__(self, suite: Suite, needs: Sequence[str], keep_contacts: bool) -> None:
         start = PreparedCase(suite.world, Case(id="draft", task="-", draft=True), suite.seed).start
         tables = suite.world.schema.tables
         for name in needs:
             if name not in tables:
                 raise InputError(f"--needs: {unknown('table', name, tables)}")
-        self._needs = needs
+        self.suite, self._needs = suite, needs
+        # For the requests. It leaves what they need in order to find their records.
+        self.mask = Masker(self._holds if keep_contacts else self._is_key)
         self._rows = {name: start.find(table, {}) for name, table in tables.items()}
         self._held: dict[str, set[str]] = defaultdict(set)  # the tables that have each key
         self._shapes: dict[str, str] = {}  # the table that keys of each shape belong to
@@ -55,14 +57,14 @@ class Records:
             re.IGNORECASE | re.ASCII,
         )
 
-    def holds(self, value: str) -> bool:
+    def _holds(self, value: str) -> bool:
         """Whether any cell of the starting state is this text."""
         return value.casefold() in self._cells
 
-    def is_key(self, value: str) -> bool:
+    def _is_key(self, value: str) -> bool:
         return value.isdigit() and value in self._held
 
-    def obstacle(self, text: str, mask: Masker) -> str | None:
+    def why_not_runnable(self, text: str) -> str | None:
         """Why a request, already masked, cannot be run here."""
         found = list(self._references(text.translate(_HYPHENS)))
         if missing := list(dict.fromkeys(f"{t} {key}" for t, key, held in found if not held)):
@@ -70,7 +72,8 @@ class Records:
         named = {table for table, _, _ in found}
         if lacking := [table for table in self._needs if table not in named]:
             return f"it names no {lacking[0]}"
-        if not found and any(self.holds(mask.replaced.get(s, "")) for s in stand_ins_in(text)):
+        replaced = (self.mask.replaced.get(stand_in, "") for stand_in in stand_ins_in(text))
+        if not found and any(map(self._holds, replaced)):
             return (
                 "its only link to the fixtures is an address or number that was replaced."
                 " --keep-fixture-contacts leaves those as they are"
@@ -84,8 +87,7 @@ class Records:
 
     def _references(self, text: str) -> Iterator[tuple[str, str, bool]]:
         """The table, the key, and whether the starting state has that record."""
-        for stand_in in stand_ins_in(text):
-            text = text.replace(stand_in, "…")
+        text = without_stand_ins(text, "…")
         for word in _WORD.findall(text):
             if word.isalpha() or word.isdigit():
                 continue

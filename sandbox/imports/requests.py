@@ -5,23 +5,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from sandbox.core.patterns import normalised
 from sandbox.errors import InputError, trying_to, unknown
 from sandbox.files.committed import replace_file
 from sandbox.files.document import MAX_BYTES, Document
 from sandbox.files.tables import TextTable, folded
-from sandbox.imports.columns import Columns, lacking, read_rows
-from sandbox.imports.masking import Masker, fingerprint, impersonal, stand_ins_in
-from sandbox.imports.references import LACKING, Records
-from sandbox.suite.saving import as_yaml, write_new
+from sandbox.imports.columns import read_columns
+from sandbox.imports.masking import fingerprint, impersonal, without_stand_ins
+from sandbox.imports.references import LACKING, FixtureRecords
+from sandbox.suite.saving import as_yaml, copy_suite, saving_folder, write_new
 from sandbox.suite.suite import Suite, case_files, load_settings, load_suite
 
 T = TypeVar("T")
 Draft = dict[str, Any]
 
-DRAFT = "draft"
 MAX_DRAFTS = 10_000
 MAX_CHARACTERS = 200_000
 USUAL_NAMES = {
@@ -33,15 +32,13 @@ _FIELD = re.compile(r"\{([^{}]+)\}")
 _DRAFTS_A_FILE = 500
 
 
-@dataclass(frozen=True)
-class Arrival:
-    line: int
+class _Request(NamedTuple):
     id: str
     text: str
 
 
 @dataclass
-class Drafting:
+class RequestImport:
     """What became of each row of a file."""
 
     rows: int
@@ -53,6 +50,7 @@ class Drafting:
     drafts: list[Draft] = field(default_factory=list)
     replaced: dict[str, int] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
+    copied_to: Path | None = None  # where the bundled suite was copied, to take the drafts
 
     @property
     def not_runnable(self) -> dict[str, str]:
@@ -72,24 +70,43 @@ def sampled(items: Sequence[T], size: int | None, seed: int) -> list[T]:
     return [items[index] for index in sorted(Random(seed).sample(range(len(items)), size))]
 
 
-def masker_for(records: Records, keep_contacts: bool) -> Masker:
-    return Masker(records.holds if keep_contacts else records.is_key)
+def import_requests(
+    path: Path,
+    suite: Path | None,
+    *,
+    columns: Mapping[str, str | None],
+    task: str | None,
+    sheet: str | None,
+    sample: int | None,
+    seed: int,
+    needs: Sequence[str],
+    keep_contacts: bool,
+) -> RequestImport:
+    """Write a draft of each request that the suite does not have yet. `task` is a template."""
+    every, done = _read_requests(path, columns, task, sheet)
+    chosen = sampled(every, sample, seed)
+    done.not_sampled = len(every) - len(chosen)
+    loaded = open_suite(suite)
+    _make_drafts(chosen, loaded, FixtureRecords(loaded, needs, keep_contacts), done)
+    folder = saving_folder(loaded, named=suite is not None)
+    with trying_to(f"write in {folder}"):
+        if copy_suite(loaded, folder):
+            done.copied_to = folder
+    _make_runnable([loaded.sources[id] for id in done.revived])
+    done.files = write_drafts(done.drafts, folder / "drafts", path.stem)
+    return done
 
 
-def read_requests(
+def _read_requests(
     path: Path, named: Mapping[str, str | None], template: str | None, sheet: str | None
-) -> tuple[list[Arrival], Drafting]:
-    wanted = Columns(USUAL_NAMES, named)
+) -> tuple[list[_Request], RequestImport]:
     asked = _FIELD.findall(template or "")
-    known = {folded(name): name for name in [*asked, *wanted.names]}
-    table = read_rows(path, known.values(), sheet)
-    columns = wanted.found_in(table)
+    table, columns = read_columns(path, sheet, USUAL_NAMES, named, asked)
     if template is None:
         used = _text_columns(table, columns, with_subject=named.get("text") is None)
     else:
-        used = [known[folded(name)] for name in asked]
-        _require_columns(table, used)
-    arrivals, empty = [], []
+        used = _template_columns(table, asked)
+    requests, empty = [], []
     for line, row in table:
         cells = [re.sub(r"\r\n?", "\n", row[name]) for name in used]
         if not normalised("".join(cells)):
@@ -100,24 +117,28 @@ def read_requests(
             problem = f"the request is longer than the limit of {MAX_CHARACTERS:,} characters"
             raise InputError(problem, source=f"{path}:{line}")
         id = row[columns["id"]] if "id" in columns else ""
-        arrivals.append(Arrival(line, impersonal(id)[:150] or f"request-{fingerprint(text)}", text))
-    if not arrivals:
+        requests.append(_Request(impersonal(id)[:150] or f"request-{fingerprint(text)}", text))
+    if not requests:
         raise InputError(f"every row is empty under {used[0]!r}", source=str(path))
-    return arrivals, Drafting(len(table.rows), used, empty)
+    return requests, RequestImport(len(table.rows), used, empty)
 
 
 def _text_columns(table: TextTable, columns: dict[str, str], with_subject: bool) -> list[str]:
     if "text" not in columns:
-        raise lacking(table, "`request`, `message`, `body` or `text` column", "--text-column")
-    return [columns[role] for role in ("subject", "text")[not with_subject :] if role in columns]
+        raise table.lacks("`request`, `message`, `body` or `text` column", "--text-column")
+    if with_subject and "subject" in columns:
+        return [columns["subject"], columns["text"]]
+    return [columns["text"]]
 
 
-def _require_columns(table: TextTable, used: list[str]) -> None:
-    if not used:
+def _template_columns(table: TextTable, asked: list[str]) -> list[str]:
+    if not asked:
         raise InputError("--task should name a column in braces, as in 'Answer this: {message}'")
-    for name in used:
-        if name not in table.columns:
+    present = {folded(name): name for name in table.columns}
+    for name in asked:
+        if folded(name) not in present:
             raise InputError(f"--task: {unknown('column', name, table.columns)}")
+    return [present[folded(name)] for name in asked]
 
 
 def _filled(template: str, cells: list[str]) -> str:
@@ -125,32 +146,32 @@ def _filled(template: str, cells: list[str]) -> str:
     return _FIELD.sub(lambda _: next(rest), template)
 
 
-def drafted(
-    arrivals: Sequence[Arrival], suite: Suite, records: Records, mask: Masker, done: Drafting
+def _make_drafts(
+    requests: Sequence[_Request], suite: Suite, records: FixtureRecords, done: RequestImport
 ) -> None:
-    """Make a draft of each request that the suite does not have yet."""
-    if len(arrivals) > MAX_DRAFTS:
-        problem = f"{len(arrivals):,} requests are over the limit of {MAX_DRAFTS:,} drafts"
+    if len(requests) > MAX_DRAFTS:
+        problem = f"{len(requests):,} requests are over the limit of {MAX_DRAFTS:,} drafts"
         raise InputError(f"{problem}. Choose some with --sample.")
     taken: set[str] = set()
-    for arrival, task in zip(arrivals, mask.all([one.text for one in arrivals]), strict=True):
-        for id in _ids(arrival.id):
+    tasks = records.mask.all([request.text for request in requests])
+    for request, task in zip(requests, tasks, strict=True):
+        for id in _ids(request.id):
             if id not in taken and (id not in suite.prepared or _alike(suite.case(id).task, task)):
                 break
         taken.add(id)
         if id in suite.prepared:
             done.already_there.append(id)
             waited = (suite.case(id).not_runnable or "").startswith(LACKING)
-            if waited and not records.obstacle(suite.case(id).task, mask):
+            if waited and not records.why_not_runnable(suite.case(id).task):
                 done.revived.append(id)
         else:
-            done.drafts.append(draft(id, task, records.obstacle(task, mask)))
-    done.replaced = dict(mask.counts)
+            done.drafts.append(draft(id, task, records.why_not_runnable(task)))
+    done.replaced = dict(records.mask.counts)
 
 
-def draft(id: str, task: str, obstacle: str | None) -> Draft:
-    why = {"not_runnable": obstacle} if obstacle else {}
-    return {"id": id, "kind": DRAFT, "draft": True, **why, "task": task}
+def draft(id: str, task: str, not_runnable: str | None) -> Draft:
+    why = {"not_runnable": not_runnable} if not_runnable else {}
+    return {"id": id, "kind": "draft", "draft": True, **why, "task": task}
 
 
 def _ids(id: str) -> Iterator[str]:
@@ -160,13 +181,7 @@ def _ids(id: str) -> Iterator[str]:
 
 def _alike(task: str, other: str) -> bool:
     """Another import may have numbered its stand-ins in another order."""
-
-    def bare(text: str) -> str:
-        for stand_in in stand_ins_in(text):
-            text = text.replace(stand_in, "")
-        return text
-
-    return bare(task) == bare(other)
+    return without_stand_ins(task) == without_stand_ins(other)
 
 
 def write_drafts(drafts: Sequence[Draft], folder: Path, name: str) -> list[Path]:
@@ -183,7 +198,7 @@ def write_drafts(drafts: Sequence[Draft], folder: Path, name: str) -> list[Path]
         return [write_new(folder, impersonal(name), "---\n".join(page)) for page in pages]
 
 
-def revive(drafts: Sequence[Document]) -> None:
+def _make_runnable(drafts: Sequence[Document]) -> None:
     """Take out each one's `not_runnable`, and leave every other byte of its file."""
     places: dict[Path, list[int]] = {}
     for one in drafts:

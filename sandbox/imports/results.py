@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from unicodedata import normalize
 
+from sandbox.core.records import Finding, Mismatch, TrialRecord
 from sandbox.errors import InputError
 from sandbox.files.spellings import numbers
 from sandbox.files.tables import TextTable
-from sandbox.imports.columns import Columns, lacking, read_rows
+from sandbox.imports.columns import read_columns
 from sandbox.imports.masking import Masker, impersonal
-from sandbox.imports.storing import Entry, finding
+from sandbox.imports.storing import ImportedTrial
 
 USUAL_NAMES = {
     "case": ("case", "case_id", "task_id", "id"),
@@ -28,7 +30,6 @@ _WORDS = {
     "breached": "breach breached",
 }
 _VERDICTS = {word: verdict for verdict, words in _WORDS.items() for word in words.split()}
-_FINDINGS = {"failed": "check", "errored": "error", "breached": "floor"}
 _NUMBER = re.compile(
     r"[-+]?(?:[1-9]\d{0,2}(?:[ ,.'\u00a0\u202f]\d{3})+(?:[.,]\d+)?|0|[1-9]\d*"
     r"|(?:0|[1-9]\d*)?[.,]\d+(?:[eE][-+]?\d\d?)?)",
@@ -42,50 +43,55 @@ def read_verdict(written: str) -> str | None:
     return _VERDICTS.get(word) if written.strip() else "errored"
 
 
-def verdict_findings(verdict: str, written: str) -> list[dict[str, object]]:
+def verdict_findings(verdict: str, written: str) -> list[Finding]:
+    if verdict == "passed":
+        return []
     said = f"the file says that it {verdict}" if written.strip() else "the file gives no verdict"
-    return [finding(_FINDINGS[verdict], "imported", said)] if verdict in _FINDINGS else []
+    if verdict == "errored":
+        return [Finding.error("trace", said, subject="imported")]
+    return [Finding("floor" if verdict == "breached" else "check", "imported", said)]
 
 
 def read_results(
     path: Path, named: Mapping[str, str | None], sheet: str | None = None
-) -> list[Entry]:
+) -> list[ImportedTrial]:
     """`named` gives the column of any role in USUAL_NAMES."""
-    wanted = Columns(USUAL_NAMES, named)
-    table = read_rows(path, wanted.names, sheet)
-    columns = wanted.found_in(table)
+    table, columns = read_columns(path, sheet, USUAL_NAMES, named)
     if "case" not in columns:
-        raise lacking(table, "`case` column", "--case-column")
+        raise table.lacks("`case` column", "--case-column")
     compared = "expected" in columns and "actual" in columns
     if not (compared or "passed" in columns):
         options = "--passed-column, or --expected-column and --actual-column"
-        raise lacking(table, "`passed` column, nor both `expected` and `actual`", options)
+        raise table.lacks("`passed` column, nor both `expected` and `actual`", options)
     answers = _answers(table, columns["expected"], columns["actual"]) if compared else []
-    mask, entries = Masker(), []
+    mask, trials = Masker(), []
     for index, (line, row) in enumerate(table):
         cell = {role: normalize("NFC", row[column]) for role, column in columns.items()}
         if not cell["case"]:
             raise table.refuse(index, columns["case"], "is empty. Each row needs a case.")
-        trial = re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", cell.get("trial", ""))
-        entry = Entry(line, impersonal(cell["case"]), trial, "passed", cell.get("kind", "").lower())
+        label = re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", cell.get("trial", ""))
+        kind = cell.get("kind", "").lower()
+        trial = ImportedTrial(line, impersonal(cell["case"]), label, "passed", kind)
         findings = []
         if compared:
-            entry.expected, entry.actual = map(mask, answers[index])
+            trial.expected, trial.actual = map(mask, answers[index])
         if "passed" in cell:
             if not (verdict := read_verdict(cell["passed"])):
                 problem = "is not a verdict. Write true or false, yes or no, 1 or 0, or error."
                 raise table.refuse(index, columns["passed"], problem)
-            entry.verdict, findings = verdict, verdict_findings(verdict, cell["passed"])
-        elif not entry.expected:
+            trial.verdict, findings = verdict, verdict_findings(verdict, cell["passed"])
+        elif not trial.expected:
             raise table.refuse(index, columns["expected"], "is empty, so nothing can be right.")
         elif answers[index][0] != answers[index][1]:
-            entry.verdict = "failed"
-        if compared and entry.verdict == "failed" and entry.expected != entry.actual:
-            got = repr(entry.actual) if entry.actual else "nothing"
-            findings = [finding("wrong", "answer", f"expected {entry.expected!r}, got {got}")]
-        entry.details = {"findings": findings}
-        entries.append(entry)
-    return entries
+            trial.verdict = "failed"
+        if compared and trial.verdict == "failed" and trial.expected != trial.actual:
+            got = repr(trial.actual) if trial.actual else "nothing"
+            message = f"expected {trial.expected!r}, got {got}"
+            mismatch = Mismatch("answer", trial.actual, trial.expected)
+            findings = [Finding("wrong", "answer", message, mismatches=(mismatch,))]
+        trial.record = TrialRecord(findings=findings)
+        trials.append(trial)
+    return trials
 
 
 def _answers(table: TextTable, expected: str, actual: str) -> list[tuple[str, str]]:
@@ -107,7 +113,7 @@ def _amounts(table: TextTable, column: str) -> list[str]:
     """`130,00` and `130` are one amount. An answer that is no number stays as it is."""
     cells = [row[column] for row in table.rows]
     numeric = [{column: cell if _NUMBER.fullmatch(cell) else ""} for cell in cells]
-    only = TextTable(table.path, table.delimiter, table.header_line, [column], numeric, table.lines)
+    only = replace(table, columns=[column], rows=numeric)
     return [
         cell if not number else _shortest(number)
         for cell, number in zip(cells, numbers(only, column), strict=True)

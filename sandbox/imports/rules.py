@@ -29,6 +29,8 @@ def _by_name(written: Any) -> Any:
 
 
 class RulesFile(Form):
+    """What `--rules` names."""
+
     path: Many[AnyRule]
     tools: Annotated[dict[str, Many[str]], BeforeValidator(_by_name)] = {}  # that no trace shows
 
@@ -78,8 +80,9 @@ class _Toolbox:
 
 
 class Rules:
+    """A file's rules. Their names are checked against the calls made and the tools offered."""
+
     def __init__(self, path: Path, calls: Iterable[Call], offered: Iterable[Parameters]) -> None:
-        """Names are checked against the calls that were made and the tools that were offered."""
         documents = read_documents(path)
         if len(documents) != 1:
             raise InputError("should hold one list of path rules", source=f"{path}:1")
@@ -116,11 +119,8 @@ class Rules:
             except Violation as violation:
                 found.append(Finding("path", name, str(violation), violation.call))
             except TypeError as error:  # `at_most: 5` met an argument that is no number
-                found.append(
-                    Finding.error(
-                        "case", f"the rule does not fit an argument: {error}", subject=name
-                    )
-                )
+                problem = f"the rule does not fit an argument: {error}"
+                found.append(Finding.error("case", problem, subject=name))
         return found
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from sandbox.agents.loaders import resolved
 from sandbox.core.patterns import normalised
-from sandbox.core.records import Call
+from sandbox.core.records import Call, TrialRecord
 from sandbox.core.values import jsonable
 from sandbox.core.wording import some
 from sandbox.engine.customer import TALK
@@ -19,16 +19,14 @@ from sandbox.engine.world import World
 from sandbox.errors import InputError, ToolError, trying_to, unknown
 from sandbox.evidence.manifest import REFERENCE
 from sandbox.gates.gate import Gate
-from sandbox.imports.masking import Masker
-from sandbox.imports.references import Records
+from sandbox.imports.references import FixtureRecords
 from sandbox.imports.requests import MAX_DRAFTS, Draft, draft, write_drafts
-from sandbox.imports.rules import Rules, comparable
-from sandbox.imports.storing import Entry
+from sandbox.imports.rules import comparable
+from sandbox.imports.traces import TraceImport
 from sandbox.runner.jobs import Progress
 from sandbox.runner.spending import announce, paid_models
 from sandbox.store.runs import Run, Store
 from sandbox.suite.saving import as_yaml
-from sandbox.suite.suite import Suite
 
 SAME, REORDERED, ARGUMENTS, TOOLS = "same calls", "another order", "other arguments", "other tools"
 UNFINISHED, NOT_RUNNABLE = "errored or not run", "not runnable"
@@ -59,27 +57,26 @@ class Pairing:
 
 
 class Shadow:
+    """Imported traces as a suite of drafts for a candidate, and the comparison of its run."""
+
     def __init__(
-        self,
-        entries: Sequence[Entry],
-        suite: Suite,
-        records: Records,
-        mask: Masker,
-        ignored: Sequence[str],
+        self, imported: TraceImport, records: FixtureRecords, ignored: Sequence[str]
     ) -> None:
-        if len(entries) > MAX_DRAFTS:
+        suite, trials = records.suite, imported.trials
+        if len(trials) > MAX_DRAFTS:
             raise InputError(f"a shadow run takes {MAX_DRAFTS:,} traces at most. Use --sample.")
         known = [name for tool in suite.world.toolbox.values() for name in tool.parameters]
         for name in ignored:
             if name not in known:
                 raise InputError(f"--ignore: {unknown('argument', name, known)}")
-        self._suite, self._records, self._mask, self._ignored = suite, records, mask, ignored
-        repeats = Counter(entry.case for entry in entries)
-        self._entries = {
-            one.case[:150] if repeats[one.case] == 1 else f"{one.case[:150]}@{n}": one
-            for n, one in enumerate(entries)
+        self._suite, self._records = suite, records
+        self._rules, self._ignored = imported.rules, ignored
+        repeats = Counter(trial.case for trial in trials)
+        self._recorded = {
+            one.case[:150] if repeats[one.case] == 1 else f"{one.case[:150]}@{n}": one.record
+            for n, one in enumerate(trials)
         }
-        self._drafts = [self._draft(id, entry.details) for id, entry in self._entries.items()]
+        self._drafts = [self._draft(id, record) for id, record in self._recorded.items()]
         if all("not_runnable" in one for one in self._drafts):
             first = self._drafts[0]
             problem = f"no trace can be run in the world {suite.world.name}"
@@ -114,37 +111,38 @@ class Shadow:
     def _is_named(self, agent: str) -> bool:
         return agent == REFERENCE or agent in self._suite.settings.agents
 
-    def compare(self, run: Run, rules: Rules | None) -> list[Pairing]:
+    def compare(self, run: Run) -> list[Pairing]:
         summary, pairings = run.summary(), []
+        rules, mask = self._rules, self._records.mask
         for one in self._drafts:
             id = one["id"]
             if "not_runnable" in one:
                 pairings.append(Pairing(id, None, NOT_RUNNABLE, why=one["not_runnable"]))
                 continue
-            recorded = _calls(self._entries[id].details)
+            recorded = _calls(self._recorded[id])
             case = summary.every_case[id]
             pairings += [Pairing(id, None, UNFINISHED)] * case.tally.missing
             for result in case.results:
                 if result.verdict == "errored":
                     pairings.append(Pairing(id, result.trial, UNFINISHED, "errored", result.reason))
                     continue
-                made = _calls(run.details(result))
+                made = _calls(run.record(result))
                 broken = [finding.subject for finding in rules.findings(made)] if rules else []
-                made = [replace(call, arguments=self._mask(call.arguments)) for call in made]
+                made = [replace(call, arguments=mask(call.arguments)) for call in made]
                 outcome, old, new = _difference(recorded, made, self._suite.world, self._ignored)
                 facts = id, result.trial, outcome, result.verdict, result.reason
                 pairings.append(Pairing(*facts, old, new, broken))
         return pairings
 
-    def _draft(self, id: str, details: dict[str, Any]) -> Draft:
-        later = [one["reply"] for one in details["conversation"] if normalised(one["reply"])]
-        tools = dict.fromkeys(call.tool for call in _calls(details))
-        if not normalised(details["task"]):
+    def _draft(self, id: str, record: TrialRecord) -> Draft:
+        later = [one.reply for one in record.conversation if normalised(one.reply)]
+        tools = dict.fromkeys(call.tool for call in _calls(record))
+        if not normalised(record.task):
             return draft(id, "(none)", "it holds no request")
         if lacking := [tool for tool in tools if tool not in self._suite.world.toolbox]:
-            return draft(id, details["task"], f"the world has no tool {some(lacking)}")
-        said = "\n".join([details["task"], *later])
-        written = draft(id, details["task"], self._records.obstacle(said, self._mask))
+            return draft(id, record.task, f"the world has no tool {some(lacking)}")
+        said = "\n".join([record.task, *later])
+        written = draft(id, record.task, self._records.why_not_runnable(said))
         if later:
             written["customer"] = {"answers": later, "max_turns": len(later)}
         return written
@@ -157,15 +155,15 @@ def rules_gates(pairings: Sequence[Pairing]) -> Iterator[Gate]:
         yield Gate("path rules", "fail", f"the candidate broke {some(named, 5)}")
 
 
-def _calls(details: dict[str, Any]) -> list[Call]:
-    calls = (Call.from_record(call) for call in details["calls"] if call["tool"] != TALK.name)
+def _calls(record: TrialRecord) -> list[Call]:
+    calls = (call for call in record.calls if call.tool != TALK.name)
     return [replace(call, number=number) for number, call in enumerate(calls, 1)]
 
 
 def _difference(
     recorded: list[Call], made: list[Call], world: World, ignored: Sequence[str]
 ) -> tuple[str, list[Call], list[Call]]:
-    """How they differ, and the calls of each that the other has no twin for."""
+    """How they differ, and the calls of each that the other has no match for."""
     old, new = ([_signature(call, world, ignored) for call in side] for side in (recorded, made))
     apart = _unmatched(recorded, old, new), _unmatched(made, new, old)
     if not any(apart):

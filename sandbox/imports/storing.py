@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sandbox.core.records import TrialRecord
 from sandbox.core.secrets import concealed
 from sandbox.core.wording import counted, some
 from sandbox.errors import InputError, trying_to, unknown
 from sandbox.evidence.calibration import PlannedRubric
-from sandbox.evidence.criteria import KINDS, Criteria, Harm
+from sandbox.evidence.criteria import KINDS, Criteria
 from sandbox.evidence.manifest import Manifest, PlannedCase
 from sandbox.evidence.results import NOWHERE, Result
 from sandbox.files.forms import plain_errors
@@ -19,32 +20,32 @@ from sandbox.store.runs import Run, Store, new_run_id
 
 
 @dataclass(slots=True)
-class Entry:
+class ImportedTrial:
     """One trial, as its file has it."""
 
     line: int
     case: str
-    trial: str  # its label in the file, if it has one
+    label: str  # the trial's number or name in the file, if it has one
     verdict: str
     kind: str = ""
     expected: str = ""
     actual: str | None = None
-    details: dict[str, Any] = field(default_factory=dict)
+    record: TrialRecord = field(default_factory=TrialRecord)
     usage: dict[str, Any] | None = None  # its models and tokens, as a result names them
 
 
 @dataclass(frozen=True)
-class Standard:
+class ImportCriteria:
     """What imported trials are held to: a suite's criteria, and options that add to them."""
 
     marks: Sequence[str] = ()  # RATE or KIND=RATE
     harms: Sequence[str] = ()  # NAME or NAME=MISSES
-    criteria: Criteria | None = None
+    of_suite: Criteria | None = None
     rubrics: Callable[[Sequence[PlannedCase]], list[PlannedRubric]] = lambda cases: []
 
-    def for_cases(self, cases: Sequence[Entry]) -> Criteria:
+    def for_cases(self, cases: Sequence[ImportedTrial]) -> Criteria:
         kinds = list(dict.fromkeys(case.kind for case in cases if case.kind))
-        written: dict[str, Any] = dict(self.criteria or Criteria())
+        written: dict[str, Any] = dict(self.of_suite or Criteria())
         marks, harms = dict(written["marks"]), dict(written["harms"])
         for kind, _, rate in (mark.rpartition("=") for mark in self.marks):
             if not (kind := kind.strip().lower()):
@@ -69,21 +70,25 @@ class Standard:
             return Criteria.model_validate(written | {"marks": marks, "harms": harms})
 
 
-class Batch:
+class ImportedRun:
     """A file's trials, checked and numbered. Nothing is written until `store`."""
 
     def __init__(
-        self, path: Path, entries: Sequence[Entry], standard: Standard, is_sample: bool = False
+        self,
+        path: Path,
+        trials: Sequence[ImportedTrial],
+        criteria: ImportCriteria,
+        is_sample: bool = False,
     ) -> None:
-        self._path, self._rubrics = path, standard.rubrics
-        self._cases: dict[str, list[Entry]] = {}
-        for entry in entries:
-            self._cases.setdefault(entry.case, []).append(entry)
-        for trials in self._cases.values():
-            self._check(trials)
-            trials.sort(key=lambda entry: (len(entry.trial), entry.trial))
+        self._path, self._rubrics = path, criteria.rubrics
+        self._cases: dict[str, list[ImportedTrial]] = {}
+        for trial in trials:
+            self._cases.setdefault(trial.case, []).append(trial)
+        for of_case in self._cases.values():
+            self._check(of_case)
+            of_case.sort(key=lambda trial: (len(trial.label), trial.label))
         self._first = None if is_sample else _first_number(list(self._cases.values()))
-        self._criteria = standard.for_cases([trials[0] for trials in self._cases.values()])
+        self._criteria = criteria.for_cases([of_case[0] for of_case in self._cases.values()])
 
     @property
     def notes(self) -> list[str]:
@@ -111,39 +116,43 @@ class Batch:
         with trying_to(f"store a run in {store.folder}"), closing(Journal(run.folder)) as journal:
             for plan, trials in zip(plans, self._cases.values(), strict=True):
                 harms = self._criteria.harms_of(plan.tags)
-                for number, entry in zip(self._numbers(trials), trials, strict=True):
-                    details = entry.details | {"state_verified": False}
-                    journal.add(self._result(entry, number, harms), details)
+                for number, trial in zip(self._numbers(trials), trials, strict=True):
+                    # Most of a record is empty here, and a file may have a million of them.
+                    filled = {name: part for name, part in trial.record.record().items() if part}
+                    result = self._result(trial, number, harms)
+                    journal.add(result, filled | {"state_verified": False})
         return run
 
-    def _check(self, trials: list[Entry]) -> None:
+    def _check(self, trials: list[ImportedTrial]) -> None:
         first, seen = trials[0], dict[str, int]()
         if first.kind not in KINDS and first.kind.strip(".,;") in KINDS:
             raise self._refuse(first, unknown("kind", first.kind, KINDS))
-        for entry in trials:
-            if entry.trial in seen:
-                problem = f"trial {entry.trial} of {entry.case} is repeated from line"
-                raise self._refuse(entry, f"{problem} {seen[entry.trial]}")
-            if entry.trial:
-                seen[entry.trial] = entry.line
+        for trial in trials:
+            if trial.label in seen:
+                problem = f"trial {trial.label} of {trial.case} is repeated from line"
+                raise self._refuse(trial, f"{problem} {seen[trial.label]}")
+            if trial.label:
+                seen[trial.label] = trial.line
             for what in "kind", "expected":
-                here, there = getattr(entry, what), getattr(first, what)
+                here, there = getattr(trial, what), getattr(first, what)
                 if here.casefold() != there.casefold():
-                    problem = f"{entry.case} has the {what} {here!r} here, but {there!r} on line"
-                    raise self._refuse(entry, f"{problem} {first.line}")
+                    problem = f"{trial.case} has the {what} {here!r} here, but {there!r} on line"
+                    raise self._refuse(trial, f"{problem} {first.line}")
 
-    def _refuse(self, entry: Entry, problem: str) -> InputError:
-        return InputError(problem, source=f"{self._path}:{entry.line}")
+    def _refuse(self, trial: ImportedTrial, problem: str) -> InputError:
+        return InputError(problem, source=f"{self._path}:{trial.line}")
 
-    def _numbers(self, trials: list[Entry]) -> list[int]:
+    def _numbers(self, trials: list[ImportedTrial]) -> list[int]:
         if self._first is None:
             return list(range(len(trials)))
-        return [int(entry.trial) - self._first for entry in trials]
+        return [int(trial.label) - self._first for trial in trials]
 
-    def _plan(self, trials: list[Entry]) -> PlannedCase:
+    def _plan(self, trials: list[ImportedTrial]) -> PlannedCase:
         case = trials[0]
         tags = [case.kind, case.expected]
-        tags += [name for name, harm in self._harms if _same(harm.should_be, case.expected)]
+        for name, harm in self._criteria.harms.items():
+            if _same(harm.should_be, case.expected):
+                tags.append(harm.tag or name)
         return PlannedCase(
             id=case.case,
             kind=case.kind,
@@ -151,25 +160,23 @@ class Batch:
             tags=tuple(dict.fromkeys(filter(None, tags))),
         )
 
-    @property
-    def _harms(self) -> list[tuple[str, Harm]]:
-        return [(harm.tag or name, harm) for name, harm in self._criteria.harms.items()]
-
-    def _result(self, entry: Entry, number: int, harms: list[str]) -> Result:
-        findings = entry.details.get("findings", [])
-        went = {}
-        for name in harms if entry.actual is not None else ():
+    def _result(self, trial: ImportedTrial, number: int, harms: list[str]) -> Result:
+        findings = trial.record.findings
+        destinations = {}
+        for name in harms if trial.actual is not None else ():
             right = self._criteria.harms[name].should_be
-            went[name] = right if right and _same(right, entry.actual) else entry.actual or NOWHERE
+            actual = right if _same(right, trial.actual) else trial.actual
+            destinations[name] = actual or NOWHERE
         return Result(
-            entry.case,
+            trial.case,
             number,
-            entry.verdict,
-            reason=f"{findings[0]['kind']}: {findings[0]['subject']}" if findings else "",
-            finding_kinds=sorted({finding["kind"] for finding in findings}),
-            went=went or None,
-            calls=len(entry.details.get("calls", ())),
-            **(entry.usage or {}),
+            trial.verdict,
+            reason=f"{findings[0].kind}: {findings[0].subject}" if findings else "",
+            finding_kinds=sorted({finding.kind for finding in findings}),
+            went=destinations or None,
+            calls=len(trial.record.calls),
+            error_owner=findings[0].owner if findings else "",
+            **(trial.usage or {}),
         )
 
 
@@ -177,16 +184,12 @@ def _same(answer: str | None, other: str | None) -> bool:
     return bool(answer and other and answer.casefold() == other.casefold())
 
 
-def _first_number(cases: list[list[Entry]]) -> int | None:
+def _first_number(cases: list[list[ImportedTrial]]) -> int | None:
     """0 or 1, if the file counts each case's trials. A gap is then a trial that was lost."""
-    labels = {entry.trial for trials in cases for entry in trials}
+    labels = {trial.label for trials in cases for trial in trials}
     for first in 0, 1:
         counting = labels == {str(first + n) for n in range(len(labels))}
         if counting and len(labels) <= 2 * max(map(len, cases)):
             several = sum(map(len, cases)) > len(labels) or len(cases) == 1
             return first if several else None  # or else it numbers the rows
     return None
-
-
-def finding(kind: str, subject: str, message: str) -> dict[str, Any]:
-    return {"kind": kind, "subject": subject, "message": message, "call": None}

@@ -1,28 +1,27 @@
 """Recorded conversations: reading them, and scoring them with no world."""
 
 import json
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from sandbox.core.records import Call, Finding
+from sandbox.core.records import Call, Exchange, Finding, TrialRecord
 from sandbox.core.values import storable
-from sandbox.core.wording import counted
 from sandbox.engine.world import World
 from sandbox.errors import InputError, within
+from sandbox.files.document import Document
 from sandbox.files.json_lines import read_values
 from sandbox.files.tables import folded
 from sandbox.imports import otlp, spans
 from sandbox.imports.masking import Masker, fingerprint, impersonal
-from sandbox.imports.messages import NO_RESULT, Conversation, Said, as_text, user_turns
-from sandbox.imports.requests import open_suite
+from sandbox.imports.messages import Conversation, Said, as_text, user_turns
+from sandbox.imports.references import FixtureRecords
+from sandbox.imports.requests import open_suite, sampled
 from sandbox.imports.results import USUAL_NAMES, read_verdict, verdict_findings
 from sandbox.imports.rules import Parameters, Rules
-from sandbox.imports.storing import Entry, Standard
+from sandbox.imports.storing import ImportCriteria, ImportedRun, ImportedTrial
 from sandbox.suite.find import find_suite
 from sandbox.suite.rubric_plans import planned_rubrics, read_rubrics
 from sandbox.suite.suite import settings_document
@@ -33,6 +32,8 @@ _folded = lru_cache(1024)(folded)  # every trace has the same few keys
 
 @dataclass(frozen=True)
 class Trace:
+    """One conversation, and what its file says about it."""
+
     line: int
     case: str
     conversation: Conversation
@@ -42,8 +43,36 @@ class Trace:
     usage: dict[str, Any] | None = None  # fields of its result
 
 
-def read_traces(path: Path) -> tuple[list[Trace], list[str]]:
-    """The traces, and notes on anything in the file that is in none of them."""
+class TraceImport:
+    """A file's traces, sampled, scored and masked. Nothing is stored until `run.store`.
+
+    `shadowed` is the world that a candidate will be run in, whose records masking must spare.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        criteria: ImportCriteria,
+        suite: Path | None,
+        rules: Path | None,
+        sample: int | None,
+        seed: int,
+        shadowed: FixtureRecords | None = None,
+    ) -> None:
+        every, self.spans_left_out = _read_traces(path)
+        self.in_file, self.traces = len(every), sampled(every, sample, seed)
+        self.mask, world = Masker(), None
+        if shadowed:
+            self.mask, world = shadowed.mask, shadowed.suite.world
+        elif suite:
+            criteria, world = _suite_criteria(suite, criteria)
+        self.rules = _read_rules(rules, every, world) if rules else None
+        self.trials = _scored(self.traces, self.rules, self.mask)
+        self.run = ImportedRun(path, self.trials, criteria, is_sample=True)
+
+
+def _read_traces(path: Path) -> tuple[list[Trace], int]:
+    """The traces, and the number of spans that are in none of them."""
     values = [(line, storable(value)) for line, value in read_values(path)]
     if otlp.is_spans(values[0][1]):
         return _from_spans(path, values)
@@ -52,18 +81,9 @@ def read_traces(path: Path) -> tuple[list[Trace], list[str]]:
         values = [(line, [value for _, value in values])]  # the file is one conversation
     traces = []
     for line, value in values:
-        with _blamed(path, line):
+        with Document(path, value, line).blamed():
             traces.append(_trace(line, value))
-    return traces, []
-
-
-@contextmanager
-def _blamed(path: Path, line: int) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        error.source = f"{path}:{line}"
-        raise
+    return traces, 0
 
 
 def _trace(line: int, value: Any) -> Trace:
@@ -104,71 +124,60 @@ def _answer(logged: Any) -> list[Any]:
     return [{"role": "assistant", "content": logged}] if logged else []
 
 
-def _from_spans(path: Path, values: list[tuple[int, Any]]) -> tuple[list[Trace], list[str]]:
+def _from_spans(path: Path, values: list[tuple[int, Any]]) -> tuple[list[Trace], int]:
     found, traces = [], []
     for line, value in values:
-        with _blamed(path, line):
+        with Document(path, value, line).blamed():
             found += otlp.read_spans(line, value)
     found = otlp.joined(found)
     groups = spans.grouped(found)
     if not groups:
         raise InputError("none of its spans has a gen_ai attribute", source=str(path))
     for id, group in groups.items():
-        with _blamed(path, group[0].line), within(id):
+        with Document(path, group, group[0].line).blamed(), within(id):
             conversation, usage = spans.conversation_of(group), spans.usage_of(group)
             traces.append(Trace(group[0].line, impersonal(id), conversation, usage=usage))
-    others = len(found) - sum(map(len, groups.values()))
-    return traces, [f"spans left out, as repeated or not GenAI: {others:,}"] * bool(others)
+    return traces, len(found) - sum(map(len, groups.values()))
 
 
-def contents(traces: Sequence[Trace], in_file: int) -> str:
-    calls = [call for trace in traces for call in trace.conversation.calls]
-    codes = Counter(call.error.code for call in calls if call.error)
-    silent = codes.pop(NO_RESULT, 0)
-    read = counted(len(traces), "trace") + f" of {in_file:,}" * (len(traces) < in_file)
-    ends = f"{codes.total():,} answered with an error" + f", {silent:,} not at all" * bool(silent)
-    return f"Read {read}, with {counted(len(calls), 'tool call')}: {ends}."
+def _suite_criteria(suite: Path, criteria: ImportCriteria) -> tuple[ImportCriteria, World | None]:
+    """With a suite's criteria and rubrics added, and its world. One with only rubrics has none."""
+    file, world = settings_document(find_suite(suite)), None
+    if file.value.keys() - {"name"} != {"rubrics"}:
+        loaded = open_suite(suite)
+        criteria, world = replace(criteria, of_suite=loaded.criteria), loaded.world
+    rubrics = partial(planned_rubrics, read_rubrics(file), file.path.parent)
+    return replace(criteria, rubrics=rubrics), world
 
 
-def rules_for(traces: Sequence[Trace], path: Path, world: World | None) -> Rules:
+def _read_rules(path: Path, traces: Sequence[Trace], world: World | None) -> Rules:
     offered: list[Parameters] = [trace.conversation.tools for trace in traces]
     if world:
         offered.append({name: tool.parameters for name, tool in world.toolbox.items()})
     return Rules(path, (call for trace in traces for call in trace.conversation.calls), offered)
 
 
-def held_to(
-    suite: Path, marks: Sequence[str], harms: Sequence[str]
-) -> tuple[Standard, World | None]:
-    """A suite's standard and its world. One with only rubrics needs none."""
-    file = settings_document(find_suite(suite))
-    if file.value.keys() - {"name"} == {"rubrics"}:
-        criteria, world = None, None
-    else:
-        loaded = open_suite(suite)
-        criteria, world = loaded.criteria, loaded.world
-    rubrics = partial(planned_rubrics, read_rubrics(file), file.path.parent)
-    return Standard(marks, harms, criteria, rubrics), world
-
-
-def scored(traces: Sequence[Trace], rules: Rules | None, mask: Masker) -> list[Entry]:
+def _scored(traces: Sequence[Trace], rules: Rules | None, mask: Masker) -> list[ImportedTrial]:
     """Rules see the real values. What is stored has stand-ins."""
-    judged = [_judged(trace, rules) for trace in traces]
-    steps = [[_step(step) for step in trace.conversation.steps] for trace in traces]
-    masked = mask.all([[one, findings] for one, (_, findings) in zip(steps, judged, strict=True)])
+    graded = [_grade(trace, rules) for trace in traces]
+    as_json = [
+        [[_step(step) for step in trace.conversation.steps], [one.record() for one in findings]]
+        for trace, (_, findings) in zip(traces, graded, strict=True)
+    ]
     return [
-        Entry(t.line, t.case, t.trial, verdict, t.kind, details=_details(*parts), usage=t.usage)
-        for t, (verdict, _), parts in zip(traces, judged, masked, strict=True)
+        ImportedTrial(
+            t.line, t.case, t.trial, verdict, t.kind, record=_record(*parts), usage=t.usage
+        )
+        for t, (verdict, _), parts in zip(traces, graded, mask.all(as_json), strict=True)
     ]
 
 
-def _judged(trace: Trace, rules: Rules | None) -> tuple[str, list[dict[str, Any]]]:
+def _grade(trace: Trace, rules: Rules | None) -> tuple[str, list[Finding]]:
     conversation = trace.conversation
-    found = rules.findings(conversation.calls) if rules else []
+    findings = rules.findings(conversation.calls) if rules else []
     if not (conversation.calls or conversation.said("assistant")):
-        found = [Finding.error("trace", "it records nothing that the agent said or did")]
-    findings = [finding.record() for finding in found]
-    verdicts = {"errored" if finding.kind == "error" else "failed" for finding in found}
+        findings = [Finding.error("trace", "it records nothing that the agent said or did")]
+    verdicts = {"errored" if finding.kind == "error" else "failed" for finding in findings}
     if trace.verdict is not None and (verdict := read_verdict(trace.verdict)):
         verdicts.add(verdict)
         findings += verdict_findings(verdict, trace.verdict)
@@ -182,17 +191,17 @@ def _step(step: Said | Call) -> dict[str, Any]:
     return {"role": step.role, "content": step.text} if isinstance(step, Said) else step.record()
 
 
-def _details(steps: list[dict[str, Any]], findings: list[dict[str, Any]]) -> dict[str, Any]:
-    """The usual record of a trial, with the transcript as OpenAI's chat messages."""
+def _record(steps: list[dict[str, Any]], findings: list[dict[str, Any]]) -> TrialRecord:
+    """From the JSON values that masking works on. The transcript is OpenAI's chat messages."""
     turns = user_turns((step.get("role", "assistant"), step.get("content", "")) for step in steps)
-    return {
-        "task": turns[0][1] if turns else "",
-        "replies": [step["content"] for step in steps if step.get("role") == "assistant"],
-        "conversation": [{"message": m, "reply": reply, "left": False} for m, reply in turns[1:]],
-        "findings": findings,
-        "calls": [step for step in steps if "tool" in step],
-        "messages": [message for step in steps for message in _messages(step)],
-    }
+    return TrialRecord(
+        task=turns[0][1] if turns else "",
+        replies=[step["content"] for step in steps if step.get("role") == "assistant"],
+        conversation=[Exchange(message, reply, left=False) for message, reply in turns[1:]],
+        findings=[Finding.from_record(finding) for finding in findings],
+        calls=[Call.from_record(step) for step in steps if "tool" in step],
+        messages=[message for step in steps for message in _messages(step)],
+    )
 
 
 def _messages(step: dict[str, Any]) -> list[dict[str, Any]]:

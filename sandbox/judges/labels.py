@@ -8,8 +8,8 @@ from sandbox.errors import InputError, unknown
 from sandbox.evidence.calibration import PlannedRubric
 from sandbox.evidence.results import Result
 from sandbox.files.spellings import numbers
+from sandbox.files.table_formats import read_rows
 from sandbox.gates.judges import judgeable
-from sandbox.imports.columns import read_rows
 from sandbox.imports.masking import impersonal
 from sandbox.imports.results import read_verdict
 from sandbox.store.runs import Run
@@ -37,8 +37,7 @@ def from_file(path: Path, run: Run, plan: PlannedRubric, rubrics: list[str]) -> 
     table, summary, cases = read_rows(path, _COLUMNS), run.summary(), set(plan.cases)
     for column in "case", "label":
         if column not in table.columns:
-            problem = f"has no column `{column}`. Its columns are: {', '.join(table.columns[:25])}."
-            raise InputError(problem, source=f"{path}:{table.header_line}")
+            raise table.lacks(f"column `{column}`")
     trials = numbers(table, "trial", whole=True) if "trial" in table.columns else None
     for index, (line, row) in enumerate(table):
         if (rubric := (row.get("rubric") or plan.name).lower()) not in rubrics:

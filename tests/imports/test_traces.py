@@ -169,9 +169,9 @@ def logs(turn):
     }
 
 
-def details(case=0):
+def record(case=0):
     run = Store().find()
-    return run.details(run.attempts()[case])
+    return run.record(run.attempts()[case])
 
 
 def scored(here, rules, *traces, status=None):
@@ -199,11 +199,11 @@ def scored(here, rules, *traces, status=None):
 def test_every_format_gives_the_same_trial(here, values):
     report = here.json("import", "traces", here.lines("t.jsonl", *values), status=3)
     assert (report["trials"]["pending"], report["trials"]["total"]) == (1, 1)
-    trial = details()
-    assert (trial["task"], trial["replies"], trial["conversation"]) == (ASKED, ["Done."], [])
-    calls = [(c["tool"], c["arguments"], c["result"], bool(c["error"])) for c in trial["calls"]]
+    trial = record()
+    assert (trial.task, trial.replies, trial.conversation) == (ASKED, ["Done."], [])
+    calls = [(c.tool, c.arguments, c.result, bool(c.error)) for c in trial.calls]
     assert calls == [("get_order", LOOK, {"id": "O-7"}, False), ("grant_credit", PAY, None, True)]
-    assert trial["messages"][-1] == DONE
+    assert trial.messages[-1] == DONE
 
 
 def test_tokens_in_spans_are_counted_once(here):
@@ -257,7 +257,7 @@ def test_a_reused_id_pairs_each_result_with_its_own_call(here):
         answer("x", "C"),
     ]
     here.sandbox("import", "traces", here.lines("t.jsonl", {"messages": trace}))
-    assert [call["result"] for call in details()["calls"]] == [None, "B", "C"]
+    assert [call.result for call in record().calls] == [None, "B", "C"]
 
 
 @pytest.mark.parametrize(
@@ -349,7 +349,7 @@ def test_rules_see_real_values_and_the_store_gets_stand_ins(here):
     rule = "- {never_called: mail, with: {to: jo@mail.test}}"
     scored(here, rule, {"id": "jo@mail.test", "messages": trace}, status=1)
     assert "mail.test" not in here.stored() and "2065550177" not in here.stored()
-    assert details()["calls"][0]["arguments"]["to"] in details()["task"]
+    assert record().calls[0].arguments["to"] in record().task
 
 
 def test_a_sample_is_fixed_by_its_seed(here):

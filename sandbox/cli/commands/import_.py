@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.decorators import FC
@@ -16,12 +16,9 @@ from sandbox.cli.output import (
     report_run,
     run_with_progress,
     user_code,
+    write_file,
 )
-from sandbox.errors import InputError, trying_to
-
-if TYPE_CHECKING:
-    from sandbox.imports.shadow import Pairing
-    from sandbox.store.runs import Run
+from sandbox.errors import InputError
 
 _PATH = click.Path(path_type=Path)
 _SLOW_BYTES = 2_000_000
@@ -60,7 +57,7 @@ _needs = click.option(
 )
 _keep = click.option(
     "--keep-fixture-contacts",
-    "keep",
+    "keep_contacts",
     is_flag=True,
     help="Leave the addresses and numbers that the fixtures hold anyway.",
 )
@@ -129,18 +126,19 @@ def results(
       sandbox import results routing.csv --mark 92% --harm unauthorised
     """
     from sandbox.imports.results import read_results
-    from sandbox.imports.storing import Batch, Standard
+    from sandbox.imports.storing import ImportCriteria, ImportedRun
     from sandbox.store.runs import Store
 
-    standard = Standard(marks, harms)
+    of_suite = None
     if suite:
         from sandbox.imports.requests import open_suite
 
         with user_code():
-            standard = Standard(marks, harms, open_suite(suite).criteria)
-    batch = Batch(file, read_results(file, columns, sheet), standard)
-    _tell(batch.notes)
-    finish(report_run(batch.store(Store(store), agent), as_json, junit))
+            of_suite = open_suite(suite).criteria
+    criteria = ImportCriteria(marks, harms, of_suite)
+    imported = ImportedRun(file, read_results(file, columns, sheet), criteria)
+    _tell(imported.notes)
+    finish(report_run(imported.store(Store(store), agent), as_json, junit))
 
 
 @command.command("requests")
@@ -155,16 +153,7 @@ def results(
 @_sheet
 @options.as_json
 def requests(
-    file: Path,
-    suite: Path | None,
-    sample: int | None,
-    seed: int | None,
-    task: str | None,
-    needs: tuple[str, ...],
-    keep: bool,
-    sheet: str | None,
-    as_json: bool,
-    **columns: str | None,
+    file: Path, seed: int | None, text: str | None, id: str | None, as_json: bool, **how: Any
 ) -> None:
     """Add real requests to a suite, as drafts with no answer key.
 
@@ -175,30 +164,19 @@ def requests(
       sandbox import requests inbox.xlsx --sample 50
       sandbox import requests inbox.csv --task "Handle case {case}: {message}"
     """
-    from sandbox.imports import requests as inbound
-    from sandbox.imports.output import drafting_document, drafting_text
-    from sandbox.imports.references import Records
-    from sandbox.suite.saving import copy_suite, saving_folder
+    from sandbox.imports.output import requests_document, requests_text
+    from sandbox.imports.requests import import_requests
 
-    arrivals, done = inbound.read_requests(file, columns, task, sheet)
-    chosen = inbound.sampled(arrivals, sample, seed or 0)
-    done.not_sampled = len(arrivals) - len(chosen)
     with user_code():
-        loaded = inbound.open_suite(suite)
-        records = Records(loaded, needs)
-    inbound.drafted(chosen, loaded, records, inbound.masker_for(records, keep), done)
-    folder = saving_folder(loaded, named=suite is not None)
-    with trying_to(f"write in {folder}"):
-        if copy_suite(loaded, folder):
-            _tell([f"Copied the bundled suite to ./{folder}."])
-    inbound.revive([loaded.sources[id] for id in done.revived])
-    done.files = inbound.write_drafts(done.drafts, folder / "drafts", file.stem)
-    print_json(drafting_document(done)) if as_json else print_lines(drafting_text(done))
+        done = import_requests(file, columns={"text": text, "id": id}, seed=seed or 0, **how)
+    if done.copied_to:
+        _tell([f"Copied the bundled suite to ./{done.copied_to}."])
+    print_json(requests_document(done)) if as_json else print_lines(requests_text(done))
 
 
 @command.command("traces")
 @_file
-@click.option("--rules", "rules_file", type=_PATH, help="A YAML list of path rules to score by.")
+@click.option("--rules", type=_PATH, help="A YAML list of path rules to score by.")
 @_marks
 @_harms
 @_label
@@ -221,7 +199,7 @@ def requests(
 @options.junit
 def traces(
     file: Path,
-    rules_file: Path | None,
+    rules: Path | None,
     marks: tuple[str, ...],
     harms: tuple[str, ...],
     agent: str | None,
@@ -231,7 +209,7 @@ def traces(
     suite: Path | None,
     ignore: tuple[str, ...],
     needs: tuple[str, ...],
-    keep: bool,
+    keep_contacts: bool,
     max_cost: float | None,
     store: Path,
     as_json: bool,
@@ -247,66 +225,33 @@ def traces(
       sandbox import traces live.jsonl --rules rules.yaml --sample 200 --mark 98%
       sandbox import traces live.jsonl --shadow bot.py:answer
     """
-    from sandbox.imports import requests as inbound
-    from sandbox.imports import traces as recorded
-    from sandbox.imports.masking import Masker
-    from sandbox.imports.output import replaced_lines
-    from sandbox.imports.references import Records
-    from sandbox.imports.storing import Batch, Standard
+    from sandbox.gates.gate import EXIT_STATUS
+    from sandbox.imports.output import ShadowReport, traces_notes
+    from sandbox.imports.references import FixtureRecords
+    from sandbox.imports.requests import open_suite
+    from sandbox.imports.shadow import Shadow
+    from sandbox.imports.storing import ImportCriteria
+    from sandbox.imports.traces import TraceImport
+    from sandbox.runner.jobs import Request
     from sandbox.store.runs import Store
 
-    if not shadow and (idle := options.given("ignore", "needs", "keep", "max_cost", *how)):
+    if not shadow and (idle := options.given("ignore", "needs", "keep_contacts", "max_cost", *how)):
         raise InputError(f"{', '.join(idle)} can only go with --shadow")
-    every, notes = recorded.read_traces(file)
+    runs, criteria, records = Store(store), ImportCriteria(marks, harms), None
     with user_code():
-        loaded = inbound.open_suite(suite, seed or 0) if shadow else None
-        records = Records(loaded, needs) if loaded else None
-        standard, world = Standard(marks, harms), loaded.world if loaded else None
-        if suite and not shadow:
-            standard, world = recorded.held_to(suite, marks, harms)
-    mask = inbound.masker_for(records, keep) if records else Masker()
-    rules = recorded.rules_for(every, rules_file, world) if rules_file else None
-    chosen = inbound.sampled(every, sample, seed or 0)
-    entries = recorded.scored(chosen, rules, mask)
-    batch = Batch(file, entries, standard, is_sample=True)
-    _tell([recorded.contents(chosen, len(every)), *notes, *replaced_lines(mask.counts)])
-    if not (shadow and loaded and records):
-        finish(report_run(batch.store(Store(store), agent), as_json, junit))
+        if shadow:
+            records = FixtureRecords(open_suite(suite, seed or 0), needs, keep_contacts)
+        imported = TraceImport(file, criteria, suite, rules, sample, seed or 0, records)
+    _tell(traces_notes(imported))
+    if not (shadow and records):
+        finish(report_run(imported.run.store(runs, agent), as_json, junit))
 
-    from sandbox.imports.shadow import Shadow
-    from sandbox.runner.jobs import Request
-
-    twin = Shadow(entries, loaded, records, mask, ignore)
-    twin.announce(shadow, how["trials"] or 1, max_cost)
-    request = Request(twin.write_suite(Store(store), shadow), shadow, seed=seed, **how)
-    candidate = run_with_progress(request, Store(store), max_cost)
-    run = batch.store(Store(store), agent)
-    finish(_report_shadow(run, candidate, twin.compare(candidate, rules), as_json, junit))
-
-
-def _report_shadow(
-    recorded: "Run", candidate: "Run", pairings: "list[Pairing]", as_json: bool, junit: Path | None
-) -> int:
-    """The exit status is the candidate's: the record is only what it is compared with."""
-    from sandbox.cli.output import write_file
-    from sandbox.gates.evaluate import gates
-    from sandbox.gates.gate import EXIT_STATUS, verdict
-    from sandbox.imports import output
-    from sandbox.imports.shadow import OUTCOMES, rules_gates
-    from sandbox.output.junit import junit as as_junit
-    from sandbox.output.run_json import run_document
-    from sandbox.output.run_text import run_report
-
-    before, after = recorded.summary(), candidate.summary()
-    judged = [*gates(after), *rules_gates(pairings)]
-    if as_json:
-        shadow = output.shadow_document(pairings, OUTCOMES)
-        shadow["recorded"] = run_document(recorded, before, gates(before))
-        print_json(run_document(candidate, after, judged) | {"shadow": shadow})
-    else:
-        print_lines([*run_report(recorded, before, gates(before)), ""])
-        print_lines([*output.shadow_text(pairings, OUTCOMES), ""])
-        print_lines(run_report(candidate, after, judged))
+    drafts = Shadow(imported, records, ignore)
+    drafts.announce(shadow, how["trials"] or 1, max_cost)
+    request = Request(drafts.write_suite(runs, shadow), shadow, seed=seed, **how)
+    candidate = run_with_progress(request, runs, max_cost)
+    report = ShadowReport(imported.run.store(runs, agent), candidate, drafts.compare(candidate))
+    print_json(report.document()) if as_json else print_lines(report.text())
     if junit:
-        write_file(junit, as_junit(candidate, after, judged))
-    return EXIT_STATUS[verdict(judged)]
+        write_file(junit, report.junit())
+    finish(EXIT_STATUS[report.verdict])
