@@ -117,10 +117,8 @@ class ImportedRun:
             for plan, trials in zip(plans, self._cases.values(), strict=True):
                 harms = self._criteria.harms_of(plan.tags)
                 for number, trial in zip(self._numbers(trials), trials, strict=True):
-                    # Most of a record is empty here, and a file may have a million of them.
-                    filled = {name: part for name, part in trial.record.record().items() if part}
-                    result = self._result(trial, number, harms)
-                    journal.add(result, filled | {"state_verified": False})
+                    record = trial.record.record() | {"state_verified": False}
+                    journal.add(self._result(trial, number, harms), record)
         return run
 
     def _check(self, trials: list[ImportedTrial]) -> None:
