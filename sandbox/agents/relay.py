@@ -37,9 +37,7 @@ class Relay:
         self.tools = tools
         self.specs = tools.specs
         self.calls = 0
-        self.ended: Future[Any] = (
-            _uncancellable()
-        )  # a call that ends the trial leaves its exception here
+        self.ended: Future[Any] = _promise()  # a call that ends the trial leaves its exception here
         self._queue: SimpleQueue[tuple[str, Any, Future[Answer]] | None] = SimpleQueue()
         self._lock = threading.Lock()
         self._open = True
@@ -58,7 +56,7 @@ class Relay:
 
     def submit(self, name: str, arguments: Any) -> Future[Answer]:
         """A call that was sent is made, whether or not the caller stays for the answer."""
-        answer: Future[Answer] = _uncancellable()
+        answer: Future[Answer] = _promise()
         with self._lock:
             if self._open:
                 self.calls += 1
@@ -104,7 +102,7 @@ class Relay:
                 answer.set_result(_OVER)
 
 
-def _uncancellable() -> Future[Any]:
+def _promise() -> Future[Any]:
     """A future that those who wait for it cannot cancel."""
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()

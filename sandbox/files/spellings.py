@@ -108,6 +108,8 @@ def _moment(cell: str, day_first: bool) -> str | None:
         return None
     if not hour:
         return written
-    hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)
+    hours = int(hour) % 12 if half else int(hour)
+    if half.upper() == "PM":
+        hours += 12
     zone = "Z" if zone.isalpha() else f"{zone}:00" if len(zone) == 3 else zone
     return f"{written}T{hours:02}:{minute}{seconds.replace(',', '.') or ':00'}{zone}"

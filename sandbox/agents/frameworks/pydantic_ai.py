@@ -30,10 +30,9 @@ def adapt(build: Callable[[list[Tool[Any]]], AbstractAgent[Any, Any]], **options
 
     async def work(task: str, relay: Relay) -> Any:
         agent = build([_tool(relay, spec) for spec in relay.specs])
+        capabilities = [*own, _ModelListener(relay)]
         try:
-            return (
-                await agent.run(task, capabilities=[*own, _ModelListener(relay)], **options)
-            ).output
+            return (await agent.run(task, capabilities=capabilities, **options)).output
         except ModelAPIError as error:
             raise_if_down(error, ModelAuthenticationError, ModelQuotaExceededError)
             raise
