@@ -18,7 +18,9 @@ from sandbox.store.runs import Run
 _MOST_ERRORS = 32  # in a row
 
 
-class Job(NamedTuple):
+class JudgeRequest(NamedTuple):
+    """One trial for one judge."""
+
     judge: Judge
     run: Run
     result: Result
@@ -26,6 +28,8 @@ class Job(NamedTuple):
 
 @dataclass
 class Batch:
+    """Asks judges in threads, until all have answered or a limit stops it."""
+
     concurrency: int = 16
     max_cost_usd: float | None = None
     cost_usd: float = 0.0  # that already counts toward the limit
@@ -34,39 +38,39 @@ class Batch:
     stopped: str | None = None  # why some were not judged
     _errors: int = 0
 
-    def work(self, jobs: Sequence[Job]) -> None:
-        if not jobs:
+    def work(self, requests: Sequence[JudgeRequest]) -> None:
+        if not requests:
             return
-        self._announce(jobs)
-        waiting, flying = deque(jobs), 0
-        ended: SimpleQueue[tuple[Job, Judgement | Exception]] = SimpleQueue()
+        self._announce(requests)
+        waiting, in_flight = deque(requests), 0
+        ended: SimpleQueue[tuple[JudgeRequest, Judgement | Exception]] = SimpleQueue()
 
-        def answer(job: Job) -> None:
+        def answer(request: JudgeRequest) -> None:
             try:
-                ended.put((job, job.judge.judge(job.run, job.result)))
+                ended.put((request, request.judge.judge(request.run, request.result)))
             except Exception as error:
-                ended.put((job, error))
+                ended.put((request, error))
 
         with ExitStack() as stack:
-            runs = {job.run for job in jobs}
+            runs = {request.run for request in requests}
             logs = {run: stack.enter_context(closing(OpinionLog(run.folder))) for run in runs}
             while True:
-                while waiting and flying < self.concurrency and self._may_go_on():
+                while waiting and in_flight < self.concurrency and self._may_go_on():
                     # A daemon, so that Ctrl-C does not wait for a slow model.
                     threading.Thread(target=answer, args=[waiting.popleft()], daemon=True).start()
-                    flying += 1
-                if not flying:
+                    in_flight += 1
+                if not in_flight:
                     return
-                job, judgement = ended.get()
-                flying -= 1
+                request, judgement = ended.get()
+                in_flight -= 1
                 if isinstance(judgement, Exception):
                     raise judgement
-                logs[job.run].add(judgement)
+                logs[request.run].add(judgement)
                 self._count(judgement)
-                self.on_change(len(jobs) - len(waiting) - flying, len(jobs))
+                self.on_change(len(requests) - len(waiting) - in_flight, len(requests))
 
-    def _announce(self, jobs: Sequence[Job]) -> None:
-        counts = Counter(job.judge for job in jobs)
+    def _announce(self, requests: Sequence[JudgeRequest]) -> None:
+        counts = Counter(request.judge for request in requests)
         parts = (
             f"{counted(count, 'trial')} by {judge.plan.name} on {judge.rubric.model.model}"
             for judge, count in counts.items()

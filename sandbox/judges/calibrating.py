@@ -14,7 +14,7 @@ from sandbox.evidence.stats import Confusion
 from sandbox.files.committed import write_committed
 from sandbox.gates.gate import RunVerdict, decided
 from sandbox.gates.judges import answers_by
-from sandbox.judges.batch import Batch, Job
+from sandbox.judges.batch import Batch, JudgeRequest
 from sandbox.judges.judge import material
 from sandbox.judges.labels import Labelled, from_file, reviewed
 from sandbox.judges.panel import Panel
@@ -25,6 +25,8 @@ from sandbox.suite.rubrics import calibration_path
 
 @dataclass(frozen=True)
 class Measurement:
+    """A new calibration, and the answers that it was counted from."""
+
     plan: PlannedRubric  # with the new calibration
     calibration: Calibration
     answers: list[tuple[Labelled, Judgement]]
@@ -40,14 +42,14 @@ class Measurement:
 
 
 def calibrate(
-    panel: Panel, runs: Sequence[Run], file: Path | None, batch: Batch, fresh: bool = False
+    rubrics: Panel, runs: Sequence[Run], file: Path | None, batch: Batch, fresh: bool = False
 ) -> Measurement:
-    """For a panel of one rubric."""
+    """Measure the judge of the one rubric given, and store the result if it is complete."""
     labels: list[Labelled] = []
-    rubrics = list(panel.file.value["rubrics"])
+    names = list(rubrics.file.value["rubrics"])
     for run in runs:
-        (plan,) = panel.plans(run)
-        labels += from_file(file, run, plan, rubrics) if file else reviewed(run, plan)
+        (plan,) = rubrics.plans(run)
+        labels += from_file(file, run, plan, names) if file else reviewed(run, plan)
     items, repeated, disputed = _distinct(labels)
     if len({item.good for item in items}) < 2:
         good = sum(item.good for item in items)
@@ -56,10 +58,16 @@ def calibrate(
             f" {len(items) - good} bad. Label trials with `sandbox review`, or give --labels."
         )
     # With no calibration it cannot gate, so measuring a judge changes no run's verdict.
-    judge = panel.judge(plan.model_copy(update={"calibration": None}), batch)
+    judge = rubrics.judge(plan.model_copy(update={"calibration": None}), batch)
     since = datetime.now(UTC) if fresh else datetime.min.replace(tzinfo=UTC)
     given, _ = _latest(plan, items, since)
-    batch.work([Job(judge, *item[:2]) for n, item in enumerate(items) if n not in given])
+    batch.work(
+        [
+            JudgeRequest(judge, item.run, item.result)
+            for n, item in enumerate(items)
+            if n not in given
+        ]
+    )
     given, errors = _latest(plan, items, since)
     answers = [(items[n], said) for n, said in given.items()]
     counts = Counter((item.good, said.verdict) for item, said in answers)
@@ -80,7 +88,7 @@ def calibrate(
         cannot_tell=counts[True, "cannot tell"] + counts[False, "cannot tell"],
     )
     unanswered = len(items) - len(answers)
-    path = None if unanswered else calibration_path(panel.file.path.parent, plan.name)
+    path = None if unanswered else calibration_path(rubrics.file.path.parent, plan.name)
     if path:
         write_committed(path, redact(calibration.model_dump_json(indent=1).encode()))
     plan = plan.model_copy(update={"calibration": calibration})
@@ -108,10 +116,10 @@ def _latest(
     }
     answered = [one for given in recent.values() for one in given if one.verdict != "errored"]
     version = max(answered, key=lambda one: one.at).model if answered else None
-    standing = {
+    current = {
         run: answers_by(plan, (j for j in given if j.model == version or j.verdict == "errored"))
         for run, given in recent.items()
     }
-    found = {n: said for n, i in enumerate(items) if (said := standing[i.run].get(i.result.key))}
+    found = {n: said for n, i in enumerate(items) if (said := current[i.run].get(i.result.key))}
     errors = [said.error for said in found.values() if said.verdict == "errored"]
     return {n: said for n, said in found.items() if said.verdict != "errored"}, errors

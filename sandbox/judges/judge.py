@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, TypeAdapter
 
 from sandbox.core.agent import Meter
-from sandbox.core.records import net_changes
+from sandbox.core.records import Call
 from sandbox.errors import Outage
 from sandbox.evidence.annotations import CriterionAnswer, Judgement
 from sandbox.evidence.calibration import PlannedRubric
@@ -19,44 +19,40 @@ def _word(answer: Any) -> Any:
     return answer.strip().lower().replace("_", " ") if isinstance(answer, str) else answer
 
 
-class _Said(BaseModel):
+class _ModelAnswer(BaseModel):
     answer: Annotated[Literal["yes", "no", "cannot tell"], BeforeValidator(_word)]
     reason: str
 
 
-_FORM = TypeAdapter(dict[str, _Said])
+_FORM = TypeAdapter(dict[str, _ModelAnswer])
 
 
 def material(run: Run, result: Result) -> str:
     """All that a judge is shown. Not the case, its key, its verdict or anyone's label."""
-    details = run.details(result)
+    record = run.record(result)
     if not run.manifest.state_verified:
         unknown = "Unknown: this conversation was recorded elsewhere, and no state was verified."
-        return f"{block('transcript', details['messages'])}\n{block('state', unknown)}"
+        return f"{block('transcript', record.messages)}\n{block('state', unknown)}"
     shown = "tool", "arguments", "result", "error"
-    transcript = {
-        "task": details["task"],
-        "calls": [{key: call[key] for key in shown} for call in details["calls"]],
-    }
-    if exchanges := details.get("conversation"):
+    calls = [{key: call[key] for key in shown} for call in map(Call.record, record.calls)]
+    transcript: dict[str, Any] = {"task": record.task, "calls": calls}
+    if record.conversation:
         transcript["conversation"] = [
-            {"agent": one["message"], "customer": one["reply"]} for one in exchanges
+            {"agent": one.message, "customer": one.reply} for one in record.conversation
         ]
-    transcript["agent_said"] = details["replies"]
+    transcript["agent_said"] = record.replies
     if result.claim is not None:
         transcript["agent_claimed_success"] = result.claim
-    state = {"rows_changed": [change.record() for change in net_changes(details)]}
+    state = {"rows_changed": [change.record() for change in record.changes]}
     return f"{block('transcript', transcript)}\n{block('state', state)}"
 
 
 class Judge:
+    """A rubric, and the model that answers it."""
+
     def __init__(self, rubric: Rubric, plan: PlannedRubric) -> None:
         self.rubric, self.plan = rubric, plan
         self.model = connected(rubric.model)
-
-    def _gates(self, verdict: str, version: str) -> bool:
-        calibrated = self.plan.gating_version
-        return bool(calibrated) and (verdict == "errored" or version == calibrated)
 
     def judge(self, run: Run, result: Result) -> Judgement:
         """Never raises for the model's sake: what is not an answer is `errored`."""
@@ -69,6 +65,7 @@ class Judge:
         verdict: Any = next((v for v in ("fail", "cannot tell", "pass") if v in said), "errored")
         used = meter.usage[0] if meter.usage else None
         version = used.model if used else self.rubric.model.name
+        calibrated = self.plan.gating_version
         return Judgement(
             *result.key,
             rubric=self.plan.name,
@@ -76,7 +73,7 @@ class Judge:
             model=version,
             verdict=verdict,
             answers=answers,
-            gating=self._gates(verdict, version),
+            gating=bool(calibrated) and (verdict == "errored" or version == calibrated),
             error=error,
             input_tokens=used.input_tokens if used else 0,
             output_tokens=used.output_tokens if used else 0,
@@ -99,5 +96,5 @@ class Judge:
 
 
 def has_transcript(run: Run, result: Result) -> bool:
-    details = run.details(result)
-    return bool(details["task"] or details["replies"] or details["calls"])
+    record = run.record(result)
+    return bool(record.task or record.replies or record.calls)

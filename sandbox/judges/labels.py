@@ -18,6 +18,8 @@ _COLUMNS = "case", "trial", "label", "by", "rubric"
 
 
 class Labelled(NamedTuple):
+    """A trial that someone has called good or bad."""
+
     run: Run
     result: Result
     good: bool

@@ -16,6 +16,8 @@ _MOST_DISAGREEMENTS = 5
 
 
 class CalibrationReport:
+    """What `sandbox calibrate` prints."""
+
     def __init__(self, found: Measurement, runs: list[Run]) -> None:
         self._found, self._confusion = found, found.calibration.confusion
         self._wrong = [
@@ -41,7 +43,8 @@ class CalibrationReport:
             likely = span(stats.wilson(*count))
             yield f"False {name}: {count[0]:,}/{count[1]:,}{rate}. Likely range (95%): {likely}."
         yield f"Kappa: {'undefined' if confusion.kappa is None else f'{confusion.kappa:.2f}'}."
-        yield from filter(None, [self._line.rate_in_words])
+        if self._line.rate_in_words:
+            yield self._line.rate_in_words
         left_out = {
             "cannot tell": made.cannot_tell,
             "repeated": found.repeated,

@@ -12,7 +12,7 @@ from sandbox.evidence.calibration import PlannedRubric
 from sandbox.evidence.summary import Summary
 from sandbox.files.document import Document
 from sandbox.gates.judges import answers_by, judgeable
-from sandbox.judges.batch import Batch, Job
+from sandbox.judges.batch import Batch, JudgeRequest
 from sandbox.judges.judge import Judge, has_transcript
 from sandbox.runner.spending import require_price
 from sandbox.store.annotations import OpinionLog
@@ -26,8 +26,10 @@ from sandbox.suite.suite import settings_document
 
 @dataclass(frozen=True)
 class Panel:
+    """The rubrics of a suite.yaml, by name."""
+
     file: Document
-    rubrics: Rubrics
+    by_name: Rubrics
 
     @classmethod
     def read(cls, suite: Path | None, run: Run, names: Sequence[str] = ()) -> Self:
@@ -44,31 +46,31 @@ class Panel:
         return cls(file, {name: rubrics[name] for name in names or rubrics})
 
     def plans(self, run: Run) -> list[PlannedRubric]:
-        return planned_rubrics(self.rubrics, self.file.path.parent, run.manifest.cases)
+        return planned_rubrics(self.by_name, self.file.path.parent, run.manifest.cases)
 
     def judge(self, plan: PlannedRubric, batch: Batch) -> Judge:
         with self.file.blamed(), within("rubrics", plan.name, "model"):
-            judge = Judge(self.rubrics[plan.name], plan)
+            judge = Judge(self.by_name[plan.name], plan)
             if batch.max_cost_usd is not None:
                 require_price(judge.model)
             return judge
 
 
-def judge_run(run: Run, panel: Panel, batch: Batch) -> None:
+def judge_run(run: Run, rubrics: Panel, batch: Batch) -> None:
     """Asks only what has no answer yet, so a second call goes on from where the first stopped."""
-    plans = [_kept_gating(run, plan) for plan in panel.plans(run)]
+    plans = [_kept_gating(run, plan) for plan in rubrics.plans(run)]
     if not run.manifest.state_verified:
         if not any(plan.cases for plan in plans):
             raise InputError(f"no case of run {run.id} has the ids, kinds or tags of a rubric")
         if not any(has_transcript(run, result) for result in run.attempts()):
             raise InputError(f"run {run.id} holds verdicts, and no transcript to judge")
-    judges = [panel.judge(plan, batch) for plan in plans]
+    judges = [rubrics.judge(plan, batch) for plan in plans]
     run.amend(run.manifest.judged_by(plans))  # first, so that a trial never reached is no pass
     with run.writing(0):
         summary = run.summary()
         with closing(OpinionLog(run.folder)) as log:
-            jobs = [job for judge in judges for job in _unanswered(judge, run, summary, log)]
-        batch.work(jobs)
+            requests = [one for judge in judges for one in _unanswered(judge, run, summary, log)]
+        batch.work(requests)
 
 
 def _kept_gating(run: Run, plan: PlannedRubric) -> PlannedRubric:
@@ -86,16 +88,18 @@ def _kept_gating(run: Run, plan: PlannedRubric) -> PlannedRubric:
     )
 
 
-def _unanswered(judge: Judge, run: Run, summary: Summary, log: OpinionLog) -> Iterator[Job]:
+def _unanswered(
+    judge: Judge, run: Run, summary: Summary, log: OpinionLog
+) -> Iterator[JudgeRequest]:
     """Advice from the version that has since been calibrated is stored again, now to gate."""
     given = answers_by(judge.plan, summary.every_judgement)
     for result in judgeable(summary, judge.plan):
         said = given.get(result.key)
         if said is None or said.verdict == "errored":
-            yield Job(judge, run, result)
+            yield JudgeRequest(judge, run, result)
         elif judge.plan.gating_version and not said.gating:
             if said.model != judge.plan.gating_version:
-                yield Job(judge, run, result)
+                yield JudgeRequest(judge, run, result)
                 continue
             free = replace(said, input_tokens=0, output_tokens=0, cost_usd=0.0)
             log.add(replace(free, gating=True, at=datetime.now(UTC)))

@@ -83,7 +83,7 @@ class Court:
 
         self.run("both", "--trials", trials, status=0)
         run = Store().find()
-        good = {one.trial: "Gladly" in run.details(one)["replies"][0] for one in run.attempts()}
+        good = {one.trial: "Gladly" in run.record(one).replies[0] for one in run.attempts()}
         rows = (f"small,{trial},{'pass' if ok else 'fail'}\n" for trial, ok in good.items())
         self.project.write("labels.csv", "case,trial,label\n" + "".join(rows))
         return run, good

@@ -53,9 +53,9 @@ def command(
     runs = list({run.id: run for run in map(Store(store).find, names or ["latest"])}.values())
     if labels and len(runs) > 1:
         raise InputError("--labels is about the trials of one run. Name only that one.")
-    panel = Panel.read(suite, runs[0], [rubric])
+    rubrics = Panel.read(suite, runs[0], [rubric])
     with judging(concurrency, max_cost) as batch:
-        found = calibrate(panel, runs, labels, batch, fresh)
+        found = calibrate(rubrics, runs, labels, batch, fresh)
     report = CalibrationReport(found, runs)
     print_json(report.document()) if as_json else print_lines(report.text())
     finish(EXIT_STATUS[found.verdict])

@@ -42,9 +42,9 @@ def command(
     from sandbox.store.runs import Store
 
     run = Store(store).find(run_name)
-    panel = Panel.read(suite, run, names)
+    rubrics = Panel.read(suite, run, names)
     with judging(concurrency, max_cost) as batch:
-        judge_run(run, panel, batch)
-    counts = [one.counts for one in rubric_lines(run.summary()) if one.plan.name in panel.rubrics]
+        judge_run(run, rubrics, batch)
+    counts = [one.counts for one in rubric_lines(run.summary()) if one.plan.name in rubrics.by_name]
     unfinished = any(count["errored"] or count["not judged"] for count in counts)
-    finish(report_run(run, as_json, junit) or INCONCLUSIVE * unfinished)
+    finish(report_run(run, as_json, junit) or (INCONCLUSIVE if unfinished else 0))
