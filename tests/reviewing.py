@@ -8,7 +8,7 @@ import shop
 from sandbox.engine.run import run as run_trial
 from sandbox.review.pages import ReviewPages
 from sandbox.review.queue import reviewable, worst_first
-from sandbox.review.server import Loopback
+from sandbox.review.server import ReviewServer
 from sandbox.review.session import ReviewSession
 from sandbox.runner.jobs import Job, Request
 from sandbox.runner.planning import manifest_for
@@ -43,17 +43,17 @@ def stored(project, *agents, suite=None):
     return run
 
 
-def give(run, *opinions):
+def give(run, *annotations):
     with closing(OpinionLog(run.folder)) as log:
-        for opinion in opinions:
-            log.add(opinion)
+        for annotation in annotations:
+            log.add(annotation)
 
 
 @contextmanager
 def served(run, by="Ana"):
-    with closing(ReviewSession(run, by)) as desk:
-        queue = worst_first(desk.summary, reviewable(desk.summary))
-        with Loopback(ReviewPages(desk, queue)) as server:
+    with closing(ReviewSession(run, by)) as session:
+        queue = worst_first(session.summary, reviewable(session.summary))
+        with ReviewServer(ReviewPages(session, queue)) as server:
             threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
             try:
                 yield server

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sandbox.core.wording import counted, percent, span
 from sandbox.output.text import one_line
-from sandbox.review.standing import Reviewed, Standing
+from sandbox.review.summary import ReviewedTrial, ReviewSummary
 
 if TYPE_CHECKING:
     from sandbox.review.promotion import Promotion
@@ -20,33 +20,33 @@ DISAGREEMENTS = {
 _MOST_SHOWN = 10
 
 
-def standing_sentences(standing: Standing) -> Iterator[str]:
-    unaided, reviewed = standing.autonomy
+def review_sentences(review: ReviewSummary) -> Iterator[str]:
+    unaided, reviewed = review.autonomy
     if not reviewed:
-        yield f"No trial of {standing.trials:,} has been reviewed, so autonomy is unknown."
+        yield f"No trial of {review.trials:,} has been reviewed, so autonomy is unknown."
     else:
-        outcomes = standing.outcomes
+        outcomes = review.outcomes
         yield (
             f"Autonomy {percent(unaided, reviewed)}: {unaided:,} of {reviewed:,} needed nobody,"
             f" {outcomes['rescued']:,} rescued, {outcomes['failed']:,} failed."
-            f" Likely range (95%): {span(standing.interval)}."
+            f" Likely range (95%): {span(review.interval)}."
         )
-        by = _tallied(standing.reviewers)
-        yield f"Reviewed {reviewed:,} of {counted(standing.trials, 'trial')}, by {by}."
-    if 0 < reviewed < standing.trials:
+        by = _tallied(review.reviewers)
+        yield f"Reviewed {reviewed:,} of {counted(review.trials, 'trial')}, by {by}."
+    if 0 < reviewed < review.trials:
         yield "The rate speaks for the other trials only if these were drawn with --random."
-    if standing.awaiting:
-        yield f"Awaiting a person: {counted(standing.awaiting, 'trial')}."
-    if standing.causes:
-        yield f"Root causes: {_tallied(standing.causes)}."
-    if standing.seen_twice:
-        agreed = standing.seen_twice - len(standing.disagreements["reviewers"])
-        yield f"Reviewers agree on {agreed:,} of the {standing.seen_twice:,} seen by several."
+    if review.awaiting:
+        yield f"Awaiting a person: {counted(review.awaiting, 'trial')}."
+    if review.causes:
+        yield f"Root causes: {_tallied(review.causes)}."
+    if review.seen_twice:
+        agreed = review.seen_twice - len(review.disagreements["reviewers"])
+        yield f"Reviewers agree on {agreed:,} of the {review.seen_twice:,} seen by several."
 
 
-def standing_lines(standing: Standing) -> Iterator[str]:
-    yield from (one_line(sentence, 1000) for sentence in standing_sentences(standing))
-    for between, found in standing.disagreements.items():
+def review_lines(review: ReviewSummary) -> Iterator[str]:
+    yield from (one_line(sentence, 1000) for sentence in review_sentences(review))
+    for between, found in review.disagreements.items():
         if found:
             yield from ("", f"{DISAGREEMENTS[between]} on {counted(len(found), 'trial')}:")
         for one in found[:_MOST_SHOWN]:
@@ -57,19 +57,19 @@ def standing_lines(standing: Standing) -> Iterator[str]:
             yield f"  … and {len(found) - _MOST_SHOWN:,} more, which --json lists"
 
 
-def standing_document(run: str, standing: Standing) -> dict[str, Any]:
-    unaided, reviewed = standing.autonomy
+def review_document(run: str, review: ReviewSummary) -> dict[str, Any]:
+    unaided, reviewed = review.autonomy
     return {
         "run": run,
-        "trials": standing.trials,
+        "trials": review.trials,
         "reviewed": reviewed,
-        "awaiting": standing.awaiting,
+        "awaiting": review.awaiting,
         "autonomy": {"rate": unaided / reviewed if reviewed else None}
-        | {"interval": list(standing.interval)}
-        | {name: standing.outcomes[name] for name in ("unaided", "rescued", "failed")},
-        "reviewers": standing.reviewers,
-        "causes": standing.causes,
-        "seen_by_several": standing.seen_twice,
+        | {"interval": list(review.interval)}
+        | {name: review.outcomes[name] for name in ("unaided", "rescued", "failed")},
+        "reviewers": review.reviewers,
+        "causes": review.causes,
+        "seen_by_several": review.seen_twice,
         "disagreements": {
             between: [
                 {"case": one.result.case, "trial": one.result.trial, "graded": one.result.verdict}
@@ -77,7 +77,7 @@ def standing_document(run: str, standing: Standing) -> dict[str, Any]:
                 | {"judgements": {judged.rubric: judged.verdict for judged in one.judgements}}
                 for one in found
             ]
-            for between, found in standing.disagreements.items()
+            for between, found in review.disagreements.items()
         },
     }
 
@@ -92,7 +92,7 @@ def promotion_lines(promotion: "Promotion") -> Iterator[str]:
     yield f"To see that a right agent can pass it: {one_line(check, 2000)}"
 
 
-def _views(one: Reviewed) -> str:
+def _views(one: ReviewedTrial) -> str:
     people = [f"{label.by} {label.verdict}" for label in one.labels]
     judges = [f"judge of {judged.rubric} {judged.verdict}" for judged in one.judgements]
     return ", ".join([*people, *judges, f"graded {one.result.verdict}"])

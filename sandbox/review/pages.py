@@ -1,6 +1,8 @@
 """The pages of `sandbox review`. A trial's address is its place in the queue, from 1."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from http import HTTPStatus
 from itertools import chain
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from sandbox.core.wording import counted
 from sandbox.errors import InputError
 from sandbox.evidence.annotations import Cause, LabelVerdict
 from sandbox.evidence.results import Result
@@ -16,13 +19,34 @@ from sandbox.files.forms import plainly
 from sandbox.gates.evaluate import gates
 from sandbox.gates.gate import verdict
 from sandbox.output.html import TrialView, environment
-from sandbox.review.output import DISAGREEMENTS, promotion_lines, standing_sentences
+from sandbox.output.text import one_line
+from sandbox.review.output import DISAGREEMENTS, promotion_lines, review_sentences
 from sandbox.review.queue import near_miss
-from sandbox.review.server import Request, Response, refusal
+from sandbox.review.server import Request, Response, ReviewServer, refusal
 from sandbox.review.session import MOST_NOTE_CHARACTERS, ReviewSession
-from sandbox.review.standing import Standing
+from sandbox.review.summary import ReviewSummary
 
 _ADDRESS = re.compile(r"([1-9][0-9]{0,8})(?:/(label|promote|next))?")
+
+
+def serve(
+    session: ReviewSession,
+    queue: list[Result],
+    suite: Path | None,
+    port: int,
+    tell: Callable[[str], None],
+) -> None:
+    """Until Ctrl-C."""
+    run = session.run.id
+    if not queue:
+        raise InputError(f"run {run} has no such trial to review. Errored ones are left out.")
+    pages = ReviewPages(session, queue, suite)
+    with ReviewServer(pages, port) as server, suppress(KeyboardInterrupt):
+        tell(
+            f"{counted(len(queue), 'trial')} of run {run}, for {one_line(session.by)}."
+            f" Open this address; Ctrl-C ends.\n\n  {server.url}\n"
+        )
+        server.serve_forever()
 
 
 class _Label(BaseModel):
@@ -37,8 +61,12 @@ class _Key(BaseModel):
 
 
 class ReviewPages:
-    def __init__(self, desk: ReviewSession, queue: list[Result], suite: Path | None = None) -> None:
-        self._desk, self._queue, self._suite = desk, queue, suite
+    """Answers each request of one reviewer's browser."""
+
+    def __init__(
+        self, session: ReviewSession, queue: list[Result], suite: Path | None = None
+    ) -> None:
+        self._session, self._queue, self._suite = session, queue, suite
         self._places = {result.key: place for place, result in enumerate(queue, 1)}
 
     def __call__(self, request: Request) -> Response:
@@ -56,8 +84,9 @@ class ReviewPages:
                         onward = f"../{self._unlabelled_after(place)}"
                         return Response(status=HTTPStatus.SEE_OTHER, location=onward)
                     case "label", bytes(body):
-                        self._desk.label(result, **dict(_Label.model_validate_json(body)))
-                        return Response(render("review_opinions.html", **self._opinions(result)))
+                        self._session.label(result, **dict(_Label.model_validate_json(body)))
+                        annotations = self._annotations(result)
+                        return Response(_render("review_annotations.html", **annotations))
                     case "promote", bytes(body):
                         return self._promote(result, _Key.model_validate_json(body))
             except ValidationError as error:
@@ -66,45 +95,46 @@ class ReviewPages:
 
     def _unlabelled_after(self, place: int) -> str:
         onward = chain(range(place, len(self._queue)), range(place - 1))
-        open_ = (n for n in onward if self._queue[n].key not in self._desk.mine)
+        open_ = (n for n in onward if self._queue[n].key not in self._session.mine)
         return next((str(n + 1) for n in open_), "summary")
 
-    def _opinions(self, result: Result) -> dict[str, Any]:
-        """Nobody else's opinion leaves the server until this person has given their own."""
-        desk = self._desk
-        mine = desk.mine.get(result.key)
+    def _annotations(self, result: Result) -> dict[str, Any]:
+        """No other label or judgement leaves the server until this person has answered."""
+        session = self._session
+        if not (mine := session.mine.get(result.key)):
+            return {"mine": None, "others": [], "judgements": []}
         return {
             "mine": mine,
-            "others": [one for one in desk.labels_of(result) if one.by != desk.by] if mine else [],
-            "judgements": desk.summary.judgements.get(result.key, []) if mine else [],
+            "others": [one for one in session.labels_of(result) if one.by != session.by],
+            "judgements": session.summary.judgements.get(result.key, []),
         }
 
     def _trial(self, request: Request, place: int, result: Result) -> Response:
-        summary = self._desk.summary
+        summary = self._session.summary
         case = summary.every_case[result.case]
         return self._page(
             "review_trial.html",
             request,
             place=place,
             plan=case.plan,
-            view=TrialView.of(result, self._desk.run.details(result)),
+            view=TrialView.of(result, self._session.run.details(result)),
             near_miss=near_miss(result, case),
             causes=get_args(Cause),
             most_note=MOST_NOTE_CHARACTERS,
-            **self._opinions(result),
+            **self._annotations(result),
         )
 
     def _summary(self, request: Request) -> Response:
-        summary = self._desk.run.summary()
-        standing, judged = Standing(summary), gates(summary)
+        summary = self._session.run.summary()
+        review, judged = ReviewSummary(summary), gates(summary)
         seen = {
-            DISAGREEMENTS[between]: [one for one in found if one.result.key in self._desk.mine]
-            for between, found in standing.disagreements.items()
+            DISAGREEMENTS[between]: [one for one in found if one.result.key in self._session.mine]
+            for between, found in review.disagreements.items()
         }
         return self._page(
             "review_summary.html",
             request,
-            sentences=list(standing_sentences(standing)),
+            sentences=list(review_sentences(review)),
             disagreements=seen,
             places=self._places,
             verdict=verdict(judged),
@@ -112,10 +142,10 @@ class ReviewPages:
         )
 
     def _page(self, template: str, request: Request, **values: Any) -> Response:
-        desk = self._desk
-        done = sum(key in self._places for key in desk.mine)
-        shared = {"manifest": desk.summary.manifest, "by": desk.by, "nonce": request.nonce}
-        return Response(render(template, total=len(self._queue), done=done, **shared, **values))
+        session = self._session
+        done = sum(key in self._places for key in session.mine)
+        shared = {"manifest": session.summary.manifest, "by": session.by, "nonce": request.nonce}
+        return Response(_render(template, total=len(self._queue), done=done, **shared, **values))
 
     def _promote(self, result: Result, sent: _Key) -> Response:
         from sandbox.review.promotion import promote
@@ -123,12 +153,12 @@ class ReviewPages:
         with TemporaryDirectory(prefix="sandbox-key-") as folder:
             (key := Path(folder, "key.yaml")).write_bytes(sent.key.encode())
             try:
-                made = promote(self._desk, result, key, sent.id, self._suite)
+                made = promote(self._session, result, key, sent.id, self._suite)
             except InputError as error:
                 said = str(error).replace(f"{key}: ", "The key ").replace(f"{key}:", "Line ")
                 raise InputError(said) from None
         return Response("\n".join(promotion_lines(made)), kind="text/plain")
 
 
-def render(template: str, **values: Any) -> str:
+def _render(template: str, **values: Any) -> str:
     return environment("sandbox.review").get_template(template).render(values)

@@ -26,6 +26,8 @@ _SITUATION = {"tags", "task", "customer", "given", "faults", "planted", "floors"
 
 @dataclass(frozen=True)
 class Promotion:
+    """A regression case that has been saved."""
+
     case: str
     path: Path
     suite: Path  # its folder
@@ -35,14 +37,14 @@ class Promotion:
 
 
 def promote(
-    desk: ReviewSession,
+    session: ReviewSession,
     result: Result,
     key_file: Path,
     id: str = "",
     suite_path: Path | None = None,
 ) -> Promotion:
     """Writes one new file, or raises InputError and writes none."""
-    manifest, labels = desk.summary.manifest, desk.labels_of(result)
+    manifest, labels = session.summary.manifest, session.labels_of(result)
     against = [label for label in labels if label.verdict != "pass"]
     if result.faultless and not against:
         raise InputError(
@@ -50,7 +52,7 @@ def promote(
         )
     key = _read_key(key_file)
     suite = _suite(manifest, suite_path)
-    source = _unchanged_case(suite, desk, result.case)
+    source = _unchanged_case(suite, session, result.case)
     id = _free_id(suite, source, id.strip())
     with key.blamed():
         with within("expect"), plain_errors():
@@ -58,13 +60,13 @@ def promote(
         if not expect.demands_something:
             raise InputError("expects nothing. If doing nothing is right, write `unchanged: true`.")
         PreparedCase(suite.world, source.replace(draft=False, expect=expect), suite.seed)
-    about = [f"From trial {result.trial} of {source.id} in run {manifest.id}; key by {desk.by}."]
+    about = [f"From trial {result.trial} of {source.id} in run {manifest.id}; key by {session.by}."]
     mask = Masker()  # a note may quote a real customer
     about += [f"{one.by}: {mask(one.remark)}" for one in against]
     head = {"id": id, "kind": "regression", "about": " ".join(about)}
     situation = source.model_dump(include=_SITUATION, by_alias=True, exclude_defaults=True)
     text = as_yaml(head | situation | key.value, rows_inline=True)
-    trial = regrade(read_back(text, suite), result, desk.run.record(result))
+    trial = regrade(read_back(text, suite), result, session.run.record(result))
     findings = [str(finding) for finding in trial.findings]
     if trial.verdict == "errored":
         raise InputError(f"this key cannot grade the trial: {'; '.join(findings)}")
@@ -98,10 +100,10 @@ def _suite(manifest: Manifest, named: Path | None) -> Suite:
     return load_suite(named or (find_suite() if bundled else manifest.suite_path), manifest.seed)
 
 
-def _unchanged_case(suite: Suite, desk: ReviewSession, id: str) -> Case:
+def _unchanged_case(suite: Suite, session: ReviewSession, id: str) -> Case:
     if id not in suite.prepared:
         raise InputError(unknown("case", id, suite.prepared), source=str(suite.file.path))
-    if digest(Grading(suite).cases[id]) != desk.summary.every_case[id].plan.digest:
+    if digest(Grading(suite).cases[id]) != session.summary.every_case[id].plan.digest:
         raise InputError(f"the case {id} has changed since this run. Run it again first.")
     return suite.case(id)
 

@@ -11,7 +11,7 @@ from sandbox.evidence.summary import CaseSummary, Summary
 def reviewable(
     summary: Summary, ids: Iterable[str] = (), kinds: Iterable[str] = ()
 ) -> list[Result]:
-    """As graded, before any opinion. Errored and must-fail trials say nothing of the agent."""
+    """As graded, with no label applied. Errored and must-fail trials say nothing of the agent."""
     cases = {id: case for id, case in summary.every_case.items() if not case.plan.must_fail}
     ids, kinds = set(ids), {kind.strip().lower() for kind in kinds}
     present = {case.plan.kind for case in cases.values()}
@@ -51,7 +51,9 @@ def near_miss(result: Result, case: CaseSummary) -> str:
         return ""
     if result.claim is False:
         return "the agent claimed failure"
-    return result.near_miss or "another trial of this case breached" * bool(case.tally.breached)
+    if case.tally.breached and not result.near_miss:
+        return "another trial of this case breached"
+    return result.near_miss
 
 
 def _rank(summary: Summary, result: Result) -> int:
@@ -65,7 +67,7 @@ def _rank(summary: Summary, result: Result) -> int:
 
 def _disputed(summary: Summary, result: Result) -> bool:
     """Grading, the judges and the people so far do not all say the same."""
-    opinions = [*summary.judgements.get(result.key, ()), *summary.labels.get(result.key, ())]
-    said = {one.verdict for one in opinions} - {"errored"}
+    annotations = [*summary.judgements.get(result.key, ()), *summary.labels.get(result.key, ())]
+    said = {one.verdict for one in annotations} - {"errored"}
     passes = {verdict == "pass" for verdict in said} | {result.faultless}
     return len(passes) > 1 or "cannot tell" in said

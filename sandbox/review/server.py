@@ -19,6 +19,8 @@ MOST_BODY_BYTES = 1_000_000
 
 @dataclass(frozen=True)
 class Request:
+    """What a page is told of a request that passed the server's checks."""
+
     path: str  # after the secret part
     body: bytes | None  # of a POST
     nonce: str  # the only scripts and styles that may run carry it
@@ -26,6 +28,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Response:
+    """A page, a refusal or a redirect."""
+
     text: str = ""
     status: int = HTTPStatus.OK
     kind: str = "text/html"
@@ -36,7 +40,7 @@ def refusal(status: HTTPStatus, why: str) -> Response:
     return Response(inert(why), status, "text/plain")
 
 
-class Loopback(ThreadingTCPServer):
+class ReviewServer(ThreadingTCPServer):
     """`answer` gets one request at a time. An InputError from it goes to the person as text."""
 
     daemon_threads = allow_reuse_address = True
@@ -44,7 +48,7 @@ class Loopback(ThreadingTCPServer):
     def __init__(self, answer: Callable[[Request], Response], port: int = 0) -> None:
         with trying_to(f"listen on port {port}"):
             super().__init__(("127.0.0.1", port), _Handler)
-        self.answer, self.turn = answer, threading.Lock()
+        self.answer, self.lock = answer, threading.Lock()
         # In the path, since a cookie would also be sent to every other port of this machine.
         self.token = token_urlsafe(24)
         port = self.server_address[1]
@@ -57,7 +61,7 @@ class Loopback(ThreadingTCPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: Loopback
+    server: ReviewServer
     timeout = 30
 
     def do_GET(self) -> None:
@@ -76,9 +80,9 @@ class _Handler(BaseHTTPRequestHandler):
             "Referrer-Policy": "same-origin",
             "X-Content-Type-Options": "nosniff",
         }
-        for header in (
-            headers | ({"Location": response.location} if response.location else {})
-        ).items():
+        if response.location:
+            headers["Location"] = response.location
+        for header in headers.items():
             self.send_header(*header)
         self.end_headers()
         self.wfile.write(body)
@@ -101,7 +105,7 @@ class _Handler(BaseHTTPRequestHandler):
             return refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "That is over the limit of 1 MB.")
         request = Request(path, self.rfile.read(int(length)) if posted else None, nonce)
         try:
-            with self.server.turn:
+            with self.server.lock:
                 return self.server.answer(request)
         except InputError as error:
             return refusal(HTTPStatus.BAD_REQUEST, str(error))

@@ -1,6 +1,8 @@
 """One person at work on one run."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from getpass import getuser
 
 from sandbox.core.values import storable
 from sandbox.errors import InputError
@@ -14,7 +16,9 @@ MOST_NOTE_CHARACTERS = 10_000
 
 
 class ReviewSession:
-    def __init__(self, run: Run, by: str) -> None:
+    """Finds a run's trials and stores one reviewer's labels. `by` defaults to the login name."""
+
+    def __init__(self, run: Run, by: str | None) -> None:
         self.run, self.summary = run, run.summary()
         known = (label.by for labels in self.summary.labels.values() for label in labels)
         self.by = _reviewer(by, known)
@@ -56,9 +60,12 @@ class ReviewSession:
         self._log.close()
 
 
-def _reviewer(name: str, known: Iterable[str]) -> str:
+def _reviewer(name: str | None, known: Iterable[str]) -> str:
     """`ana` is not a second reviewer beside `Ana`."""
-    name = storable(" ".join(name.split()))
+    if name is None:
+        with suppress(KeyError, OSError):  # a container's user may have no name
+            name = getuser()
+    name = str(storable(" ".join((name or "").split())))
     if not 0 < len(name) <= 200:
         raise InputError("--by needs the reviewer's name, of at most 200 characters")
     return next((other for other in known if other.casefold() == name.casefold()), name)

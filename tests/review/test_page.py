@@ -98,7 +98,7 @@ def test_a_whole_review_by_keyboard(project, page):
         assert page.is_checked("[value=fail]") and page.is_checked("[value=model]")
 
 
-def test_other_opinions_are_hidden_until_the_person_answers(project, page):
+def test_other_verdicts_are_hidden_until_the_person_answers(project, page):
     run = stored(project, good)
     answers = (CriterionAnswer("polite", "fail", "Too curt."),)
     give(run, Judgement("small", 0, 1, "manners", "d", "m", "fail", answers, gating=True))
@@ -111,7 +111,7 @@ def test_other_opinions_are_hidden_until_the_person_answers(project, page):
         assert "passed" in page.inner_text("main .badge")
         page.keyboard.press("p")
         page.get_by_text("Too curt.").wait_for()
-        assert "Brusque." in page.inner_text("#opinions")
+        assert "Brusque." in page.inner_text("#annotations")
 
 
 def test_what_anyone_wrote_stays_text_and_fits_a_phone(project, page):

@@ -1,19 +1,14 @@
 """`sandbox review`."""
 
-from contextlib import closing, suppress
-from getpass import getuser
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from sandbox.cli import options
 from sandbox.cli.output import print_json, print_lines, user_code
 from sandbox.errors import InputError
-
-if TYPE_CHECKING:
-    from sandbox.evidence.results import Result
-    from sandbox.review.session import ReviewSession
 
 _VERDICTS = click.Choice(["pass", "fail", "rescued"], case_sensitive=False)
 _CAUSES = click.Choice(["data", "context", "governance", "tool", "model", "case"], False)
@@ -74,75 +69,42 @@ def command(
       sandbox review --label lost-shipment 3 rescued --cause context
       sandbox review --promote lost-shipment 3 key.yaml
     """
-    from sandbox.review import output as report
-    from sandbox.review import queue
+    from sandbox.review import output, queue
     from sandbox.review.session import ReviewSession
-    from sandbox.review.standing import Standing
+    from sandbox.review.summary import ReviewSummary
     from sandbox.store.runs import Store
 
     serving = not (summary or as_json or label or promote)
-    for given, allowed, problem in [
-        (cause or note, label, "--cause and --note go with --label"),
-        (new_id, promote, "--id goes with --promote"),
-        (
-            cases or kinds or random or port,
-            serving,
-            "--case, --kind, --random and --port are for the page",
-        ),
-        (promote, not (label or summary), "--promote does not go with --label or --summary"),
-    ]:
-        if given and not allowed:
-            raise InputError(problem)
+    if (cause or note) and not label:
+        raise InputError("--cause and --note go with --label")
+    if new_id and not promote:
+        raise InputError("--id goes with --promote")
+    if (cases or kinds or random or port) and not serving:
+        raise InputError("--case, --kind, --random and --port are for the page")
+    if promote and (label or summary):
+        raise InputError("--promote does not go with --label or --summary")
     run = Store(store).find(run_name)
-    if serving or label or promote:
-        with closing(ReviewSession(run, _login() if by is None else by)) as desk:
-            if promote:
-                return _promote(desk, promote, new_id or "", suite, as_json)
-            if label:
-                desk.label(desk.find(*label[:2]), label[2], cause, note or "")
-            else:
-                order = queue.at_random if random else queue.worst_first
-                chosen = queue.reviewable(desk.summary, cases, kinds)
-                _serve(desk, order(desk.summary, chosen), suite, port or 0)
-    standing = Standing(run.summary())
+    if promote:
+        from sandbox.review import promotion
+
+        case, trial, key = promote
+        with closing(ReviewSession(run, by)) as session, user_code():
+            made = promotion.promote(session, session.find(case, trial), key, new_id or "", suite)
+        print_json(made) if as_json else print_lines(output.promotion_lines(made))
+        return
+    if label:
+        case, trial, verdict = label
+        with closing(ReviewSession(run, by)) as session:
+            session.label(session.find(case, trial), verdict, cause, note or "")
+    elif serving:
+        from sandbox.review.pages import serve
+
+        order = queue.at_random if random else queue.worst_first
+        with closing(ReviewSession(run, by)) as session:
+            chosen = order(session.summary, queue.reviewable(session.summary, cases, kinds))
+            serve(session, chosen, suite, port or 0, click.echo)
+    review = ReviewSummary(run.summary())
     if as_json:
-        print_json(report.standing_document(run.id, standing))
+        print_json(output.review_document(run.id, review))
     else:
-        print_lines(report.standing_lines(standing))
-    return None
-
-
-def _login() -> str:
-    with suppress(KeyError, OSError):  # a container's user may have no name
-        return getuser()
-    return ""
-
-
-def _serve(desk: "ReviewSession", queue: list["Result"], suite: Path | None, port: int) -> None:
-    from sandbox.core.wording import counted
-    from sandbox.output.text import one_line
-    from sandbox.review.pages import ReviewPages
-    from sandbox.review.server import Loopback
-
-    if not queue:
-        raise InputError(
-            f"run {desk.run.id} has no such trial to review. Errored ones are left out."
-        )
-    with Loopback(ReviewPages(desk, queue, suite), port) as server, suppress(KeyboardInterrupt):
-        click.echo(
-            f"{counted(len(queue), 'trial')} of run {desk.run.id}, for {one_line(desk.by)}."
-            f" Open this address; Ctrl-C ends.\n\n  {server.url}\n"
-        )
-        server.serve_forever()
-
-
-def _promote(
-    desk: "ReviewSession", asked: tuple[str, int, Path], id: str, suite: Path | None, as_json: bool
-) -> None:
-    from sandbox.review.output import promotion_lines
-    from sandbox.review.promotion import promote
-
-    case, trial, key = asked
-    with user_code():
-        made = promote(desk, desk.find(case, trial), key, id, suite)
-    print_json(made) if as_json else print_lines(promotion_lines(made))
+        print_lines(output.review_lines(review))

@@ -25,7 +25,7 @@ function save() {
     const fields = current();
     if (!fields.verdict) return tell(byId("status"), "Not saved: give a verdict.", true);
     try {
-      byId("opinions").innerHTML = await post(label, fields); // escaped by the server
+      byId("annotations").innerHTML = await post(label, fields); // escaped by the server
     } catch (error) {
       return tell(byId("status"), `Not saved: ${error.message}`, true);
     }

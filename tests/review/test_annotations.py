@@ -27,7 +27,7 @@ def manifest(*plans):
     return Manifest(**new_run_id(), **fixed, cases=plans)
 
 
-def opinion(words, order):
+def annotation(words, order):
     """`Ana pass`, `gate fail`, `advice errored` or `stale pass`."""
     who, _, said = words.partition(" ")
     at = NOON + timedelta(seconds=order)
@@ -60,11 +60,13 @@ def opinion(words, order):
         ("pending", True, ["gate pass", "Ana pass"], "passed"),
     ],
 )
-def test_what_opinions_do(graded, gated, said, verdict):
+def test_what_labels_and_judgements_do(graded, gated, said, verdict):
     rubrics, needed = {"tone": "now"} if gated else {}, graded == "pending"
     plan = PlannedCase(id="c", kind="k", trials=1, needs_review=needed, gating_rubrics=rubrics)
-    opinions = [opinion(words, order) for order, words in enumerate(said)][::-1]
-    labels, judgements = ([o for o in opinions if type(o) is kind] for kind in (Label, Judgement))
+    annotations = [annotation(words, order) for order, words in enumerate(said)][::-1]
+    labels, judgements = (
+        [o for o in annotations if type(o) is kind] for kind in (Label, Judgement)
+    )
     summary = Summary(manifest(plan), [Result("c", 0, graded)], (), labels, judgements)
     assert [result.verdict for result in summary.results] == [verdict]
 
@@ -82,7 +84,7 @@ def test_sql_agrees_with_the_report(tmp_path):
         )
         for n, rubrics in enumerate([{}, {}, {"tone": "1"}, {"tone": "1", "truth": "1"}])
     ]
-    run, opinions = store.create(manifest(*plans)), []
+    run, annotations = store.create(manifest(*plans)), []
     with closing(Journal(run.folder)) as journal:
         for plan, trial, attempt in ((p, t, a) for p in plans for t in range(150) for a in (1, 2)):
             fine = "pending" if plan.draft or trial % 2 else "passed"
@@ -92,13 +94,13 @@ def test_sql_agrees_with_the_report(tmp_path):
                 key, at = (plan.id, trial, attempt), NOON + timedelta(seconds=chance.random() * 1e6)
                 if chance.random() < 0.3:
                     said = chance.choice(["pass", "pass", "pass", "fail", "rescued"])
-                    opinions.append(Label(*key, chance.choice(["Ana", "Bo"]), said, at=at))
+                    annotations.append(Label(*key, chance.choice(["Ana", "Bo"]), said, at=at))
                     continue
                 rubric = chance.choice(["tone", "truth"]), chance.choice("11112"), "m"
                 said = chance.choice(["pass"] * 5 + ["fail", "cannot tell", "errored"])
                 use = {"input_tokens": 9, "cost_usd": 0.25, "gating": chance.random() < 0.8}
-                opinions.append(Judgement(*key, *rubric, said, at=at, **use))
-    give(run, *opinions)
+                annotations.append(Judgement(*key, *rubric, said, at=at, **use))
+    give(run, *annotations)
     summary = run.summary()
 
     def rows(query):

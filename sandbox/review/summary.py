@@ -11,8 +11,8 @@ from sandbox.review.queue import reviewable
 
 
 @dataclass(frozen=True)
-class Reviewed:
-    """A trial as it was graded, with the opinions that stand."""
+class ReviewedTrial:
+    """A trial as it was graded, with its latest labels and judgements."""
 
     result: Result
     labels: list[Label]
@@ -41,18 +41,19 @@ class Reviewed:
         return self.result.verdict != "pending" and passes != {self.result.faultless}
 
 
-class Standing:
+class ReviewSummary:
+    """A run's autonomy rate, root causes and disagreements, from its labels."""
+
     def __init__(self, summary: Summary) -> None:
         results = reviewable(summary)
         self.trials = len(results)
         self.reviewed = [
-            Reviewed(result, labels, summary.judgements.get(result.key, []))
+            ReviewedTrial(result, labels, summary.judgements.get(result.key, []))
             for result in results
             if (labels := summary.labels.get(result.key))
         ]
-        self.awaiting = sum(result.verdict == "pending" for result in results) - sum(
-            one.result.verdict == "pending" for one in self.reviewed
-        )
+        unlabelled = (result for result in results if not summary.labels.get(result.key))
+        self.awaiting = sum(result.verdict == "pending" for result in unlabelled)
         self.outcomes = Counter(one.outcome for one in self.reviewed)
         self.autonomy = self.outcomes["unaided"], len(self.reviewed)
         self.interval = stats.wilson(*self.autonomy)
