@@ -3,6 +3,9 @@ import json
 import pytest
 from openpyxl import Workbook
 
+from sandbox.core.records import Mismatch
+from sandbox.store.runs import Store
+
 CLEAN = "case,trial,passed\na,0,true\na,1,false\nb,0,true\nb,1,true\n"
 ROUTED = "case,expected,actual\n1,fraud,refund\n2,Fraud, FRAUD\n3,fraud,\n4,refund,refund\n"
 
@@ -115,6 +118,15 @@ def test_bad_input_is_named_and_nothing_is_stored(here, text, options, cause):
 def test_a_trial_with_no_verdict_is_counted_and_is_no_pass(here, rest):
     path = here.write("r.csv", f"case,trial,passed\na,0,1\na,1,1\na,2,1\n{rest}")
     assert counts(here.json("import", "results", path, status=3))["b"] == (2, 3)
+
+
+def test_a_wrong_answer_and_an_error_are_told_by_their_fields(here):
+    text = "case,passed,expected,actual\na,no,fraud,refund\nb,error,fraud,\n"
+    here.sandbox("import", "results", here.write("r.csv", text), status=1)
+    run = Store().find()
+    (wrong,), (error,) = (run.record(result).findings for result in run.attempts())
+    assert wrong.mismatches == (Mismatch("answer", "refund", "fraud"),)
+    assert error.owner == run.attempts()[1].error_owner == "trace"
 
 
 def test_a_harm_fails_a_run_that_meets_its_mark(here):
