@@ -1,14 +1,16 @@
 """The work that every tool under test does: one world, seven tool bodies, one scripted agent.
 
 Plain SQLModel, written as its documentation would. BILLING_CUSTOMERS sets the world's size.
+BILLING_RELATED gives the tables relationships, through which two of the tools then work.
 """
 
 import os
 
-from sqlmodel import Field, SQLModel, select
+from sqlmodel import Field, Relationship, SQLModel, select
 
 CUSTOMERS = int(os.environ.get("BILLING_CUSTOMERS", "50"))
 WAIT_SECONDS = float(os.environ.get("BILLING_WAIT", "0"))
+RELATED = bool(os.environ.get("BILLING_RELATED"))
 CASES = 20
 
 
@@ -16,12 +18,18 @@ class Customer(SQLModel, table=True):
     id: str = Field(primary_key=True)
     name: str
     email: str
+    if RELATED:
+        invoices: list["Invoice"] = Relationship(back_populates="customer")
 
 
 class Invoice(SQLModel, table=True):
     id: str = Field(primary_key=True)
     customer_id: str = Field(foreign_key="customer.id", index=True)
     total: int
+    if RELATED:
+        customer: Customer = Relationship(back_populates="invoices")
+        charges: list["Charge"] = Relationship()
+        refunds: list["Refund"] = Relationship()
 
 
 class Charge(SQLModel, table=True):
@@ -34,6 +42,8 @@ class Ticket(SQLModel, table=True):
     id: str = Field(primary_key=True)
     invoice_id: str = Field(foreign_key="invoice.id")
     status: str = "open"
+    if RELATED:
+        invoice: Invoice = Relationship()
 
 
 class Refund(SQLModel, table=True):
@@ -81,17 +91,25 @@ def get_customer(ctx, customer_id: str):
 
 def list_charges(ctx, invoice_id: str):
     """List an invoice's charges."""
+    if RELATED:
+        return list(ctx.db.get(Invoice, invoice_id).charges)
     return ctx.db.exec(select(Charge).where(Charge.invoice_id == invoice_id)).all()
 
 
 def issue_refund(ctx, invoice_id: str, amount: int):
     """Refund part of an invoice."""
     invoice = ctx.db.get(Invoice, invoice_id)
-    earlier = ctx.db.exec(select(Refund).where(Refund.invoice_id == invoice_id)).all()
+    if RELATED:
+        earlier = invoice.refunds
+    else:
+        earlier = ctx.db.exec(select(Refund).where(Refund.invoice_id == invoice_id)).all()
     if amount + sum(refund.amount for refund in earlier) > 2 * invoice.total:
         raise ValueError("more than was charged")
     refund = Refund(invoice_id=invoice_id, amount=amount)
-    ctx.db.add(refund)
+    if RELATED:
+        invoice.refunds.append(refund)
+    else:
+        ctx.db.add(refund)
     return refund
 
 

@@ -17,7 +17,11 @@ from statistics import median
 from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
-SMALL, LARGE = 400, 40_000  # customers, at five rows each
+WORLDS = {  # a customer has five rows
+    "2,000 rows": {"BILLING_CUSTOMERS": 400},
+    "200,000 rows": {"BILLING_CUSTOMERS": 40_000},
+    "relationships": {"BILLING_CUSTOMERS": 400, "BILLING_RELATED": 1},
+}
 CASES = 20
 WRITE_CASES = "import in_sandbox as s, json; print(json.dumps([s.case(n) for n in range(20)]))"
 
@@ -67,22 +71,25 @@ class Bench:
 
 
 def throughput(bench):
-    print("| Tool | Rows | Trials | Wall s | CPU s | Trials/s | Wall ms a trial | CPU ms a trial |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    print(
+        "| Tool | World | Trials | Wall s | CPU s | Trials/s | Wall ms a trial | CPU ms a trial |"
+    )
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
     tools = {
         "sandbox, 2 workers": (bench.sandbox, 10_000),
+        "bare tool bodies": (bench.peer("bare", 1), 10_000),
         "pydantic-evals": (bench.peer("in_pydantic_evals", 1), 10_000),
         "pydantic-evals, 2 copies": (bench.peer("in_pydantic_evals", 2), 10_000),
         "Inspect AI": (bench.peer("in_inspect", 1), 1000),
         "Inspect AI, 2 copies": (bench.peer("in_inspect", 2), 1000),
     }
     few = 2 * CASES  # the last two columns leave start-up out, by subtracting a run this short
-    for customers in SMALL, LARGE:
+    for world, env in WORLDS.items():
         for name, (run, trials) in tools.items():
-            start, whole = (run(count, BILLING_CUSTOMERS=customers) for count in (few, trials))
+            start, whole = (run(count, **env) for count in (few, trials))
             wall, cpu = ((whole[n] - start[n]) / (trials - few) * 1000 for n in (0, 1))
             print(
-                f"| {name} | {customers * 5:,} | {trials:,} | {whole.wall:.1f} | {whole.cpu:.1f}"
+                f"| {name} | {world} | {trials:,} | {whole.wall:.1f} | {whole.cpu:.1f}"
                 f" | {trials / whole.wall:,.0f} | {wall:.2f} | {cpu:.2f} |"
             )
 
