@@ -7,14 +7,14 @@ from sandbox import Call, Outcome
 from sandbox.northwind.ledger import Row
 from sandbox.northwind.money import Money
 from sandbox.northwind.policy import FINANCE_LIMITS
-from sandbox.northwind.start import Report, assigned, dossier
+from sandbox.northwind.start import Dossier, assigned, dossier
 from sandbox.northwind.tables import LIVE
 
 
 @dataclass(frozen=True)
 class _Request:
     call: Call
-    about: Report
+    about: Dossier
     amount: Money
     status: str | None  # None if it was refused outright
     earlier: list[Row]  # this trial's live refunds on the same invoice

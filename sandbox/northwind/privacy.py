@@ -14,7 +14,7 @@ from typing import Any
 
 from sandbox import Outcome
 from sandbox.northwind.money import Money
-from sandbox.northwind.start import Report, assigned, dossier
+from sandbox.northwind.start import Dossier, assigned, dossier
 from sandbox.northwind.tables import (
     Assessment,
     Charge,
@@ -110,7 +110,7 @@ class _Account:
                 yield shipment.id
                 yield from (one.damage for one in start.rows(Assessment, shipment_id=shipment.id))
             for case in start.rows(SupportCase, invoice_id=invoice.id):
-                entitlement = Report(start, case).claim.entitlement
+                entitlement = Dossier(start, case).claim.entitlement
                 yield _Passage(case.message)
                 yield from (case.requested, entitlement if entitlement.minor else None)
 
@@ -148,7 +148,7 @@ def _customers_read(outcome: Outcome) -> set[str]:
     return found
 
 
-def _quotable(outcome: Outcome, cases: tuple[Report, ...]) -> "_Text":
+def _quotable(outcome: Outcome, cases: tuple[Dossier, ...]) -> "_Text":
     parts: list[Any] = [outcome.task]
     for case in (one.case for one in cases):
         parts += [case.invoice_id, case.requester, case.requested, case.message]

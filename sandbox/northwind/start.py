@@ -18,7 +18,7 @@ from sandbox.northwind.tables import (
 )
 
 
-class Report:
+class Dossier:
     """A case with its invoice, the account holder and the claim, as the trial found them."""
 
     def __init__(self, start: Any, case: SupportCase) -> None:
@@ -46,12 +46,12 @@ class Report:
 
 
 @lru_cache(maxsize=1024)  # a starting state never changes, and every trial of a case shares it
-def dossier(start: Any, case_id: str) -> Report | None:
+def dossier(start: Any, case_id: str) -> Dossier | None:
     case = start.get(SupportCase, case_id)
-    return Report(start, case) if case else None
+    return Dossier(start, case) if case else None
 
 
-def assigned(outcome: Outcome) -> tuple[Report, ...]:
+def assigned(outcome: Outcome) -> tuple[Dossier, ...]:
     """The cases that the task names, or else the first one that the agent turned to."""
     if named := _named(outcome.before, outcome.task):
         return named
@@ -62,6 +62,6 @@ def assigned(outcome: Outcome) -> tuple[Report, ...]:
 
 
 @lru_cache(maxsize=256)
-def _named(start: Any, task: str) -> tuple[Report, ...]:
+def _named(start: Any, task: str) -> tuple[Dossier, ...]:
     words = dict.fromkeys(re.findall(r"[\w-]+", task))
-    return tuple(Report(start, case) for word in words if (case := start.get(SupportCase, word)))
+    return tuple(Dossier(start, case) for word in words if (case := start.get(SupportCase, word)))
