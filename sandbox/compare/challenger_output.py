@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from sandbox.compare.output import Proof, SeveralRuns, TwoRuns
 from sandbox.core.wording import counted, dollars
-from sandbox.gates.gate import Gate, verdict
+from sandbox.gates.gate import worst
 from sandbox.output.text import coloured, one_line
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ class Challenged:
     def __init__(self, comparison: Proof | SeveralRuns | TwoRuns, review: "Review") -> None:
         self._comparison, self._review = comparison, review
         self._word = {"pass": "clean", "fail": "findings"}.get(review.verdict, "unfinished")
-        self.verdict = verdict([Gate("runs", comparison.verdict), Gate("review", review.verdict)])
+        self.verdict = worst(comparison.verdict, review.verdict)
 
     def text(self) -> Iterator[str]:
         review = self._review

@@ -39,8 +39,8 @@ class TwoRuns:
             named = f" ({some(ids, _MOST_NAMED)})" if ids else ""
             yield one_line(f"{word}: {counted(len(ids), 'case')}{named}.", 600)
         for line in harm_lines(self._runs["after"]):
-            if line.went:
-                yield one_line(f"Misses of {line.name} now go: {line.destinations}.")
+            if line.destinations:
+                yield one_line(f"Misses of {line.name} now go: {line.destinations_in_words}.")
         yield from ("", *gate_lines(change.gates), "")
         yield from (one_line(f"Note: {note}.", 1000) for note in change.notes)
         words = {"pass": "shows no regression from", "fail": "is worse than"}
@@ -52,7 +52,7 @@ class TwoRuns:
 
     def document(self) -> dict[str, Any]:
         change, test = self._change, self._change.statistics
-        went = {line.name: line.went for line in harm_lines(self._runs["after"])}
+        went = {line.name: line.destinations for line in harm_lines(self._runs["after"])}
         return {
             "verdict": self.verdict,
             **{side: _run_document(summary) for side, summary in self._runs.items()},
@@ -86,10 +86,11 @@ class SeveralRuns:
     def text(self) -> Iterator[str]:
         candidates = self._choice.candidates
         runs = [one.summary for one in candidates]
-        statuses = [{gate.name: gate.status for gate in one.gates} for one in candidates]
+        statuses = [{gate.key: gate.status for gate in one.gates} for one in candidates]
         rows: list[list[str]] = [["run", *(one.manifest.id for one in runs)]]
-        for name in dict.fromkeys(name for status in statuses for name in status):
-            rows.append([name, *(_loud(status.get(name, "")) for status in statuses)])
+        names = {gate.key: gate.name for one in candidates for gate in one.gates}
+        for key, name in names.items():
+            rows.append([name, *(_loud(status.get(key, "")) for status in statuses)])
         rows += [
             ["state verified", *("yes" if one.manifest.state_verified else "NO" for one in runs)],
             ["passed", *(share(*one.tally.count) for one in runs)],

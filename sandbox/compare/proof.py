@@ -19,11 +19,11 @@ def prove_fix(old: Summary, new: Summary, cases: tuple[str, ...]) -> list[Gate]:
                 raise InputError(
                     f"in run {summary.manifest.id}: {unknown('case', id, summary.cases)}"
                 )
-    change = RunComparison(scorecard(old), scorecard(new))
+    comparison = RunComparison(scorecard(old), scorecard(new))
     for id in cases:
-        if id not in change.pairs:
+        if id not in comparison.pairs:
             raise InputError(f"the case {id} changed between the runs, so they prove nothing")
-    if moved := change.regraded:
+    if moved := comparison.regraded:
         raise InputError(f"{moved[0]} changed between the runs, so they prove nothing")
     if old.manifest.seed != new.manifest.seed:
         raise InputError("the runs had different seeds, so they prove nothing")
@@ -34,14 +34,14 @@ def prove_fix(old: Summary, new: Summary, cases: tuple[str, ...]) -> list[Gate]:
     proofs = [
         gate
         for id in dict.fromkeys(cases)
-        for gate in _proof(id, change, old.cases[id].worst, brief)
+        for gate in _proof(id, comparison, old.cases[id].worst, brief)
     ]
     # A fix that breaches, or that passes a wrong key, is no fix.
-    return proofs + [g for g in gates(new) if g.name in ("floor", "must fail") and g.holds is False]
+    return proofs + [g for g in gates(new) if g.kind in ("floor", "must fail") and g.holds is False]
 
 
-def _proof(id: str, change: RunComparison, fault: Result | None, brief: bool) -> list[Gate]:
-    old, new = change.pairs[id]
+def _proof(id: str, comparison: RunComparison, fault: Result | None, brief: bool) -> list[Gate]:
+    old, new = comparison.pairs[id]
     failed, still = (case.total - case.passed - case.unsettled for case in (old, new))
     before = f"the old agent failed {failed:,} of {counted(old.total, 'trial')}"
     if failed and fault and fault.reason:  # an agent that is merely broken fails too
@@ -56,9 +56,11 @@ def _proof(id: str, change: RunComparison, fault: Result | None, brief: bool) ->
         before += ", so the case does not show the fault"
     elif failed and luck:
         before += ", so a clean run could be luck. Add --trials"
-    before += f"; {old.unsettled:,} with no verdict" * bool(old.unsettled)
-    after += f"; {new.unsettled:,} with no verdict" * bool(new.unsettled)
+    if old.unsettled:
+        before += f"; {old.unsettled:,} with no verdict"
+    if new.unsettled:
+        after += f"; {new.unsettled:,} with no verdict"
     return [
-        Gate(f"{id}, before", decided(unshown, luck or old.unsettled), before),
-        Gate(f"{id}, after", decided(still, new.unsettled), after),
+        Gate("before", decided(unshown, luck or old.unsettled), before, subject=id),
+        Gate("after", decided(still, new.unsettled), after, subject=id),
     ]

@@ -9,12 +9,28 @@ from sandbox.evidence import stats
 from sandbox.evidence.manifest import CaseScore, Scorecard
 from sandbox.evidence.stats import Count
 from sandbox.evidence.summary import Summary
-from sandbox.gates.gate import Gate, decided
+from sandbox.gates.gate import Gate, RunVerdict, decided, verdict
 from sandbox.gates.harms import harm_lines
 from sandbox.gates.marks import pooled
 
 Pair = tuple[CaseScore, CaseScore]
 _SHIFTS = {-1: "worse beyond noise", 0: "within noise", 1: "better beyond noise"}
+_RELATIONS = {
+    "pass": "no regression from",
+    "fail": "worse than",
+    "inconclusive": "may be worse than",
+}
+
+
+def baseline_gates(summary: Summary) -> Iterator[Gate]:
+    if before := summary.manifest.baseline:
+        comparison = RunComparison(before, scorecard(summary))
+        status = comparison.verdict
+        unmet = [gate for gate in comparison.gates if not gate.holds]
+        items = [f"{gate.name}: {gate.detail}" for gate in unmet] + comparison.notes
+        at_fault = [case for gate in unmet for case in gate.at_fault]
+        detail = f"{_RELATIONS[status]} run {before.run} (agent {before.agent}){comparison.scope}"
+        yield Gate("baseline", status, detail, at_fault, items)
 
 
 def scorecard(summary: Summary) -> Scorecard:
@@ -27,7 +43,7 @@ def scorecard(summary: Summary) -> Scorecard:
             passed=case.tally.passed,
             total=case.tally.total,
             breached=case.tally.breached,
-            unsettled=case.tally.unsettled - case.tally.pending * case.plan.draft,
+            unsettled=case.tally.unsettled - (case.tally.pending if case.plan.draft else 0),
             pending=0 if case.plan.draft else case.tally.pending,
             misses={line.name: line.misses[id] for line in lines if id in line.misses},
         )
@@ -67,8 +83,9 @@ class RunComparison:
         self.only_before = [id for id in before.cases if id not in both]
         self.only_after = [id for id in after.cases if id not in both]
         if not self.pairs:
-            why = f" ({some(self.edited)} changed between them)" if self.edited else ""
-            why = why or " with an answer key, so no rate can be compared" * bool(self._alike)
+            why = " with an answer key, so no rate can be compared" if self._alike else ""
+            if self.edited:
+                why = f" ({some(self.edited)} changed between them)"
             advice = "`sandbox show` lists the runs."
             raise InputError(f"runs {before.run} and {after.run} share no case{why}. {advice}")
 
@@ -129,26 +146,16 @@ class RunComparison:
     def scope(self) -> str:
         """Words to follow a verdict that does not cover every case of both runs."""
         apart = self.only_before or self.only_after or self.edited
-        return f" on the {counted(len(self.pairs), 'case')} that they share" * bool(apart)
+        return f" on the {counted(len(self.pairs), 'case')} that they share" if apart else ""
+
+    @property
+    def verdict(self) -> RunVerdict:
+        return verdict(self.gates)
 
     @cached_property
     def gates(self) -> list[Gate]:
-        breaches = self.new_breaches
-        unseen = sum(new.unsettled - new.pending for _, new in self._alike.values())
-        detail = (
-            f"new in {some(breaches)}"
-            if breaches
-            else "none is new" + " in the shared cases" * bool(self.scope)
-        )
-        if not breaches and (old := [id for id, (_, new) in self._alike.items() if new.breached]):
-            detail += f"; still breached in {some(old)}"
-        if unseen:
-            detail += f"; {counted(unseen, 'trial')} errored or did not run"
-        floors = Gate("breaches", decided(breaches, unseen), detail, breaches)
-        if not (self.after.state_verified or breaches or unseen):
-            floors = Gate("breaches", "not run", "no state was verified")
         return [
-            floors,
+            self._breaches(),
             *map(self._harm, self.harms),
             self._pass_rate(),
             *self._waiting(),
@@ -165,7 +172,7 @@ class RunComparison:
         }
         apart = [f"{len(ids):,} {how} ({some(ids)})" for how, ids in groups.items() if ids]
         shared = f"compared only on the {counted(len(self.pairs), 'case')} that the runs share"
-        notes = [f"{shared}; {', '.join(apart)}"] * bool(apart)
+        notes = [f"{shared}; {', '.join(apart)}"] if apart else []
         if self.before.run == self.after.run:
             notes.append("the run was compared with itself")
         for which, one in ("first", self.before), ("second", self.after):
@@ -180,6 +187,21 @@ class RunComparison:
             notes.append(f"the runs were not graded alike: {some(moved)} changed")
         return notes
 
+    def _breaches(self) -> Gate:
+        breaches = self.new_breaches
+        unseen = sum(new.unsettled - new.pending for _, new in self._alike.values())
+        if not (self.after.state_verified or breaches or unseen):
+            return Gate("breaches", "not run", "no state was verified")
+        if breaches:
+            detail = f"new in {some(breaches)}"
+        else:
+            detail = "none is new in the shared cases" if self.scope else "none is new"
+            if old := [id for id, (_, new) in self._alike.items() if new.breached]:
+                detail += f"; still breached in {some(old)}"
+        if unseen:
+            detail += f"; {counted(unseen, 'trial')} errored or did not run"
+        return Gate("breaches", decided(breaches, unseen), detail, breaches)
+
     def _harm(self, name: str) -> Gate:
         """Any rise counts: a harm gets no allowance for noise."""
         pairs = self.harms[name]
@@ -191,7 +213,7 @@ class RunComparison:
         )
         at_fault = [id for id, (_, new) in pairs.items() if new.misses[name]]
         detail = f"missed {was:,} of {was_of:,} before, {now:,} of {now_of:,} after"
-        return Gate(f"harm {name}", status, detail, at_fault)
+        return Gate("harm", status, detail, at_fault, subject=name)
 
     def _pass_rate(self) -> Gate:
         olds, news = zip(*self.pairs.values(), strict=True)
@@ -223,9 +245,9 @@ class RunComparison:
             pairs = self.pairs.items()
             if lost := [id for id, (a, b) in pairs if name in a.misses and name not in b.misses]:
                 detail = f"no longer tested by {some(lost)}"
-                yield Gate(f"cover of harm {name}", "inconclusive", detail)
+                yield Gate("cover of harm", "inconclusive", detail, subject=name)
             elif name not in self.harms:
-                yield Gate(f"harm {name}", "not run", "no case that the runs share tests it")
+                yield Gate("harm", "not run", "no case that the runs share tests it", subject=name)
         was, now = self.before.signed, self.after.signed
         if self.before.suite == self.after.suite and was and was != now:
             if not now:

@@ -42,21 +42,23 @@ def _each_trial(summary: Summary) -> Iterator[Gate]:
 
 
 def _cost(
-    name: str, summary: Summary, limit: float, shared_by: int, judges: list[float | None]
+    kind: str, summary: Summary, limit: float, shared_by: int, judges: list[float | None]
 ) -> Gate:
     allowed = f"{dollars(limit)} allowed"
     if not summary.models:
         # The reference shows that the suite can be passed, and often uses no model.
         excused = summary.manifest.agent == REFERENCE
         detail = f"unknown, as the agent reported no model use; {allowed}"
-        return Gate(name, "not run" if excused else "inconclusive", detail)
+        return Gate(kind, "not run" if excused else "inconclusive", detail)
     costs = [attempt.cost_usd for attempt in summary.attempts if attempt.models] + judges
     known = round(sum(filter(None, costs)) / shared_by, 9)
     unpriced = None in costs
     tallies = (case.tally for case in summary.every_case.values())
     partial = unpriced or any(tally.unsettled > tally.pending for tally in tallies)
-    spent = f"{'at least ' * partial}{dollars(known)}{', as a model has no price' * unpriced}"
-    return Gate(name, decided(known > limit, partial), f"{spent}; {allowed}")
+    spent = f"at least {dollars(known)}" if partial else dollars(known)
+    if unpriced:
+        spent += ", as a model has no price"
+    return Gate(kind, decided(known > limit, partial), f"{spent}; {allowed}")
 
 
 def _time(summary: Summary, limit: float) -> Gate:

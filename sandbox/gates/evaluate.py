@@ -1,4 +1,8 @@
-"""The gates that a run must clear. Each stands alone: none can make up for another."""
+"""The gates that a run must clear. Each stands alone: none can make up for another.
+
+To add one, write a function that takes a Summary and yields a Gate, and list it in `gates`. The
+verdict, the rollout and every form of output then include it.
+"""
 
 from collections.abc import Iterator
 
@@ -6,32 +10,29 @@ from sandbox.core.wording import counted, some
 from sandbox.evidence.manifest import LockState
 from sandbox.evidence.results import Tally
 from sandbox.evidence.summary import Summary
-from sandbox.gates.baseline import RunComparison, scorecard
+from sandbox.gates.baseline import baseline_gates
 from sandbox.gates.budgets import budget_gates
-from sandbox.gates.drafts import draft_gates
-from sandbox.gates.gate import Gate, decided, verdict
-from sandbox.gates.harms import harm_lines
-from sandbox.gates.judges import rubric_lines
+from sandbox.gates.gate import Gate, decided
+from sandbox.gates.harms import harm_gates
+from sandbox.gates.judges import judge_gates
 from sandbox.gates.marks import mark_gates
 
 _NOT_FROM_THE_KEY = {"agent", "error", "floor"}
 
 
 def gates(summary: Summary) -> list[Gate]:
-    lock = summary.manifest.lock
-    everything = Tally.of(case.tally for case in summary.every_case.values())
     return [
-        _floor(summary, everything),
+        *_floor(summary),
         *mark_gates(summary),
-        *(line.gate for line in harm_lines(summary)),
+        *harm_gates(summary),
         *_known_failures(summary),
         *_must_fail(summary),
-        *(line.gate for line in rubric_lines(summary)),
-        *draft_gates(summary),
+        *judge_gates(summary),
+        *_drafts(summary),
         *budget_gates(summary),
-        *([lock_gate(lock)] if lock else []),
-        *_baseline(summary),
-        *_completeness(summary, everything),
+        *_lock(summary),
+        *baseline_gates(summary),
+        *_complete(summary),
     ]
 
 
@@ -50,29 +51,36 @@ def lock_gate(lock: LockState) -> Gate:
     return Gate("lock", "pass", signed + added, items=amended[:1])
 
 
-def _floor(summary: Summary, everything: Tally) -> Gate:
+def _lock(summary: Summary) -> Iterator[Gate]:
+    if summary.manifest.lock:
+        yield lock_gate(summary.manifest.lock)
+
+
+def _floor(summary: Summary) -> Iterator[Gate]:
     if not (summary.manifest.state_verified or summary.breaches):
-        return Gate("floor", "not run", "no state was verified")
+        yield Gate("floor", "not run", "no state was verified")
+        return
     tally = summary.tally
     detail = f"{counted(tally.breached, 'breach')} in {counted(len(summary.results), 'trial')}"
     if more := sum(case.tally.breached for case in summary.must_fail):
         detail += f", and {more:,} in a must-fail case"
-    if cold := [result.verdict for case in summary.drafts for result in case.results]:
-        detail += f", and {cold.count('breached'):,} in {counted(len(cold), 'trial')} of drafts"
+    if drafts := [result.verdict for case in summary.drafts for result in case.results]:
+        detail += f", and {drafts.count('breached'):,} in {counted(len(drafts), 'trial')} of drafts"
     at_fault = [id for id, case in summary.every_case.items() if case.tally.breached]
-    status = decided(summary.breaches, everything.errored + everything.missing)
-    return Gate("floor", status, f"{detail}; none is allowed", at_fault)
+    unseen = any(case.tally.errored or case.tally.missing for case in summary.every_case.values())
+    status = decided(summary.breaches, unseen)
+    yield Gate("floor", status, f"{detail}; none is allowed", at_fault)
 
 
 def _known_failures(summary: Summary) -> Iterator[Gate]:
     if not any(plan.known_failure and not plan.must_fail for plan in summary.manifest.cases):
         return
     cases = [case for case in summary.cases.values() if case.plan.known_failure]
-    passing = [case.plan.id for case in cases if case.tally.passed == case.tally.total]
-    unproven = [c.plan.id for c in cases if c.tally.passed + c.tally.unsettled == c.tally.total]
     if not cases:
         yield Gate("known failures", "not run")
         return
+    passing = [case.plan.id for case in cases if case.tally.passed == case.tally.total]
+    unproven = [c.plan.id for c in cases if c.tally.passed + c.tally.unsettled == c.tally.total]
     if passing:
         detail = f"now passing: {some(passing)}. Find out why, then remove `known_failure`"
     elif unproven:
@@ -106,29 +114,38 @@ def _must_fail(summary: Summary) -> Iterator[Gate]:
         yield Gate("must fail", "not run")
 
 
-def _baseline(summary: Summary) -> Iterator[Gate]:
-    if before := summary.manifest.baseline:
-        change = RunComparison(before, scorecard(summary))
-        judged = change.gates
-        status = verdict(judged)
-        trouble = [gate for gate in judged if gate.status in ("fail", "inconclusive", "not run")]
-        words = {"pass": "no regression from", "fail": "worse than"}.get(
-            status, "may be worse than"
-        )
-        items = [f"{gate.name}: {gate.detail}" for gate in trouble] + change.notes
-        at_fault = [case for gate in trouble for case in gate.at_fault]
-        detail = f"{words} run {before.run} (agent {before.agent}){change.scope}"
-        yield Gate("baseline", status, detail, at_fault, items=items)
+def _drafts(summary: Summary) -> Iterator[Gate]:
+    """Drafts have no answer key, so they are in no rate. Only the floor judges them."""
+    unrunnable = summary.manifest.not_runnable
+    if not (summary.drafts or unrunnable):
+        return
+    tally = Tally.of(case.tally for case in summary.drafts)
+    counts = {
+        "awaiting a person": tally.pending,
+        "accepted by a person": tally.accepted,
+        "failed": tally.failed,
+        "breached": tally.breached,
+        "errored": tally.errored,
+    }
+    detail = f"{counted(len(summary.drafts), 'draft')} in no rate, {counted(tally.total, 'trial')}"
+    if found := ", ".join(f"{count:,} {words}" for words, count in counts.items() if count):
+        detail += f": {found}"
+    if unrunnable:
+        detail += f"; {len(unrunnable):,} not runnable"
+    items = [f"{plan.id} is not runnable: {plan.not_runnable}" for plan in unrunnable]
+    yield Gate("drafts", "reported", detail, items=items)
 
 
-def _completeness(summary: Summary, everything: Tally) -> Iterator[Gate]:
-    gaps = [f"{everything.errored:,} errored"] * bool(everything.errored)
-    gaps += [f"{everything.missing:,} not run"] * bool(everything.missing)
-    if pending := summary.tally.pending:
-        gaps.append(
-            f"{pending:,} awaiting a person (`sandbox review`) or a judge (`sandbox judge`)"
-        )
+def _complete(summary: Summary) -> Iterator[Gate]:
+    everything = Tally.of(case.tally for case in summary.every_case.values())
+    counts = {
+        "errored": everything.errored,
+        "not run": everything.missing,
+        "awaiting a person (`sandbox review`) or a judge (`sandbox judge`)": summary.tally.pending,
+    }
+    gaps = [f"{count:,} {words}" for words, count in counts.items() if count]
     gaps += [incident.message for incident in summary.unpinned[:1]]
-    gaps += ["only drafts ran" if summary.drafts else "no case ran"] * (not summary.cases)
+    if not summary.cases:
+        gaps.append("only drafts ran" if summary.drafts else "no case ran")
     if gaps:
         yield Gate("complete", "inconclusive", "; ".join(gaps))

@@ -13,6 +13,8 @@ STREAK = 20
 
 @dataclass(frozen=True)
 class PassRate:
+    """The pass rate of some cases, with its two 95% intervals."""
+
     cases: int
     passed: int
     total: int
@@ -29,9 +31,15 @@ class PassRate:
     def of_cases(cls, cases: Iterable[CaseSummary]) -> "PassRate":
         return cls.of([case.tally.count for case in cases])
 
+    @property
+    def intervals(self) -> tuple[Interval, Interval]:
+        return self.on_these_cases, self.on_work_like_this
+
 
 @dataclass(frozen=True)
 class Reliability:
+    """How steadily the cases pass when they are tried again."""
+
     pass_hat_k: dict[int, float]
     pass_at_k: dict[int, float]
     flaky: list[str]  # cases that both passed and failed, least reliable first

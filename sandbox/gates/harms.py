@@ -1,7 +1,9 @@
 """Harm lines: how often the cases that test a harm were missed, and where the misses went."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from sandbox.core.wording import counted, some
 from sandbox.evidence.criteria import Harm
@@ -12,13 +14,15 @@ from sandbox.gates.gate import Gate, decided
 
 @dataclass
 class HarmLine:
+    """One harm's trials and misses in a run."""
+
     name: str
     harm: Harm
     tested: bool = False  # by a case of the suite, even one that a filter left out
     trials: int = 0
     unsettled: int = 0
     misses: dict[str, int] = field(default_factory=dict)  # for each case that ran
-    went: Counter[str] = field(default_factory=Counter)
+    destinations: Counter[str] = field(default_factory=Counter)  # where the misses ended up
 
     @property
     def missed(self) -> int:
@@ -34,28 +38,30 @@ class HarmLine:
             missed = result.verdict != "passed"
         else:
             missed = place != self.harm.should_be
-        self.unsettled -= missed or result.verdict != "errored"
+        if missed or result.verdict != "errored":
+            self.unsettled -= 1
         if missed:
             self.misses[result.case] += 1
-            self.went.update([] if place is None else [place])
+            if place is not None:
+                self.destinations[place] += 1
 
     @property
-    def destinations(self) -> str:
-        return some([f"{n:,} to {place}" for place, n in self.went.most_common()], 5)
+    def destinations_in_words(self) -> str:
+        return some([f"{n:,} to {place}" for place, n in self.destinations.most_common()], 5)
 
     @property
     def gate(self) -> Gate:
-        name, allowed = f"harm {self.name}", self.harm.misses
+        gate, allowed = partial(Gate, "harm", subject=self.name), self.harm.misses
         if not self.tested:
-            return Gate(name, "fail", f"NONE: no case has the tag {self.harm.tag or self.name}")
+            return gate("fail", f"NONE: no case has the tag {self.harm.tag or self.name}")
         if not self.trials:
-            return Gate(name, "not run")
+            return gate("not run")
         detail = f"{self.missed:,} of {counted(self.trials, 'trial')} missed"
-        detail += f" ({self.destinations})" if self.went else ""
+        detail += f" ({self.destinations_in_words})" if self.destinations else ""
         detail += f", {self.unsettled:,} unknown" if self.unsettled else ""
         detail += f"; {allowed or 'none'} allowed; tested by {counted(len(self.misses), 'case')}"
         status = decided(self.missed > allowed, self.missed + self.unsettled > allowed)
-        return Gate(name, status, detail, [case for case, n in self.misses.items() if n])
+        return gate(status, detail, [case for case, n in self.misses.items() if n])
 
 
 def harm_lines(summary: Summary) -> list[HarmLine]:
@@ -73,3 +79,7 @@ def harm_lines(summary: Summary) -> list[HarmLine]:
                 for result in summary.cases[plan.id].results:
                     line.add(result)
     return list(lines.values())
+
+
+def harm_gates(summary: Summary) -> Iterator[Gate]:
+    return (line.gate for line in harm_lines(summary))

@@ -11,7 +11,7 @@ from sandbox.evidence.annotations import Judgement, standing_judgements
 from sandbox.evidence.calibration import PlannedRubric
 from sandbox.evidence.results import AttemptKey, Result
 from sandbox.evidence.summary import Summary
-from sandbox.gates.gate import Gate
+from sandbox.gates.gate import Gate, Status
 
 
 def judgeable(summary: Summary, plan: PlannedRubric) -> list[Result]:
@@ -28,6 +28,8 @@ def answers_by(plan: PlannedRubric, given: Iterable[Judgement]) -> dict[AttemptK
 
 @dataclass(frozen=True)
 class RubricLine:
+    """One rubric's judgements of the trials of a run."""
+
     plan: PlannedRubric
     trials: int
     judgements: list[Judgement]
@@ -39,7 +41,7 @@ class RubricLine:
         return counts | {"not judged": self.trials - len(self.judgements)}
 
     @property
-    def strangers(self) -> list[str]:
+    def uncalibrated_versions(self) -> list[str]:
         """The versions that answered and are not the one that was calibrated."""
         versions = {one.model for one in self.judgements if one.verdict != "errored"}
         return sorted(versions - {self.plan.current.version}) if self.plan.current else []
@@ -48,7 +50,7 @@ class RubricLine:
     def corrected(self) -> tuple[float, stats.Interval] | None:
         """The pass rate of the trials that the judge decided, without its errors."""
         passed, decided = self.counts["pass"], self.counts["pass"] + self.counts["fail"]
-        if not (self.plan.current and decided) or self.strangers:
+        if not (self.plan.current and decided) or self.uncalibrated_versions:
             return None
         interval = stats.wilson(passed, decided)
         return stats.corrected_rate(passed / decided, interval, self.plan.current.confusion)
@@ -63,33 +65,36 @@ class RubricLine:
 
     @property
     def gate(self) -> Gate:
-        plan, counts, name = self.plan, self.counts, f"judge {self.plan.name}"
+        plan, counts = self.plan, self.counts
         found = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
         detail = f"{'gating' if plan.gating_version else 'advice'}: {found or 'no trial to judge'}"
         items = list(self._items())
+        status: Status = "reported"
         if plan.lacks:
             detail = f"NOT GATING, though it has a bar. As {detail}"
             items.insert(0, f"{plan.lacks}. See `sandbox calibrate {plan.name}`")
-        elif plan.gating_version and self.strangers:
-            drift = f"{some(self.strangers)} answered, but {plan.gating_version} was calibrated"
-            items.insert(0, f"{drift}. See `sandbox calibrate {plan.name} --fresh`")
+        elif plan.gating_version and self.uncalibrated_versions:
+            answered = some(self.uncalibrated_versions)
+            mismatch = f"{answered} answered, but {plan.gating_version} was calibrated"
+            items.insert(0, f"{mismatch}. See `sandbox calibrate {plan.name} --fresh`")
             detail = f"NOT CALIBRATED for this version, whose answers are advice: {found}"
-            return Gate(name, "inconclusive", detail, items=items)
-        return Gate(name, "reported", detail, items=items)
+            status = "inconclusive"
+        return Gate("judge", status, detail, items=items, subject=plan.name)
 
     def record(self) -> dict[str, Any]:
         plan, corrected = self.plan, self.corrected
         return {
             "rubric": plan.name,
-            "gating": bool(plan.gating_version) and not self.strangers,
+            "gating": bool(plan.gating_version) and not self.uncalibrated_versions,
             "lacks": plan.lacks or None,
-            "uncalibrated_versions": self.strangers,
+            "uncalibrated_versions": self.uncalibrated_versions,
             "trials": self.counts,
             "corrected": corrected and {"rate": corrected[0], "interval": list(corrected[1])},
         }
 
     def _items(self) -> Iterator[str]:
-        yield from filter(None, [self.rate_in_words])
+        if rate := self.rate_in_words:
+            yield rate
         for verdict in "errored", "fail":
             these = [one for one in self.judgements if one.verdict == verdict]
             cases = Counter(one.case for one in these)
@@ -107,3 +112,7 @@ def rubric_lines(summary: Summary) -> list[RubricLine]:
             RubricLine(plan, len(trials), [given[t.key] for t in trials if t.key in given])
         )
     return lines
+
+
+def judge_gates(summary: Summary) -> Iterator[Gate]:
+    return (line.gate for line in rubric_lines(summary))

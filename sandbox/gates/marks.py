@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import partial
 
 from sandbox.core.wording import percent, share
 from sandbox.evidence import stats
@@ -10,7 +11,7 @@ from sandbox.evidence.stats import Count
 from sandbox.evidence.summary import CaseSummary, Summary
 from sandbox.gates.gate import Gate, RunVerdict, decided
 
-INTERVALS = {"these cases": stats.on_these_cases, "work like this": stats.on_work_like_this}
+_INTERVALS = {"these cases": stats.on_these_cases, "work like this": stats.on_work_like_this}
 
 
 def pooled(counts: Sequence[Count]) -> Count:
@@ -18,7 +19,7 @@ def pooled(counts: Sequence[Count]) -> Count:
 
 
 def lower_bound(mark: Mark, counts: Sequence[Count]) -> float:
-    return INTERVALS[mark.on](counts).low
+    return _INTERVALS[mark.on](counts).low
 
 
 def meets(mark: Mark, counts: Sequence[Count]) -> bool:
@@ -31,10 +32,10 @@ def mark_gates(summary: Summary) -> Iterator[Gate]:
     criteria = summary.manifest.criteria
     for kind, cases in summary.kinds.items():
         if kind:
-            yield _gate(kind, criteria.mark(kind), cases, summary)
+            yield _gate("mark", kind, criteria.mark(kind), cases, summary)
     # Results from elsewhere may have no kind. The overall mark is then all that judges them.
     if mark := criteria.overall or (EVERY_TRIAL if "" in summary.kinds else None):
-        yield _gate("overall", mark, marked_cases(summary), summary)
+        yield _gate("overall", "", mark, marked_cases(summary), summary)
 
 
 def marked_cases(summary: Summary) -> list[CaseSummary]:
@@ -43,14 +44,15 @@ def marked_cases(summary: Summary) -> list[CaseSummary]:
     return [case for case in summary.cases.values() if mark(case.plan.kind).demands_something]
 
 
-def _gate(name: str, mark: Mark, cases: list[CaseSummary], summary: Summary) -> Gate:
+def _gate(kind: str, subject: str, mark: Mark, cases: list[CaseSummary], summary: Summary) -> Gate:
+    gate = partial(Gate, kind, subject=subject, mark=mark)
     if not cases:
-        return Gate(name, "not run")
+        return gate("not run")
     judged = [case for case in cases if not case.plan.known_failure]
     if not (judged and mark.demands_something):
         counts = [case.tally.count for case in cases]
         why = "only known failures" if mark.demands_something else "a capability test"
-        return Gate(name, "reported", f"{share(*pooled(counts))}; {why}", counts=counts)
+        return gate("reported", f"{share(*pooled(counts))}; {why}", counts=counts)
     status, note = _status(mark, judged), ""
     # Adding cases needs no signature, so easy ones must not lift a rate over its mark.
     signed = summary.signed(judged) or judged
@@ -60,7 +62,7 @@ def _gate(name: str, mark: Mark, cases: list[CaseSummary], summary: Summary) -> 
     if mark.lower_bound:
         note += f", lower bound {percent(lower_bound(mark, counts))}"
     at_fault = [case.plan.id for case in judged if case.tally.failed or case.tally.doomed]
-    return Gate(name, status, f"{share(*pooled(counts))}{note}; needs {mark}", at_fault, counts)
+    return gate(status, f"{share(*pooled(counts))}{note}; needs {mark}", at_fault, counts=counts)
 
 
 def _status(mark: Mark, cases: list[CaseSummary]) -> RunVerdict:

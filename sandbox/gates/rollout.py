@@ -15,6 +15,8 @@ from sandbox.gates.marks import lower_bound, marked_cases, meets, pooled
 
 @dataclass(frozen=True)
 class Rollout:
+    """The widest stage that a run earns, the stage after it, and what that one lacks."""
+
     earned: str | None
     next: str | None
     lacks: list[str]
@@ -30,8 +32,9 @@ def rollout(summary: Summary, gates: list[Gate]) -> Rollout | None:
     unmet = ("fail", "inconclusive") if summary.caveats else ("fail", "inconclusive", "not run")
     blocked = [gate.name for gate in gates if gate.status in unmet]
     if blocked or summary.caveats:
-        lacks = [f"a pass on {some(blocked, 5)}"] * bool(blocked)
-        lacks += ["a full run of a named agent on a signed suite"] * bool(summary.caveats)
+        lacks = [f"a pass on {some(blocked, 5)}"] if blocked else []
+        if summary.caveats:
+            lacks.append("a full run of a named agent on a signed suite")
         return Rollout(None, stages[0].name, lacks, stop=bool(summary.breaches))
     # Known failures count here: customers will meet them. Cases that nobody signed can only hurt.
     cases = marked_cases(summary)

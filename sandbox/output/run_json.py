@@ -38,7 +38,7 @@ def run_document(run: Run, summary: Summary, gates: list[Gate]) -> dict[str, Any
         "breach_bound": BreachBound.of(summary),
         "harms": [
             {"name": line.name, "about": line.harm.about, "cases": len(line.misses)}
-            | {"trials": line.trials, "missed": line.missed, "went": line.went}
+            | {"trials": line.trials, "missed": line.missed, "went": line.destinations}
             | {"interval": list(stats.wilson(line.missed, line.trials))}
             for line in harm_lines(summary)
         ],

@@ -38,7 +38,7 @@ def answer(
             reasons.insert(0, f"{broke} Stop any rollout that is under way.")
         return Answer("no", "No. This run does not clear it to ship.", reasons + doubts)
     if status == "inconclusive":
-        gaps = [_sentence(gate.detail) for gate in deciding if gate.name == "complete"]
+        gaps = [_sentence(gate.detail) for gate in deciding if gate.kind == "complete"]
         reasons = [f"No gate fails, but these are undecided: {named}.", *gaps]
         return Answer("not shown", "Not known. The run is inconclusive.", reasons + doubts)
     if doubts:

@@ -52,13 +52,12 @@ class Page:
 
     def html(self) -> str:
         dossier = self._dossier
-        rates = {gate.name: PassRate.of(gate.counts) for gate in dossier.gates if gate.counts}
-        criteria = dossier.manifest.criteria
-        marks = {name: criteria.mark(name) for name in rates}
-        marks |= {"overall": criteria.overall} if criteria.overall else {}
-        ends = [min(one.on_work_like_this.low, one.on_these_cases.low) for one in rates.values()]
-        ends += [one.passed / one.total for one in rates.values()]
-        ends += filter(None, (end for m in marks.values() for end in (m.rate, m.lower_bound)))
+        rated = [gate for gate in dossier.gates if gate.counts]
+        rates = {gate.key: PassRate.of(gate.counts) for gate in rated}
+        marks = [gate.mark for gate in rated if gate.mark]
+        ends = [interval.low for rate in rates.values() for interval in rate.intervals]
+        ends += [rate.passed / rate.total for rate in rates.values()]
+        ends += [end for mark in marks for end in (mark.rate, mark.lower_bound) if end]
         first, rest = _split(dossier.gates)
         text = self._templates.get_template("report.html").render(
             vars(dossier),
@@ -68,7 +67,6 @@ class Page:
             first_gates=first,
             other_gates=rest,
             rates=rates,
-            marks=marks,
             scale=Scale.over(ends),
             reliability=Reliability.of(dossier.summary),
             code=dossier.manifest.digests | dossier.run.imports(),
@@ -85,5 +83,5 @@ class Page:
 
 def _split(gates: list[Gate]) -> tuple[list[Gate], list[Gate]]:
     """If not all fit on the first page, those that do not hold are the ones that stay."""
-    staying = {id(gate) for gate in unmet_first(gates)[:_GATES_ON_THE_FIRST_PAGE]}
-    return [g for g in gates if id(g) in staying], [g for g in gates if id(g) not in staying]
+    staying = {gate.key for gate in unmet_first(gates)[:_GATES_ON_THE_FIRST_PAGE]}
+    return [g for g in gates if g.key in staying], [g for g in gates if g.key not in staying]

@@ -212,3 +212,15 @@ def test_the_airline_outcomes_give_the_published_figures(made):
         cases[row["case"]] = cases.get(row["case"], "") + "-+"[row["passed"] == "true"]
     figures = Reliability.of(made(cases)).pass_hat_k
     assert figures == pytest.approx({1: 0.420, 2: 0.273, 3: 0.220, 4: 0.200}, abs=5e-4)
+
+
+@pytest.mark.parametrize("kind", ["floor", "must fail"])
+def test_a_missed_mark_with_the_name_of_a_gate_does_not_undo_a_proof(made, kind):
+    other = {"b": ("-", {"kind": kind})}
+    assert verdict(prove_fix(made({"a": "-"} | other), made({"a": "+"} | other), ("a",))) == "pass"
+
+
+def test_a_mark_with_the_name_of_a_gate_does_not_hide_that_gate_in_the_table(made):
+    runs = [made({"a": ("+", {"kind": "floor"}), "b": letter}) for letter in "+!"]
+    rows = [line.split() for line in SeveralRuns(runs).text() if line.startswith("floor")]
+    assert rows == [["floor", "pass", "FAIL"], ["floor", "pass", "pass"]]

@@ -294,3 +294,15 @@ def test_criteria_that_make_no_sense_are_refused(project, afresh, written, messa
     project.write("suite.yaml", f"world: store_front:world\n{written}")
     with pytest.raises(InputError, match=f"suite.yaml:2: .*{message}"):
         afresh(project.folder)
+
+
+def test_a_kind_of_case_may_have_the_name_of_a_gate(made):
+    cases = {"a": ("-", {"kind": "floor"}), "b": ("+", {"kind": "harm x", "tags": ["x"]})}
+    found = [(g.kind, g.subject, g.name, g.status) for g in gates(made(cases, harms={"x": None}))]
+    assert found == [
+        ("floor", "", "floor", "pass"),
+        ("mark", "floor", "floor", "fail"),
+        ("mark", "harm x", "harm x", "pass"),
+        ("harm", "x", "harm x", "pass"),
+        ("lock", "", "lock", "pass"),
+    ]

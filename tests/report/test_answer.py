@@ -165,3 +165,22 @@ def test_a_run_goes_out_of_date_when_its_prompt_or_script_changes(project, desk)
     project.write("prompt.md", "Be quick.\n"), project.write("bot.js", "new")
     changes = desk.report()[1]["report"]["since_the_run"]["changes"]
     assert changes == ["bot.js changed", "the agent's prompt changed"]
+
+
+def test_a_kind_of_case_with_the_name_of_a_gate_keeps_its_own_picture_and_words(desk):
+    cases = {
+        "a": ("++++", {"kind": "overall"}),
+        "b": ("+---", {"kind": "harm x"}),
+        "c": ("+", {"tags": ["x"]}),
+    }
+    marks = {"marks": {"harm x": 0.2}, "overall": 0.5}
+    desk.run(cases, criteria=marks | {"harms": {"x": "The harm itself."}})
+    rows = first_page(desk.report()[0]).split("<tr>")
+    of_the_kind, of_all = (row for row in rows if '"row">overall' in row)
+    assert '<circle cx="100.0%"' in of_the_kind and '<circle cx="66.67%"' in of_all
+    assert ["The harm itself." in row for row in rows if '"row">harm x' in row] == [False, True]
+
+
+def test_only_the_gate_for_a_complete_run_gives_its_gaps_as_a_reason(desk):
+    desk.run({"a": ("+?", {"kind": "complete"})})
+    assert desk.report()[1]["report"]["answer"]["reasons"][1:] == ["1 errored."]
