@@ -63,9 +63,16 @@ def user_code() -> Iterator[None]:
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    text = "\n".join(lines)
+    """No line is wrapped or cut. Only a terminal gets styles, and with NO_COLOR no colour."""
     encoding = sys.stdout.encoding or "utf-8"
-    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
+    text = "\n".join(lines).encode(encoding, "backslashreplace").decode(encoding)
+    if sys.stdout.isatty():
+        from rich.console import Console
+        from rich.text import Text
+
+        Console().print(*map(Text.from_ansi, text.split("\n")), sep="\n", soft_wrap=True)
+    else:
+        click.echo(text, color=False)
 
 
 def print_json(document: Any) -> None:

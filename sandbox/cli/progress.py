@@ -1,13 +1,16 @@
 """Progress on standard error: a bar in a terminal, and an occasional line in a log."""
 
-import shutil
 import sys
 import time
 from math import ceil
+from typing import TYPE_CHECKING
 
 import click
 
-_BAR_WIDTH = 24
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_REDRAW_SECONDS = 0.1
 _LOG_SECONDS = 15.0
 
 
@@ -15,11 +18,35 @@ def _duration(seconds: float) -> str:
     return f"{ceil(seconds)} s" if seconds < 100 else f"{seconds / 60:,.0f} min"
 
 
+def _terminal_display() -> "Progress | None":
+    """None if standard error cannot be redrawn."""
+    if not sys.stderr.isatty():
+        return None
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    console = Console(stderr=True)
+    if not console.is_interactive:
+        return None
+    # Workers are forked only while this process has one thread, and they inherit its streams.
+    return Progress(
+        BarColumn(24),
+        TextColumn("{task.description}", markup=False),
+        console=console,
+        transient=True,
+        auto_refresh=False,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+
+
 class Bar:
+    """Shows how much is done and how long the rest may take. It is drawn only by `update`."""
+
     def __init__(self, noun: str = "trials") -> None:
         self._noun = noun
-        self._live = sys.stderr.isatty()
-        self._drawn = 0.0 if self._live else time.monotonic()
+        self._display = _terminal_display()
+        self._drawn = 0.0 if self._display else time.monotonic()
         self._first: tuple[float, int] | None = None  # when the count began, and at what
         self._done = 0
 
@@ -29,7 +56,7 @@ class Bar:
         if self._first is None or done < self._done:
             self._first = now, done
         self._done = done
-        if not total or now - self._drawn < (0.1 if self._live else _LOG_SECONDS):
+        if not total or now - self._drawn < (_REDRAW_SECONDS if self._display else _LOG_SECONDS):
             return
         self._drawn = now
         done = min(done, total)
@@ -37,12 +64,16 @@ class Bar:
         known = seconds >= 1 and made > 0 and done < total
         left = f", about {_duration(seconds * (total - done) / made)} left" if known else ""
         line = f"{done:,}/{total:,} {self._noun}{note}{left}"
-        if not self._live:
+        if not (display := self._display):
             click.echo(line, err=True)
-            return
-        bar = f"[{'#' * (_BAR_WIDTH * done // total):{_BAR_WIDTH}}] {line}"
-        click.echo(f"\r{bar[: shutil.get_terminal_size().columns - 1]}\x1b[K", err=True, nl=False)
+        elif display.task_ids:
+            [task] = display.task_ids
+            display.update(task, description=line, completed=done, total=total, refresh=True)
+        else:
+            display.add_task(line, completed=done, total=total)
+            display.start()
+            display.console.show_cursor()  # or a kill, or an agent's debugger, would leave none
 
     def close(self) -> None:
-        if self._live:
-            click.echo("\r\x1b[K", err=True, nl=False)
+        if self._display:
+            self._display.stop()

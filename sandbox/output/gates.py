@@ -8,33 +8,37 @@ from sandbox.evidence.summary import Summary
 from sandbox.gates.figures import STREAK, BreachBound, PassRate, Reliability
 from sandbox.gates.gate import Gate
 from sandbox.gates.rollout import Rollout
-from sandbox.output.text import coloured, one_line
+from sandbox.output.text import aligned, coloured, one_line
 
 _MOST_ITEMS = 5
 
 
 def gate_lines(gates: Sequence[Gate], in_full: bool = False) -> Iterator[str]:
-    names = [one_line(gate.name) for gate in gates]
-    width, status_width = max(map(len, names)), max(len(gate.status) for gate in gates)
-    rate_width = max((len(gate.detail) for gate in gates if gate.counts), default=0)
-    for gate, name in zip(gates, names, strict=True):
-        detail = one_line(gate.detail, 400)
-        if gate.counts:
-            rate = PassRate.of(gate.counts)
-            these, like = (span(one).replace("% to ", "-") for one in _intervals(rate))
-            detail = f"{detail:{rate_width}}  (these cases {these}, work like this {like})"
-        yield f"{coloured(gate.status, status_width)}  {name:{width}}  {detail}".rstrip()
+    details = [one_line(gate.detail, 400) for gate in gates]
+    rated = {at: [details[at], _ranges(gate)] for at, gate in enumerate(gates) if gate.counts}
+    for at, line in zip(rated, aligned(list(rated.values())), strict=True):
+        details[at] = line
+    lines = aligned([[one_line(gate.name), details[at]] for at, gate in enumerate(gates)])
+    width = max(len(gate.status) for gate in gates)
+    for gate, line in zip(gates, lines, strict=True):
+        yield f"{coloured(gate.status, width)}  {line}"
         most = len(gate.items) if in_full else _MOST_ITEMS * (4 if gate.status == "fail" else 1)
-        more = [f"and {len(gate.items) - most:,} more"] * (len(gate.items) > most)
-        for item in [*gate.items[:most], *more]:
-            yield f"{'':{status_width + 2}}  - {one_line(item, 400)}"
+        items = list(gate.items[:most])
+        if more := len(gate.items[most:]):
+            items.append(f"and {more:,} more")
+        yield from (f"{'':{width + 2}}  - {one_line(item, 400)}" for item in items)
+
+
+def _ranges(gate: Gate) -> str:
+    these, like = (span(one).replace("% to ", "-") for one in PassRate.of(gate.counts).intervals)
+    return f"(these cases {these}, work like this {like})"
 
 
 def figure_lines(summary: Summary) -> Iterator[str]:
     rate = PassRate.of_cases(summary.cases.values())
     if not rate.total:
         return
-    these, like = map(span, _intervals(rate))
+    these, like = map(span, rate.intervals)
     yield (
         f"Passed {share(rate.passed, rate.total)}. Likely range (95%): {these} on these cases,"
         f" {like} on work like this."
@@ -79,7 +83,3 @@ def rollout_line(rollout: Rollout) -> str:
         else ", the widest"
     )
     return one_line(f"Rollout: {earned}{rest}.", 1000)
-
-
-def _intervals(rate: PassRate) -> list[tuple[float, float]]:
-    return [rate.on_these_cases, rate.on_work_like_this]

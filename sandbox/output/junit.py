@@ -2,8 +2,6 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-import click
-
 from sandbox.evidence.summary import Summary
 from sandbox.gates.gate import Gate
 from sandbox.output.run_text import outcomes
@@ -40,7 +38,7 @@ def junit(run: Run, summary: Summary, gates: list[Gate]) -> bytes:
         else:
             note = SubElement(test, "system-out")
         lines = diagnosis(case.worst, run.details(case.worst)) if case.worst else ()
-        note.text = click.unstyle("\n".join([outcomes(tally), *lines]))
+        note.text = "\n".join([outcomes(tally), *lines])
     for element in root, suite:
         element.set("tests", str(len(suite)))
         for total, tag in ("failures", "failure"), ("errors", "error"), ("skipped", "skipped"):

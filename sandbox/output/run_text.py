@@ -6,8 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import click
-
 from sandbox.core.wording import counted, percent, some
 from sandbox.evidence.manifest import SERVED, Manifest
 from sandbox.evidence.results import Result, Tally
@@ -15,7 +13,7 @@ from sandbox.evidence.summary import Summary
 from sandbox.gates.gate import Gate, verdict
 from sandbox.gates.rollout import rollout
 from sandbox.output.gates import figure_lines, gate_lines, rollout_line
-from sandbox.output.text import coloured, one_line
+from sandbox.output.text import coloured, one_line, styled
 from sandbox.output.trial import diagnosis
 from sandbox.store.runs import Run
 from sandbox.suite.find import find_suite
@@ -75,8 +73,9 @@ def failing_cases(run: Run, summary: Summary, gates: list[Gate], in_full: bool) 
     for lines, results in reversed(alike.items()):
         for worst in results:
             case = summary.every_case[worst.case]
-            kind = f" ({one_line(case.plan.kind)})" * bool(case.plan.kind)
-            title = click.style(one_line(worst.case), bold=True) + kind
+            title = styled(one_line(worst.case), "bold")
+            if case.plan.kind:
+                title += f" ({one_line(case.plan.kind)})"
             yield f"{coloured(worst.verdict)}  {title}: {outcomes(case.tally)}"
         yield from lines
         if summary.manifest.suite_path:

@@ -1,9 +1,16 @@
-"""Plain text for a terminal."""
+"""Lines of text for a terminal or a pipe.
+
+A line is a string whose styles are ANSI codes, which `print_lines` drops where they are not wanted.
+Text from a user or an agent goes through `inert`, and reaches rich only as `Text`, never as markup.
+"""
 
 import re
 from collections.abc import Sequence
 
-import click
+from rich.console import Console
+from rich.style import Style
+from rich.table import Table
+from rich.text import Text
 
 from sandbox.core.secrets import masked
 
@@ -11,11 +18,12 @@ from sandbox.core.secrets import masked
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-_COLOURS = {
-    **dict.fromkeys(["pass", "passed"], "green"),
-    **dict.fromkeys(["fail", "failed", "breached"], "red"),
-    **dict.fromkeys(["inconclusive", "errored", "pending"], "yellow"),
+_STYLES = {
+    **dict.fromkeys(["pass", "passed"], "bold green"),
+    **dict.fromkeys(["fail", "failed", "breached"], "bold red"),
+    **dict.fromkeys(["inconclusive", "errored", "pending"], "bold yellow"),
 }
+_UNLIMITED_WIDTH = 2**31
 
 
 def inert(text: object) -> str:
@@ -36,14 +44,31 @@ def indented(text: object, spaces: int, most_lines: int = 12) -> list[str]:
     return [" " * spaces + (line if len(line) <= 400 else line[:399] + "…") for line in lines]
 
 
+def styled(text: str, style: str) -> str:
+    """In one of rich's styles, such as "bold red"."""
+    return Style.parse(style).render(text)
+
+
 def coloured(status: str, width: int = 0) -> str:
-    """The word says it all; the colour only helps."""
-    word = status.upper() if status in _COLOURS else status
-    return click.style(word.ljust(width), fg=_COLOURS.get(status), bold=status in _COLOURS)
+    """A status or a verdict. It reads the same without its colour."""
+    if status not in _STYLES:
+        return status.ljust(width)
+    return styled(status.upper().ljust(width), _STYLES[status])
 
 
 def table(rows: Sequence[Sequence[object]], header: Sequence[str] = ()) -> list[str]:
-    cells = [[one_line(cell) for cell in row] for row in ([header, *rows] if header else rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    return [click.style(lines[0], bold=True), *lines[1:]] if header else lines
+    lines = aligned([list(map(one_line, row)) for row in ([header, *rows] if header else rows)])
+    return [styled(lines[0], "bold"), *lines[1:]] if header else lines
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A line for each row, however wide. Each cell must have been through `one_line`."""
+    if not rows:
+        return []
+    # One tall cell for each column, which rich lays out much faster than a cell for each value.
+    # The gap is part of it, as rich leaves out a column in which it measures no width.
+    columns = ("\n".join(f"{cell}  " for cell in column) for column in zip(*rows, strict=True))
+    grid = Table.grid()
+    grid.add_row(*(Text(column, no_wrap=True) for column in columns))
+    lines = Console(width=_UNLIMITED_WIDTH, height=len(rows)).render_lines(grid, pad=False)
+    return ["".join(segment.text for segment in line).rstrip() for line in lines]
