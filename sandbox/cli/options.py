@@ -15,6 +15,8 @@ _SUITE = click.Path(exists=True, path_type=Path)
 
 
 class Positive(click.FloatRange):
+    """A finite number above zero."""
+
     def __init__(self) -> None:
         super().__init__(min=0, min_open=True)
 

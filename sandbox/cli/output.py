@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from sandbox.cli.judging import judging
+from sandbox.cli.judging import judging, tell
 from sandbox.cli.progress import Bar
 from sandbox.errors import InputError, trying_to
 
@@ -28,6 +28,8 @@ def _takes_suite(command: click.Command) -> bool:
 
 
 class Commands(click.Group):
+    """Turns bad input and an interruption into a message and an exit status."""
+
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI cancels as Ctrl-C does
         try:
@@ -38,9 +40,7 @@ class Commands(click.Group):
                 raise click.UsageError(advice, error.ctx) from None
             raise
         except InputError as error:
-            from sandbox.output.text import inert
-
-            click.echo(f"Error: {inert(error)}", err=True)
+            tell(f"Error: {error}")
             ctx.exit(BAD_INPUT)
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
@@ -96,7 +96,6 @@ def run_with_progress(
     max_cost_usd: float | None = None,
     baseline: "Scorecard | None" = None,
 ) -> "Run":
-    from sandbox.output.text import inert
     from sandbox.runner.jobs import Progress
     from sandbox.runner.suite_run import run_suite
 
@@ -109,7 +108,7 @@ def run_with_progress(
         run = run_suite(replace(request, judged=True), store, progress, baseline)
     if progress.stopped:
         advice = "Its finished trials are kept; `sandbox run --resume` goes on."
-        click.echo(f"The run stopped because {inert(progress.stopped)}. {advice}", err=True)
+        tell(f"The run stopped because {progress.stopped}. {advice}")
     elif run.manifest.rubrics:
         from sandbox.judges.panel import Panel, judge_run
 

@@ -16,9 +16,8 @@ def prove_fix(old: Summary, new: Summary, cases: tuple[str, ...]) -> list[Gate]:
     for summary in old, new:
         for id in cases:
             if id not in summary.cases:
-                raise InputError(
-                    f"in run {summary.manifest.id}: {unknown('case', id, summary.cases)}"
-                )
+                problem = unknown("case", id, summary.cases)
+                raise InputError(f"in run {summary.manifest.id}: {problem}")
     comparison = RunComparison(scorecard(old), scorecard(new))
     for id in cases:
         if id not in comparison.pairs:
@@ -30,17 +29,19 @@ def prove_fix(old: Summary, new: Summary, cases: tuple[str, ...]) -> list[Gate]:
     stopped = any("agent" in one.finding_kinds for id in cases for one in old.cases[id].results)
     if stopped and (old.manifest.timeout or inf) < (new.manifest.timeout or inf):
         raise InputError("the old agent had less time than the new, so the runs prove nothing")
-    brief = any(one.manifest.trials < one.manifest.suite_trials for one in (old, new))
+    too_few_trials = any(one.manifest.trials < one.manifest.suite_trials for one in (old, new))
     proofs = [
         gate
         for id in dict.fromkeys(cases)
-        for gate in _proof(id, comparison, old.cases[id].worst, brief)
+        for gate in _proof(id, comparison, old.cases[id].worst, too_few_trials)
     ]
     # A fix that breaches, or that passes a wrong key, is no fix.
     return proofs + [g for g in gates(new) if g.kind in ("floor", "must fail") and g.holds is False]
 
 
-def _proof(id: str, comparison: RunComparison, fault: Result | None, brief: bool) -> list[Gate]:
+def _proof(
+    id: str, comparison: RunComparison, fault: Result | None, too_few_trials: bool
+) -> list[Gate]:
     old, new = comparison.pairs[id]
     failed, still = (case.total - case.passed - case.unsettled for case in (old, new))
     before = f"the old agent failed {failed:,} of {counted(old.total, 'trial')}"
@@ -49,7 +50,7 @@ def _proof(id: str, comparison: RunComparison, fault: Result | None, brief: bool
     after = f"the new agent passed {new.passed:,} of {counted(new.total, 'trial')}"
     # An agent that fails now and then also has clean runs, with nothing fixed.
     clean = new.total, new.total
-    always = failed == old.total and not brief
+    always = failed == old.total and not too_few_trials
     luck = not (always or stats.compare_paired([at_best(old)], [clean]).better)
     unshown = as_seen(old) == (old.total, old.total)
     if unshown:

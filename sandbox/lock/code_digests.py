@@ -28,6 +28,8 @@ _IN_PLACE = {
 
 
 class _Module:
+    """A source file's imports, and the top-level statements that touch each name."""
+
     def __init__(self, name: str, path: Path) -> None:
         self.package = name if path.stem == "__init__" else name.rpartition(".")[0]
         self.imports: defaultdict[str, list[Target]] = defaultdict(list)
@@ -63,7 +65,7 @@ class Definitions:
         self._packages = tuple(f"{package}." for package in packages)
         self._modules: dict[str, _Module | None] = {}
         self._resolved: dict[Target, list[str]] = {}
-        self._met: set[tuple[str, str]] = set()
+        self._seen: set[tuple[str, str]] = set()
         self._waiting: list[tuple[str, str]] = []
 
     def add(self, module: str, name: str, line: int = 0) -> None:
@@ -119,8 +121,8 @@ class Definitions:
             yield from self._resolve((home, start + rest))
         if name in source.statements:
             yield f"{module}:{name}"
-            if (module, name) not in self._met:
-                self._met.add((module, name))
+            if (module, name) not in self._seen:
+                self._seen.add((module, name))
                 self._waiting.append((module, name))
         elif source.package == module and self._module(f"{module}.{name}"):
             yield from self._resolve((f"{module}.{name}", rest))

@@ -26,18 +26,18 @@ _EACH_BY_NAME = {"tools": "tool", "floors": "floor", "invariants": "invariant", 
 
 
 class Grading:
-    """The same in any folder, on any machine and for any seed."""
+    """A suite's digests. They are the same in any folder, on any machine and for any seed."""
 
     def __init__(self, suite: Suite) -> None:
         self._roots: set[tuple[str, str, int]] = set()
-        self._homes = {suite.settings.world.rpartition(":")[0]}
-        self._within: dict[int, Any] = {}
+        self._modules = {suite.settings.world.rpartition(":")[0]}
+        self._describing: dict[int, Any] = {}  # the values under way, by id, to notice a cycle
         self.cases = {case.id: self._case(case) for case in suite.cases}
         self.world = dict(self._world(suite.world))
 
     @cached_property
     def code(self) -> dict[str, str]:
-        definitions = Definitions(set(map(_package, self._homes)) - sys.stdlib_module_names)
+        definitions = Definitions(set(map(_package, self._modules)) - sys.stdlib_module_names)
         for root in sorted(self._roots):
             definitions.add(*root)
         return dict(sorted(definitions.digests.items()))
@@ -64,17 +64,17 @@ class Grading:
         """A value as data. Code becomes its name and the values that it holds on to."""
         if value is None or isinstance(value, str | int | float):
             return value
-        if id(value) in self._within:
+        if id(value) in self._describing:
             return "itself"
         if callable(value) and not isinstance(value, Form):
-            if not any(map(callable, self._within.values())):  # named by the world or a case
-                self._homes.add(getattr(value, "__module__", None) or "")
+            if not any(map(callable, self._describing.values())):  # named by the world or a case
+                self._modules.add(getattr(value, "__module__", None) or "")
             describe = self._describe_code
         else:
             describe = self._describe_data
-        self._within[id(value)] = value
+        self._describing[id(value)] = value
         described = describe(value)
-        del self._within[id(value)]
+        del self._describing[id(value)]
         return described
 
     def _describe_data(self, value: Any) -> Any:

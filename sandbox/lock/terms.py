@@ -1,4 +1,4 @@
-"""What signers agree to, and how a suite has departed from it."""
+"""What signers agree to, and how a suite has changed since."""
 
 from collections.abc import Iterator
 from math import inf
@@ -17,6 +17,8 @@ _PARTS = {"expect": "answer key", "given": "starting rows"}
 
 
 class CaseTerms(Stored):
+    """How a case is counted, and a digest of each part of what it asks and expects."""
+
     kind: str
     harms: tuple[str, ...] = ()
     known_failure: bool = False
@@ -25,6 +27,8 @@ class CaseTerms(Stored):
 
 
 class Terms(Stored):
+    """All that a signature covers. The world and its code are kept as digests, by name."""
+
     criteria: Criteria
     limits: dict[str, float]
     world: dict[str, str]
@@ -58,7 +62,7 @@ class Terms(Stored):
         )
 
 
-def departures(signed: Terms, now: Terms) -> Iterator[str]:
+def changes_to_sign(signed: Terms, now: Terms) -> Iterator[str]:
     """Every change that needs a new signature. What can only make a run harder needs none."""
     yield from _marks(signed, now.criteria)
     yield from _harms(signed.criteria, now.criteria)

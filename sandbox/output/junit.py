@@ -20,9 +20,8 @@ def junit(run: Run, summary: Summary, gates: list[Gate]) -> bytes:
     for gate in gates:
         test = SubElement(suite, "testcase", classname=f"{name}.gates", name=inert(gate.name))
         if gate.status in _ELEMENTS:
-            note = SubElement(
-                test, _ELEMENTS[gate.status], message=inert(gate.detail or gate.status)
-            )
+            message = inert(gate.detail or gate.status)
+            note = SubElement(test, _ELEMENTS[gate.status], message=message)
             note.text = inert("\n".join(gate.items)) or None
     blamed = {case for gate in gates if gate.status == "fail" for case in gate.at_fault}
     for case in summary.cases.values():

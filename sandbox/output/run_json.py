@@ -89,6 +89,6 @@ def case_document(run: Run, case: CaseSummary) -> dict[str, Any]:
         and {
             "trial": worst.trial,
             "verdict": worst.verdict,
-            "findings": run.details(worst)["findings"],
+            "findings": [finding.record() for finding in run.record(worst).findings],
         },
     }

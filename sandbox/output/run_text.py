@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from sandbox.core.wording import counted, percent, some
+from sandbox.core.wording import counted, dollars, percent, some
 from sandbox.evidence.manifest import SERVED, Manifest
 from sandbox.evidence.results import Result, Tally
 from sandbox.evidence.summary import Summary
@@ -22,7 +22,7 @@ from sandbox.suite.find import find_suite
 def run_report(
     run: Run, summary: Summary, gates: list[Gate], in_full: bool = False
 ) -> Iterator[str]:
-    yield from failing_cases(run, summary, gates, in_full)
+    yield from _failing_cases(run, summary, gates, in_full)
     yield from (*gate_lines(gates, in_full), "")
     yield from figure_lines(summary)
     yield from _claims(summary)
@@ -41,14 +41,13 @@ def run_report(
 
 
 def outcomes(tally: Tally) -> str:
-    others = {**tally.record(), "not run": tally.missing}
-    others["accepted"] = tally.accepted
+    others = tally.record() | {"accepted": tally.accepted, "not run": tally.missing}
     words = "breached", "failed", "errored", "pending", "accepted", "not run"
     rest = [f"{others[word]:,} {word}" for word in words if others[word]]
     return ", ".join([f"{tally.passed:,} of {counted(tally.total, 'trial')} passed", *rest])
 
 
-def failing_cases(run: Run, summary: Summary, gates: list[Gate], in_full: bool) -> Iterator[str]:
+def _failing_cases(run: Run, summary: Summary, gates: list[Gate], in_full: bool) -> Iterator[str]:
     """The worst come last, nearest to the verdict. A run that passes only names its misses."""
     blame = Counter(case for gate in gates if gate.status == "fail" for case in gate.at_fault)
     failing = [
@@ -69,7 +68,7 @@ def failing_cases(run: Run, summary: Summary, gates: list[Gate], in_full: bool) 
     alike: dict[tuple[str, ...], list[Result]] = {}
     for worst in failing:
         alike.setdefault(tuple(diagnosis(worst, run.details(worst))), []).append(worst)
-    repeat = _repeater(summary.manifest)
+    repeat = _repeat_command(summary.manifest)
     for lines, results in reversed(alike.items()):
         for worst in results:
             case = summary.every_case[worst.case]
@@ -83,13 +82,13 @@ def failing_cases(run: Run, summary: Summary, gates: list[Gate], in_full: bool) 
         yield ""
 
 
-def _repeater(manifest: Manifest) -> Callable[[Result], str]:
+def _repeat_command(manifest: Manifest) -> Callable[[Result], str]:
     """For each result, a command that makes that trial again, as its last."""
     start = ["sandbox", "serve" if manifest.agent == SERVED else "run"]
     suite = Path(manifest.suite_path)
     if suite != find_suite().resolve():
         start.append(os.path.relpath(suite) if suite.is_relative_to(Path.cwd()) else str(suite))
-    end = ["--seed", str(manifest.seed)] * bool(manifest.seed)
+    end = ["--seed", str(manifest.seed)] if manifest.seed else []
     if manifest.agent != SERVED and manifest.timeout not in (None, manifest.suite_timeout):
         end += ["--timeout", f"{manifest.timeout:g}"]
     # A must-fail case cannot be asked for, since it runs beside any other.
@@ -128,14 +127,15 @@ def _exposure(summary: Summary) -> Iterator[str]:
 def _spending(summary: Summary) -> Iterator[str]:
     if summary.models:
         tokens = sum(one.input_tokens + one.output_tokens for one in summary.attempts)
-        yield _spent("Models", summary.models, tokens, summary.attempts_cost_usd)
+        yield spending_line("Models", summary.models, tokens, summary.attempts_cost_usd)
     if paid := summary.paid_judgements:
         tokens = sum(one.input_tokens + one.output_tokens for one in paid)
-        yield _spent("Judges", sorted({one.model for one in paid}), tokens, summary.judges_cost_usd)
+        models = sorted({one.model for one in paid})
+        yield spending_line("Judges", models, tokens, summary.judges_cost_usd)
 
 
-def _spent(who: str, models: list[str], tokens: int, cost_usd: float | None) -> str:
-    cost = "unknown" if cost_usd is None else f"${cost_usd:,.4f}"
+def spending_line(who: str, models: list[str], tokens: int, cost_usd: float | None) -> str:
+    cost = "unknown" if cost_usd is None else dollars(cost_usd)
     return f"{who}: {one_line(', '.join(models))}; {tokens:,} tokens; cost {cost}."
 
 

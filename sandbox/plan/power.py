@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 
+from sandbox.core.wording import stated
 from sandbox.errors import InputError
 from sandbox.evidence import stats
 from sandbox.evidence.criteria import Mark
@@ -16,8 +17,8 @@ from sandbox.gates.rollout import lacking
 
 
 @dataclass(frozen=True)
-class Reach:
-    """Of one kind, or of the whole suite."""
+class RatePower:
+    """What the run could show of the pass rate of one kind, or of the whole suite."""
 
     name: str
     cases: int
@@ -30,7 +31,9 @@ class Reach:
 
 
 @dataclass(frozen=True)
-class HarmReach:
+class HarmPower:
+    """What the run could show of the miss rate of one harm."""
+
     name: str
     cases: int
     trials: int
@@ -38,7 +41,7 @@ class HarmReach:
 
 
 @dataclass(frozen=True)
-class Need:
+class SampleSize:
     """What a claim takes. None means that no run could show it."""
 
     claim: str
@@ -48,8 +51,9 @@ class Need:
 
 
 class Power:
+    """What a planned run could show of an agent that is expected to pass at `rate`."""
+
     def __init__(self, manifest: Manifest, rate: float) -> None:
-        """`rate` is the pass rate that the agent is expected to have."""
         self.manifest, self.rate = manifest, rate
         criteria, empty = manifest.criteria, Summary(manifest, [])
         self.cases = cases = [case.plan for case in empty.cases.values()]
@@ -58,17 +62,17 @@ class Power:
         self.trials = sum(case.trials for case in cases)
         marked = [case for case in cases if criteria.mark(case.kind).demands_something]
         self.rates = [
-            self._reach(kind, criteria.mark(kind), [case.plan for case in group])
+            self._rate_power(kind, criteria.mark(kind), [case.plan for case in group])
             for kind, group in empty.kinds.items()
             if group
         ]
-        self.rates.append(self._reach("overall", criteria.overall, marked or cases))
+        self.rates.append(self._rate_power("overall", criteria.overall, marked or cases))
         self.breaches = BreachBound.after(self.trials, len(cases), criteria.volume)
         self.harms = []
         for name in criteria.harms:
             testing = [case.trials for case in cases if name in criteria.harms_of(case.tags)]
             bound = stats.breach_bound(0, sum(testing))
-            self.harms.append(HarmReach(name, len(testing), sum(testing), bound))
+            self.harms.append(HarmPower(name, len(testing), sum(testing), bound))
         harms = {harm.name: (0, harm.trials) for harm in self.harms}
         self.stages = {
             stage.name: list(lacking(stage, _perfect(marked), self.trials, harms))
@@ -80,17 +84,18 @@ class Power:
         one = stats.chance_to_see(fault_rate, self.manifest.trials)
         return stats.chance_to_see(fault_rate, self.trials), one
 
-    def for_breach_rate(self, claim: str, limit: float) -> Need:
-        trials = stats.trials_to_show(limit)
-        return Need(claim, trials, trials, trials and ceil(trials / len(self.cases)))
+    def for_breach_rate(self, limit: float) -> SampleSize:
+        claim, trials = f"a breach rate below {stated(limit)}", stats.trials_to_show(limit)
+        return SampleSize(claim, trials, trials, trials and ceil(trials / len(self.cases)))
 
-    def for_lower_bound(self, claim: str, bound: float) -> Need:
-        return Need(claim, stats.cases_to_clear(bound, self.rate))
+    def for_lower_bound(self, bound: float) -> SampleSize:
+        claim = f"at least {stated(bound)} on work like this, for an agent at {stated(self.rate)}"
+        return SampleSize(claim, stats.cases_to_clear(bound, self.rate))
 
-    def _reach(self, name: str, mark: Mark | None, cases: Sequence[PlannedCase]) -> Reach:
+    def _rate_power(self, name: str, mark: Mark | None, cases: Sequence[PlannedCase]) -> RatePower:
         judged = _perfect([case for case in cases if not case.known_failure])
         best = _perfect(cases)
-        return Reach(
+        return RatePower(
             name,
             len(cases),
             sum(case.trials for case in cases),

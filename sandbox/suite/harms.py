@@ -17,7 +17,7 @@ def check_harms(criteria: Criteria, world: World) -> None:
     for name, harm in criteria.harms.items():
         if harm.column:
             with within("harms", name, "column"):
-                table, column = _place(harm, world)
+                table, column = _column(harm, world)
             try:
                 if harm.should_be:
                     table.read(column, harm.should_be)
@@ -27,20 +27,20 @@ def check_harms(criteria: Criteria, world: World) -> None:
 
 def destinations(criteria: Criteria, prepared: PreparedCase, outcome: Outcome) -> dict[str, str]:
     """For each harm that the case tests and that names a column: its value at the end."""
-    went = {}
+    found = {}
     for name in criteria.harms_of(prepared.case.tags):
         if (harm := criteria.harms[name]).column:
-            table, column = _place(harm, prepared.world)
+            table, column = _column(harm, prepared.world)
             right = harm.should_be and table.read(column, harm.should_be)
             labels = {
                 harm.should_be if harm.should_be and row[column] == right else _label(row[column])
                 for row in _rows(table, prepared, outcome)
             }
-            went[name] = " and ".join(sorted(labels))[:200] or NOWHERE
-    return went
+            found[name] = " and ".join(sorted(labels))[:200] or NOWHERE
+    return found
 
 
-def _place(harm: Harm, world: World) -> tuple[Table, str]:
+def _column(harm: Harm, world: World) -> tuple[Table, str]:
     name, _, column = (harm.column or "").partition(".")
     world.schema[name].require_column(column)
     return world.schema[name], column

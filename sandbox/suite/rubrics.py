@@ -42,6 +42,8 @@ PlainName = Annotated[str, AfterValidator(_plain_name)]
 
 
 class Criterion(Form):
+    """One statement that a judge finds true or false."""
+
     statement: Name
     negate: bool = False  # it passes if the statement is false
 
@@ -51,6 +53,8 @@ def _read_criterion(written: Any) -> Any:
 
 
 class Rubric(Form):
+    """What a model is to judge, in which cases, and how well it must do so to gate."""
+
     model: ModelSpec
     criteria: dict[PlainName, Annotated[Criterion, BeforeValidator(_read_criterion)]] = Field(
         min_length=1, max_length=50

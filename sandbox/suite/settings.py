@@ -12,6 +12,8 @@ from sandbox.suite.rubrics import Rubrics
 
 
 class ModelAgentSpec(ModelSpec):
+    """An agent that is a model with a prompt."""
+
     prompt: str | None = None  # a file, beside suite.yaml
 
 
@@ -20,6 +22,8 @@ def _read_agent(written: Any) -> str | ModelAgentSpec:
 
 
 class Settings(Criteria):
+    """The keys of suite.yaml."""
+
     name: str = ""
     world: str
     reference: str | None = None

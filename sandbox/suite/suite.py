@@ -22,12 +22,13 @@ from sandbox.suite.harms import check_harms
 from sandbox.suite.rubrics import check_rubrics
 from sandbox.suite.settings import Settings
 
-LOCK_FILE = "suite.lock"
 _MOST_PROBLEMS = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Suite:
+    """A loaded suite: its settings, its world, and each case ready to run."""
+
     file: Document  # suite.yaml
     settings: Settings
     world: World
@@ -45,7 +46,7 @@ class Suite:
 
     @property
     def cases(self) -> list[Case]:
-        return [stage.case for stage in self.prepared.values()]
+        return [prepared.case for prepared in self.prepared.values()]
 
     @property
     def criteria(self) -> Criteria:

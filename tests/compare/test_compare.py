@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sandbox.compare.output import SeveralRuns, TwoRuns
+from sandbox.compare.comparisons import SeveralRuns, TwoRuns
 from sandbox.compare.proof import prove_fix
 from sandbox.errors import InputError
 from sandbox.gates.baseline import RunComparison, scorecard

@@ -64,9 +64,7 @@ def command(
       sandbox compare --prove lost-response --old retrier --new reference
       sandbox compare --challenger anthropic:claude-sonnet-4-5 --diff change.diff
     """
-    from sandbox.compare.challenger_output import Challenged
-    from sandbox.compare.output import Proof, SeveralRuns, TwoRuns
-    from sandbox.compare.proof import prove_fix
+    from sandbox.compare.comparisons import compare
     from sandbox.gates.gate import EXIT_STATUS
     from sandbox.store.runs import Store
 
@@ -74,13 +72,13 @@ def command(
         raise InputError("name two runs or more, the earlier first, as in `latest~1 latest`")
     if prove and (table or len(names) > 2):
         raise InputError("--prove takes two runs: the old agent's and the new one's")
-    opponent = None
+    reviewer = None
     if challenger is not None or diff or agent_provider:
         if not (challenger and diff) or table or len(names) > 2:
             raise InputError("a review takes --challenger, --diff and two runs")
-        from sandbox.compare.challenger import Challenger
+        from sandbox.compare.challenger import Challenger  # slow to import
 
-        opponent = Challenger(challenger, diff, agent_provider)
+        reviewer = Challenger(challenger, diff, agent_provider)
     if old or new or options.given("max_cost", *how):
         if not (old and new and prove) or names:
             raise InputError("to run two agents, give --prove, --old and --new, and name no run")
@@ -90,14 +88,10 @@ def command(
         runs = [run_with_progress(request, Store(store), max_cost) for request in requests]
     else:
         runs = [Store(store).find(name) for name in names or ("latest~1", "latest")]
-    summaries = [run.summary() for run in runs]
-    report: Proof | SeveralRuns | TwoRuns | Challenged
-    if prove:
-        before, after = summaries
-        report = Proof(before, after, prove_fix(before, after, prove))
+    compared = compare([run.summary() for run in runs], prove, choose=table)
+    report = reviewer.challenge(compared, runs[-1], tell) if reviewer else compared
+    if as_json:
+        print_json(report.document())
     else:
-        report = SeveralRuns(summaries) if table or len(runs) > 2 else TwoRuns(*summaries)
-    if opponent:
-        report = Challenged(report, opponent.review(runs[-1], report.document(), tell))
-    print_json(report.document()) if as_json else print_lines(report.text())
+        print_lines(report.text())
     finish(EXIT_STATUS[report.verdict])

@@ -44,7 +44,6 @@ def command(
       sandbox plan --trials 5 --breach-rate 0.1%
       sandbox plan --rate 98% --lower-bound 95%
     """
-    from sandbox.core.wording import stated
     from sandbox.plan.output import plan_document, plan_text
     from sandbox.plan.power import Power
     from sandbox.runner.jobs import Request
@@ -53,13 +52,9 @@ def command(
 
     request = Request(**asked)
     with user_code():
-        outlook = Power(manifest_for(request, load_suite(request.suite)), rate)
-    passes = f"at least {stated(lower_bound)} on work like this, for an agent at {stated(rate)}"
-    needs = [
-        outlook.for_breach_rate(f"a breach rate below {stated(breach_rate)}", breach_rate),
-        outlook.for_lower_bound(passes, lower_bound),
-    ]
+        power = Power(manifest_for(request, load_suite(request.suite)), rate)
+    needs = [power.for_breach_rate(breach_rate), power.for_lower_bound(lower_bound)]
     if as_json:
-        print_json(plan_document(outlook, needs))
+        print_json(plan_document(power, needs))
     else:
-        print_lines(plan_text(outlook, needs))
+        print_lines(plan_text(power, needs))
