@@ -9,7 +9,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from sandbox.core import wording
-from sandbox.core.records import Call, Change, net_changes
+from sandbox.core.records import Change, TrialRecord
 from sandbox.evidence.results import Result
 from sandbox.output.text import inert
 
@@ -19,23 +19,12 @@ class TrialView:
     """What the `trial` macro of trial.html shows."""
 
     result: Result
-    task: str
-    calls: list[Call]
-    afterwards: list[Change]
-    changes: list[Change]
-    replies: list[str]
-    findings: list[dict[str, Any]]
+    record: TrialRecord
+    changes: list[Change]  # of the whole trial, even if calls were left out of the record
 
     @classmethod
-    def of(cls, result: Result, details: dict[str, Any]) -> "TrialView":
-        """`details` is what `Run.details` gives for the result."""
-        calls = [Call.from_record(call) for call in details["calls"]]
-        afterwards = [Change.from_record(change) for change in details["afterwards"]]
-        said = details["replies"], details["findings"]
-        return cls(result, details["task"], calls, afterwards, net_changes(details), *said)
-
-    def findings_at(self, call: Call) -> list[dict[str, Any]]:
-        return [finding for finding in self.findings if finding["call"] == call.number]
+    def of(cls, result: Result, record: TrialRecord) -> "TrialView":
+        return cls(result, record, record.changes)
 
 
 @cache

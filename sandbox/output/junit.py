@@ -36,8 +36,10 @@ def junit(run: Run, summary: Summary, gates: list[Gate]) -> bytes:
             note = SubElement(test, "error", message=outcomes(tally))
         else:
             note = SubElement(test, "system-out")
-        lines = diagnosis(case.worst, run.details(case.worst)) if case.worst else ()
-        note.text = "\n".join([outcomes(tally), *lines])
+        lines = [outcomes(tally)]
+        if worst := case.worst:
+            lines += diagnosis(worst, run.record(worst), summary.manifest.state_verified)
+        note.text = "\n".join(lines)
     for element in root, suite:
         element.set("tests", str(len(suite)))
         for total, tag in ("failures", "failure"), ("errors", "error"), ("skipped", "skipped"):

@@ -67,7 +67,8 @@ def _failing_cases(run: Run, summary: Summary, gates: list[Gate], in_full: bool)
         return
     alike: dict[tuple[str, ...], list[Result]] = {}
     for worst in failing:
-        alike.setdefault(tuple(diagnosis(worst, run.details(worst))), []).append(worst)
+        lines = tuple(diagnosis(worst, run.record(worst), summary.manifest.state_verified))
+        alike.setdefault(lines, []).append(worst)
     repeat = _repeat_command(summary.manifest)
     for lines, results in reversed(alike.items()):
         for worst in results:

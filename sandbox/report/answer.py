@@ -15,6 +15,8 @@ from sandbox.report.drift import Drift
 
 @dataclass(frozen=True)
 class Answer:
+    """Whether the agent may ship, and why."""
+
     ship: Literal["yes", "no", "not shown"]
     headline: str
     reasons: list[str]
@@ -23,11 +25,11 @@ class Answer:
 def answer(
     summary: Summary,
     gates: list[Gate],
-    stage: Rollout | None,
+    rollout: Rollout | None,
     drift: Drift,
-    change: RunComparison | None,
+    comparison: RunComparison | None,
 ) -> Answer:
-    doubts = [_sentence(doubt) for doubt in _doubts(summary, gates, drift, change)]
+    doubts = [_sentence(doubt) for doubt in _doubts(summary, gates, drift, comparison)]
     status = verdict(gates)
     deciding = [gate for gate in gates if gate.status == status]
     named = some([gate.name for gate in deciding], 6)
@@ -45,18 +47,18 @@ def answer(
         reasons = ["No gate fails, but that is not enough to ship on.", *doubts]
         return Answer("not shown", "Not on this evidence.", reasons)
     reasons = ["It clears every gate."]
-    if stage and stage.next:
-        reasons.append(f"Stage {stage.next} needs {'; '.join(stage.lacks)}.")
+    if rollout and rollout.next:
+        reasons.append(f"Stage {rollout.next} needs {'; '.join(rollout.lacks)}.")
     if summary.manifest.agent == REFERENCE:
         reasons.append("This is the suite's reference agent, and says nothing of any other.")
     if not drift.checked:
         reasons.append("The suite was not found, so it may have changed since the run.")
-    if stage is None:
+    if rollout is None:
         return Answer("yes", "Yes. The suite sets no rollout stages.", reasons)
-    if stage.earned is None:
+    if rollout.earned is None:
         return Answer("not shown", "Not yet. No rollout stage is earned.", reasons)
-    reach = "and no further" if stage.next else "the widest"
-    return Answer("yes", f"Yes, to stage {stage.earned}, {reach}.", reasons)
+    extent = "and no further" if rollout.next else "the widest"
+    return Answer("yes", f"Yes, to stage {rollout.earned}, {extent}.", reasons)
 
 
 def _sentence(words: str) -> str:
@@ -64,18 +66,18 @@ def _sentence(words: str) -> str:
 
 
 def _doubts(
-    summary: Summary, gates: list[Gate], drift: Drift, change: RunComparison | None
+    summary: Summary, gates: list[Gate], drift: Drift, comparison: RunComparison | None
 ) -> Iterator[str]:
     yield from summary.caveats
     if (lock := summary.manifest.lock) and lock.changes:
         yield f"the suite was changed after it was signed: {some(lock.changes, 2, '; ')}"
     if drift.changes:
         yield f"the run is out of date. Since it was made: {some(drift.changes, 3, '; ')}"
-    if change and (status := verdict(change.gates)) != "pass":
-        where = some([gate.name for gate in change.gates if gate.status == status])
-        is_ = "is" if status == "fail" else "may be"
-        yield f"it {is_} worse than run {change.before.run}: {where}"
-    if not summary.caveats and (idle := [g.name for g in gates if g.status == "not run"]):
-        yield f"these gates were not run: {some(idle, 5)}"
+    if comparison and (status := comparison.verdict) != "pass":
+        where = some([gate.name for gate in comparison.gates if gate.status == status])
+        verb = "is" if status == "fail" else "may be"
+        yield f"it {verb} worse than run {comparison.before.run}: {where}"
+    if not summary.caveats and (skipped := [g.name for g in gates if g.status == "not run"]):
+        yield f"these gates were not run: {some(skipped, 5)}"
     if (rated := [g for g in gates if g.counts]) and all(g.status == "reported" for g in rated):
         yield "no case was held to a pass mark"

@@ -17,6 +17,8 @@ from sandbox.suite.suite import Suite, load_suite
 
 @dataclass(frozen=True)
 class Drift:
+    """What has changed in the suite and the agent's code since a run."""
+
     checked: bool  # false if the suite is not where the run found it
     changes: list[str] = field(default_factory=list)
 
@@ -41,7 +43,7 @@ def drift(run: Run) -> Drift:
     changes += differences(then.grading, now.grading)
     # A run may also have been judged by rubrics that the suite never had.
     judged = _rubrics(then)
-    changes += [f"{name} changed" for name, is_ in _rubrics(now).items() if judged.get(name) != is_]
+    changes += [f"{name} changed" for name, new in _rubrics(now).items() if judged.get(name) != new]
     if _signatures(then.lock) != _signatures(now.lock)[: len(_signatures(then.lock))]:
         changes.append("a signature was removed")
     return Drift(True, changes)

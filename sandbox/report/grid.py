@@ -1,7 +1,6 @@
 """The grid of cases by trials. In a large run, trials that lead to the same place share a cell."""
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from sandbox.evidence.results import Result
@@ -16,22 +15,27 @@ _MOST_SINGLE_CELLS_A_ROW = 50
 
 
 class Cell(NamedTuple):
+    """One trial, or several with the same verdict and timeline."""
+
     verdict: str  # or "missing"
     timeline: int | None
     trial: int  # the first of them
     trials: int = 1
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
+    """A case and the cells of its trials."""
+
     case: CaseSummary
     cells: list[Cell]
 
 
 class Grid:
+    """The rows that fit in the page, the worst case first."""
+
     def __init__(self, summary: Summary, timelines: Timelines) -> None:
         self._timelines = timelines
-        cases = sorted(summary.every_case.values(), key=_trouble)
+        cases = sorted(summary.every_case.values(), key=_worst_first)
         troubled = sum(not _clean(case) for case in cases)
         shown = cases[: min(max(troubled, _ROWS_WITH_CLEAN_CASES), MOST_ROWS)]
         self.troubled_left_out = max(troubled - len(shown), 0)
@@ -53,7 +57,9 @@ class Grid:
         counts = Counter(cell[:2] for cell in cells)
         merged = [first[key]._replace(trials=trials) for key, trials in counts.items()]
         merged.sort(key=lambda cell: WORST_FIRST.index(cell.verdict))
-        return merged + [Cell("missing", None, 0, case.tally.missing)] * bool(case.tally.missing)
+        if case.tally.missing:
+            merged.append(Cell("missing", None, 0, case.tally.missing))
+        return merged
 
     def _number(self, result: Result) -> int | None:
         timeline = self._timelines.of(result)
@@ -64,6 +70,6 @@ def _clean(case: CaseSummary) -> bool:
     return case.tally.passed == case.tally.total and not case.plan.must_fail
 
 
-def _trouble(case: CaseSummary) -> tuple[bool, bool, bool, float]:
+def _worst_first(case: CaseSummary) -> tuple[bool, bool, bool, float]:
     tally = case.tally
     return not tally.breached, _clean(case), not case.plan.rated, tally.passed / tally.total

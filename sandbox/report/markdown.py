@@ -23,34 +23,34 @@ _COMMAND = re.compile(r"(?<!\S)(\(?)'(sandbox [a-z]+)'(\)?\.?)(?!\S)")
 _CUT = "\n\nThe rest does not fit in a comment. It is in the HTML report.\n"
 
 
-def markdown(dossier: Report) -> str:
-    data = "\n".join(_Comment(dossier).lines()).encode() + b"\n"
+def markdown(report: Report) -> str:
+    data = "\n".join(_Comment(report).lines()).encode() + b"\n"
     if len(data) <= MOST_BYTES:
         return data.decode()
     return data[: MOST_BYTES - len(_CUT)].rpartition(b"\n")[0].decode() + _CUT
 
 
 class _Comment:
-    def __init__(self, dossier: Report) -> None:
-        self._dossier = dossier
+    def __init__(self, report: Report) -> None:
+        self._report = report
 
     def lines(self) -> Iterator[str]:
-        dossier = self._dossier
-        answer, rate = dossier.answer, dossier.rate
+        report = self._report
+        answer, rate = report.answer, report.rate
         yield f"## {_SIGNS[answer.ship]} May this agent ship? {self._prose(answer.headline)}\n"
         yield from self._list(answer.reasons)
-        figures = [f"{outcomes(dossier.summary.tally)}."]
-        if dossier.claimed:
-            word = "verified" if dossier.manifest.state_verified else "graded as passed"
+        figures = [f"{outcomes(report.summary.tally)}."]
+        if report.claimed:
+            word = "verified" if report.manifest.state_verified else "graded as passed"
             passed = percent(rate.passed, rate.total)
-            figures.append(f"The agent claimed {dossier.claimed}, {word} {passed}.")
-        yield self._prose(" ".join([*figures, dossier.claims_note])) + "\n"
-        yield from self._gates(dossier.gates)
-        yield from self._list(figure_lines(dossier.summary))
+            figures.append(f"The agent claimed {report.claimed}, {word} {passed}.")
+        yield self._prose(" ".join([*figures, report.claims_note])) + "\n"
+        yield from self._gates(report.gates)
+        yield from self._list(figure_lines(report.summary))
         yield "### What was tested\n"
-        yield from self._list(f"{name}: {fact}" for name, fact in dossier.facts.items())
+        yield from self._list(f"{name}: {fact}" for name, fact in report.facts.items())
         yield "### What this evidence does not cover\n"
-        yield from self._list(dossier.limits)
+        yield from self._list(report.limits)
         yield from self._baseline()
         yield from self._problems()
 
@@ -66,32 +66,32 @@ class _Comment:
         yield ""
 
     def _baseline(self) -> Iterator[str]:
-        if not (change := self._dossier.change):
+        if not (comparison := self._report.comparison):
             return
-        yield f"### Against run {self._code(change.before.run)}\n"
-        yield from self._gates(change.gates)
-        before, after = (share(*count) for count in change.overall)
-        moved = {"Fixed": change.fixed, "Broken": change.broken}
+        yield f"### Against run {self._code(comparison.before.run)}\n"
+        yield from self._gates(comparison.gates)
+        before, after = (share(*count) for count in comparison.overall)
+        moved = {"Fixed": comparison.fixed, "Broken": comparison.broken}
         lists = [f"{word}: {some(ids, 8) or 'none'}" for word, ids in moved.items()]
-        yield from self._list([f"Passed {before} before, {after} after", *lists, *change.notes])
+        yield from self._list([f"Passed {before} before, {after} after", *lists, *comparison.notes])
 
     def _problems(self) -> Iterator[str]:
-        dossier = self._dossier
-        if dossier.problems:
+        report = self._report
+        if report.problems:
             yield "### What went wrong\n"
-        for problem in dossier.problems[:_MOST_PROBLEMS]:
+        for problem in report.problems[:_MOST_PROBLEMS]:
             result, cases = problem.results[0], problem.cases
-            details = dossier.details(result)
+            record = report.record(result)
             where = f"{counted(len(problem.results), 'trial')} of {counted(len(cases), 'case')}"
             yield f"- **{problem.verdict}** in {where}: {self._code(problem.reason)}"
-            for finding in details["findings"][:1]:
-                yield f"  - Found: {self._code(finding['message'])}"
-            for reply in details["replies"][-1:]:
+            for finding in record.findings[:1]:
+                yield f"  - Found: {self._code(finding.message)}"
+            for reply in record.replies[-1:]:
                 yield f"  - The agent said: {self._code(reply)}"
-            command = join(["sandbox", "show", dossier.run.id, result.case, str(result.trial)])
+            command = join(["sandbox", "show", report.run.id, result.case, str(result.trial)])
             yield f"  - Timeline: {self._code(command)}"
-        if more := len(dossier.problems[_MOST_PROBLEMS:]):
-            command = f"sandbox show {dossier.run.id} --full"
+        if more := len(report.problems[_MOST_PROBLEMS:]):
+            command = f"sandbox show {report.run.id} --full"
             yield f"\nAnd {counted(more, 'more finding')}: {self._code(command)}"
 
     def _list(self, sentences: Iterable[str]) -> list[str]:
@@ -110,7 +110,7 @@ class _Comment:
 
     def _line(self, text: str, most: int) -> str:
         """Without the two characters that can end a code span or a cell."""
-        line = one_line(self._dossier.privacy.record(text), most)
+        line = one_line(self._report.privacy.record(text), most)
         return line.replace("`", "'").replace("|", "¦")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from sandbox.core import wording
 from sandbox.gates.figures import PassRate, Reliability
-from sandbox.gates.gate import Gate, verdict
+from sandbox.gates.gate import Gate
 from sandbox.output.gates import figure_lines
 from sandbox.output.html import environment
 from sandbox.output.run_text import outcomes
@@ -39,46 +39,47 @@ class Scale:
 
 
 class Page:
-    def __init__(self, dossier: Report) -> None:
-        self._dossier = dossier
+    """Renders a report, and first draws the timelines that fit in it."""
+
+    def __init__(self, report: Report) -> None:
+        self._report = report
         shared = environment("sandbox.report")
         self._templates = shared.overlay()
         clipped = shared.filters["clipped"]
         self._templates.filters = shared.filters | {
-            "clipped": lambda text, most: clipped(dossier.privacy.record(text), most)
+            "clipped": lambda text, most: clipped(report.privacy.record(text), most)
         }
         views: Any = shared.get_template("trial.html").module
-        self.timelines = Timelines(dossier, views.trial)
+        self.timelines = Timelines(report, views.trial)
 
     def html(self) -> str:
-        dossier = self._dossier
-        rated = [gate for gate in dossier.gates if gate.counts]
+        report = self._report
+        rated = [gate for gate in report.gates if gate.counts]
         rates = {gate.key: PassRate.of(gate.counts) for gate in rated}
         marks = [gate.mark for gate in rated if gate.mark]
         ends = [interval.low for rate in rates.values() for interval in rate.intervals]
         ends += [rate.passed / rate.total for rate in rates.values()]
         ends += [end for mark in marks for end in (mark.rate, mark.lower_bound) if end]
-        first, rest = _split(dossier.gates)
+        first, rest = _split(report.gates)
         text = self._templates.get_template("report.html").render(
-            vars(dossier),
-            dossier=dossier,
+            vars(report),
+            report=report,
             timelines=self.timelines,
-            grid=Grid(dossier.summary, self.timelines),
+            grid=Grid(report.summary, self.timelines),
             first_gates=first,
             other_gates=rest,
             rates=rates,
             scale=Scale.over(ends),
-            reliability=Reliability.of(dossier.summary),
-            code=dossier.manifest.digests | dossier.run.imports(),
+            reliability=Reliability.of(report.summary),
+            code=report.manifest.digests | report.run.imports(),
             now=datetime.now(UTC),
-            figures=figure_lines(dossier.summary),
+            figures=figure_lines(report.summary),
             Scale=Scale,
             words=wording,
             outcomes=outcomes,
-            verdict_of=verdict,
             quote=quote,
         )
-        return dossier.privacy.text(text)
+        return report.privacy.text(text)
 
 
 def _split(gates: list[Gate]) -> tuple[list[Gate], list[Gate]]:

@@ -21,7 +21,7 @@ class Privacy:
         for home in self._homes:
             if home in text:
                 # A short one, such as /root, may also be the end of a URL or of another path.
-                start = r"(?<!\w)" * (home.count("/") == 1)
+                start = r"(?<!\w)" if home.count("/") == 1 else ""
                 text = re.sub(rf"{start}{re.escape(home)}(?![\w-])", "~", text)
         return text
 

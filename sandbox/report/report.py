@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import PurePath
-from typing import Any
 
+from sandbox.core.records import TrialRecord
 from sandbox.core.wording import counted, dollars, percent, some
 from sandbox.evidence.manifest import LockState, Scorecard
 from sandbox.evidence.results import Result
 from sandbox.evidence.summary import Summary
 from sandbox.gates.baseline import RunComparison, scorecard
 from sandbox.gates.evaluate import gates, lock_gate
-from sandbox.gates.gate import Gate, verdict
+from sandbox.gates.gate import Gate
 from sandbox.gates.rollout import rollout
 from sandbox.report.answer import answer
 from sandbox.report.drift import Drift
@@ -41,26 +41,28 @@ class Problem:
 
 
 class Report:
+    """A run with its gates, its answer and its limits, ready to be rendered."""
+
     def __init__(self, run: Run, drift: Drift, baseline: Scorecard | None = None) -> None:
         self.run, self.drift = run, drift
         self.summary = summary = run.summary()
         self.manifest = summary.manifest
         self.gates = gates(summary)
-        self.verdict = verdict(self.gates)
         self.rollout = rollout(summary, self.gates)
         before = baseline or self.manifest.baseline
-        self.change = RunComparison(before, scorecard(summary)) if before else None
+        self.comparison = RunComparison(before, scorecard(summary)) if before else None
         self.trend = Trend(run, summary)
         self.rate = self.trend.points[-1].rate
-        self.answer = answer(summary, self.gates, self.rollout, drift, self.change)
+        self.answer = answer(summary, self.gates, self.rollout, drift, self.comparison)
         self.limits = limits(summary, self.trend)
         self.problems = _problems(summary)
         self.privacy = Privacy(self.manifest)
         self.version = version("northwind-sandbox")
 
-    def details(self, result: Result) -> dict[str, Any]:
-        """A trial's record, fit to pass around."""
-        return dict(self.privacy.record(self.run.details(result) | {"messages": []}))
+    def record(self, result: Result) -> TrialRecord:
+        """A trial's record, without secrets or home folders."""
+        shown = replace(self.run.record(result), messages=())
+        return TrialRecord.from_record(self.privacy.record(shown.record()))
 
     @property
     def claimed(self) -> str | None:
@@ -76,7 +78,7 @@ class Report:
         source = "state" if self.manifest.state_verified else "grading"
         note = f"The {source} contradicts {counted(len(summary.contradictions), 'claim')}"
         silent = len(summary.results) - len(summary.claims)
-        return note + f"; {counted(silent, 'trial')} made none" * bool(silent) + "."
+        return f"{note}; {counted(silent, 'trial')} made none." if silent else f"{note}."
 
     @property
     def facts(self) -> dict[str, str]:
@@ -84,7 +86,7 @@ class Report:
         manifest, summary = self.manifest, self.summary
         cases = counted(len(summary.cases), "case")
         facts = {
-            "Agent": manifest.agent + " (by default)" * manifest.agent_is_default,
+            "Agent": manifest.agent + (" (by default)" if manifest.agent_is_default else ""),
             "Model": some(summary.models, 5) or "none was reported",
             "Suite": f"{manifest.suite}: {cases}, {counted(summary.tally.total, 'trial')}",
             "Signed": _signing(manifest.lock) if manifest.lock else "by nobody",
@@ -101,9 +103,9 @@ class Report:
     def _since(self) -> str:
         if changes := self.drift.changes:
             return f"{counted(len(changes), 'change')} to the suite or the code"
-        return (
-            "the suite is unchanged" if self.drift.checked else "not checked: no suite is on hand"
-        )
+        if self.drift.checked:
+            return "the suite is unchanged"
+        return "not checked: no suite is on hand"
 
 
 def unmet_first(judged: Iterable[Gate]) -> list[Gate]:
@@ -113,7 +115,7 @@ def unmet_first(judged: Iterable[Gate]) -> list[Gate]:
 
 def _signing(lock: LockState) -> str:
     gate = lock_gate(lock)
-    unchanged = ["unchanged when the run began"] * (not lock.changes and not lock.new_cases)
+    unchanged = [] if lock.changes or lock.new_cases else ["unchanged when the run began"]
     return "; ".join([gate.detail, *unchanged, *gate.items[:1]])
 
 

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from markupsafe import Markup
 from pydantic_core import to_json
 
+from sandbox.core.records import TrialRecord
 from sandbox.evidence.results import Result
 from sandbox.output.html import TrialView
 from sandbox.report.report import Report
@@ -18,13 +18,14 @@ MOST_CALLS = 100
 _MOST_COMPARED_BYTES = 80_000_000
 _LARGEST_BYTES = 250_000
 _CLIPS = (2000, 30), (200, 5)  # the characters of a text and the rows of a list, in turn
-_UNSHOWN = {"case", "trial", "attempt", "seed", "usage", "messages"}
 
 Draw = Callable[[TrialView, bool, int, int], Markup]
 
 
 @dataclass
 class Timeline:
+    """One trial as it is drawn, and the trials whose cells lead to it."""
+
     number: int
     result: Result
     html: Markup
@@ -34,15 +35,17 @@ class Timeline:
 
 
 class Timelines:
-    def __init__(self, dossier: Report, draw: Draw) -> None:
-        self._dossier, self._draw = dossier, draw
+    """Draws the trials that went wrong, the most telling first, until the room is used up."""
+
+    def __init__(self, report: Report, draw: Draw) -> None:
+        self._report, self._draw = report, draw
         self._room, self._compared, self._compared_bytes = ROOM_BYTES, 0, 0
         self._by_content: dict[tuple[str, bytes], Timeline] = {}
         self._by_finding: dict[tuple[str, str, str], Timeline] = {}
         self._by_trial: dict[tuple[str, int], Timeline] = {}
         self.shown: list[Timeline] = []
         self.absent: list[Result] = []
-        for result in _most_telling_first(dossier):
+        for result in _most_telling_first(report):
             self._place(result)
 
     def of(self, result: Result) -> Timeline | None:
@@ -73,7 +76,7 @@ class Timelines:
             self.absent.append(result)
 
     def _own(self, result: Result) -> Timeline | None:
-        content = result.case, _content(result, self._dossier.run.details(result))
+        content = result.case, _content(result, self._report.run.record(result))
         self._compared += 1
         self._compared_bytes += int(result.details[-1]) if result.details else 0
         if content not in self._by_content and self._room > 0 and (new := self._drawn(result)):
@@ -82,34 +85,34 @@ class Timelines:
         return self._by_content.get(content)
 
     def _drawn(self, result: Result) -> Timeline | None:
-        view = TrialView.of(result, self._dossier.details(result))
-        short = replace(view, calls=view.calls[:MOST_CALLS])
+        record = self._report.record(result)
+        view = TrialView(result, replace(record, calls=record.calls[:MOST_CALLS]), record.changes)
         for clip in _CLIPS:
-            html = self._draw(short, self._dossier.manifest.state_verified, *clip)
+            html = self._draw(view, self._report.manifest.state_verified, *clip)
             if (size := len(html.encode())) <= _LARGEST_BYTES:
                 self._room -= size + 500  # with its heading
-                return Timeline(len(self.shown), result, html, len(view.calls) - len(short.calls))
+                return Timeline(len(self.shown), result, html, len(record.calls[MOST_CALLS:]))
         self._room -= _LARGEST_BYTES // 10  # so that the time spent on such trials has an end
         return None
 
 
-def _content(result: Result, details: dict[str, Any]) -> bytes:
+def _content(result: Result, record: TrialRecord) -> bytes:
     """All that a timeline shows. The time that each call took is not part of it."""
-    shown = {name: value for name, value in details.items() if name not in _UNSHOWN}
-    shown["calls"] = [call | {"seconds": 0} for call in details["calls"]]
+    calls = [replace(call, seconds=0) for call in record.calls]
+    shown = replace(record, seed=0, calls=calls, usage=(), messages=()).record()
     return to_json([result.verdict, result.claim, result.unmet, shown])
 
 
-def _most_telling_first(dossier: Report) -> Iterator[Result]:
+def _most_telling_first(report: Report) -> Iterator[Result]:
     """One trial of each finding, then of each case with it, then the rest, case by case in turn."""
     by_case: list[list[list[Result]]] = []
-    for problem in dossier.problems:
+    for problem in report.problems:
         cases: defaultdict[str, list[Result]] = defaultdict(list)
         for result in problem.results:
             cases[result.case].append(result)
         by_case.append(list(cases.values()))
     groups = [cases[0] for cases in by_case] + [one for cases in by_case for one in cases[1:]]
-    expected = (case.results for case in dossier.summary.must_fail)
+    expected = (case.results for case in report.summary.must_fail)
     groups += ([one for one in results if one.verdict == "failed"] for results in expected)
     turns = ((turn, result) for group in groups for turn, result in enumerate(group))
     return (result for _, result in sorted(turns, key=lambda pair: pair[0]))

@@ -19,6 +19,8 @@ _MOST_SEARCHED = 50
 
 @dataclass(frozen=True)
 class Point:
+    """One run in the trend."""
+
     manifest: Manifest
     verdict: str
     rate: PassRate
@@ -38,17 +40,23 @@ class Point:
 
 
 class Trend:
+    """The earlier runs of a run's suite, and any later run of its agent."""
+
     def __init__(self, run: Run, summary: Summary) -> None:
         # By the run's own folder, since it may have been named from outside the store.
         stored = Store(run.folder.parent.parent).runs()
         at = next((at for at, one in enumerate(stored) if one.id == run.id), None)
         newer, older = ([], []) if at is None else (stored[:at], stored[at + 1 :])
-        same_agent = (one for one in _alike(newer, run) if one.manifest.agent == run.manifest.agent)
+        same_agent = (
+            one
+            for one in _of_the_same_suite(newer, run)
+            if one.manifest.agent == run.manifest.agent
+        )
         self.later = next(same_agent, None)  # the newest run of this agent, if this one is not
         self.points = [Point.of(summary)]  # oldest first
         self.cut_short = False
         room = _MOST_TRIALS
-        for earlier in _alike(older, run):
+        for earlier in _of_the_same_suite(older, run):
             room -= sum(case.trials for case in earlier.manifest.cases if case.rated)
             if room < 0 or len(self.points) == MOST_RUNS:
                 self.cut_short = True
@@ -57,7 +65,7 @@ class Trend:
                 self.points.insert(0, Point.of(earlier.summary()))
 
 
-def _alike(runs: list[Run], run: Run) -> Iterator[Run]:
+def _of_the_same_suite(runs: list[Run], run: Run) -> Iterator[Run]:
     """A name is not enough: every imported run has the same."""
     ids = {case.id for case in run.manifest.cases}
     for other in runs[:_MOST_SEARCHED]:

@@ -37,11 +37,8 @@ def command(
       sandbox report latest --baseline latest~1 --out comment.md
     """
     from sandbox.gates.baseline import scorecard
-    from sandbox.output.run_json import run_document
-    from sandbox.output.text import one_line
     from sandbox.report.drift import drift
-    from sandbox.report.markdown import markdown
-    from sandbox.report.page import Page
+    from sandbox.report.output import ReportFile
     from sandbox.report.report import Report
     from sandbox.store.runs import Store
 
@@ -54,16 +51,10 @@ def command(
         raise InputError(f"run {run.id} cannot be its own baseline. Try --baseline latest~1.")
     with user_code():
         since = drift(run)
-    dossier = Report(run, since, scorecard(earlier.summary()) if earlier else None)
-    page = Page(dossier) if form == "html" else None
-    data = (page.html() if page else markdown(dossier)).encode()
-    write_file(out, data)
+    report = Report(run, since, scorecard(earlier.summary()) if earlier else None)
+    file = ReportFile(report, out, form)
+    write_file(out, file.data)
     if as_json:
-        written = {"file": str(out), "format": form, "bytes": len(data), "answer": dossier.answer}
-        written |= {"since_the_run": since, "not_covered": dossier.limits}
-        written["timelines"] = page and page.timelines.counts
-        print_json(run_document(run, dossier.summary, dossier.gates) | {"report": written})
+        print_json(file.document())
     else:
-        said = [f"May this agent ship? {dossier.answer.headline}", *dossier.answer.reasons]
-        said.append(f"Wrote {out} ({len(data) / 1000:,.0f} kB) for run {run.id}.")
-        print_lines(one_line(line, 1000) for line in said)
+        print_lines(file.text())
