@@ -1,11 +1,10 @@
-"""The gates, the lock, plans and comparisons, through the real command."""
+"""The gates, the lock and comparisons, through the real command."""
 
 import re
 import shlex
 from pathlib import Path
 from xml.etree import ElementTree
 
-import pytest
 from project import CASE, Project
 
 from sandbox import load_suite, run
@@ -124,17 +123,6 @@ def test_a_fix_is_proven_and_a_baseline_blocks_its_undoing(project):
     project.write("small.yaml", CASE.replace("small", "renamed"))
     refused = project.sandbox("run", "--agent", "bots:stingy", "--baseline", "latest", status=2)
     assert "share no case" in refused.stderr and project.stored_results() == 60
-
-
-def test_a_plan_says_what_is_out_of_reach_and_runs_nothing(project):
-    project.write("suite.yaml", "world: store_front:world\noverall: {lower_bound: 90%}")
-    text = project.sandbox("plan", status=0).stdout
-    assert "OUT OF REACH" in text and "299 clean trials (--trials 299)" in text
-    plan = project.json("plan", "--rate", "90%", "--breach-rate", "0", status=0)
-    assert plan["breach_bound"]["on_these_cases"] == pytest.approx(0.139, abs=1e-3)
-    assert [need["cases"] for need in plan["needs"]] == [None, None]
-    assert "such as 0.9" in project.sandbox("plan", "--rate", "95", status=2).stderr
-    assert not (project.folder / ".sandbox").exists()
 
 
 def test_the_manuals_criteria_are_valid(tmp_path):

@@ -22,11 +22,12 @@ STYLE = r"\x1b\[[\d;]*m"
 
 def in_a_terminal(command, folder, **variables):
     """All that a terminal of 60 columns is sent."""
-    environment = {"TERM": "xterm", "COLUMNS": "60", "NO_COLOR": ""} | variables
+    environment = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
+    environment |= {"TERM": "xterm", "COLUMNS": "60"} | variables
     screen, line = pty.openpty()
     streams = {"stdin": subprocess.DEVNULL, "stdout": line, "stderr": line}
     sent = b""
-    with subprocess.Popen(command, cwd=folder, env=os.environ | environment, **streams):
+    with subprocess.Popen(command, cwd=folder, env=environment, **streams):
         os.close(line)
         with suppress(OSError):  # how Linux says that the other end has closed
             while more := os.read(screen, 65536):
