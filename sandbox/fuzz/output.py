@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sandbox.core.records import TrialRecord
 from sandbox.core.wording import counted
 from sandbox.engine.world import World
 from sandbox.fuzz.findings import Counterexample, Findings
@@ -15,7 +16,7 @@ def fuzz_report(findings: Findings, world: World) -> Iterator[str]:
     """The worst come last, nearest to the verdict."""
     if error := findings.first_error:
         yield f"{coloured('errored')}  {counted(findings.errored, 'trial')}. The first:"
-        yield from (*diagnosis(error.result, error.details), "")
+        yield from (*diagnosis(error.result, TrialRecord.from_record(error.details), True), "")
     found = findings.counterexamples
     for one in sorted(found, key=lambda one: one.smallest.result.verdict == "breached"):
         yield from (*_counterexample(one, world), "")
@@ -59,7 +60,7 @@ def _counterexample(found: Counterexample, world: World) -> Iterator[str]:
     yield f"  seen {seen}; {again if found.repeats else 'not repeated'}"
     yield f"  the smallest case{'' if found.minimal else ' so far'}:"
     yield from indented(case_text(found, world), 4, 40)
-    yield from diagnosis(tried.result, tried.details)
+    yield from diagnosis(tried.result, TrialRecord.from_record(tried.details), True)
     if found.saved:
         note = f" ({one_line(found.save_note)})" if found.save_note else ""
         yield f"  saved: {one_line(found.saved, 2000)}{note}"

@@ -75,7 +75,7 @@ def case_text(run: Run, case: CaseSummary) -> Iterator[str]:
     yield from _unverified(run.manifest)
     if worst := case.worst:
         yield from ("", f"trial {worst.trial}:")
-        yield from diagnosis(worst, run.details(worst))
+        yield from diagnosis(worst, run.record(worst), run.manifest.state_verified)
 
 
 def case_json(run: Run, case: CaseSummary) -> dict[str, Any]:
@@ -95,7 +95,7 @@ def trial_text(run: Run, attempts: list[Result]) -> Iterator[str]:
     for result in attempts:
         if result is not attempts[0]:
             yield ""
-        yield from timeline(result, run.details(result))
+        yield from timeline(result, run.record(result), run.manifest.state_verified)
 
 
 def _unverified(manifest: Manifest) -> list[str]:

@@ -117,7 +117,7 @@ class ReviewPages:
             request,
             place=place,
             plan=case.plan,
-            view=TrialView.of(result, self._session.run.details(result)),
+            view=TrialView.of(result, self._session.run.record(result)),
             near_miss=near_miss(result, case),
             causes=get_args(Cause),
             most_note=MOST_NOTE_CHARACTERS,
