@@ -110,11 +110,11 @@ def run_with_progress(
         advice = "Its finished trials are kept; `sandbox run --resume` goes on."
         tell(f"The run stopped because {progress.stopped}. {advice}")
     elif run.manifest.rubrics:
-        from sandbox.judges.panel import Panel, judge_run
+        from sandbox.judges.rubrics import SuiteRubrics, judge_run
 
         spent = progress.cost_usd + sum(one.cost_usd or 0 for one in run.judgements())
         with judging(request.concurrency, max_cost_usd, spent) as batch:
-            judge_run(run, Panel.read(None, run), batch)
+            judge_run(run, SuiteRubrics.read(None, run), batch)
     return run
 
 

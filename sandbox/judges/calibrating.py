@@ -17,7 +17,7 @@ from sandbox.gates.judges import answers_by
 from sandbox.judges.batch import Batch, JudgeRequest
 from sandbox.judges.judge import material
 from sandbox.judges.labels import Labelled, from_file, reviewed
-from sandbox.judges.panel import Panel
+from sandbox.judges.rubrics import SuiteRubrics
 from sandbox.store.runs import Run
 from sandbox.suite.digests import digest
 from sandbox.suite.rubrics import calibration_path
@@ -42,7 +42,7 @@ class Measurement:
 
 
 def calibrate(
-    rubrics: Panel, runs: Sequence[Run], file: Path | None, batch: Batch, fresh: bool = False
+    rubrics: SuiteRubrics, runs: Sequence[Run], file: Path | None, batch: Batch, fresh: bool = False
 ) -> Measurement:
     """Measure the judge of the one rubric given, and store the result if it is complete."""
     labels: list[Labelled] = []

@@ -195,7 +195,7 @@ def plain(value):
     if isinstance(value, list):
         return [plain(item) for item in value]
     if isinstance(value, Table):
-        return {name: getattr(value, name) for name in type(value).model_fields}
+        return {name: str(getattr(value, name)) for name in type(value).model_fields}
     return value
 
 

@@ -52,7 +52,7 @@ def test_max_cost_stops_a_run_that_resumes_with_every_cent_counted(sandbox, proj
     assert len(server.requests) == 2 and "the cost reached $0.2" in stopped.stderr
     sandbox("run", "--resume", "--max-cost", 0.15, status=3)
     resumed = sandbox("run", "--resume", "--max-cost", 5, status=0)
-    assert "Running 2 trials" in resumed.stderr and "cost $0.4000" in resumed.stdout
+    assert "Running 2 trials" in resumed.stderr and "cost $0.40." in resumed.stdout
     assert len(server.requests) == 4
 
 

@@ -47,13 +47,13 @@ def command(
     from sandbox.gates.gate import EXIT_STATUS
     from sandbox.judges.calibrating import calibrate
     from sandbox.judges.output import CalibrationReport
-    from sandbox.judges.panel import Panel
+    from sandbox.judges.rubrics import SuiteRubrics
     from sandbox.store.runs import Store
 
     runs = list({run.id: run for run in map(Store(store).find, names or ["latest"])}.values())
     if labels and len(runs) > 1:
         raise InputError("--labels is about the trials of one run. Name only that one.")
-    rubrics = Panel.read(suite, runs[0], [rubric])
+    rubrics = SuiteRubrics.read(suite, runs[0], [rubric])
     with judging(concurrency, max_cost) as batch:
         found = calibrate(rubrics, runs, labels, batch, fresh)
     report = CalibrationReport(found, runs)

@@ -38,11 +38,11 @@ def command(
       sandbox judge latest~1 --rubric tone --suite support/
     """
     from sandbox.gates.judges import rubric_lines
-    from sandbox.judges.panel import Panel, judge_run
+    from sandbox.judges.rubrics import SuiteRubrics, judge_run
     from sandbox.store.runs import Store
 
     run = Store(store).find(run_name)
-    rubrics = Panel.read(suite, run, names)
+    rubrics = SuiteRubrics.read(suite, run, names)
     with judging(concurrency, max_cost) as batch:
         judge_run(run, rubrics, batch)
     counts = [one.counts for one in rubric_lines(run.summary()) if one.plan.name in rubrics.by_name]

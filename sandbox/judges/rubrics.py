@@ -25,7 +25,7 @@ from sandbox.suite.suite import settings_document
 
 
 @dataclass(frozen=True)
-class Panel:
+class SuiteRubrics:
     """The rubrics of a suite.yaml, by name."""
 
     file: Document
@@ -56,7 +56,7 @@ class Panel:
             return judge
 
 
-def judge_run(run: Run, rubrics: Panel, batch: Batch) -> None:
+def judge_run(run: Run, rubrics: SuiteRubrics, batch: Batch) -> None:
     """Asks only what has no answer yet, so a second call goes on from where the first stopped."""
     plans = [_kept_gating(run, plan) for plan in rubrics.plans(run)]
     if not run.manifest.state_verified:
