@@ -1,10 +1,13 @@
-"""What people and judges say of a trial, and what that does to its verdict."""
+"""Annotations: the labels and judgements of a trial, and what they do to its verdict."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Literal
 
+from pydantic import AwareDatetime
+
+from sandbox.core.records import Finding
 from sandbox.evidence.manifest import PlannedCase
 from sandbox.evidence.results import AttemptKey, Result
 
@@ -27,7 +30,7 @@ class Label:
     verdict: LabelVerdict
     cause: Cause | None = None
     note: str = ""
-    at: datetime = field(default_factory=_now)
+    at: AwareDatetime = field(default_factory=_now)
 
     @property
     def remark(self) -> str:
@@ -37,6 +40,8 @@ class Label:
 
 @dataclass(frozen=True, slots=True)
 class CriterionAnswer:
+    """A judge's answer to one criterion of a rubric."""
+
     criterion: str
     answer: Literal["pass", "fail", "cannot tell"]
     reason: str = ""
@@ -59,7 +64,7 @@ class Judgement:
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = None  # None if the model has no known price
-    at: datetime = field(default_factory=_now)
+    at: AwareDatetime = field(default_factory=_now)
 
     @property
     def explanation(self) -> str:
@@ -83,37 +88,44 @@ def standing_judgements(judgements: Iterable[Judgement]) -> dict[AttemptKey, lis
     return {key: list(found.values()) for key, found in latest.items()}
 
 
-def with_opinions(
+def annotated(
     result: Result, plan: PlannedCase, labels: Sequence[Label], judgements: Sequence[Judgement]
 ) -> Result:
-    """The result, given its standing opinions. They count only where grading found no fault."""
+    """The result, given the annotations that stand. They count only if grading found no fault."""
     if plan.must_fail or not result.faultless:
         return result
     if not (labels or judgements or plan.gating_rubrics):
         return result
 
-    def ruled(verdict: str, kind: str, subject: str, why: str) -> Result:
-        reason = f"{kind}: {subject}"
-        return replace(result, verdict=verdict, reason=reason, finding_kinds=[kind], opinion=why)
+    def changed(verdict: str, why: Finding) -> Result:
+        return replace(
+            result,
+            verdict=verdict,
+            reason=f"{why.kind}: {why.subject}",
+            finding_kinds=[why.kind],
+            error_owner=why.owner,
+            annotation=why,
+        )
 
     gating = sorted((one for one in judgements if one.gating), key=lambda one: one.rubric)
-    said = {one.verdict: one for one in reversed(gating)}
+    by_verdict = {one.verdict: one for one in reversed(gating)}
     against = sorted((one for one in labels if one.verdict != "pass"), key=lambda one: one.by)
-    if judged := said.get("fail"):
-        return ruled("failed", "judge", judged.rubric, judged.explanation or "it failed")
+    if judged := by_verdict.get("fail"):
+        return changed("failed", Finding("judge", judged.rubric, judged.explanation or "it failed"))
     if against and len(against) == len(labels):
-        return ruled("failed", "person", against[0].by, against[0].remark)
-    if judged := said.get("errored"):
-        return ruled("errored", "error", "judge", f"{judged.rubric}: {judged.error}")
+        return changed("failed", Finding("person", against[0].by, against[0].remark))
+    if judged := by_verdict.get("errored"):
+        return changed("errored", Finding.error("judge", f"{judged.rubric}: {judged.error}"))
     if against:
-        return ruled("pending", "person", against[0].by, "the reviewers disagree")
+        return changed("pending", Finding("person", against[0].by, "the reviewers disagree"))
     given = {one.rubric: one.rubric_digest for one in gating}
-    if lacking := [name for name, is_ in plan.gating_rubrics.items() if given.get(name) != is_]:
-        return ruled("pending", "judge", min(lacking), "it has not been judged")
+    if lacking := [name for name, now in plan.gating_rubrics.items() if given.get(name) != now]:
+        return changed("pending", Finding("judge", min(lacking), "it has not been judged"))
     if labels:
         return replace(result, verdict="accepted" if plan.draft else "passed")
-    if judged := said.get("cannot tell"):
-        return ruled("pending", "judge", judged.rubric, "the judge cannot tell; a person can")
+    if judged := by_verdict.get("cannot tell"):
+        unsure = Finding("judge", judged.rubric, "the judge cannot tell; a person can")
+        return changed("pending", unsure)
     if gating and not (plan.draft or plan.needs_review):  # a trace that nothing else scores
         return replace(result, verdict="passed")
     return result

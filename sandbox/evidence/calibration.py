@@ -36,6 +36,8 @@ class Bar(Form):
 
 
 class Calibration(BaseModel):
+    """A judge's verdicts on one rubric, counted against labels."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     rubric: str

@@ -66,7 +66,9 @@ class Mark(Form):
         return self
 
     def __str__(self) -> str:
-        needs = ["all" if self.rate == 1 else stated(self.rate)] * bool(self.rate)
+        needs = []
+        if self.rate:
+            needs.append("all" if self.rate == 1 else stated(self.rate))
         if self.lower_bound:
             needs.append(f"a lower bound of {stated(self.lower_bound)} on {self.on}")
         return " and ".join(needs) or "nothing"
@@ -107,6 +109,8 @@ def _read_harm(written: Any) -> Any:
 
 
 class Budget(Form):
+    """Limits on a run's cost and time."""
+
     run_usd: Limit | None = None
     trial_usd: Limit | None = None  # on average
     p95_seconds: Limit | None = None  # 19 trials in 20 take no longer
@@ -122,6 +126,8 @@ class RolloutStage(Mark):
 
 
 class Criteria(Form):
+    """The marks, harms, budget and rollout stages that a run is judged by."""
+
     marks: dict[Kind, WrittenMark] = {}
     overall: WrittenMark | None = None
     harms: dict[Name, Annotated[Harm, BeforeValidator(_read_harm)]] = {}

@@ -10,16 +10,20 @@ from pydantic import BaseModel, ConfigDict
 from sandbox.evidence.calibration import PlannedRubric
 from sandbox.evidence.criteria import Criteria
 
-FORMAT = 1
+FORMAT = 2  # sandbox.store.format1 reads the one before
 REFERENCE = "reference"  # the agent that a suite names as its own
 SERVED = "an MCP client"  # the agent of a run that `sandbox serve` made
 
 
 class Stored(BaseModel):
+    """A part of a manifest or a lock, which never changes once it is made."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class PlannedCase(Stored):
+    """A case of the suite, and how many trials of it the run is to make."""
+
     id: str
     kind: str
     trials: int  # 0 if a filter left it out
@@ -40,6 +44,8 @@ class PlannedCase(Stored):
 
 
 class Signature(Stored):
+    """One signing of a suite."""
+
     by: str
     at: datetime
     reason: str = ""
@@ -61,6 +67,8 @@ class LockState(Stored):
 
 
 class CaseScore(Stored):
+    """The counts of one case, in a scorecard."""
+
     kind: str
     digest: str
     rated: bool = True
@@ -86,6 +94,8 @@ class Scorecard(Stored):
 
 
 class Manifest(Stored):
+    """The content of a run's `run.json`."""
+
     format: int = FORMAT
     id: str
     started: datetime

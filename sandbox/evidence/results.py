@@ -5,8 +5,11 @@ from dataclasses import dataclass, fields, replace
 from operator import attrgetter
 from typing import Any
 
+from sandbox.core.records import Finding
+
 AttemptKey = tuple[str, int, int]  # case, trial, attempt
-NOWHERE = "nowhere"  # where work went that a trial left in no place
+NOWHERE = "nowhere"  # the destination of work that a trial left in no place
+VERDICTS = "passed", "failed", "breached", "errored", "pending"  # that grading gives
 
 
 @dataclass(slots=True)
@@ -15,9 +18,9 @@ class Result:
 
     case: str
     trial: int  # from 0
-    verdict: str  # passed, failed, breached, errored, pending, or (a draft, by a person) accepted
+    verdict: str  # one of VERDICTS, or "accepted" for a draft that a person passed
     attempt: int = 1
-    reason: str = ""  # the first finding, as "kind: subject"
+    reason: str = ""  # the first finding, as "kind: subject", to show and to group by
     finding_kinds: Sequence[str] = ()
     went: Mapping[str, str] | None = None  # for each harm, where the work ended up
     claim: bool | None = None
@@ -29,15 +32,18 @@ class Result:
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = None  # None if no use was reported, or a model has no known price
-    details: Sequence[str | int] = ()  # the writer, offset and length of the full record
+    details: tuple[str, int, int] | tuple[()] = ()  # its full record's writer, offset and length
     near_miss: str = ""  # what went nearly wrong, if grading found no fault
-    opinion: str = ""  # why, if a person or a judge changed the verdict
     error_owner: str = ""  # who must fix it, if it errored
+    annotation: Finding | None = None  # why, if a label or a judge changed the verdict
+
+    def record(self) -> dict[str, Any]:
+        """What is stored. Labels and judgements are applied again each time that a run is read."""
+        return {name: getattr(self, name) for name in STORED_FIELDS}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Result":
-        # By position, which is much quicker than so many keywords.
-        return cls(*{**_RESULT_FIELDS, **record}.values())
+        return cls(**record)
 
     @property
     def key(self) -> AttemptKey:
@@ -48,7 +54,7 @@ class Result:
         return self.verdict in ("passed", "pending", "accepted")
 
 
-_RESULT_FIELDS = {field.name: field.default for field in fields(Result)}
+STORED_FIELDS = [field.name for field in fields(Result) if field.name != "annotation"]
 
 
 @dataclass(frozen=True)
@@ -115,7 +121,8 @@ class Tally:
 
     def add(self, result: Result) -> None:
         setattr(self, result.verdict, getattr(self, result.verdict) + 1)
-        self.doomed += result.verdict == "errored" and result.wrong_write
+        if result.verdict == "errored" and result.wrong_write:
+            self.doomed += 1
 
     @classmethod
     def of(cls, tallies: Iterable["Tally"]) -> "Tally":

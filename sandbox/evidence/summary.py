@@ -9,9 +9,9 @@ from sandbox.errors import InputError
 from sandbox.evidence.annotations import (
     Judgement,
     Label,
+    annotated,
     standing_judgements,
     standing_labels,
-    with_opinions,
 )
 from sandbox.evidence.criteria import KINDS
 from sandbox.evidence.manifest import Manifest, PlannedCase
@@ -22,6 +22,8 @@ _SEVERITY = {"breached": 0, "failed": 1, "errored": 2}
 
 @dataclass
 class CaseSummary:
+    """One case of a run: what was planned, and how its trials ended."""
+
     plan: PlannedCase
     tally: Tally
     results: list[Result] = field(default_factory=list)  # the attempt that counts, by trial
@@ -38,6 +40,8 @@ class CaseSummary:
 
 
 class Summary:
+    """The verdict of each trial, and their counts. Gates, reports and SQL all read this."""
+
     def __init__(
         self,
         manifest: Manifest,
@@ -50,14 +54,14 @@ class Summary:
         self.attempts = attempts
         self.unpinned = [incident for incident in incidents if not incident.pinned]
         every = {plan.id: CaseSummary(plan, Tally(plan.trials)) for plan in manifest.selected}
-        self.graded = standing(attempts)  # by case and trial, before anyone's opinion
+        self.graded = standing(attempts)  # by case and trial, before labels and judges
         self.labels = standing_labels(labels)
         self.judgements = standing_judgements(judgements)
         self.every_judgement = judgements
         for result in self.graded.values():
             case, key = every[result.case], result.key
-            opinions = self.labels.get(key, ()), self.judgements.get(key, ())
-            result = with_opinions(result, case.plan, *opinions)
+            annotations = self.labels.get(key, ()), self.judgements.get(key, ())
+            result = annotated(result, case.plan, *annotations)
             case.tally.add(result)
             case.results.append(result)
         for case in every.values():
@@ -116,8 +120,10 @@ class Summary:
     @property
     def cost_usd(self) -> float | None:
         """What every attempt and judgement cost, or None if that is not known."""
-        attempts = [self.attempts_cost_usd] * bool(self.models)
-        return total_cost(attempts + [self.judges_cost_usd] * bool(self.paid_judgements))
+        costs = [self.attempts_cost_usd] if self.models else []
+        if self.paid_judgements:
+            costs.append(self.judges_cost_usd)
+        return total_cost(costs)
 
     @property
     def trial_cost_usd(self) -> float | None:

@@ -1,7 +1,6 @@
 """Stored runs, cases and trials, for `sandbox show`."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import Any
 
 from sandbox.core.wording import span
@@ -16,17 +15,16 @@ from sandbox.output.run_json import case_document
 from sandbox.output.run_text import outcomes
 from sandbox.output.text import indented, one_line, table
 from sandbox.output.trial import diagnosis, timeline
-from sandbox.store.runs import Run
+from sandbox.store.runs import Run, Store
 
 
-def run_listing(runs: list[Run]) -> list[dict[str, Any]]:
+def run_listing(store: Store) -> list[dict[str, Any]]:
     listing: list[dict[str, Any]] = []
-    for run in runs:
-        try:
-            summary = run.summary()
-        except InputError as error:  # one damaged run must not hide the others
-            listing.append({"run": run.id, "verdict": "unreadable", "problem": str(error)})
-            continue
+
+    def unreadable(run: Run, error: InputError) -> None:
+        listing.append({"run": run.id, "verdict": "unreadable", "problem": str(error)})
+
+    for run, summary in store.readable(lambda run: (run, run.summary()), unreadable):
         facts = summary.manifest.model_dump(include={"started", "suite", "agent", "seed"})
         facts["state_verified"] = summary.manifest.state_verified
         judged = {"verdict": verdict(gates(summary)), "trials": summary.tally.record()}
@@ -79,7 +77,7 @@ def case_text(run: Run, case: CaseSummary) -> Iterator[str]:
 
 
 def case_json(run: Run, case: CaseSummary) -> dict[str, Any]:
-    results = [asdict(result) for result in case.results]
+    results = list(map(_result_json, case.results))
     verified = run.manifest.state_verified
     return case_document(run, case) | {"state_verified": verified, "results": results}
 
@@ -96,6 +94,16 @@ def trial_text(run: Run, attempts: list[Result]) -> Iterator[str]:
         if result is not attempts[0]:
             yield ""
         yield from timeline(result, run.record(result), run.manifest.state_verified)
+
+
+def trial_json(run: Run, attempts: list[Result]) -> dict[str, Any]:
+    unverified = {} if run.manifest.state_verified else {"state_verified": False}
+    records = [_result_json(one) | run.record(one).record() | unverified for one in attempts]
+    return {"attempts": records}
+
+
+def _result_json(result: Result) -> dict[str, Any]:
+    return result.record() | {"opinion": result.annotation.message if result.annotation else ""}
 
 
 def _unverified(manifest: Manifest) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sandbox.core.secrets import concealed
 from sandbox.errors import InputError
-from sandbox.evidence.manifest import SERVED, Manifest
+from sandbox.evidence.manifest import FORMAT, SERVED, Manifest
 from sandbox.evidence.results import standing
 from sandbox.runner.jobs import MUST_MATCH, Job, Progress, Request, interrupted
 from sandbox.store.runs import Run, Store
@@ -37,14 +37,25 @@ def remaining(run: Run, progress: Progress) -> list[Job]:
 
 
 def latest_matching(request: Request, suite: Path, store: Store) -> Run:
-    runs = [run for run in store.runs() if run.manifest.suite_path == str(suite.resolve())]
-    runs = [run for run in runs if run.manifest.agent != SERVED]
-    if not runs:
-        raise InputError(f"there is nothing to resume: {store.folder} holds no run of {suite}")
-    for run in runs:
-        if not _mismatches(request, run.manifest):
+    """The newest run that the request fits. It must be whole, and no newer run may be in doubt."""
+
+    def refuse(run: Run, error: InputError) -> None:
+        raise InputError(
+            f"run {run.id} may be the one to resume, but {error}. "
+            "Start a new run, or move its folder out of the store to resume an older one."
+        )
+
+    others = []
+    for run, manifest in store.readable(lambda run: (run, run.manifest), refuse):
+        if manifest.suite_path != str(suite.resolve()) or manifest.agent == SERVED:
+            continue
+        if not (mismatches := _mismatches(request, manifest)):
+            run.summary()  # a damaged run is refused before anything is added to it
             return run
-    differs = "; ".join(_mismatches(request, runs[0].manifest))
+        others.append(mismatches)
+    if not others:
+        raise InputError(f"there is nothing to resume: {store.folder} holds no run of {suite}")
+    differs = "; ".join(others[0])
     raise InputError(f"no run matches, so none can be resumed. In the latest, {differs}.")
 
 
@@ -69,6 +80,7 @@ def _mismatches(request: Request, manifest: Manifest) -> list[str]:
 
 
 def continuing(request: Request, earlier: Manifest) -> Request:
+    """The request, with what it left open taken from the earlier run."""
     filtered = len(earlier.selected) < len(earlier.cases)
     return replace(
         request,
@@ -82,6 +94,7 @@ def continuing(request: Request, earlier: Manifest) -> Request:
 
 
 def require_unchanged(run: Run, now: Manifest) -> None:
+    """Refuse to go on if the trials to come would not be like those that are stored."""
     earlier, folder = run.manifest, Path(now.suite_path).parent
     late = run.imports()
     late_now = file_digests(filter(Path.is_file, (folder / name for name in late)), folder)
@@ -91,7 +104,7 @@ def require_unchanged(run: Run, now: Manifest) -> None:
             f"the case {case.id}": case.model_dump_json(exclude={"about", "gating_rubrics"})
             for case in manifest.selected
         }
-        versions = {name: manifest.versions[name] for name in MUST_MATCH}
+        versions = {name: manifest.versions.get(name, "") for name in MUST_MATCH}
         grading = {"the world or a check": digest(manifest.grading)}
         return cases | manifest.digests | grading | versions
 
@@ -105,10 +118,12 @@ def require_unchanged(run: Run, now: Manifest) -> None:
 
 
 def with_timeout(earlier: Manifest, timeout: float | None) -> Manifest:
-    """A run whose trials had several timeouts is judged by the one that weakens it: one longer
-    than the suite's, or else the shortest."""
-    if earlier.timeout is None or timeout is None:
-        return earlier.model_copy(update={"timeout": None})
-    shorter, longer = sorted([earlier.timeout, timeout])
-    lenient = longer > (earlier.suite_timeout or inf)
-    return earlier.model_copy(update={"timeout": longer if lenient else shorter})
+    """The manifest of a run that goes on, and so gains files of the present format.
+
+    A run whose trials had several timeouts is judged by the one that weakens it: one longer than
+    the suite's, or else the shortest."""
+    weakest = None
+    if earlier.timeout is not None and timeout is not None:
+        shorter, longer = sorted([earlier.timeout, timeout])
+        weakest = longer if longer > (earlier.suite_timeout or inf) else shorter
+    return earlier.model_copy(update={"format": FORMAT, "timeout": weakest})

@@ -10,8 +10,8 @@ from uuid import uuid4
 from pydantic_core import from_json, to_json
 
 from sandbox.core.secrets import redact
-from sandbox.errors import InputError
 from sandbox.evidence.results import Result
+from sandbox.store.reading import damaged
 
 RESERVE = "reserve"  # disk space that is set aside, to be freed when the disk fills
 _BLOCK_BYTES = 64_000
@@ -31,7 +31,7 @@ def read_lines(path: Path) -> Iterator[Any]:
                 if not block[-1].endswith(b"\n"):  # its rest must not be read as the next line
                     return
     except ValueError as error:
-        raise InputError(f"is damaged ({error})", source=str(path)) from None
+        raise damaged(path, error) from None
 
 
 class Log:
@@ -54,9 +54,9 @@ class Log:
             self._write(line)
         return len(line)
 
-    def clear(self) -> None:
-        os.ftruncate(self._file, 0)
-        self.size = 0
+    def clear(self, keep_bytes: int = 0) -> None:
+        os.ftruncate(self._file, keep_bytes)
+        self.size = keep_bytes
 
     def close(self) -> None:
         os.close(self._file)
@@ -67,7 +67,7 @@ class Log:
             while written < len(line):
                 written += os.write(self._file, line[written:])
         except OSError:
-            os.ftruncate(self._file, self.size)
+            self.clear(self.size)
             raise
         self.size += written
 
@@ -90,7 +90,11 @@ class Journal:
         with self._lock:
             offset = self._details.size
             result.details = self.name, offset, self._details.append(identity | details)
-            self._results.append(result)
+            try:
+                self._results.append(result.record())
+            except OSError:
+                self._details.clear(offset)  # or the result would later seem to have been lost
+                raise
 
     def close(self) -> None:
         self._details.close()

@@ -1,15 +1,15 @@
 """A store is a folder of runs; a run is a folder with a manifest and journals."""
 
 import fcntl
-import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from secrets import token_hex
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic_core import from_json
 
@@ -19,23 +19,25 @@ from sandbox.core.wording import counted
 from sandbox.errors import InputError, trying_to, unknown
 from sandbox.evidence.annotations import Judgement, Label
 from sandbox.evidence.manifest import FORMAT, Manifest
-from sandbox.evidence.results import Incident, Result
+from sandbox.evidence.results import VERDICTS, AttemptKey, Incident, Result
 from sandbox.evidence.summary import Summary
-from sandbox.store.annotations import read_opinions
+from sandbox.store.annotations import FILES
 from sandbox.store.journal import RESERVE, Log, new_writer, read_lines
-from sandbox.store.steps import Unfinished, read_unfinished
+from sandbox.store.reading import (
+    checked_record,
+    damaged,
+    read_as,
+    read_record,
+    reading,
+    records_without_result,
+)
+from sandbox.store.steps import Unfinished, fullest, read_unfinished
+
+Read = TypeVar("Read")
+Annotation = TypeVar("Annotation", Label, Judgement)
 
 DEFAULT_STORE = Path(".sandbox")
-EMPTY_DETAILS: dict[str, Any] = {
-    "seed": 0,
-    "task": "",
-    "replies": [],
-    "findings": [],
-    "calls": [],
-    "afterwards": [],
-    "usage": [],
-    "messages": [],
-}
+EMPTY_DETAILS = TrialRecord().record()
 
 
 def new_run_id() -> dict[str, Any]:
@@ -45,7 +47,7 @@ def new_run_id() -> dict[str, Any]:
 
 
 class Run:
-    """Safe to read while it is being written."""
+    """A stored run, safe to read while it is written. Damage is raised as an InputError."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -54,13 +56,12 @@ class Run:
     @cached_property
     def manifest(self) -> Manifest:
         path = self.folder / "run.json"
-        try:
-            stored = json.loads(path.read_bytes())
+        with reading(path):
+            stored = from_json(path.read_bytes())
             if stored["format"] > FORMAT:
-                raise ValueError(f"format {stored['format']} needs a newer sandbox")
-            return Manifest.model_validate(stored)
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"cannot be read: {error}", source=str(path)) from None
+                problem = f"cannot be read: format {stored['format']} needs a newer sandbox"
+                raise InputError(problem, source=str(path))
+            return Manifest.model_validate(stored, extra="forbid")
 
     def amend(self, manifest: Manifest) -> None:
         """Replace the manifest, and keep the run's place among the others."""
@@ -75,57 +76,108 @@ class Run:
 
     def attempts(self, writer: str = "*") -> list[Result]:
         """Every attempt that has a result."""
-        paths = sorted(self.folder.glob(f"{writer}.results.jsonl"))
-        return [Result.from_record(line) for path in paths for line in read_lines(path)]
+        paths = self._files(f"{writer}.results.jsonl")
+        return [result for path in paths for result in read_as(path, Result)]
 
     def unfinished(self, attempts: list[Result], writer: str = "*") -> list[Unfinished]:
-        paths = sorted(self.folder.glob(f"{writer}.steps"))
+        """The attempts that began, and are not among these."""
+        paths, found = self._files(f"{writer}.steps"), []
         finished = {one.key for one in attempts} if paths else set()
-        return [attempt for path in paths for attempt in read_unfinished(path, finished)]
+        for path in paths:
+            with reading(path):
+                for attempt in read_unfinished(path, finished):
+                    checked_record({"findings": attempt.noted("breach")})  # or it raises
+                    found.append(attempt)
+        return found
 
     def incidents(self) -> list[Incident]:
-        found = [Incident(**line) for p in self.folder.glob("*.incident") for line in read_lines(p)]
+        found: list[Incident] = []
+        for path in self._files("*.incident"):
+            # The file is proof of a crash, even if a full disk kept its one line out.
+            found += read_as(path, Incident) or [Incident(path.stem, f"{path.name} is cut short")]
         pinned = {incident.id for incident in found if incident.pinned}
         return [incident for incident in found if incident.pinned or incident.id not in pinned]
 
     def labels(self) -> list[Label]:
-        return read_opinions(self.folder, Label)
+        """All that were ever given, with those that a later one replaced."""
+        return self._annotations(Label)
 
     def judgements(self) -> list[Judgement]:
-        return read_opinions(self.folder, Judgement)
+        """All that were ever given, with those that a later one replaced."""
+        return self._annotations(Judgement)
+
+    def _annotations(self, kind: type[Annotation]) -> list[Annotation]:
+        found: list[Annotation] = []
+        for path in self._files(f"*.{FILES[kind]}"):
+            found += self._planned(path, read_as(path, kind))
+        return found
+
+    def writers(self) -> list[str]:
+        """The names of the run's journals."""
+        paths = self._files("*.results.jsonl") + self._files("*.details.jsonl")
+        return sorted({path.name.rsplit(".", 2)[0] for path in paths})
 
     def summary(self) -> Summary:
-        attempts = self.attempts()
-        attempts += filter(None, (attempt.breach() for attempt in self.unfinished(attempts)))
-        return Summary(self.manifest, attempts, self.incidents(), self.labels(), self.judgements())
+        """The whole run. A breach counts even if its attempt was cut off."""
+        manifest = self.manifest
+        attempts: list[Result] = []
+        unexplained: dict[AttemptKey, Path] = {}
+        for writer in self.writers():
+            path = self.folder / f"{writer}.results.jsonl"
+            results = self._planned(path, self.attempts(writer))
+            if odd := {result.verdict for result in results}.difference(VERDICTS):
+                raise damaged(path, f"unknown verdict {min(odd)!r}")
+            attempts += results
+            details = self.folder / f"{writer}.details.jsonl"
+            unexplained |= dict.fromkeys(records_without_result(details, results), path)
+        cut_off: list[Unfinished] = []
+        for path in self._files("*.steps"):
+            cut_off += self._planned(path, self.unfinished(attempts, path.stem))
+        # A lost result could be a breach, which a resume would replace with a new attempt.
+        lost = unexplained.keys() - {attempt.key for attempt in cut_off}
+        if lost:  # read again, since a run that is still going may have stored them by now
+            lost -= {result.key for result in self.attempts()}
+        if lost:
+            raise damaged(unexplained[min(lost)], f"it has lost {counted(len(lost), 'result')}")
+        attempts += filter(None, (attempt.breach() for attempt in _breached(cut_off).values()))
+        return Summary(manifest, attempts, self.incidents(), self.labels(), self.judgements())
+
+    def _files(self, pattern: str) -> list[Path]:
+        return sorted(self.folder.glob(pattern))
+
+    def _planned(self, path: Path, lines: list[Any]) -> list[Any]:
+        """These lines of a file, if each is about a trial that the manifest has."""
+        trials = self._trials
+        with reading(path):
+            for one in lines:
+                if not 0 <= one.trial < trials.get(one.case, 0):
+                    raise damaged(path, f"the run has no trial {one.trial} of {one.case!r}")
+        return lines
+
+    @cached_property
+    def _trials(self) -> dict[str, int]:
+        return {case.id: case.trials for case in self.manifest.cases}
 
     def record(self, result: Result) -> TrialRecord:
-        """The full record of an attempt."""
-        return TrialRecord.from_record(self.details(result))
+        """The full record of an attempt, with the finding of any label or judge that changed it."""
+        if result.details:
+            writer, offset, length = result.details
+            record = read_record(
+                self.folder / f"{writer}.details.jsonl", offset, length, result.key
+            )
+        else:
+            cut_off = _breached(self.unfinished([])).get(result.key)
+            record = checked_record({"findings": cut_off.noted("breach") if cut_off else []})
+        if result.annotation:
+            return replace(record, findings=[*record.findings, result.annotation])
+        return record
 
     def details(self, result: Result) -> dict[str, Any]:
-        """The full record of an attempt: its task, calls, findings, replies and model use."""
-        details = self._recorded(result)
-        if result.opinion:
-            kind, _, subject = result.reason.partition(": ")
-            finding = {"kind": kind, "subject": subject, "message": result.opinion, "call": None}
-            return details | {"findings": [*details["findings"], finding]}
+        """`record`, as JSON values."""
+        details = self.record(result).record()
+        if (self.folder / "run.json").exists() and not self.manifest.state_verified:
+            details["state_verified"] = False
         return details
-
-    def _recorded(self, result: Result) -> dict[str, Any]:
-        if not result.details:
-            cut_off = (
-                one for one in self.unfinished([]) if one.key[:2] == (result.case, result.trial)
-            )
-            return EMPTY_DETAILS | {"findings": [f for one in cut_off for f in one.noted("breach")]}
-        writer, offset, length = result.details
-        path = self.folder / f"{writer}.details.jsonl"
-        try:
-            with path.open("rb") as file:
-                file.seek(int(offset))
-                return EMPTY_DETAILS | dict(from_json(file.read(int(length))))
-        except (OSError, ValueError) as error:
-            raise InputError(f"is damaged ({error})", source=str(path)) from None
 
     def note(self, incident: Incident) -> None:
         self._note("incident", incident)
@@ -135,8 +187,12 @@ class Run:
 
     def imports(self) -> dict[str, str]:
         """The digests of the files that were first imported during a trial."""
-        lines = (line for path in self.folder.glob("*.imports") for line in read_lines(path))
-        return {name: digest for line in lines for name, digest in line.items()}
+        digests: dict[str, str] = {}
+        for path in self._files("*.imports"):
+            with reading(path):
+                for line in read_lines(path):
+                    digests.update(line.items())
+        return digests
 
     def _note(self, suffix: str, value: Any) -> None:
         with closing(Log(self.folder / f"{new_writer()}.{suffix}")) as log:
@@ -168,6 +224,8 @@ class Run:
 
 
 class Store:
+    """A folder of runs."""
+
     def __init__(self, folder: Path = DEFAULT_STORE) -> None:
         self.folder = folder
         self._runs = folder.resolve() / "runs"  # an agent may change the working directory
@@ -181,9 +239,21 @@ class Store:
         return Run(folder)
 
     def runs(self) -> list[Run]:
-        """Newest first."""
-        found = sorted(self._runs.glob("*/run.json"), key=_age, reverse=True)
-        return [Run(path.parent) for path in found]
+        """Newest first. Damaged runs are among them, so that `latest` is never an older run."""
+        found = (folder for folder in self._runs.glob("*/") if _is_run(folder))
+        return list(map(Run, sorted(found, key=_age, reverse=True)))
+
+    def readable(
+        self, read: Callable[[Run], Read], on_unreadable: Callable[[Run, InputError], None]
+    ) -> Iterator[Read]:
+        """What `read` gives for each run, newest first. One that it cannot read stops no other."""
+        for run in self.runs():
+            try:
+                found = read(run)
+            except InputError as error:
+                on_unreadable(run, error)
+            else:
+                yield found
 
     def find(self, name: str = "latest") -> Run:
         """A run by its id or either end of it, by `latest` or `latest~N`, or by its folder."""
@@ -211,6 +281,16 @@ def _write_manifest(folder: Path, manifest: Manifest) -> None:
     (folder / "run.new").replace(folder / "run.json")
 
 
-def _age(manifest: Path) -> tuple[str, int]:
-    """Ids give the second; the file's time orders runs that began within the same one."""
-    return manifest.parent.name.rpartition("-")[0], manifest.stat().st_mtime_ns
+def _breached(cut_off: list[Unfinished]) -> dict[AttemptKey, Unfinished]:
+    return fullest(attempt for attempt in cut_off if attempt.noted("breach"))
+
+
+def _is_run(folder: Path) -> bool:
+    """One that has lost its manifest still is. One that is only just being made is not yet."""
+    return any(folder.glob("run.json")) or any(folder.glob("*.results.jsonl"))
+
+
+def _age(folder: Path) -> tuple[str, int]:
+    """Ids give the second; the manifest's time orders runs that began within the same one."""
+    manifest = next(folder.glob("run.json"), folder)
+    return folder.name.rpartition("-")[0], manifest.stat().st_mtime_ns

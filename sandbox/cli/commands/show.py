@@ -1,6 +1,5 @@
 """`sandbox show`."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -46,8 +45,11 @@ def command(
     if junit and (every_case or case_id):
         raise InputError("--junit is for a whole run. Leave out --cases and the case.")
     if run_name is None and not (every_case or full or junit):
-        listing = history.run_listing(Store(store).runs())
-        print_json(listing) if as_json else print_lines(history.runs_table(listing))
+        listing = history.run_listing(Store(store))
+        if as_json:
+            print_json(listing)
+        else:
+            print_lines(history.runs_table(listing))
         return
     run = Store(store).find(run_name or "latest")
     if case_id is None:
@@ -60,13 +62,11 @@ def command(
     if case_id not in summary.every_case:
         raise InputError(f"in run {run.id}: {unknown('case', case_id, summary.every_case)}")
     case = summary.every_case[case_id]
-    if trial is None:
-        print_json(history.case_json(run, case)) if as_json else print_lines(
-            history.case_text(run, case)
-        )
-        return
-    attempts = history.attempts_at(summary, case_id, trial)
-    if as_json:
-        print_json({"attempts": [asdict(one) | run.details(one) for one in attempts]})
+    if trial is None and as_json:
+        print_json(history.case_json(run, case))
+    elif trial is None:
+        print_lines(history.case_text(run, case))
+    elif as_json:
+        print_json(history.trial_json(run, history.attempts_at(summary, case_id, trial)))
     else:
-        print_lines(history.trial_text(run, attempts))
+        print_lines(history.trial_text(run, history.attempts_at(summary, case_id, trial)))

@@ -28,11 +28,15 @@ def command(query: str, as_csv: bool, as_json: bool, store: Path) -> None:
     """
     from sandbox.history.sql import select
     from sandbox.history.sql_output import as_csv_lines, as_table
-    from sandbox.store.runs import Store
+    from sandbox.output.text import inert
+    from sandbox.store.runs import Run, Store
+
+    def warn(run: Run, error: InputError) -> None:
+        click.echo(inert(f"Warning: run {run.id} is left out: {error}"), err=True)
 
     if as_csv and as_json:
         raise InputError("choose one of --csv and --json")
-    with select(Store(store), query) as (columns, rows):
+    with select(Store(store), query, warn) as (columns, rows):
         if as_json:
             print_json([dict(zip(columns, row, strict=True)) for row in rows])
         elif as_csv:

@@ -26,6 +26,8 @@ TIE = 1 + 1e-7  # chances that differ only by rounding are equal
 
 @dataclass(frozen=True)
 class Comparison:
+    """How the second of two runs of the same cases differs from the first."""
+
     difference: float
     """The mean rate after, less the mean rate before."""
     interval: Interval

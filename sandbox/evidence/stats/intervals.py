@@ -15,6 +15,8 @@ UNSEEN = 2 / 3
 
 
 class Interval(NamedTuple):
+    """The two ends of a 95% interval."""
+
     low: float
     high: float
 
