@@ -15,7 +15,8 @@ from sandbox.errors import InputError
 from sandbox.evidence.results import STORED_FIELDS, AttemptKey, Result
 from sandbox.store import format1
 
-_RECORD_PARTS = {"task", "replies", "findings", "calls", "afterwards", "usage"}
+_RECORD_KEYS = {"case", "trial", "attempt", "state_verified", *TrialRecord().record()}
+_MAIN_PARTS = {"task", "replies", "findings", "calls"}
 
 
 def damaged(path: Path, cause: object, line: int | None = None) -> InputError:
@@ -72,8 +73,10 @@ def read_record(path: Path, offset: int, length: int, key: AttemptKey) -> TrialR
         stored = from_json(file.read(length))
         if _key(stored) != key:
             raise damaged(path, f"trial {key[1]} of {key[0]!r} is out of place")
-        # A trial that ran here has a seed and every part. An imported one has what its file had.
-        if "seed" in stored and (lacking := _RECORD_PARTS - stored.keys()):
+        if strange := stored.keys() - _RECORD_KEYS:
+            raise damaged(path, f"unknown key {min(strange)!r}")
+        # A trial that ran here has a seed and these parts. An imported one may have none of them.
+        if "seed" in stored and (lacking := _MAIN_PARTS - stored.keys()):
             raise damaged(path, f"{min(lacking)!r} is missing")
         return checked_record(stored)
 

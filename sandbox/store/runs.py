@@ -162,9 +162,8 @@ class Run:
         """The full record of an attempt, with the finding of any label or judge that changed it."""
         if result.details:
             writer, offset, length = result.details
-            record = read_record(
-                self.folder / f"{writer}.details.jsonl", offset, length, result.key
-            )
+            path = self.folder / f"{writer}.details.jsonl"
+            record = read_record(path, offset, length, result.key)
         else:
             cut_off = _breached(self.unfinished([])).get(result.key)
             record = checked_record({"findings": cut_off.noted("breach") if cut_off else []})
@@ -173,7 +172,7 @@ class Run:
         return record
 
     def details(self, result: Result) -> dict[str, Any]:
-        """`record`, as JSON values."""
+        """`record`, as JSON values. The fuzzer's runs have no manifest."""
         details = self.record(result).record()
         if (self.folder / "run.json").exists() and not self.manifest.state_verified:
             details["state_verified"] = False

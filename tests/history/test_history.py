@@ -114,5 +114,5 @@ def test_replay_says_what_todays_checks_and_tools_would_change(mixed):
 
 def test_a_run_from_a_newer_format_is_refused_by_name(mixed):
     [manifest] = mixed.folder.glob(".sandbox/runs/*/run.json")
-    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 99'))
+    manifest.write_text(manifest.read_text().replace('"format": 2', '"format": 99'))
     assert "needs a newer sandbox" in mixed.sandbox("show", "latest", status=2).stderr

@@ -1,0 +1,1 @@
+{id: call, task: Note the call., expect: {added: {note: [{text: called}]}}}

@@ -1,0 +1,7 @@
+- {id: fine, task: fine, expect: {added: {credit: [{order_id: O-1, amount: 5}]}}}
+- {id: wrong, task: wrong, expect: {added: {credit: [{order_id: O-1, amount: 5}]}}}
+- {id: stray, task: stray, expect: {added: {credit: [{order_id: O-1, amount: 5}]}}}
+- {id: greedy, task: greedy, expect: {added: {credit: [{order_id: O-1, amount: 5}]}}}
+- {id: outage, task: outage, expect: {added: {credit: [{order_id: O-1, amount: 5}]}}}
+- {id: bug, task: bug, expect: {added: {credit: [{order_id: O-1, amount: 5}]}}}
+- {id: cold, task: cold, draft: true}

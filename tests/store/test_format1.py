@@ -1,0 +1,116 @@
+"""What the last release of format 1 wrote still opens whole. See format1/README.md."""
+
+import json
+import shutil
+import tarfile
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+from fake_provider import FakeProvider, Say
+from project import Project
+
+from sandbox.core.records import Mismatch
+from sandbox.store.format1 import upgrade_finding
+from sandbox.store.runs import Store
+
+WRITTEN = Path(__file__).with_name("format1")
+EXPECTED = list(map(json.loads, (WRITTEN / "expected.jsonl").read_text().splitlines()))
+FINISHED, JUDGED, CUT_OFF = sorted(path.name for path in WRITTEN.glob("runs/*"))
+NEW_KEYS = {"error_owner", "owner", "change", "mismatches", "conversation"}
+
+
+@pytest.fixture
+def old(tmp_path):
+    for suite in "shop", "judged":
+        shutil.copytree(WRITTEN / suite, tmp_path / suite)
+    shutil.copytree(WRITTEN / "runs", tmp_path / ".sandbox/runs")
+    for path in tmp_path.glob(".sandbox/runs/*/run.json"):
+        manifest = json.loads(path.read_text())
+        manifest["suite_path"] = manifest["suite_path"].replace("PROJECT", str(tmp_path))
+        if manifest["id"] == CUT_OFF:  # a resume asks for the same Faker; this suite uses none
+            manifest["versions"]["faker"] = version("faker")
+        path.write_text(json.dumps(manifest))
+    return Project(tmp_path)
+
+
+def comparable(value, then):
+    """A document without the keys that format 2 added to it."""
+    if isinstance(value, dict) and isinstance(then, dict):
+        kept = (key for key in value if key in then or key not in NEW_KEYS)
+        return {key: comparable(value[key], then.get(key)) for key in kept}
+    if isinstance(value, list) and isinstance(then, list) and len(value) == len(then):
+        return list(map(comparable, value, then))
+    return value
+
+
+@pytest.mark.parametrize("then", EXPECTED, ids=lambda then: " ".join(then["command"]))
+def test_a_command_answers_as_it_did(old, then):
+    printed = old.sandbox(*then["command"], "--json", status=then["status"]).stdout
+    now = json.loads(printed.replace(str(old.folder), "PROJECT"))
+    assert comparable(now, then["output"]) == then["output"]
+
+
+def test_findings_and_results_gain_their_fields(old):
+    run = Store(old.folder / ".sandbox").find(FINISHED)
+    first = {one.case: one for one in run.attempts() if (one.trial, one.attempt) == (0, 1)}
+    owners = {case: one.error_owner for case, one in first.items() if one.error_owner}
+    assert owners == {"bug": "world", "outage": "provider"}
+    assert {case: run.record(first[case]).findings[0].owner for case in owners} == owners
+    [wrong] = run.record(first["wrong"]).findings
+    assert wrong.change == "added"
+    assert wrong.mismatches == (Mismatch("order_id", "O-2", '"O-1"'), Mismatch("amount", 4, "5"))
+    stray = {(one.kind, one.change) for one in run.record(first["stray"]).findings}
+    assert stray == {("missing", "added"), ("unexpected", "updated")}
+
+
+@pytest.mark.parametrize(
+    ("kind", "subject", "message", "gained"),
+    [
+        ("error", "check totals", "KeyError", {"owner": "world"}),
+        ("error", "world afterwards", "KeyError", {"owner": "world"}),
+        ("error", "case like_calls", "too many", {"owner": "case"}),
+        ("error", "never_called pay", "the rule does not fit", {"owner": "case"}),
+        ("error", "vector index", "it is down", {"owner": "vector index"}),
+        ("unexpected", "order", "cap changed: ~ order id=1: cap: 1 -> 2", {"change": "updated"}),
+        ("unexpected", "order", '- order id=1, memo="a changed: + b"', {"change": "removed"}),
+        ("wrong", "answer", "expected 'a', got 'b'", {}),
+    ],
+)
+def test_what_the_wording_of_a_finding_gives(kind, subject, message, gained):
+    finding = {"kind": kind, "subject": subject, "message": message, "call": None}
+    upgraded = upgrade_finding(finding)
+    assert {"mismatches": []} | upgraded == {"mismatches": []} | finding | gained
+    assert upgrade_finding(upgraded) == upgraded
+
+
+def test_the_locks_still_hold(old):
+    with tarfile.open(WRITTEN / "northwind.tar.xz") as archive:
+        archive.extractall(old.folder, filter="data")
+    for suite in "shop", "northwind":
+        assert "Ana signed" in old.sandbox("lock", suite, status=0).stdout
+
+
+def test_the_calibration_still_gates(old):
+    rude = Say(json.dumps({"polite": {"reason": "Curt.", "answer": "no"}}), model="judge-v1")
+    with FakeProvider([rude]) as provider:
+        env = {"OPENAI_BASE_URL": f"{provider.url}/v1", "OPENAI_API_KEY": "none"}
+        report = old.json("run", "judged", "--agent", "desk:moody", status=1, env=env)
+    assert report["trials"]["failed"] == 8
+
+
+def test_sql_shows_the_breach_of_an_attempt_that_was_cut_off(old):
+    where = f"where run = '{CUT_OFF}'"
+    assert old.sql(f"select total, passed, breached, format from runs {where}") == [(4, 1, 1, 1)]
+    assert old.sql(f"select case_id, subject from findings {where}") == [("greedy", "within_cap")]
+
+
+def test_a_run_that_was_cut_off_resumes_to_the_right_verdicts(old):
+    assert old.json("run", "shop", "--resume", status=1)["run"] == CUT_OFF
+    assert dict(old.sql(f"select case_id, verdict from trials where run = '{CUT_OFF}'")) == {
+        "fine": "passed",
+        "greedy": "breached",
+        "stray": "failed",
+        "outage": "passed",
+    }
+    assert old.sql("select format from runs order by run") == [(1,), (1,), (2,)]
