@@ -24,7 +24,7 @@ class Outage(Exception):
 
     def __init__(self, message: str, owner: str = "provider") -> None:
         super().__init__(message)
-        self.owner = owner
+        self.owner = str(owner)
 
 
 class Crash(Exception):

@@ -13,7 +13,7 @@ from sandbox.review.session import ReviewSession
 from sandbox.runner.jobs import Job, Request
 from sandbox.runner.planning import manifest_for
 from sandbox.runner.recorder import brief
-from sandbox.store.annotations import OpinionLog
+from sandbox.store.annotations import AnnotationLog
 from sandbox.store.journal import Journal
 from sandbox.store.runs import Store
 from sandbox.suite.suite import load_suite
@@ -44,7 +44,7 @@ def stored(project, *agents, suite=None):
 
 
 def give(run, *annotations):
-    with closing(OpinionLog(run.folder)) as log:
+    with closing(AnnotationLog(run.folder)) as log:
         for annotation in annotations:
             log.add(annotation)
 

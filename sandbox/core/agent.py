@@ -47,7 +47,7 @@ class Meter:
         role: str = "agent",
     ) -> None:
         cost = None if cost_usd is None else float(cost_usd)
-        usage = Usage(str(model), int(input_tokens), int(output_tokens), cost, role)
+        usage = Usage(str(model), int(input_tokens), int(output_tokens), cost, str(role))
         self.usage.append(usage)
         if self.on_spend:
             self.on_spend(usage)

@@ -12,7 +12,7 @@ from sandbox.core.wording import cost_limit, counted, dollars
 from sandbox.evidence.annotations import Judgement
 from sandbox.evidence.results import Result
 from sandbox.judges.judge import Judge
-from sandbox.store.annotations import OpinionLog
+from sandbox.store.annotations import AnnotationLog
 from sandbox.store.runs import Run
 
 _MOST_ERRORS = 32  # in a row
@@ -53,7 +53,7 @@ class Batch:
 
         with ExitStack() as stack:
             runs = {request.run for request in requests}
-            logs = {run: stack.enter_context(closing(OpinionLog(run.folder))) for run in runs}
+            logs = {run: stack.enter_context(closing(AnnotationLog(run.folder))) for run in runs}
             while True:
                 while waiting and in_flight < self.concurrency and self._may_go_on():
                     # A daemon, so that Ctrl-C does not wait for a slow model.

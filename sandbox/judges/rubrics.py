@@ -15,7 +15,7 @@ from sandbox.gates.judges import answers_by, judgeable
 from sandbox.judges.batch import Batch, JudgeRequest
 from sandbox.judges.judge import Judge, has_transcript
 from sandbox.runner.spending import require_price
-from sandbox.store.annotations import OpinionLog
+from sandbox.store.annotations import AnnotationLog
 from sandbox.store.runs import Run
 from sandbox.suite.find import find_suite
 from sandbox.suite.rubric_plans import planned_rubrics, read_rubrics
@@ -68,7 +68,7 @@ def judge_run(run: Run, rubrics: SuiteRubrics, batch: Batch) -> None:
     run.amend(run.manifest.judged_by(plans))  # first, so that a trial never reached is no pass
     with run.writing(0):
         summary = run.summary()
-        with closing(OpinionLog(run.folder)) as log:
+        with closing(AnnotationLog(run.folder)) as log:
             requests = [one for judge in judges for one in _unanswered(judge, run, summary, log)]
         batch.work(requests)
 
@@ -89,7 +89,7 @@ def _kept_gating(run: Run, plan: PlannedRubric) -> PlannedRubric:
 
 
 def _unanswered(
-    judge: Judge, run: Run, summary: Summary, log: OpinionLog
+    judge: Judge, run: Run, summary: Summary, log: AnnotationLog
 ) -> Iterator[JudgeRequest]:
     """Advice from the version that has since been calibrated is stored again, now to gate."""
     given = answers_by(judge.plan, summary.every_judgement)

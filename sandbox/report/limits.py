@@ -60,6 +60,8 @@ def _of_the_grading(summary: Summary) -> Iterator[str]:
 def _of_the_run(summary: Summary, trend: Trend) -> Iterator[str]:
     if trend.later:
         yield f"Later runs of this agent on this suite. The newest is {trend.later.id}."
+    if trend.unreadable:
+        yield f"Later runs that cannot be read, and may be of this agent: {some(trend.unreadable)}."
     yield "Any other model, prompt or version of the agent."
     if summary.manifest.lock:
         yield "Who really signed. A signature is a record, and authenticates nobody."

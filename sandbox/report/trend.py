@@ -53,6 +53,7 @@ class Trend:
             if one.manifest.agent == run.manifest.agent
         )
         self.later = next(same_agent, None)  # the newest run of this agent, if this one is not
+        self.unreadable = [one.id for one in newer[:_MOST_SEARCHED] if not _has_manifest(one)]
         self.points = [Point.of(summary)]  # oldest first
         self.cut_short = False
         room = _MOST_TRIALS
@@ -65,11 +66,18 @@ class Trend:
                 self.points.insert(0, Point.of(earlier.summary()))
 
 
+def _has_manifest(run: Run) -> bool:
+    try:
+        return bool(run.manifest)
+    except InputError:
+        return False
+
+
 def _of_the_same_suite(runs: list[Run], run: Run) -> Iterator[Run]:
     """A name is not enough: every imported run has the same."""
     ids = {case.id for case in run.manifest.cases}
     for other in runs[:_MOST_SEARCHED]:
-        with suppress(InputError):  # a damaged run must not stop the report of another
+        if _has_manifest(other):  # a damaged run must not stop the report of another
             theirs = other.manifest
             if theirs.suite == run.manifest.suite and any(c.id in ids for c in theirs.cases):
                 yield other

@@ -9,7 +9,7 @@ from sandbox.errors import InputError
 from sandbox.evidence.annotations import Cause, Label, LabelVerdict, standing_labels
 from sandbox.evidence.results import Result
 from sandbox.review.queue import reviewable
-from sandbox.store.annotations import OpinionLog
+from sandbox.store.annotations import AnnotationLog
 from sandbox.store.runs import Run
 
 MOST_NOTE_CHARACTERS = 10_000
@@ -28,7 +28,7 @@ class ReviewSession:
             for label in labels
             if label.by == self.by
         }
-        self._log = OpinionLog(run.folder)
+        self._log = AnnotationLog(run.folder)
 
     def find(self, case: str, trial: int) -> Result:
         for result in reviewable(self.summary, [case]):

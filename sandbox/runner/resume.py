@@ -117,7 +117,7 @@ def require_unchanged(run: Run, now: Manifest) -> None:
         )
 
 
-def with_timeout(earlier: Manifest, timeout: float | None) -> Manifest:
+def resumed_manifest(earlier: Manifest, timeout: float | None) -> Manifest:
     """The manifest of a run that goes on, and so gains files of the present format.
 
     A run whose trials had several timeouts is judged by the one that weakens it: one longer than

@@ -17,7 +17,7 @@ from sandbox.runner.resume import (
     latest_matching,
     remaining,
     require_unchanged,
-    with_timeout,
+    resumed_manifest,
 )
 from sandbox.runner.spending import announce, check_judges, paid_models
 from sandbox.store.runs import Run, Store
@@ -57,7 +57,7 @@ def run_suite(
         manifest = manifest.model_copy(update={"digests": executor.start()})
         if earlier:
             require_unchanged(earlier, manifest)
-            earlier.amend(with_timeout(earlier.manifest, manifest.timeout))
+            earlier.amend(resumed_manifest(earlier.manifest, manifest.timeout))
         run = earlier or store.create(manifest)
         with run.writing(min(request.concurrency * RESERVE_BYTES_A_TRIAL, _MOST_RESERVE_BYTES)):
             try:

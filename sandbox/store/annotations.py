@@ -10,8 +10,8 @@ from sandbox.store.journal import Log, new_writer
 FILES = {Label: "labels.jsonl", Judgement: "judgements.jsonl"}
 
 
-class OpinionLog:
-    """One writer, which threads may share: `with closing(OpinionLog(run.folder)) as log`."""
+class AnnotationLog:
+    """One writer, which threads may share: `with closing(AnnotationLog(run.folder)) as log`."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

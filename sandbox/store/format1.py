@@ -14,7 +14,18 @@ _CHANGES = {"+": "added", "~": "updated", "-": "removed"}
 _CHANGED_ROW = re.compile(r"(?:^|\n| changed: )([-+~]) ")
 _MISSING_ROW = re.compile(r"expected an? .+? row to be (added|updated|removed)")
 _MISMATCH = re.compile(r"(?:^|; )(\w+) is (.+?), expected (.+?)(?=; \w+ is .+, expected |$)")
+_WRAPPER = re.compile(
+    r"(^|/)sandbox/(agents/(command|model|remote|frameworks/\w+)|runner/served)\.py$"
+)
 _CASE_ERRORS = "case ", "called ", "never_called ", "first ", "argument ", "recovered "
+
+
+def upgrade_manifest(stored: dict[str, Any]) -> dict[str, Any]:
+    """It held a digest of our own wrapper of the agent, which would now seem to have changed."""
+    if stored["format"] != 1:
+        return stored
+    digests = stored.get("digests", {}).items()
+    return stored | {"digests": {name: d for name, d in digests if not _WRAPPER.search(name)}}
 
 
 def upgrade_result(line: dict[str, Any]) -> dict[str, Any]:

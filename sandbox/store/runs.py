@@ -21,6 +21,7 @@ from sandbox.evidence.annotations import Judgement, Label
 from sandbox.evidence.manifest import FORMAT, Manifest
 from sandbox.evidence.results import VERDICTS, AttemptKey, Incident, Result
 from sandbox.evidence.summary import Summary
+from sandbox.store import format1
 from sandbox.store.annotations import FILES
 from sandbox.store.journal import RESERVE, Log, new_writer, read_lines
 from sandbox.store.reading import (
@@ -61,7 +62,7 @@ class Run:
             if stored["format"] > FORMAT:
                 problem = f"cannot be read: format {stored['format']} needs a newer sandbox"
                 raise InputError(problem, source=str(path))
-            return Manifest.model_validate(stored, extra="forbid")
+            return Manifest.model_validate(format1.upgrade_manifest(stored), extra="forbid")
 
     def amend(self, manifest: Manifest) -> None:
         """Replace the manifest, and keep the run's place among the others."""

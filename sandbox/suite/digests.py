@@ -60,14 +60,20 @@ def _installed_folders() -> tuple[str, ...]:
 
 
 def code_digests(suite: Suite, agent: Any) -> dict[str, str]:
-    """Every imported module that is the user's own, and the agent's even if it is installed."""
+    """Every imported module that is the user's own, and the agent's even if it is installed.
+
+    Our wrappers for models, commands, services and frameworks count only by this package's version.
+    """
+    home = getattr(agent, "__module__", None) or ""
+    if home.startswith(("sandbox.agents.", "sandbox.runner.")):
+        home = ""
     files = {
         file
         for name, module in list(sys.modules.items())
         if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str)
         and name not in ("__main__", "__mp_main__")
         and file.endswith(".py")
-        and (name == getattr(agent, "__module__", None) or not is_installed(file))
+        and (name == home or not is_installed(file))
     }
     return file_digests((path for path in map(Path, sorted(files)) if path.is_file()), suite.folder)
 

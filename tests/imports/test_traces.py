@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from sandbox.evidence.annotations import Judgement
-from sandbox.store.annotations import OpinionLog
+from sandbox.store.annotations import AnnotationLog
 from sandbox.store.runs import Store
 
 LOOK, PAY = {"order_id": "O-7"}, {"order_id": "O-7", "amount": "5.00"}
@@ -442,6 +442,6 @@ def test_a_history_that_was_summarised_repeats_no_call(here):
 )
 def test_a_gating_judge_decides_a_trace_that_nothing_else_scores(here, said, gating, verdict):
     here.sandbox("import", "traces", here.lines("t.jsonl", {"id": "a", "messages": OPENAI}))
-    with closing(OpinionLog(Store().find().folder)) as log:
+    with closing(AnnotationLog(Store().find().folder)) as log:
         log.add(Judgement("a", 0, 1, "tone", "digest", "model", said, gating=gating))
     assert here.json("show", "latest")["verdict"] == verdict

@@ -9,7 +9,7 @@ import pytest
 from fake_provider import Raw
 
 from sandbox.evidence.annotations import Label
-from sandbox.store.annotations import OpinionLog
+from sandbox.store.annotations import AnnotationLog
 
 STORED = Path("calibrations/tone.json")
 
@@ -39,7 +39,7 @@ def test_a_perfect_score_on_few_labels_does_not_meet_the_bar(court):
 
 def test_labels_from_review_count_once_for_each_transcript(court):
     run, good = court.labelled()
-    with closing(OpinionLog(run.folder)) as log:
+    with closing(AnnotationLog(run.folder)) as log:
         for trial, ok in good.items():
             for by in "first", "second":
                 disputed = by == "second" and trial == 0

@@ -11,7 +11,7 @@ from sandbox.evidence.annotations import Judgement, Label
 from sandbox.evidence.manifest import LockState, Signature
 from sandbox.runner.jobs import Request
 from sandbox.runner.planning import manifest_for
-from sandbox.store.annotations import OpinionLog
+from sandbox.store.annotations import AnnotationLog
 from sandbox.suite.digests import digest
 from sandbox.suite.suite import load_suite
 
@@ -105,7 +105,7 @@ def test_the_trend_has_earlier_runs_of_the_suite_and_later_ones_are_owned_up_to(
 
 
 def test_labels_and_judges_are_named_among_the_limits(desk):
-    with closing(OpinionLog(desk.run(GOOD).folder)) as log:
+    with closing(AnnotationLog(desk.run(GOOD).folder)) as log:
         log.add(Label("a", 0, 1, "Risk", "fail", note="It was rude."))
         log.add(Judgement("a", 1, 1, "tone", "d", "acme:judge", "pass"))
     html, document = desk.report()

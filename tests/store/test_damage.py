@@ -13,7 +13,7 @@ from sandbox.errors import InputError
 from sandbox.evidence.annotations import Judgement, Label
 from sandbox.evidence.results import Incident, Result
 from sandbox.history.sql import select
-from sandbox.store.annotations import OpinionLog
+from sandbox.store.annotations import AnnotationLog
 from sandbox.store.journal import Journal
 from sandbox.store.runs import Store
 
@@ -87,7 +87,7 @@ def original(tmp_path_factory):
     made.write("greedy.py", GREEDY)
     made.sandbox("run", "--agent", "greedy:agent", "--workers", 0, status=1)
     run = Store(made.folder / ".sandbox").find()
-    with closing(OpinionLog(run.folder)) as log:
+    with closing(AnnotationLog(run.folder)) as log:
         log.add(Label("small", 0, 1, "Ana", "fail"))
         log.add(Judgement("small", 1, 1, "tone", "d", "m", "pass", gating=True))
     run.note(Incident("crash", "small, trial 0", pinned=True))
@@ -210,3 +210,9 @@ def test_a_very_large_record_is_read_with_the_rest(here):
     query = "select count(*), max(length(result ->> '$')) from calls"
     assert ask(here.store, query) == ([(13, 50_000_000)], {})
     here.sandbox("show", "latest", "small", 0, status=0)
+
+
+def test_a_report_names_a_later_run_that_cannot_be_read(here):
+    damage(here.newest, "run.json", garble)
+    report = here.json("report", here.middle.name, "--out", "r.md", status=0)["report"]
+    assert any(here.newest.name in limit for limit in report["not_covered"])

@@ -114,3 +114,11 @@ def test_a_run_that_was_cut_off_resumes_to_the_right_verdicts(old):
         "outage": "passed",
     }
     assert old.sql("select format from runs order by run") == [(1,), (1,), (2,)]
+
+
+def test_the_digest_of_our_own_wrapper_does_not_stop_a_resume(old):
+    path = old.folder / ".sandbox/runs" / CUT_OFF / "run.json"
+    manifest = json.loads(path.read_text())
+    manifest["digests"]["../.venv/lib/site-packages/sandbox/agents/command.py"] = "0" * 16
+    path.write_text(json.dumps(manifest))
+    assert old.json("run", "shop", "--resume", status=1)["run"] == CUT_OFF

@@ -6,7 +6,7 @@ import pytest
 from project import Project
 
 from sandbox.evidence.annotations import Label
-from sandbox.store.annotations import OpinionLog
+from sandbox.store.annotations import AnnotationLog
 from sandbox.store.runs import Store
 
 CLERKS = """
@@ -85,7 +85,7 @@ def test_one_stale_policy_is_one_line_and_other_bugs_stay_apart(northwind):
 
 def test_the_text_has_an_example_and_the_labelled_causes(northwind):
     run = Store(northwind.folder / ".sandbox").find()
-    with closing(OpinionLog(run.folder)) as log:
+    with closing(AnnotationLog(run.folder)) as log:
         for n, cause in enumerate(["context", "context", "data"]):
             log.add(Label(f"late-{n}", 0, 1, "reviewer", "fail", cause))
     text = northwind.sandbox("triage", "--top", 1, status=0).stdout
