@@ -115,7 +115,9 @@ def damage(folder, pattern, change):
         path.unlink()
     else:
         assert change(path.read_bytes()) != path.read_bytes()
+        was = path.stat()
         path.write_bytes(change(path.read_bytes()))
+        os.utime(path, ns=(was.st_atime_ns, was.st_mtime_ns))  # it orders the runs of one second
     return path
 
 
