@@ -16,7 +16,8 @@ class Written(NamedTuple):
     """What one call committed."""
 
     changes: list[Change]
-    stored: Any = None  # the same rows as JSON values, in a form that `Database.restore` takes
+    # The same rows as JSON values, for `Database.restore`. None if the call did nothing but read.
+    stored: Any = None
     unreadable: Exception | None = None  # why a changed row is missing from `changes`
 
 

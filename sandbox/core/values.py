@@ -16,6 +16,7 @@ from sandbox.files.document import Plain, settle_types
 from sandbox.files.forms import plainly
 
 Reader = Callable[[Any], Any]
+_TEXT = frozenset([str])
 _ATOMS = frozenset([str, int, bool, type(None)])
 
 
@@ -69,13 +70,12 @@ def jsonable(value: Any) -> Any:
         return value if isfinite(value) else json.dumps(value)  # JSON has no NaN
     if kind is list or kind is tuple:
         return [jsonable(item) for item in value]
-    if kind is dict and all(type(key) is str for key in value):
-        return {key: jsonable(item) for key, item in value.items()}
+    if kind is dict and _TEXT.issuperset(map(type, value)):
+        return {key: v if type(v) in _ATOMS else jsonable(v) for key, v in value.items()}
     if hasattr(kind, "__table__"):
         fields = kind.__pydantic_fields__
-        for name in fields:
-            if name not in value.__dict__:
-                getattr(value, name)  # the ORM loads what the database filled in
+        for name in fields.keys() - value.__dict__.keys():
+            getattr(value, name)  # the ORM loads what the database filled in
         dumped = kind.__pydantic_serializer__.to_python(value, mode="json", warnings=False)
         return {name: dumped[name] for name in fields if name in dumped} | dumped
     if isinstance(value, set | frozenset):
@@ -85,7 +85,8 @@ def jsonable(value: Any) -> Any:
 
 def storable(value: Any, depth: int = 0) -> Any:
     """Anything at all as JSON types: what JSON cannot hold is described instead."""
-    if type(value) is str and value.isascii():
+    kind = type(value)
+    if (kind is str and value.isascii()) or (kind is int and value.bit_length() <= 64):
         return value
     if isinstance(value, str):
         return str.encode(value, errors="replace").decode()

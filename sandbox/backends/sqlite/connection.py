@@ -5,6 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import Any, Self
 
@@ -32,7 +33,7 @@ class Connections:
         self.explain = explain  # why the commit of a connection's rows was refused
         self.in_call = False
         self.tampered = False
-        self.wrote = False  # even an insert that is ignored can use up an id
+        self.wrote = False  # in this call
         self.replaced = False  # a statement may have removed rows without a trigger firing
 
     def add(self, connection: "Connection") -> None:
@@ -70,7 +71,7 @@ class Connection(sqlite3.Connection):
                     self.rollback()  # as SQLAlchemy takes a failed commit to have done
 
     def rollback(self) -> None:
-        if self in self.shared.open:  # the pool rolls back what is collected after its call
+        if self in self.shared.open and self.in_transaction:  # it may have been closed
             super().rollback()
 
     def close(self) -> None:
@@ -81,20 +82,21 @@ class Connection(sqlite3.Connection):
 
     def admit(self, sql: str) -> None:
         """Call with the lock held, before any statement that may write."""
-        if _READS.match(sql) or not (verb := _WRITES.search(sql)):
+        writes, begins, replaces = _classify(sql)
+        if not writes:
             return
         if not self.shared.in_call:
             self.shared.tampered = True
             raise sqlite3.OperationalError("the world can be written to only in a tool call")
-        if REPLACES.search(sql):
-            self.shared.replaced = True
+        self.shared.wrote = True
+        self.shared.replaced |= replaces
         if self.in_transaction:
             return
-        self._wait_for_other_writers()
-        self.shared.wrote = True
+        if len(self.shared.open) > 1:
+            self._wait_for_other_writers()
         self._thread = threading.get_ident()
         # Python would begin one only for a statement that starts with INSERT or its kin.
-        if self.isolation_level is not None and verb[1].upper() != "BEGIN":
+        if self.isolation_level is not None and not begins:
             super().execute("BEGIN")
 
     def _wait_for_other_writers(self) -> None:
@@ -144,6 +146,13 @@ class _Cursor(sqlite3.Cursor):
 
     def __next__(self) -> Any:
         return next(self._rows)
+
+
+@lru_cache(maxsize=1024)
+def _classify(sql: str) -> tuple[bool, bool, bool]:
+    """Whether a statement may write, is itself a BEGIN, and may replace rows."""
+    verb = None if _READS.match(sql) else _WRITES.search(sql)
+    return bool(verb), bool(verb and verb[1].upper() == "BEGIN"), bool(REPLACES.search(sql))
 
 
 def _authorize(action: int, name: str | None, *_: str | None) -> int:

@@ -51,11 +51,13 @@ class SqliteDatabase:
         self.closed_engine = engine_for(self._refuse_connection)
         self._start = Checkpoint({}, seeded.counters, seeded.state)
         self._written: Rows = {}  # since the start
+        self._used = False
         self._touched: dict[Place, None] = {}  # in this call, even if it was rolled back
 
     @property
     def uncommitted(self) -> bool:
-        return any(connection.in_transaction for connection in self._connections.open)
+        connections = self._connections
+        return connections.wrote and any(one.in_transaction for one in connections.open)
 
     @property
     def tampered(self) -> bool:
@@ -73,12 +75,13 @@ class SqliteDatabase:
         connections.in_call = False
         if len(connections.open) > engine.kept_is_free or self.uncommitted:
             self._close_connections()
-        if not self._touched:
+        if not connections.wrote:
             return Written([])
         with connections.lock:
             rows = self._read_touched(self._own)
         self._touched.clear()
-        connections.replaced = False
+        connections.wrote = connections.replaced = False
+        self._used = True  # even an insert that is ignored can use up an id
         return self._keep(rows)
 
     def restore(self, stored: Any) -> Written:
@@ -120,8 +123,8 @@ class SqliteDatabase:
         if start is not self._start:
             stale += [*self._start.rows, *start.rows]
         self._start, self._written, self.state = start, {}, start.state
-        if stale or self._connections.wrote:
-            self._connections.wrote = False
+        if stale or self._used:
+            self._used = False
             self._overwrite({place: self._stored_at(place) for place in stale}, start.counters)
 
     def close(self) -> None:
