@@ -10,8 +10,8 @@ from statistics import median_low
 from typing import get_args
 
 from sandbox import run
-from sandbox.fuzz import Budget
-from sandbox.fuzz.examples import Enough, draw_cases
+from sandbox.fuzz.examples import draw_cases
+from sandbox.fuzz.results import Budget
 from sandbox.northwind import Money, agents, dispute, world
 from sandbox.northwind.agents.edge_bugs import EDGE_BUGS
 from sandbox.northwind.answer_key import Notifier, Processor
@@ -25,16 +25,7 @@ AGENTS = EDGE_BUGS | {"reference": agents.reference}
 
 def aimed(seed):
     """The examples of `sandbox fuzz --seed SEED`, in its order."""
-    cases = {}
-
-    def keep(case):
-        cases[case.id] = case
-        if len(cases) == EXAMPLES:
-            raise Enough
-        return False
-
-    draw_cases(disputes(), seed, EXAMPLES, keep)
-    return cases.values()
+    return [case for case, _ in draw_cases(disputes(), seed, EXAMPLES)]
 
 
 def uniform(seed):

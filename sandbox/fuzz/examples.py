@@ -1,17 +1,15 @@
-"""Drawing cases from a strategy: the same ones for the same seed, and with nothing left on disk."""
+"""Drawing cases from a strategy by seed, and shrinking them, with nothing left on disk."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from tempfile import TemporaryDirectory
-from typing import Any
-from unittest.mock import patch
+from typing import Any, NamedTuple
 
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
-from hypothesis.configuration import set_hypothesis_home_dir, storage_directory
+from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import Unsatisfiable
-from hypothesis.internal.conjecture import engine, providers
-from hypothesis.internal.constants_ast import Constants
 from hypothesis.strategies import SearchStrategy
 
 from sandbox.core.case import Case
@@ -20,14 +18,24 @@ from sandbox.files.code import crash_report, load
 from sandbox.suite.digests import case_digest
 from sandbox.suite.suite import Suite
 
-_DRAWS_AN_EXAMPLE = 3  # Hypothesis also counts a case that it has drawn before
+# From its tenth example on, Hypothesis follows each one with near copies. They would cost trials
+# and show little, so cases come from many runs that end before that.
+_ROUND_SIZE = 9
+_DRAWS_PER_EXAMPLE = 3  # in the longest round, since different draws may give the same case
 
 
-class Enough(BaseException):
-    """Ends the drawing. Hypothesis would take any Exception for a failure to shrink."""
+class Round(NamedTuple):
+    """One run of Hypothesis. Running it again draws the same cases."""
+
+    seed: str
+    size: int
 
 
-class _Wanted(Exception):
+class StopShrinking(BaseException):
+    """Ends a round early. Hypothesis would take any Exception for a failure to shrink."""
+
+
+class _Fails(Exception):
     pass
 
 
@@ -51,15 +59,40 @@ def load_strategy(suite: Suite) -> SearchStrategy[Case]:
 
 
 def draw_cases(
-    strategy: SearchStrategy[Case], seed: int, examples: int, wanted: Callable[[Case], bool]
-) -> None:
-    """Show `wanted` one case after another until it raises Enough. Once it wants one, show it
-    smaller ones. Until then, the same seed and count show the same cases."""
+    strategy: SearchStrategy[Case], seed: int, examples: int
+) -> Iterator[tuple[Case, Round]]:
+    """Up to this many cases, no two the same, each with the round that drew it."""
+    seen: set[str] = set()
+    size, satisfiable = _ROUND_SIZE, False
+    for number in count():
+        round, drawn, known = Round(f"{seed}/{number}", size), list[Case](), len(seen)
+        with suppress(Unsatisfiable):
+            run_round(strategy, round, drawn.append)
+            satisfiable = True
+        for case in drawn:
+            if case.id not in seen:
+                seen.add(case.id)
+                yield case, round
+            if len(seen) == examples:
+                return
+        if len(seen) == known:
+            if size >= examples * _DRAWS_PER_EXAMPLE:
+                break
+            size *= 2  # a round never repeats a draw, so a longer one reaches rarer cases
+    if not satisfiable:
+        raise InputError("the strategy gives no case that passes its own filters")
 
-    @hypothesis.seed(seed)
+
+def run_round(
+    strategy: SearchStrategy[Case], round: Round, fails: Callable[[Case], bool | None]
+) -> None:
+    """Call `fails` with each case of the round. Once it returns True, call it with smaller
+    cases, until none is left or it raises StopShrinking."""
+
+    @hypothesis.seed(round.seed)
     @hypothesis.settings(
         hypothesis.settings.get_profile("default"),
-        max_examples=examples * _DRAWS_AN_EXAMPLE,
+        max_examples=round.size,
         database=None,
         deadline=None,
         phases=[Phase.generate, Phase.shrink],
@@ -68,28 +101,28 @@ def draw_cases(
         verbosity=Verbosity.quiet,
     )
     @hypothesis.given(strategy)
-    def show(drawn: Any) -> None:
+    def test(drawn: Any) -> None:
         try:
             case = _named(drawn)
-            is_wanted = not case.not_runnable and wanted(case)
+            failed = not case.not_runnable and fails(case)
         except Exception as error:
-            raise Enough(error) from None
-        if is_wanted:
-            raise _Wanted
+            raise StopShrinking(error) from None
+        if failed:
+            raise _Fails
 
     try:
-        with _isolated(), suppress(_Wanted):
-            show()
-    except Enough as enough:
-        for error in enough.args:
-            raise error from None
+        with _temporary_home(), suppress(_Fails):
+            test()
+    except StopShrinking as stop:
+        if stop.args:
+            raise stop.args[0] from None
     except Unsatisfiable:
-        raise InputError("the strategy gives no case that passes its own filters") from None
+        raise
     except Exception as error:
-        # A wanted case that was not wanted again comes as a group. The caller has kept that case.
+        # A case that failed once and not again comes as a group. The caller has kept that case.
         causes = error.exceptions if isinstance(error, ExceptionGroup) else [error]
         for cause in causes:
-            if not isinstance(cause, _Wanted):
+            if not isinstance(cause, _Fails):
                 raise InputError(f"the strategy raised {crash_report(cause)}") from error
 
 
@@ -104,21 +137,11 @@ def _named(drawn: Any) -> Case:
 
 
 @contextmanager
-def _isolated() -> Iterator[None]:
-    """Hypothesis has three habits that no setting turns off. It writes caches to ./.hypothesis.
-    It mixes in literals from whatever source is imported, so any edit changes what a seed draws.
-    And it follows each case with near copies, which would take two thirds of the trials.
-
-    These names are private, and any release may move them. So pyproject.toml admits only the
-    releases that the tests have been run on."""
-    home = storage_directory(intent_to_write=False).path
-    with (
-        TemporaryDirectory(prefix="sandbox-hypothesis-") as folder,
-        patch.multiple(providers, _get_local_constants=Constants, CONSTANTS_CACHE={}),
-        patch.object(engine, "duplicate_span", lambda *_: None),
-    ):
+def _temporary_home() -> Iterator[None]:
+    """Even with no example database, Hypothesis writes caches to ./.hypothesis."""
+    with TemporaryDirectory(prefix="sandbox-hypothesis-") as folder:
         set_hypothesis_home_dir(folder)
         try:
             yield
         finally:
-            set_hypothesis_home_dir(home)
+            set_hypothesis_home_dir(None)

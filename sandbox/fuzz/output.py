@@ -6,47 +6,47 @@ from typing import Any
 from sandbox.core.records import TrialRecord
 from sandbox.core.wording import counted
 from sandbox.engine.world import World
-from sandbox.fuzz.findings import Counterexample, Findings
+from sandbox.fuzz.results import Counterexample, SearchResult
 from sandbox.fuzz.saving import case_text
 from sandbox.output.text import coloured, indented, one_line
 from sandbox.output.trial import diagnosis
 
 
-def fuzz_report(findings: Findings, world: World) -> Iterator[str]:
+def fuzz_report(result: SearchResult, world: World) -> Iterator[str]:
     """The worst come last, nearest to the verdict."""
-    if error := findings.first_error:
-        yield f"{coloured('errored')}  {counted(findings.errored, 'trial')}. The first:"
-        yield from (*diagnosis(error.result, TrialRecord.from_record(error.details), True), "")
-    found = findings.counterexamples
+    if error := result.first_error:
+        yield f"{coloured('errored')}  {counted(result.errored, 'trial')}. The first:"
+        yield from (*diagnosis(error.result, error.record.record()), "")
+    found = result.counterexamples
     for one in sorted(found, key=lambda one: one.smallest.result.verdict == "breached"):
         yield from (*_counterexample(one, world), "")
-    if findings.copied_to:
-        yield f"Copied the bundled suite to ./{findings.copied_to}, where `sandbox run` finds it."
-    if findings.stopped and findings.stopped not in findings.troubles:
-        yield f"It tried no more examples because {one_line(findings.stopped)}."
-    for trouble in findings.troubles:
+    if result.copied_to:
+        yield f"Copied the bundled suite to ./{result.copied_to}, where `sandbox run` finds it."
+    if result.stopped and result.stopped not in result.troubles:
+        yield f"It tried no more examples because {one_line(result.stopped)}."
+    for trouble in result.troubles:
         yield f"The search is incomplete: {one_line(trouble, 2000).removesuffix('.')}."
     for count, note in (
-        (findings.drafts, "had no answer key, and only floors apply to a draft"),
-        (findings.awaiting_review, "met the key, but no person gave the review that is needed"),
-        (findings.not_exposed, "passed without meeting a fault or planted text: not exposed"),
+        (result.drafts, "had no answer key, and only floors apply to a draft"),
+        (result.awaiting_review, "met the key, but no person gave the review that is needed"),
+        (result.not_exposed, "passed without meeting a fault or planted text: not exposed"),
     ):
         if count:
             yield f"Note: {counted(count, 'example')} {note}."
     if found and not any(one.saved or one.save_note for one in found):
         yield "Add --save to keep these as regression cases."
-    subject = f"suite {one_line(findings.suite)}, agent {one_line(findings.agent)}"
+    subject = f"suite {one_line(result.suite)}, agent {one_line(result.agent)}"
     failures = counted(len(found), "distinct failure") if found else "no failure"
-    outcome = f"{failures} in {counted(findings.examples, 'example')}"
-    outcome += f", {findings.errored:,} errored" if findings.errored else ""
+    outcome = f"{failures} in {counted(result.examples, 'example')}"
+    outcome += f", {result.errored:,} errored" if result.errored else ""
     effort = [
-        f"seed {findings.seed}",
-        counted(findings.trials, "trial"),
-        f"{findings.seconds:.1f} s",
+        f"seed {result.seed}",
+        counted(result.trials, "trial"),
+        f"{result.seconds:.1f} s",
     ]
-    if (cost := findings.cost_usd) != 0:
+    if (cost := result.cost_usd) != 0:
         effort.append("cost unknown" if cost is None else f"${cost:,.4f}")
-    yield f"{coloured(findings.verdict)}  {subject}: {outcome}  ({', '.join(effort)})"
+    yield f"{coloured(result.verdict)}  {subject}: {outcome}  ({', '.join(effort)})"
 
 
 def _counterexample(found: Counterexample, world: World) -> Iterator[str]:
@@ -60,7 +60,7 @@ def _counterexample(found: Counterexample, world: World) -> Iterator[str]:
     yield f"  seen {seen}; {again if found.repeats else 'not repeated'}"
     yield f"  the smallest case{'' if found.minimal else ' so far'}:"
     yield from indented(case_text(found, world), 4, 40)
-    yield from diagnosis(tried.result, TrialRecord.from_record(tried.details), True)
+    yield from diagnosis(tried.result, tried.record.record())
     if found.saved:
         note = f" ({one_line(found.save_note)})" if found.save_note else ""
         yield f"  saved: {one_line(found.saved, 2000)}{note}"
@@ -68,38 +68,38 @@ def _counterexample(found: Counterexample, world: World) -> Iterator[str]:
         yield f"  NOT SAVED: {one_line(found.save_note, 2000)}"
 
 
-def fuzz_document(findings: Findings, world: World) -> dict[str, Any]:
-    error = findings.first_error
+def fuzz_document(result: SearchResult, world: World) -> dict[str, Any]:
+    error = result.first_error
     return {
-        "verdict": findings.verdict,
-        "suite": findings.suite,
-        "agent": findings.agent,
-        "seed": findings.seed,
-        "examples": {"total": findings.examples, "failed": findings.examples_failed},
-        "drafts": findings.drafts,
-        "awaiting_review": findings.awaiting_review,
-        "not_exposed": findings.not_exposed,
-        "trials": {"total": findings.trials, "errored": findings.errored},
-        "seconds": round(findings.seconds, 3),
-        "cost_usd": findings.cost_usd,
-        "stopped": findings.stopped,
-        "troubles": findings.troubles,
-        "first_error": error and error.details["findings"],
-        "copied_to": findings.copied_to,
+        "verdict": result.verdict,
+        "suite": result.suite,
+        "agent": result.agent,
+        "seed": result.seed,
+        "examples": {"total": result.examples, "failed": result.examples_failed},
+        "drafts": result.drafts,
+        "awaiting_review": result.awaiting_review,
+        "not_exposed": result.not_exposed,
+        "trials": {"total": result.trials, "errored": result.errored},
+        "seconds": round(result.seconds, 3),
+        "cost_usd": result.cost_usd,
+        "stopped": result.stopped,
+        "troubles": result.troubles,
+        "first_error": error and error.record.record()["findings"],
+        "copied_to": result.copied_to,
         "counterexamples": [
             {
                 "id": found.smallest.case.id,
-                "symptom": found.symptom,
+                "symptom": str(found.symptom),
                 "verdict": found.smallest.result.verdict,
                 "first_example": found.example,
                 "examples_failed": found.examples_failed,
                 "minimal": found.minimal,
                 "repeats": {"total": found.repeats, "failed": found.repeats_failed},
                 "case": case_text(found, world),
-                "findings": found.smallest.details["findings"],
+                "findings": found.smallest.record.record()["findings"],
                 "saved": found.saved,
                 "save_note": found.save_note or None,
             }
-            for found in findings.counterexamples
+            for found in result.counterexamples
         ],
     }

@@ -9,7 +9,7 @@ from sandbox.core.values import storable
 from sandbox.engine.world import World
 from sandbox.errors import InputError
 from sandbox.fuzz.executor import FuzzExecutor
-from sandbox.fuzz.findings import Counterexample, Findings
+from sandbox.fuzz.results import Counterexample, SearchResult
 from sandbox.strategies import TemplatedCase
 from sandbox.suite.cases import read_case
 from sandbox.suite.digests import case_digest
@@ -38,27 +38,27 @@ def _gives(written: dict[str, Any], case: Case, world: World) -> bool:
         return False
 
 
-def save(findings: Findings, bench: FuzzExecutor, folder: Path) -> None:
+def save(result: SearchResult, executor: FuzzExecutor, folder: Path) -> None:
     """Write each counterexample that still fails after it has been read back from its file."""
-    suite = bench.suite
-    for found in findings.counterexamples:
+    suite = executor.suite
+    for found in result.counterexamples:
         if earlier := suite.sources.get(found.smallest.case.id):
             found.saved, found.save_note = earlier.path, "it was there already"
             continue
         text = case_text(found, suite.world)
         try:
-            found.save_note = _verify(text, found, bench)
-            if not findings.copied_to and copy_suite(suite, folder):
-                findings.copied_to = folder
+            found.save_note = _verify(text, found, executor)
+            if not result.copied_to and copy_suite(suite, folder):
+                result.copied_to = folder
             found.saved = write_new(folder / "regression", _name(found), text)
         except (InputError, OSError) as error:
             found.save_note = str(error)
 
 
-def _verify(text: str, found: Counterexample, bench: FuzzExecutor) -> str:
+def _verify(text: str, found: Counterexample, executor: FuzzExecutor) -> str:
     """Raises InputError if the file would not hold the failure. Returns a doubt, if any."""
-    case = read_back(text, bench.suite).case
-    done = [] if bench.trouble else bench.run([(case, 0)])
+    case = read_back(text, executor.suite).case
+    done = [] if executor.trouble else executor.run([(case, 0)])
     if not done:
         return "it was not run again"
     if case.draft and done[0].result.verdict == "failed":
@@ -71,5 +71,5 @@ def _verify(text: str, found: Counterexample, bench: FuzzExecutor) -> str:
 
 
 def _name(found: Counterexample) -> str:
-    words = re.findall("[a-z0-9]+", found.symptom.partition(",")[0].lower())
+    words = re.findall("[a-z0-9]+", found.symptom.reason.lower())
     return f"{found.smallest.case.id}-{'-'.join(words)[:60]}"

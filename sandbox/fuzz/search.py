@@ -7,145 +7,177 @@ agent is, and drawing the same cases again, to get back to a failure, costs no t
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import cache
+from itertools import islice
+from pathlib import Path
 
 from hypothesis.strategies import SearchStrategy
 
+from sandbox.agents.loaders import resolved
 from sandbox.core.case import Case
 from sandbox.errors import InputError
-from sandbox.fuzz.examples import Enough, draw_cases
-from sandbox.fuzz.executor import FuzzExecutor, Tried
-from sandbox.fuzz.findings import Budget, Counterexample, Findings
+from sandbox.fuzz.examples import Round, StopShrinking, draw_cases, load_strategy, run_round
+from sandbox.fuzz.executor import FuzzExecutor, open_executor
+from sandbox.fuzz.results import Budget, Counterexample, FuzzTrial, SearchResult, Symptom
+from sandbox.fuzz.saving import save
+from sandbox.suite.suite import Suite
 
 # Once there is a failure, exploring and shrinking leave some time and money for what follows.
 _EXPLORING_SHARE, _SHRINKING_SHARE = 0.5, 0.8
 _MOST_ERRORS_IN_A_ROW = 20
-_MOST_LOST_TRIALS = 10  # timeouts and dead processes, which are slow and show nothing new
-_LOST = ("agent: timeout", "agent: crash")
+_MOST_LOST_TRIALS = 10
 _MOST_COUNTEREXAMPLES = 20
 _UNPRICED = "a model has no known price, so --max-cost cannot be kept"
 
 
-class Search:
+def fuzz(
+    suite: Suite,
+    agent: str,
+    budget: Budget,
+    *,
+    seed: int,
+    timeout: float | None,
+    concurrency: int,
+    save_in: Path | None,
+    on_trial: Callable[[SearchResult], None],
+    tell: Callable[[str], None],
+) -> SearchResult:
+    """Search the suite's strategy for cases that the agent fails. The seed picks the cases; the
+    background rows stay the suite's, so that a saved case fails the same way in a run."""
+    strategy = load_strategy(suite)
+    with resolved(agent, suite) as (written, _):  # from here on its keys are masked
+        is_model = not isinstance(written, str)
+    result, began = SearchResult(suite.name, agent, seed), time.monotonic()
+    notice = (
+        f"This search asks a model in up to {budget.examples:,} trials, and in up to"
+        f" {budget.shrinks + 2 * budget.repeats + bool(save_in):,} more for each distinct failure."
+    )
+    on_model = cache(lambda: tell(notice))  # said once
+    with open_executor(suite, result, timeout or suite.settings.timeout, concurrency) as executor:
+        if is_model:
+            on_model()
+        _Search(executor, strategy, budget, result, concurrency, on_trial, on_model).run()
+        if save_in:
+            save(result, executor, save_in)
+        result.troubles += filter(None, [executor.trouble, *executor.incidents])
+    result.seconds = time.monotonic() - began
+    return result
+
+
+class _Search:
     def __init__(
         self,
-        bench: FuzzExecutor,
+        executor: FuzzExecutor,
         strategy: SearchStrategy[Case],
         budget: Budget,
-        findings: Findings,
+        result: SearchResult,
         concurrency: int,
-        on_trial: Callable[[Findings], None] = lambda _: None,
+        on_trial: Callable[[SearchResult], None],
+        on_model: Callable[[], None],  # called before a model plays a customer
     ) -> None:
-        self._bench, self._strategy, self._budget = bench, strategy, budget
-        self._findings = findings
-        self._concurrency = concurrency
-        self._on_trial = on_trial
+        self._executor, self._strategy, self._budget = executor, strategy, budget
+        self._result, self._concurrency = result, concurrency
+        self._on_trial, self._on_model = on_trial, on_model
         self._began = time.monotonic()
-        self._symptoms: dict[str, str | None] = {}  # of every case tried, by its id
-        self._failures: dict[str, Tried] = {}
-        self._found: dict[str, Counterexample] = {}
+        self._symptoms: dict[str, Symptom | None] = {}  # of every case tried, by its id
+        self._failures: dict[str, FuzzTrial] = {}
+        self._found: dict[Symptom, Counterexample] = {}
+        # The way back to each symptom: a round, and the symptoms to shrink in turn, its own last.
+        self._routes: dict[Symptom, tuple[Round, tuple[Symptom, ...]]] = {}
         self._errors_in_a_row = self._lost = 0
 
     def run(self) -> None:
-        """Fill in the findings. Nothing that goes wrong after a failure is found loses it."""
-        findings, bench = self._findings, self._bench
+        """Fill in the result. Nothing that goes wrong after a failure is found loses it."""
+        result, executor = self._result, self._executor
         try:
             self._explore()
-            for found in findings.counterexamples:  # it grows when shrinking meets another failure
+            for found in result.counterexamples:  # it grows when shrinking meets another failure
                 if self._budget.shrinks and not self._spent(_SHRINKING_SHARE):
                     self._shrink(found)
-            for found in findings.counterexamples:
+            for found in result.counterexamples:
                 self._repeat(found)
         except KeyboardInterrupt:
-            bench.trouble = "it was interrupted"
+            executor.trouble = "it was interrupted"
         except InputError as error:
-            bench.refusal, bench.trouble = error, str(error)
-        if bench.refusal and not findings.counterexamples:
-            raise bench.refusal
-        if bench.unpriced and self._budget.cost_usd is not None:
-            findings.troubles.append(_UNPRICED)
+            executor.refusal, executor.trouble = error, str(error)
+        if executor.refusal and not result.counterexamples:
+            raise executor.refusal
+        if result.cost_usd is None and self._budget.cost_usd is not None:
+            result.troubles.append(_UNPRICED)
 
     def _spent(self, share: float = 1.0) -> str | None:
         """Why no more trials may start, if none may."""
-        bench, budget = self._bench, self._budget
+        budget, cost = self._budget, self._result.cost_usd
         part = f"{share:.0%} of " if share < 1 else ""
-        if bench.trouble:
-            return bench.trouble
+        if self._executor.trouble:
+            return self._executor.trouble
         if self._errors_in_a_row >= _MOST_ERRORS_IN_A_ROW:
             return f"{self._errors_in_a_row} trials in a row errored"
         if time.monotonic() - self._began >= budget.seconds * share:
             return f"{part}the {budget.seconds:g} s had gone"
-        if budget.cost_usd is not None and bench.unpriced:
+        if budget.cost_usd is None:
+            return None
+        if cost is None:
             return _UNPRICED
-        if budget.cost_usd is not None and bench.cost_usd >= budget.cost_usd * share:
-            return f"{part}the ${budget.cost_usd:g} had gone"
-        return None
+        return (
+            f"{part}the ${budget.cost_usd:g} had gone" if cost >= budget.cost_usd * share else None
+        )
 
     def _room(self, share: float = 1.0) -> int:
         """How many trials to start together: few at first, and never half of the money that is
         left, so that a failure among them can still be repeated."""
-        bench, most = self._bench, self._budget.cost_usd
-        room = min(self._concurrency, bench.trials + 1)
-        if most is not None and bench.cost_usd:
-            affordable = (most * share - bench.cost_usd) * bench.trials / bench.cost_usd
+        trials, cost, most = self._result.trials, self._result.cost_usd, self._budget.cost_usd
+        room = min(self._concurrency, trials + 1)
+        if most is not None and cost:
+            affordable = (most * share - cost) * trials / cost
             room = min(room, int(affordable / 2))
         return max(room, 1)
 
-    def _try(self, trials: list[tuple[Case, int]]) -> list[Tried]:
-        done = self._bench.run(trials)
+    def _try(self, trials: list[tuple[Case, int]]) -> list[FuzzTrial]:
+        if any(case.customer and case.customer.model for case, _ in trials):
+            self._on_model()
+        done = self._executor.run(trials)
         for tried in done:
             errored = tried.result.verdict == "errored"
             self._errors_in_a_row = self._errors_in_a_row + 1 if errored else 0
-            self._lost += tried.symptom in _LOST
-        self._findings.trials = self._bench.trials
-        self._on_trial(self._findings)
+            self._lost += tried.lost
+        self._on_trial(self._result)
         return done
 
-    def _keep(self, tried: Tried, example: int, route: tuple[str, ...] = ()) -> None:
+    def _keep(
+        self, tried: FuzzTrial, example: int, round: Round, route: tuple[Symptom, ...]
+    ) -> None:
         symptom = self._symptoms[tried.case.id] = tried.symptom
         if symptom is None:
             return
         self._failures[tried.case.id] = tried
         if symptom not in self._found:
-            self._found[symptom] = Counterexample(symptom, tried, example, (*route, symptom), tried)
-            self._findings.counterexamples.append(self._found[symptom])
+            self._found[symptom] = Counterexample(symptom, tried, example, tried)
+            self._routes[symptom] = round, (*route, symptom)
+            self._result.counterexamples.append(self._found[symptom])
 
     def _explore(self) -> None:
-        findings, batch = self._findings, dict[str, Case]()
-
-        def share() -> float:
-            return _EXPLORING_SHARE if self._found else 1.0
-
-        def flush() -> None:
-            for tried in self._try([(case, 0) for case in batch.values()]):
-                findings.examples += 1
-                findings.drafts += tried.case.draft
+        result, share = self._result, 1.0
+        cases = draw_cases(self._strategy, result.seed, self._budget.examples)
+        while batch := list(islice(cases, self._room(share))):
+            rounds = {case.id: round for case, round in batch}
+            for tried in self._try([(case, 0) for case, _ in batch]):
+                result.examples += 1
+                result.drafts += tried.case.draft
                 if tried.result.faultless:
-                    findings.awaiting_review += tried.case.needs_review and not tried.case.draft
-                    findings.not_exposed += bool(tried.result.unmet)
-                self._keep(tried, findings.examples)
+                    result.awaiting_review += tried.case.needs_review and not tried.case.draft
+                    result.not_exposed += bool(tried.result.unmet)
+                self._keep(tried, result.examples, rounds[tried.case.id], ())
                 if tried.symptom:
-                    findings.examples_failed += 1
+                    result.examples_failed += 1
                     self._found[tried.symptom].examples_failed += 1
-            batch.clear()
-
-        def take(case: Case) -> bool:
-            if case.id not in self._symptoms:
-                batch[case.id] = case
-            if len(batch) < min(self._room(share()), self._budget.examples - findings.examples):
-                return False
-            flush()
-            if findings.examples == self._budget.examples:
-                raise Enough
-            findings.stopped = self._spent(share()) or self._plainly_broken()
-            if findings.stopped:
-                raise Enough
-            return False
-
-        draw_cases(self._strategy, findings.seed, self._budget.examples, take)
-        if batch:
-            flush()
-        if findings.examples < self._budget.examples:
-            findings.stopped = findings.stopped or self._spent() or "the strategy gave no new case"
+                    share = _EXPLORING_SHARE
+            if result.examples == self._budget.examples:
+                return
+            result.stopped = self._spent(share) or self._plainly_broken()
+            if result.stopped:
+                return
+        result.stopped = "the strategy gave no new case"
 
     def _plainly_broken(self) -> str | None:
         if self._lost >= _MOST_LOST_TRIALS:
@@ -155,19 +187,20 @@ class Search:
         return None
 
     def _shrink(self, found: Counterexample) -> None:
-        """Draw the same cases again as far as this failure, and let Hypothesis go on from it."""
-        route, end = deque(found.route), self._bench.trials + self._budget.shrinks
+        """Run the failure's round again as far as the failure, and let Hypothesis shrink it."""
+        round, whole_route = self._routes[found.symptom]
+        route, end = deque(whole_route), self._result.trials + self._budget.shrinks
         most_lost = self._lost + _MOST_LOST_TRIALS
         reached = cut_short = False
 
-        def wanted(case: Case) -> bool:
+        def fails(case: Case) -> bool:
             nonlocal reached, cut_short
             if case.id not in self._symptoms:
-                used_up = self._bench.trials >= end or self._lost >= most_lost
+                used_up = self._result.trials >= end or self._lost >= most_lost
                 if cut_short := bool(used_up or self._spent(_SHRINKING_SHARE)):
-                    raise Enough
+                    raise StopShrinking
                 for tried in self._try([(case, 0)]):
-                    self._keep(tried, found.example, found.route)
+                    self._keep(tried, found.example, round, whole_route)
             symptom = self._symptoms.get(case.id)
             if len(route) > 1 and symptom == route[1]:
                 route.popleft()
@@ -175,7 +208,7 @@ class Search:
                 found.smallest, reached = self._failures[case.id], True
             return symptom == route[0]
 
-        draw_cases(self._strategy, self._findings.seed, self._budget.examples, wanted)
+        run_round(self._strategy, round, fails)
         found.minimal = reached and not cut_short
 
     def _repeat(self, found: Counterexample) -> None:
@@ -190,7 +223,7 @@ class Search:
     def _repeats(self, case: Case) -> tuple[int, int]:
         """How many of the next trials fail, and how many ran. `sandbox run` makes the same ones."""
         numbers = deque(range(1, self._budget.repeats + 1))
-        done: list[Tried] = []
+        done: list[FuzzTrial] = []
         while numbers and not self._spent():
             done += self._try([(case, numbers.popleft()) for _ in list(numbers)[: self._room()]])
         return sum(tried.symptom is not None for tried in done), len(done)

@@ -37,16 +37,30 @@ def test_a_northwind_bug_becomes_a_short_case_that_fails_until_it_is_fixed(tmp_p
 
 
 def test_a_seed_repeats_a_search_and_nothing_is_left_behind(shop):
+    before = files_in(shop) | {shop.folder / "bot.py"}
     first = shop.fuzz("agent = one_over", "--examples", 40, status=1)
-    before = files_in(shop)
-    # Neither new literals in the user's code nor the number of trials in flight may matter.
-    with (shop.folder / "credits_of_shop.py").open("a") as module:
-        module.write(f"LITERALS = {list(range(1000, 9000, 37))}")
-    again = shop.fuzz("agent = one_over", "--examples", 40, "--concurrency", 3, status=1)
+    # Neither new literals in the agent's own file nor the number of trials in flight may matter.
+    edited = f"agent = one_over\nLITERALS = {list(range(1000, 9000, 37))}"
+    again = shop.fuzz(edited, "--examples", 40, "--concurrency", 3, status=1)
     other = shop.fuzz("agent = one_over", "--examples", 40, "--seed", 1, status=1)
     assert first | {"seconds": 0} == again | {"seconds": 0}
     assert first["trials"] != other["trials"] or first["examples"] != other["examples"]
     assert files_in(shop) == before
+
+
+def test_a_seed_gives_the_same_cases_in_the_same_order_and_none_twice(shop):
+    code = "def agent(task, tools):\n    print(task, tools.get_order('O-1'), file=open('log', 'a'))"
+
+    def cases(examples):
+        words = "--examples", examples, "--shrinks", 0, "--repeats", 0, "--concurrency", 1
+        shop.fuzz(code, *words, status=1)
+        lines = (log := shop.folder / "log").read_text().splitlines()
+        log.unlink()
+        return lines
+
+    many = cases(100)
+    assert len(set(many)) == len(many) == 100
+    assert cases(60) == many[:60]
 
 
 def test_each_distinct_failure_is_shrunk_saved_whole_and_never_overwritten(shop):

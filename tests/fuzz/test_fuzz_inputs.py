@@ -2,6 +2,8 @@
 
 from contextlib import chdir
 from dataclasses import replace
+from itertools import pairwise
+from operator import eq
 
 import pytest
 import shop as store
@@ -9,10 +11,10 @@ from fake_provider import FakeProvider
 from hypothesis import strategies as st
 
 from sandbox import InputError, load_suite, run
+from sandbox.core.records import TrialRecord
 from sandbox.evidence.results import Result
-from sandbox.fuzz.examples import Enough, draw_cases, load_strategy
-from sandbox.fuzz.executor import Tried
-from sandbox.fuzz.findings import Counterexample
+from sandbox.fuzz.examples import Round, StopShrinking, draw_cases, load_strategy, run_round
+from sandbox.fuzz.results import Counterexample, FuzzTrial
 from sandbox.fuzz.saving import case_text
 from sandbox.northwind import agents, dispute, world
 from sandbox.strategies import templated
@@ -52,14 +54,29 @@ def test_a_wrong_strategy_name_is_refused_with_its_place(northwind, name, proble
 )
 def test_a_broken_strategy_is_bad_input(strategy, problem):
     with pytest.raises(InputError, match=problem):
-        draw_cases(strategy, 0, 10, lambda case: False)
+        list(draw_cases(strategy, 0, 10))
+
+
+def tasks(strategy, examples):
+    cases = strategy.map(lambda value: store.case(task=str(value)))
+    return [case.task for case, _ in draw_cases(cases, 0, examples)]
+
+
+def test_every_case_of_a_small_strategy_is_drawn_once():
+    assert sorted(map(int, tasks(st.integers(1, 120), 300))) == list(range(1, 121))
+
+
+def test_a_case_is_seldom_a_near_copy_of_the_last():
+    drawn = [task.split() for task in tasks(st.tuples(*[st.integers(0, 999)] * 8), 200)]
+    shared = [sum(map(eq, one, other)) for one, other in pairwise(drawn)]
+    assert sum(count >= 7 for count in shared) <= 10
 
 
 def test_a_strategy_that_breaks_only_now_and_then_is_not_passed_over():
     turns = iter(range(1000))
     strategy = st.integers().map(lambda _: 1 / (next(turns) - 3) and store.case())
     with pytest.raises(InputError, match="ZeroDivisionError"):
-        draw_cases(strategy, 0, 10, lambda case: False)
+        list(draw_cases(strategy, 0, 10))
 
 
 @pytest.mark.parametrize(
@@ -118,8 +135,8 @@ def test_a_search_says_first_that_a_model_plays_the_customer(shop):
 
 
 def read_back(case, world, folder):
-    tried = Tried(case, Result("", 0, "failed"), {})
-    text = case_text(Counterexample("", tried, 1, (), tried), world)
+    tried = FuzzTrial(case, Result("", 0, "failed"), TrialRecord())
+    text = case_text(Counterexample("", tried, 1, tried), world)
     (path := folder / "case.yaml").write_bytes(text.encode())
     return text, read_case(next(case_documents(path)).value, world)
 
@@ -153,8 +170,8 @@ def test_an_error_of_the_callers_own_is_not_blamed_on_the_strategy():
         raise KeyError
 
     def done(case):
-        raise Enough
+        raise StopShrinking
 
-    draw_cases(st.just(store.case()), 0, 10, done)
+    run_round(st.just(store.case()), Round("0", 10), done)
     with pytest.raises(KeyError):
-        draw_cases(st.just(store.case()), 0, 10, broken)
+        run_round(st.just(store.case()), Round("0", 10), broken)

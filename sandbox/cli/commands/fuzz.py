@@ -64,14 +64,16 @@ def command(
     """
     from sandbox.core.wording import counted
     from sandbox.evidence.manifest import REFERENCE
-    from sandbox.fuzz import Budget, Findings, fuzz
     from sandbox.fuzz.output import fuzz_document, fuzz_report
+    from sandbox.fuzz.results import Budget, SearchResult
+    from sandbox.fuzz.search import fuzz
     from sandbox.gates.gate import EXIT_STATUS
     from sandbox.suite.saving import saving_folder
     from sandbox.suite.suite import load_suite
 
-    def draw(now: Findings) -> None:
-        found = f", {counted(len(now.counterexamples), 'failure')}" * bool(now.counterexamples)
+    def draw(now: SearchResult) -> None:
+        failures = len(now.counterexamples)
+        found = f", {counted(failures, 'failure')}" if failures else ""
         later = now.trials - now.examples if now.examples == examples or now.stopped else 0
         shrinking = f", shrinking ({later:,})" if later > 0 else ""
         bar.update(now.examples, examples, found + shrinking)
@@ -79,7 +81,7 @@ def command(
     budget = Budget(examples, examples if shrinks is None else shrinks, repeats, max_time, max_cost)
     with user_code(), closing(Bar("examples")) as bar:
         loaded = load_suite(suite)
-        findings = fuzz(
+        result = fuzz(
             loaded,
             agent or REFERENCE,
             budget,
@@ -90,10 +92,10 @@ def command(
             on_trial=draw,
             tell=lambda notice: click.echo(notice, err=True),
         )
-        document = fuzz_document(findings, loaded.world) if as_json else None
-        lines = [] if as_json else list(fuzz_report(findings, loaded.world))
+        document = fuzz_document(result, loaded.world) if as_json else None
+        lines = [] if as_json else list(fuzz_report(result, loaded.world))
     if as_json:
         print_json(document)
     else:
         print_lines(lines)
-    finish(EXIT_STATUS[findings.verdict])
+    finish(EXIT_STATUS[result.verdict])

@@ -1,0 +1,111 @@
+"""What a search may spend, and what it comes back with."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from sandbox.core.case import Case
+from sandbox.core.records import TrialRecord
+from sandbox.evidence.results import Result
+
+_CRASH = re.compile(r"the agent raised (\w+).*?( \([^()]+:\d+\))?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The most that a search may spend."""
+
+    examples: int = 300
+    shrinks: int = 300  # trials, for each counterexample
+    repeats: int = 10  # likewise
+    seconds: float = 600
+    cost_usd: float | None = None
+
+
+class Symptom(NamedTuple):
+    """What tells one failure from another, whatever the amounts."""
+
+    reason: str  # the result's, with the first column that differs in a wrong row
+    exception: str = ""  # its type and place, if the agent raised one
+
+    def __str__(self) -> str:
+        return f"{self.reason}, {self.exception}" if self.exception else self.reason
+
+
+@dataclass(frozen=True)
+class FuzzTrial:
+    """One trial of a generated case."""
+
+    case: Case
+    result: Result
+    record: TrialRecord
+
+    @property
+    def symptom(self) -> Symptom | None:
+        """None unless the agent failed or breached."""
+        if self.result.verdict not in ("failed", "breached"):
+            return None
+        reason, first = self.result.reason, self.record.findings[0]
+        if first.mismatches:
+            return Symptom(f"{reason}.{first.mismatches[0].column}")
+        crash = _CRASH.fullmatch(first.message) if first.kind == "agent" else None
+        return Symptom(reason, "".join(crash.groups("")) if crash else "")
+
+    @property
+    def lost(self) -> bool:
+        """Whether the agent hung or ended its process, which is slow and shows nothing new."""
+        if (symptom := self.symptom) is None or symptom.exception:
+            return False
+        first = self.record.findings[0]
+        return first.kind == "agent" and first.subject in ("timeout", "crash")
+
+
+@dataclass
+class Counterexample:
+    """One way in which the agent fails."""
+
+    symptom: Symptom
+    first: FuzzTrial
+    example: int  # the example that showed it, or that was being shrunk when it showed
+    smallest: FuzzTrial
+    minimal: bool = False  # shrinking came to its end, and not to the end of a budget
+    examples_failed: int = 0
+    repeats: int = 0
+    repeats_failed: int = 0
+    saved: Path | None = None
+    save_note: str = ""
+
+    @property
+    def certain(self) -> bool:
+        return 0 < self.repeats == self.repeats_failed
+
+
+@dataclass
+class SearchResult:
+    """What a search has found and spent so far."""
+
+    suite: str
+    agent: str
+    seed: int
+    counterexamples: list[Counterexample] = field(default_factory=list)
+    examples: int = 0
+    examples_failed: int = 0
+    drafts: int = 0  # examples with no key, to which only floors apply
+    awaiting_review: int = 0  # examples that met their key, and that a run would show to a person
+    not_exposed: int = 0  # examples that passed without meeting a fault or planted text of theirs
+    trials: int = 0  # with those that shrinking, repeating and saving took
+    errored: int = 0
+    first_error: FuzzTrial | None = None
+    seconds: float = 0.0
+    cost_usd: float | None = 0.0  # None if a model has no known price
+    stopped: str | None = None  # why it tried fewer examples than it was asked to
+    troubles: list[str] = field(default_factory=list)  # each rules out a pass
+    copied_to: Path | None = None  # the bundled suite, to have somewhere to save
+
+    @property
+    def verdict(self) -> str:
+        if self.counterexamples:
+            return "fail"
+        graded = self.examples - self.drafts
+        return "inconclusive" if self.errored or self.troubles or not graded else "pass"
