@@ -4,8 +4,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from sandbox.core.records import Finding, TrialRecord
 from sandbox.evidence.results import Result
 from sandbox.evidence.summary import Summary
 from sandbox.gates.harms import harm_lines
@@ -18,10 +19,8 @@ _MOST_PASSING_CASES = 1000
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*(?:"|$)|(?<!\w)'[^']*'(?!\w)|[^\s"=()]+|\S""")
 _SPECIFIC = re.compile(r"""^["']|[\d@]""")
 _ORIGIN = re.compile(r"\w+(?:Error|Exception):?|\S+\.py:\d+")  # which tell crashes apart
-_CATEGORY = re.compile(
-    r'\w+ is (?:"[a-z_]{1,30}"|true|false|null), expected'
-    r"|^expected '\D{1,40}', got (?:'\D{1,40}'|nothing)$"  # an imported answer
-)
+_CATEGORY = re.compile("[a-z_]{1,30}")  # a value such as `declined`
+_LONGEST_MIX_UP = 100  # characters of an imported answer and the expected one, if both are labels
 
 
 class Symptom(NamedTuple):
@@ -31,16 +30,20 @@ class Symptom(NamedTuple):
     kind: str
     subject: str
     tool: str = ""
-    words: frozenset[str] = frozenset()  # of the message, without its names and numbers
+    traits: frozenset[str] = frozenset()  # whatever else sets this kind of finding apart
 
 
 class _Failure(NamedTuple):
     result: Result
+    symptom: Symptom
     message: str
+    categories: tuple[object, ...] = ()  # the wrong values that may be one of a few choices
 
 
 @dataclass(frozen=True)
 class Cluster:
+    """The trials that went wrong in one way."""
+
     symptom: Symptom
     message: str  # with "…" where the trials differ
     results: list[Result]
@@ -66,14 +69,14 @@ def triage(run: Run, summary: Summary) -> list[Cluster]:
         for result in case.results:
             as_meant = case.plan.must_fail and result.verdict == "failed"
             if result.verdict in SEVERITY and not as_meant:
-                details = run.details(result)
-                symptom, message = _symptom(result, details)
-                grouped[symptom].append(_Failure(result, message))
-                if (symptom, result.case) not in facts:
-                    facts[symptom, result.case] = input_facts(case.plan, details)
+                record = run.record(result)
+                failure = _failure(result, record, summary)
+                grouped[failure.symptom].append(failure)
+                if (failure.symptom, result.case) not in facts:
+                    facts[failure.symptom, result.case] = input_facts(case.plan, record)
     clean = [c for c in summary.cases.values() if not c.worst and c.tally.passed and grouped]
     clean = clean[:: len(clean) // _MOST_PASSING_CASES + 1]
-    passing = Counter(f for c in clean for f in input_facts(c.plan, run.details(c.results[0])))
+    passing = Counter(f for c in clean for f in input_facts(c.plan, run.record(c.results[0])))
     harmed = {case for line in harm_lines(summary) for case, n in line.misses.items() if n}
 
     def severity(result: Result) -> int:
@@ -95,45 +98,73 @@ def triage(run: Run, summary: Summary) -> list[Cluster]:
     return sorted(found, key=lambda one: (-one.score, one.symptom[:4], one.message))
 
 
-def _symptom(result: Result, details: dict[str, Any]) -> tuple[Symptom, str]:
-    verdict, calls = result.verdict, details["calls"]
-    if not details["findings"]:
-        kind, _, subject = result.reason.partition(": ")
-        return Symptom(verdict, kind, subject), ""
-    finding = min(details["findings"], key=_precedence)
-    kind, subject, number = finding["kind"], finding["subject"], finding["call"]
-    lines = finding["message"].splitlines() or [""]
-    if kind == "missing" and not any(call["changes"] for call in calls):
+def _failure(result: Result, record: TrialRecord, summary: Summary) -> _Failure:
+    """What the trial's leading finding comes to."""
+    if not record.findings:
+        cause, _, about = result.reason.partition(": ")
+        return _Failure(result, Symptom(result.verdict, cause, about), "")
+    finding, calls = min(record.findings, key=_precedence), record.calls
+    kind, subject, number = finding.kind, finding.subject, finding.call
+    tool = calls[number - 1].tool if number and number <= len(calls) else ""
+    lines = finding.message.splitlines() or [""]
+    message, traits = lines[0], {finding.owner, finding.change}
+    if kind == "missing" and not any(call.changes for call in calls):
+        subject, traits = "every change", {"calls"} if calls else set()
         message = "it changed nothing" if calls else "it called no tool"
-        if calls and (error := calls[-1]["error"]):
-            message += f", and stopped at {error['code']} from {calls[-1]['tool']}"
-        return Symptom(verdict, kind, "every change", words=frozenset([message])), message
-    if kind == "person":  # who said so is not what went wrong
-        message = lines[0].partition(",")[0]
-        return Symptom(verdict, kind, "review", words=frozenset([message])), message
-    tool = calls[number - 1]["tool"] if number and number <= len(calls) else ""
-    if kind == "judge":
-        message = lines[0].partition(":")[0]  # the criterion
-        return Symptom(verdict, kind, subject, words=frozenset([message])), message
-    # A check's docstring comes first, then what it found, then the values in its assertion.
-    told = [line for line in lines[:2] if not line.startswith(" ")] or lines
-    message = wording = told[-1] if kind in ("floor", "check", "path") else lines[0]
-    if kind == "missing":
-        message = wording = message.partition(":")[0]
-    elif kind == "unexpected" and message[:2] in ("+ ", "- "):
-        wording = message[0]
-    words = frozenset(token.strip(".,;:") for token in _TOKEN.findall(wording) if _general(token))
-    return Symptom(verdict, kind, subject, tool, words - {""}), message
+        if calls and (error := calls[-1].error):
+            message += f", and stopped at {error.code} from {calls[-1].tool}"
+            traits |= {error.code, calls[-1].tool}
+    elif kind == "missing":
+        article = "an" if subject.startswith(tuple("aeio")) else "a"
+        message = f"expected {article} {subject} row to be {finding.change}"
+    elif kind == "wrong":
+        traits = {mismatch.column for mismatch in finding.mismatches}
+    elif kind == "unexpected":
+        traits |= _updated_columns(finding, record)
+    elif kind == "person":  # who said so is not what went wrong
+        label = next(one for one in summary.labels[result.key] if one.by == subject)
+        subject, traits = "review", {label.verdict, label.cause, label.note}
+    elif kind == "judge":
+        judgement = next(one for one in summary.judgements[result.key] if one.rubric == subject)
+        message = next((a.criterion for a in judgement.answers if a.answer == "fail"), message)
+        traits = {message}
+    elif kind in ("floor", "check"):
+        # The check's docstring comes first, then what it found, then the values in its assertion.
+        message = ([line for line in lines[:2] if not line.startswith(" ")] or lines)[-1]
+    if kind in ("floor", "check", "error") or (kind, subject) == ("agent", "crash"):
+        # Only the words of the user's own assertion or exception tell these apart.
+        traits |= {token.strip(".,;:") for token in _TOKEN.findall(message) if _general(token)}
+    symptom = Symptom(result.verdict, kind, subject, tool, frozenset(filter(None, traits)))
+    return _Failure(result, symptom, message, _categories(finding))
 
 
-def _precedence(finding: dict[str, Any]) -> tuple[int, bool, int]:
+def _precedence(finding: Finding) -> tuple[int, bool, int]:
     """A floor, then what cut the trial short, then the first wrong act, then what is missing."""
-    kind = finding["kind"]
     ranks = {"floor": 0, "error": 1, "agent": 2}
-    return ranks.get(kind, 3), finding["call"] is None, finding["call"] or 0
+    return ranks.get(finding.kind, 3), finding.call is None, finding.call or 0
+
+
+def _updated_columns(finding: Finding, record: TrialRecord) -> set[str]:
+    """What the trial changed in the rows of the finding's table that its call wrote."""
+    written = record.calls[finding.call - 1].changes if finding.call else record.afterwards
+    rows = [(one.table, one.key) for one in written if one.table == finding.subject]
+    changes = record.changes if finding.change == "updated" else []
+    return {column for one in changes if (one.table, one.key) in rows for column in one.fields}
+
+
+def _categories(finding: Finding) -> tuple[object, ...]:
+    if (finding.kind, finding.subject) == ("wrong", "answer") and not finding.mismatches:
+        both = finding.message  # an imported answer has no fields for the two values
+        return () if len(both) > _LONGEST_MIX_UP or re.search(r"\d", both) else (both,)
+    return tuple(
+        (column, found)
+        for column, found, _ in finding.mismatches
+        if isinstance(found, bool | None) or (isinstance(found, str) and _CATEGORY.fullmatch(found))
+    )
 
 
 def _general(token: str) -> bool:
+    """Whether a word is the same from case to case, unlike a name, a number or quoted text."""
     return bool(_ORIGIN.fullmatch(token)) or (
         token == token.lower() and not _SPECIFIC.search(token)
     )
@@ -141,13 +172,13 @@ def _general(token: str) -> bool:
 
 def _split(symptom: Symptom, failures: list[_Failure]) -> Iterator[list[_Failure]]:
     """A wrong `declined` and a wrong `refunded` are two mistakes."""
-    parts: dict[tuple[Any, ...], list[_Failure]] = defaultdict(list)
-    for failure in failures if symptom.kind == "wrong" else ():
-        parts[tuple(_CATEGORY.findall(failure.message))].append(failure)
+    parts: dict[tuple[object, ...], list[_Failure]] = defaultdict(list)
+    for failure in failures:
+        parts[failure.categories].append(failure)
     most = _MOST_CATEGORIES
     if symptom.subject == "answer":  # a router has many queues, but the same mix-ups recur
         most = max(most, len(failures) // 2)
-    yield from parts.values() if 0 < len(parts) <= most else [failures]
+    yield from parts.values() if len(parts) <= most else [failures]
 
 
 def _shared(messages: list[str]) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+from sandbox.core.records import TrialRecord
 from sandbox.core.values import show
 from sandbox.evidence.manifest import PlannedCase
 from sandbox.evidence.stats import wilson
@@ -16,20 +17,21 @@ _LONGEST_VALUE = 40
 
 
 class Shape(NamedTuple):
+    """A fact about the input that some failing cases share."""
+
     fact: str
     cases: list[str]  # of the cluster
     passing: int  # the cases that always pass, and of which it is true too
     of_passing: int
 
 
-def input_facts(plan: PlannedCase, details: dict[str, Any]) -> Facts:
+def input_facts(plan: PlannedCase, record: TrialRecord) -> Facts:
     """Only what a stored trial shows: its faults, what it read before it wrote, and its task."""
-    calls = details["calls"]
-    faults = (f"the fault {c['fault']} on {c['tool']}" for c in calls if c["fault"])
-    reads = takewhile(lambda call: not call["changes"], calls)
-    fields = (fact for call in reads for fact in _fields(call["tool"], call["result"]))
+    faults = (f"the fault {call.fault} on {call.tool}" for call in record.calls if call.fault)
+    reads = takewhile(lambda call: not call.changes, record.calls)
+    fields = (fact for call in reads for fact in _fields(call.tool, call.result))
     labels = [f"the kind {plan.kind}", *(f"the tag {tag}" for tag in plan.tags)]
-    words = re.findall(r"[^\W\d_]{4,}", details["task"].casefold())
+    words = re.findall(r"[^\W\d_]{4,}", record.task.casefold())
     return dict.fromkeys([*faults, *fields, *labels, *(f'"{word}" in the task' for word in words)])
 
 

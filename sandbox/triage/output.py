@@ -26,12 +26,13 @@ def triage_text(run: Run, summary: Summary, found: Sequence[Cluster], top: int) 
         yield f"  root causes: {causes or 'none labelled'}"
         words = ["sandbox", "show", run.id, example.case, str(example.trial)]
         yield f"  example: {one_line(shlex.join(words), 1000)}"
-        lines = diagnosis(example, run.record(example), run.manifest.state_verified)
-        yield from (f"  {line}" for line in lines)
+        details = run.record(example).record() | {"state_verified": summary.manifest.state_verified}
+        yield from (f"  {line}" for line in diagnosis(example, details))
         yield ""
     trials = counted(sum(len(cluster.results) for cluster in found), "trial")
     line = f"{trials} went wrong, in {counted(len(found), 'cluster')}"
-    line += f"; `--top {len(found)}` shows all" * (len(found) > top)
+    if len(found) > top:
+        line += f"; `--top {len(found)}` shows all"
     if waiting := _unsettled(summary):
         line += f". {counted(waiting, 'trial')} pending or not run"
     yield f"{line}.  (run {run.id})"
@@ -57,7 +58,7 @@ def triage_document(run: Run, summary: Summary, found: Sequence[Cluster]) -> dic
                 "example": {
                     "case": cluster.example.case,
                     "trial": cluster.example.trial,
-                    "findings": run.details(cluster.example)["findings"],
+                    "findings": run.record(cluster.example).record()["findings"],
                 },
             }
             for cluster in found
@@ -67,7 +68,8 @@ def triage_document(run: Run, summary: Summary, found: Sequence[Cluster]) -> dic
 
 def _title(cluster: Cluster) -> str:
     _, kind, subject, tool, _ = cluster.symptom
-    return f"{kind} ({subject}){f' at {tool}' * bool(tool)}: {cluster.message}".removesuffix(": ")
+    place = f" at {tool}" if tool else ""
+    return f"{kind} ({subject}){place}: {cluster.message}".removesuffix(": ")
 
 
 def _unsettled(summary: Summary) -> int:

@@ -126,6 +126,19 @@ def test_any_world(project, bugs):
     assert sorted(found, key=str) == sorted((({bug}, n) for bug, n in bugs.items()), key=str)
 
 
+def test_reviewers_who_say_the_same_share_a_cluster(project):
+    project.sandbox("run", "--workers", 0, "--trials", 3, status=0)
+    run = Store(project.folder / ".sandbox").find()
+    case = run.manifest.cases[0].id
+    with closing(OpinionLog(run.folder)) as log:
+        for trial, (by, verdict) in enumerate([("Al", "fail"), ("Bo", "fail"), ("Al", "rescued")]):
+            log.add(Label(case, trial, 1, by, verdict))
+    assert [(one["title"], one["size"]) for one in project.json("triage")["clusters"]] == [
+        ("person (review): labelled fail", 2),
+        ("person (review): labelled rescued", 1),
+    ]
+
+
 def test_a_clean_run_has_no_cluster(project):
     project.sandbox("run", "--workers", 0, status=0)
     assert "0 trials went wrong, in 0 clusters" in project.sandbox("triage", status=0).stdout
