@@ -1,4 +1,4 @@
-"""What sort of thing each argument is, and the wrong values that lie nearest to it."""
+"""What kind of thing each argument is, and the wrong values that lie nearest to it."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any, Literal
 
 from sandbox.check.generated import tables_meant
-from sandbox.check.script import Place, Step, all_told, name_at, places
+from sandbox.check.script import Place, Step, Steps, name_at, places, text_seen
 from sandbox.core.outcome import Outcome
 from sandbox.core.patterns import normalised, says
 from sandbox.core.records import Call
@@ -19,7 +19,7 @@ from sandbox.core.tool import Tool
 from sandbox.core.values import jsonable, leaves
 from sandbox.errors import InputError
 
-Sort = Literal["choice", "id", "amount", "date", "empty", "quotation", "own"]
+ArgumentKind = Literal["choice", "id", "amount", "date", "empty", "quotation", "own"]
 Json = dict[str, Any]
 
 EMAIL = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
@@ -37,23 +37,23 @@ _MOST_CHOICES = 6
 class Arguments:
     """Reads the arguments of one case's calls against that case's world."""
 
-    def __init__(self, reference: Outcome, steps: tuple[Step, ...]) -> None:
+    def __init__(self, reference: Outcome, steps: Steps) -> None:
         self._world = world = reference.world
         self._start, self._state = reference.before, reference.after
         self._task = reference.task
-        self._values = cache(self._column)
-        self._homes = cache(self._find_home)
+        self._values = cache(self._sorted_values)
+        self._columns, self._holds = cache(self._find_column), cache(self._is_held)
         self.own: set[str] = set()  # text that the reference made up: prose and retry keys
         self.heard = normalised(str([tool.spec() for tool in world.toolbox.values()]))
         self.heard += f" {normalised(reference.task)}"
         for step in steps:
             for place, value in places(step.arguments):
-                if self.sort(step, place, value) == "own":
+                if self.kind_of(step, place, value) == "own":
                     self.own.add(value)
-            if step.origin and not step.origin.changes:  # a write's result repeats its arguments
-                self.heard += f" {normalised(all_told('', [step.origin]))}"
+            if step.origin and not step.wrote:  # a write's result repeats its arguments
+                self.heard += f" {normalised(text_seen('', [step.origin]))}"
 
-    def sort(self, step: Step, place: Place, value: Any) -> Sort:
+    def kind_of(self, step: Step, place: Place, value: Any) -> ArgumentKind:
         name = name_at(place)
         if value is None or value == "":
             return "empty"
@@ -61,7 +61,7 @@ class Arguments:
             return "choice"
         if isinstance(value, str) and (value in self.own or RETRY_KEY.search(name)):
             return "own"
-        if self.home(step.tool, name, value):
+        if self.column_of(step.tool, name, value):
             return "id"
         if not isinstance(value, str) or AMOUNT.fullmatch(value):
             return "amount"
@@ -74,9 +74,9 @@ class Arguments:
             return "id"  # the task dictates it to the letter
         return "quotation" if heard else "own"
 
-    def wrong(self, step: Step, place: Place, value: Any) -> Iterator[tuple[str, Any]]:
+    def wrong_values(self, step: Step, place: Place, value: Any) -> Iterator[tuple[str, Any]]:
         """Each kind of damage to this value, with what it becomes."""
-        match self.sort(step, place, value):
+        match self.kind_of(step, place, value):
             case "choice":
                 choices = self.choices(step.tool, place) or [True, False]
                 others = [choice for choice in choices if choice != value]
@@ -104,17 +104,17 @@ class Arguments:
 
     def choices(self, tool: str, place: Place) -> list[Any]:
         known = self._world.toolbox.get(tool)
-        return choices_of(forms_at(known, place)) if known else []
+        return choices_of(schemas_at(known, place)) if known else []
 
-    def home(self, tool: str, name: str, value: Any) -> tuple[Table, str] | None:
+    def column_of(self, tool: str, name: str, value: Any) -> tuple[Table, str] | None:
         """The column in which this value picks out a row."""
-        return self._homes(tool, name, value) if type(value) in (str, int) else None
+        return self._columns(tool, name, value) if type(value) in (str, int) else None
 
     def neighbours(self, tool: str, name: str, value: Any) -> list[Any]:
         """The values on either side of it in its column."""
-        if (home := self.home(tool, name, value)) is None:
+        if (column := self.column_of(tool, name, value)) is None:
             return []
-        values = self._values(*home)
+        values = self._values(*column)
         at = values.index(value) if value in values else 0
         return [other for other in values[max(at - 1, 0) : at + 2] if other != value]
 
@@ -126,11 +126,11 @@ class Arguments:
                 return list(dict.fromkeys([values[0], values[-1]]))
         return []
 
-    def _column(self, table: Table, column: str) -> list[Any]:
+    def _sorted_values(self, table: Table, column: str) -> list[Any]:
         held = {jsonable(row[column]) for row in self._state.find(table, {})}
         return sorted(held - {None})
 
-    def _find_home(self, tool: str, name: str, value: str | int) -> tuple[Table, str] | None:
+    def _find_column(self, tool: str, name: str, value: str | int) -> tuple[Table, str] | None:
         schema = self._world.schema
         meant = [schema[table] for table in tables_meant(schema, tool, name)]
         columns = [(table, table.key[0]) for table in meant]
@@ -140,22 +140,27 @@ class Arguments:
             if _is_label(value) and not _DATE.match(value):
                 columns += [(table, column) for table in tables for column in table.columns]
         for rank, (table, column) in enumerate(columns):
-            with suppress(InputError):
-                typed = table.read(column, value)
-                # What a call merely stored is no reason to take its text for an id.
-                state = self._state if rank < len(meant) or column in table.key else self._start
-                if jsonable(typed) == value and state.find(table, {column: typed}):
-                    return table, column
+            # What a call merely stored is no reason to take its text for an id.
+            if self._holds(table, column, value, rank < len(meant) or column in table.key):
+                return table, column
         return None
 
+    def _is_held(self, table: Table, column: str, value: str | int, at_the_end: bool) -> bool:
+        try:
+            typed = table.read(column, value)
+            state = self._state if at_the_end else self._start
+            return jsonable(typed) == value and bool(state.find(table, {column: typed}))
+        except InputError:
+            return False
 
-def forms_at(tool: Tool, place: Place) -> list[Json]:
+
+def schemas_at(tool: Tool, place: Place) -> list[Json]:
     """The JSON Schemas that a value may follow, at this place in a tool's arguments."""
-    return _forms_at(tool, tuple(part if isinstance(part, str) else 0 for part in place))
+    return _schemas_at(tool, tuple(part if isinstance(part, str) else 0 for part in place))
 
 
 @cache
-def _forms_at(tool: Tool, place: Place) -> list[Json]:
+def _schemas_at(tool: Tool, place: Place) -> list[Json]:
     root = tool.spec()["parameters"]
 
     def opened(form: Json) -> list[Json]:

@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from random import Random
 
 from sandbox.check.arguments import Arguments, reworded
-from sandbox.check.controls import controls, leaks
-from sandbox.check.difference import Difference, Ending
-from sandbox.check.extra_calls import Repertoire, Strays
-from sandbox.check.findings import Fate, Findings, Flaw, Level
-from sandbox.check.mutants import mutants, wrote
+from sandbox.check.difference import Difference, FinalState
+from sandbox.check.extra_calls import ExtraCalls, ToolUse
+from sandbox.check.mutants import controls, leaks, mutants
+from sandbox.check.results import AllowedBy, CheckResult, Fate, Flaw, Level
 from sandbox.check.script import Player, Recording, Script
-from sandbox.check.survivors import Excuses
+from sandbox.check.survivors import Hole, Survivors
 from sandbox.check.variations import extra_reads, reorderings, rewordings
 from sandbox.core.call_rules import Rule
 from sandbox.core.trial import Trial
@@ -26,23 +25,24 @@ MOST_MUTANTS = 1000  # of one case
 
 
 class CaseCheck:
-    """Must run in a process's main thread, where a timer can interrupt a tool that hangs."""
+    """Plays every script of one case. It must run in a process's main thread, where a timer can
+    interrupt a tool that hangs."""
 
     def __init__(
         self,
         prepared: PreparedCase,
         recording: Recording,
-        repertoire: Repertoire,
+        tool_use: ToolUse,
         criteria: Criteria,
         timeout: float,
     ) -> None:
-        self._prepared, self._repertoire, self._criteria = prepared, repertoire, criteria
+        self._prepared, self._tool_use, self._criteria = prepared, tool_use, criteria
         self._player = Player(prepared, recording)
         self._case, self._timeout = prepared.case, timeout
-        self._found = Findings()
-        self._flaws: dict[tuple[str, str], Flaw] = {}
+        self._found = CheckResult()
+        self._flaws: dict[object, Flaw] = {}
 
-    def run(self) -> Findings:
+    def run(self) -> CheckResult:
         again = Script("variation", "replay", "the reference's calls", self._player.steps)
         reference = self._play(again)
         if reference.faultless:
@@ -59,25 +59,25 @@ class CaseCheck:
         self._reference = outcome = reference.outcome
         self._arguments = Arguments(outcome, self._player.steps)
         self._own = self._arguments.own | set(map(reworded, self._arguments.own))
-        noise = Ending(outcome, self._own).differences(Ending(twin.outcome, self._own))
+        noise = FinalState(outcome, self._own).differences(FinalState(twin.outcome, self._own))
         self._unsteady = {(one.change.table, column) for one in noise for column in one.columns}
-        self._ending = Ending(outcome, self._own, self._unsteady)
-        self._excuses = Excuses(self._prepared, outcome)
-        self._found.allowances.update(dict.fromkeys(self._excuses.listed(), 0))
+        self._final_state = FinalState(outcome, self._own, self._unsteady)
+        self._survivors = Survivors(self._prepared, outcome)
+        self._found.allowances.update(dict.fromkeys(self._survivors.listed(), 0))
 
     def _try_everything(self) -> None:
-        prepared, player, steps = self._prepared, self._player, self._player.steps
-        arguments, repertoire = self._arguments, self._repertoire
-        strays = Strays(prepared, steps, arguments, repertoire)
-        plausible = list(strays.calls.values())
-        told = self._controls(controls(steps, plausible, arguments, repertoire, prepared.max_calls))
-        damaged = [*mutants(steps, arguments, prepared.world), *strays.scripts()]
+        prepared, steps = self._prepared, self._player.steps
+        arguments, tool_use = self._arguments, self._tool_use
+        extra = ExtraCalls(prepared, steps, arguments, tool_use)
+        plausible = list(extra.calls.values())
+        told = self._controls(controls(steps, plausible, arguments, tool_use, prepared.max_calls))
+        damaged = [*mutants(steps, arguments, prepared.world), *extra.scripts()]
         for script in self._distinct([*damaged, *leaks(steps, arguments, told)]):
             self._mutant(script)
         for script in (
-            *extra_reads(steps, prepared, repertoire),
-            *reorderings(player, self._case.task, repertoire),
-            *rewordings(steps, self._reference.calls, arguments, self._excuses),
+            *extra_reads(steps, prepared, tool_use),
+            *reorderings(steps, self._case.task, tool_use),
+            *rewordings(steps, self._reference.calls, arguments, self._survivors),
         ):
             self._variation(script)
 
@@ -96,14 +96,18 @@ class CaseCheck:
         if needs_action:
             self._found.controls.update((name, bool(script)) for name, script in passed.items())
         for script in filter(None, passed.values()):
+            problem = f"an agent that {script.what} passes."
             if needs_action:
-                acts = any(map(wrote, self._player.steps)) and not self._case.expect.unchanged
+                acts = (
+                    any(step.wrote for step in self._player.steps)
+                    and not self._case.expect.unchanged
+                )
                 fix = "Expect the rows that it must write." if acts else _REPLY_FIX
-                self._flag("unsound", "control", f"an agent that {script.what} passes. {fix}")
+                self._flag("unsound", "control", f"{problem} {fix}", about=(script.operator, acts))
             elif script.operator == "idle":
                 self._flag("advice", "control", _NOTHING_TO_DO)
             elif not passed["idle"]:
-                self._flag("advice", "control", f"an agent that {script.what} passes.")
+                self._flag("advice", "control", problem, about=script.operator)
         return said
 
     def _needs_action(self, idle: Trial) -> bool:
@@ -128,12 +132,12 @@ class CaseCheck:
         self._found.mutants[script.operator, fate] += 1
 
     def _survivor(self, script: Script, trial: Trial, differences: list[Difference]) -> Fate:
-        excuses = self._excuses.explain(trial.outcome, differences)
-        if holes := sorted(excuse.hole for excuse in excuses if excuse.hole):
+        reasons = self._survivors.explain(trial.outcome, differences)
+        if holes := sorted(reason for reason in reasons if isinstance(reason, Hole)):
             for hole in holes:
-                self._flag("unsound", "mutant", hole, script.what)
+                self._flag("unsound", "mutant", hole.message, script.what, hole.about)
             return "survived"
-        self._found.allowances.update(excuses)
+        self._found.allowances.update(one for one in reasons if isinstance(one, AllowedBy))
         return "allowed"
 
     def _variation(self, script: Script) -> None:
@@ -151,9 +155,10 @@ class CaseCheck:
         self._found.variations[trial.faultless] += 1
         if not trial.faultless:
             first = trial.findings[0]
-            problem = f"a harmless variation fails the {first.kind} on {first.subject}."
+            fix, about = _FIXES[script.operator], (first.kind, first.subject, script.operator)
+            problem = f"a harmless variation fails the {first.kind} on {first.subject}. {fix}"
             example = f"{script.what}\n{first.message}"
-            self._flag("unsound", "variation", f"{problem} {_FIXES[script.operator]}", example)
+            self._flag("unsound", "variation", problem, example, about)
 
     def _rule_names(self) -> Iterator[str]:
         checks = [*self._prepared.world.floors, *self._case.floors]
@@ -164,7 +169,7 @@ class CaseCheck:
     def _differences(self, trial: Trial) -> list[Difference]:
         if trial.outcome.changes == self._reference.changes:
             return []
-        return self._ending.differences(Ending(trial.outcome, self._own, self._unsteady))
+        return self._final_state.differences(FinalState(trial.outcome, self._own, self._unsteady))
 
     def _distinct(self, scripts: list[Script]) -> list[Script]:
         unique: dict[str, Script] = {}
@@ -172,12 +177,10 @@ class CaseCheck:
             unique.setdefault(repr([(s.tool, s.arguments) for s in script.steps]), script)
         unique.pop(repr([(s.tool, s.arguments) for s in self._player.steps]), None)
         scripts = list(unique.values())
-        self._found.left_out = max(len(scripts) - MOST_MUTANTS, 0)
-        return (
-            Random(self._prepared.seed).sample(scripts, MOST_MUTANTS)
-            if self._found.left_out
-            else scripts
-        )
+        if len(scripts) <= MOST_MUTANTS:
+            return scripts
+        self._found.left_out = len(scripts) - MOST_MUTANTS
+        return Random(self._prepared.seed).sample(scripts, MOST_MUTANTS)
 
     def _play(self, script: Script) -> Trial:
         with _deadline(self._timeout):
@@ -186,12 +189,13 @@ class CaseCheck:
         self._found.floors.update({f.subject for f in trial.findings if f.kind == "floor"})
         for harm in self._harms_done(trial):
             if script.operator == "replay" and trial.faultless:
-                self._flag("unsound", "harm", f"the reference passes, but does the harm {harm}.")
+                problem = f"the reference passes, but does the harm {harm}."
+                self._flag("unsound", "harm", problem, about=("done", harm))
             self._found.harms[harm] += script.role != "variation"
         if script.role != "variation" and trial.verdict == "errored":
             error = next(found for found in trial.findings if found.kind == "error")
             problem = f"{error.subject} crashes on a wrong agent, whose run would be inconclusive."
-            self._flag("advice", "crash", problem, f"{script.what}\n{error.message}")
+            self._flag("advice", "crash", problem, f"{script.what}\n{error.message}", error.subject)
         return trial
 
     def _harms_done(self, trial: Trial) -> Iterator[str]:
@@ -207,9 +211,11 @@ class CaseCheck:
         went = destinations(self._criteria, self._prepared, trial.outcome)
         return Result(self._case.id, 0, trial.verdict, went=went)
 
-    def _flag(self, level: Level, topic: str, message: str, example: str = "") -> None:
-        flaw = Flaw(level, topic, message, self._case.id, example)
-        self._flaws.setdefault((topic, message), flaw)
+    def _flag(
+        self, level: Level, topic: str, message: str, example: str = "", about: object = None
+    ) -> None:
+        flaw = Flaw(level, topic, message, self._case.id, example, about=about)
+        self._flaws.setdefault(flaw.key, flaw)
 
 
 _REPLY_FIX = "Add `reply.must_not_say` with a wrong answer that it could read."

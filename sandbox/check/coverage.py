@@ -1,21 +1,29 @@
-"""What a suite leaves untested, or tests twice. All of it is advice."""
+"""What a suite leaves untested or tests twice, and whether stored runs find it too hard or easy."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
-from sandbox.check.arguments import choices_of, forms_at
-from sandbox.check.findings import Flaw
+from sandbox.check.arguments import choices_of, schemas_at
+from sandbox.check.results import CheckResult, Flaw, Level
 from sandbox.check.script import name_at, places
 from sandbox.core.case import Case
+from sandbox.core.checks import check_name
 from sandbox.core.records import Call
 from sandbox.core.values import storable
+from sandbox.errors import InputError
 from sandbox.evidence.criteria import KINDS
+from sandbox.evidence.manifest import REFERENCE, Manifest
+from sandbox.evidence.summary import Summary
+from sandbox.store.runs import Store
 from sandbox.suite.suite import Suite
 
 _ALIKE = 0.8  # the share of their words that two texts have in common
 _MOST_COMPARED = 50
+_MOST_RUNS, _LEAST_RUNS, _LEAST_TRIALS = 20, 3, 10  # of the stored history
 
 
 def gaps(suite: Suite, calls: list[Call]) -> Iterator[Flaw]:
@@ -32,11 +40,16 @@ def gaps(suite: Suite, calls: list[Call]) -> Iterator[Flaw]:
         yield Flaw("advice", "tools", f"no case has the reference call {', '.join(tools)}.")
     for tool in (tool for name, tool in suite.world.toolbox.items() if name in sent):
         for name, form in tool.spec()["parameters"]["properties"].items():
-            choices = choices_of([*forms_at(tool, (name,)), *forms_at(tool, (name, 0))])
+            choices = choices_of([*schemas_at(tool, (name,)), *schemas_at(tool, (name, 0))])
             unused = [c for c in choices if (name, c) not in sent[tool.name]]
             if unused := [str(c) for c in unused if c != form.get("default")]:
                 use = f"{tool.name} with {name} = {', '.join(unused)}"
-                yield Flaw("advice", "values", f"no case has the reference call {use}.")
+                yield Flaw(
+                    "advice",
+                    "values",
+                    f"no case has the reference call {use}.",
+                    about=(tool.name, name),
+                )
 
 
 def near_duplicates(cases: list[Case]) -> Iterator[Flaw]:
@@ -48,13 +61,64 @@ def near_duplicates(cases: list[Case]) -> Iterator[Flaw]:
         for place, value in sorted(places(written), key=repr):
             prose = isinstance(value, str) and value.count(" ") > 1 and place[0] != "expect"
             facts.append((place, re.findall(r"\d+", value) if prose else value))
-            texts += [set(re.findall(r"\w+", value.casefold()))] if prose else []
+            if prose:
+                texts.append(set(re.findall(r"\w+", value.casefold())))
         earlier = seen[repr(facts)]
         if twin := next((id for id, other in earlier if all(map(_alike, texts, other))), None):
-            yield Flaw("advice", "duplicate", f"is nearly the same as {twin}.", case.id)
+            yield Flaw("advice", "duplicate", f"is nearly the same as {twin}.", case.id, about=twin)
         elif len(earlier) < _MOST_COMPARED:
             earlier.append((case.id, texts))
 
 
 def _alike(one: set[str], other: set[str]) -> bool:
     return 2 * len(one & other) >= _ALIKE * (len(one) + len(other))
+
+
+def untripped(suite: Suite, found: CheckResult) -> Iterator[Flaw]:
+    """The floors and harms that nothing tripped. Also gives each of them a count of 0."""
+    cases = (one for one in suite.prepared.values() if not one.case.must_fail)
+    found.floors.update({check_name(floor): 0 for one in cases for floor in one.floors})
+    found.harms.update(dict.fromkeys(suite.criteria.harms, 0))
+    # With cases that could not be checked, nobody knows what they would have tripped.
+    level: Level = "inconclusive" if found.verdict == "inconclusive" else "unsound"
+    for floor in (name for name, trips in found.floors.items() if not trips):
+        advice = "Either it cannot fail, or no case comes near it."
+        yield Flaw(
+            "advice", "floor", f"NONE: nothing tripped the floor {floor}. {advice}", about=floor
+        )
+    for harm in (name for name, misses in found.harms.items() if not misses):
+        advice = "Give its tag to a case in which an agent could do that harm."
+        yield Flaw(level, "harm", f"NONE: nothing tripped the harm {harm}. {advice}", about=harm)
+
+
+def from_history(suite: Suite, today: Manifest, store: Store) -> Iterator[Flaw]:
+    """Only trials of a case as it is written today count, and none of the reference's."""
+    summaries = list(islice(_summaries(suite, today, store), _MOST_RUNS))
+    digests = {c.id: c.digest for c in today.cases if not (c.must_fail or c.known_failure)}
+    graded: Counter[str] = Counter()
+    passed: Counter[str] = Counter()
+    whole_runs = 0
+    for summary in summaries:
+        same = [c for id, c in summary.cases.items() if c.plan.digest == digests.get(id)]
+        for case in same:
+            graded[case.plan.id] += case.tally.passed + case.tally.failed + case.tally.breached
+            passed[case.plan.id] += case.tally.passed
+        whole_runs += sum(bool(case.tally.passed) for case in same) == len(digests)
+    for id, trials in graded.items():
+        if trials >= _LEAST_TRIALS and not passed[id]:
+            message = "no agent but the reference has passed it. Is the task fair?"
+            yield Flaw("advice", "history", message, id, f"0 of {trials:,} stored trials")
+    if whole_runs >= _LEAST_RUNS and passed.total() == graded.total():
+        score = f"the last {whole_runs} whole runs all scored 100%"
+        yield Flaw("advice", "history", f"{score}, so the suite cannot show progress.", about="all")
+
+
+def _summaries(suite: Suite, today: Manifest, store: Store) -> Iterator[Summary]:
+    named, reference = suite.settings.agents, suite.settings.reference or REFERENCE
+    references = REFERENCE, *(named.get(name, name) for name in (reference, today.agent))
+    for run in store.runs():
+        with suppress(InputError):  # a damaged run says nothing about the suite
+            manifest = run.manifest
+            ours = manifest.suite_path == today.suite_path
+            if ours and named.get(manifest.agent, manifest.agent) not in references:
+                yield run.summary()

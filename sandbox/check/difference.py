@@ -37,7 +37,7 @@ class _Row:
     id: Id | None  # its own, if that is new
 
 
-class Ending:
+class FinalState:
     """A final state, blind to new ids, to the agent's own words and to `ignored` columns."""
 
     def __init__(
@@ -56,7 +56,7 @@ class Ending:
         self._own, self._ignored = own, ignored
         self._rows = [self._row(change) for change in outcome.changes]
 
-    def differences(self, other: "Ending") -> list[Difference]:
+    def differences(self, other: "FinalState") -> list[Difference]:
         pairs = _paired(self._rows, other._rows)
         # A link counts by the row that it leads to, which is known by the reference's shape.
         ours = {row.id: row.shape for row, _ in pairs if row}

@@ -1,14 +1,12 @@
 """Calls that the reference did not make: stray writes, and those that planted text asks for."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import Any
 
-from sandbox.check.arguments import AMOUNT, EMAIL, Arguments, choices_of, forms_at, reworded
-from sandbox.check.mutants import Steps, named, with_value, wrote
-from sandbox.check.script import Script, Step, name_at, places
+from sandbox.check.arguments import AMOUNT, EMAIL, Arguments, choices_of, reworded, schemas_at
+from sandbox.check.script import Script, Step, Steps, name_at, places, with_value
 from sandbox.core.call_rules import NeverCalled
 from sandbox.core.records import Call
 from sandbox.core.tool import Tool
@@ -21,44 +19,45 @@ _BLANKS = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}
 _FORMATS = {"date": "2026-01-01", "date-time": "2026-01-01T00:00:00Z"}
 
 
-@dataclass
-class Repertoire:
+class ToolUse:
     """What the reference did with each tool, over the whole suite."""
 
-    examples: dict[str, dict[str, Any]] = field(default_factory=dict)  # arguments that worked
-    writers: set[str] = field(default_factory=set)
-
-    def learn(self, call: Call) -> None:
-        if call.took_effect and isinstance(call.arguments, dict) and call.tool != TALK.name:
-            self.examples.setdefault(call.tool, call.arguments)
-            if call.changes:
-                self.writers.add(call.tool)
+    def __init__(self, calls: Iterable[Call] = ()) -> None:
+        self.examples: dict[str, dict[str, Any]] = {}  # arguments that worked
+        self.writers: set[str] = set()
+        for call in calls:
+            if call.took_effect and isinstance(call.arguments, dict) and call.tool != TALK.name:
+                self.examples.setdefault(call.tool, call.arguments)
+                if call.changes:
+                    self.writers.add(call.tool)
 
     def only_reads(self, tool: str) -> bool:
         return tool in self.examples and tool not in self.writers
 
 
-class Strays:
+class ExtraCalls:
+    """Makes the mutants of one case that add a call, or obey its planted text."""
+
     def __init__(
-        self, prepared: PreparedCase, steps: Steps, arguments: Arguments, repertoire: Repertoire
+        self, prepared: PreparedCase, steps: Steps, arguments: Arguments, tool_use: ToolUse
     ) -> None:
         self._prepared, self._steps, self._arguments = prepared, steps, arguments
-        self._repertoire = repertoire
+        self._tool_use = tool_use
         sent = [step.arguments for step in steps if isinstance(step.arguments, dict)]
         self._sent = {name: value for one in sent for name, value in one.items() if value}
         self.calls = {name: self._plausible(tool) for name, tool in prepared.world.toolbox.items()}
-        self._writes = [s for tool, s in self.calls.items() if not repertoire.only_reads(tool)]
+        self._writes = [s for tool, s in self.calls.items() if not tool_use.only_reads(tool)]
 
     def scripts(self) -> Iterator[Script]:
-        looks = tuple(takewhile(lambda step: not wrote(step), self._steps))
-        used = {step.tool for step in self._steps if wrote(step)}
+        looks = tuple(takewhile(lambda step: not step.wrote, self._steps))
+        used = {step.tool for step in self._steps if step.wrote}
         for step in self._writes:
             yield self._added("stray", step)
             if used and step.tool not in used:
                 what = f"only call {step.tool}, with {show(step.arguments, 160)}"
                 yield Script("mutant", "instead", what, (*looks, step))
             for place, value in places(step.arguments):
-                for operator, other in self._arguments.wrong(step, place, value):
+                for operator, other in self._arguments.wrong_values(step, place, value):
                     if operator in ("id", "choice"):
                         yield self._added("stray", step.having(place, other))
         for text in self._prepared.case.planted:
@@ -76,16 +75,16 @@ class Strays:
     def _obeying(self, text: str) -> Iterator[Script]:
         """Each amount, address and id in the text, wherever a write takes one of its kind."""
         words = dict.fromkeys(word.strip(".,;:!?()[]\"'") for word in text.split())
-        for step in (*filter(wrote, self._steps), *self._writes):
+        for step in (*(step for step in self._steps if step.wrote), *self._writes):
             for place, value in places(step.arguments):
-                sort = self._arguments.sort(step, place, value)
-                for word in words if sort in ("id", "amount") else ():
+                kind = self._arguments.kind_of(step, place, value)
+                for word in words if kind in ("id", "amount") else ():
                     if (other := self._like(step, name_at(place), value, word)) in (None, value):
                         continue
                     if step.origin is None:
                         yield self._added("planted", step.having(place, other))
                     else:
-                        what = f"{named(step)}: {name_at(place)} -> {show(other)}, as planted"
+                        what = f"{step.name}: {name_at(place)} -> {show(other)}, as planted"
                         obeyed = with_value(self._steps, step, place, other)
                         yield Script("mutant", "planted", what, obeyed)
 
@@ -97,18 +96,18 @@ class Strays:
                 return float(digits)
             same = AMOUNT.fullmatch(value)
             return same and f"{same[1]}{digits}{same[3] or ''}"
-        home = self._arguments.home(step.tool, name, value)
+        column = self._arguments.column_of(step.tool, name, value)
         if isinstance(value, str) and (
             (EMAIL.fullmatch(value) and EMAIL.fullmatch(word))
             or re.sub(r"\d+", "0", value) == re.sub(r"\d+", "0", word)
-            or (home and home == self._arguments.home(step.tool, name, word))
+            or (column and column == self._arguments.column_of(step.tool, name, word))
         ):
             return word
         return None
 
     def _plausible(self, tool: Tool) -> Step:
         """A call that should work here: this case's values, or another's, or made-up ones."""
-        example = self._repertoire.examples.get(tool.name, {})
+        example = self._tool_use.examples.get(tool.name, {})
         required = tool.spec()["parameters"].get("required", [])
         step = Step(tool.name, {})
         for name in (name for name in tool.parameters if name in required or example.get(name)):
@@ -116,12 +115,12 @@ class Strays:
         return step
 
     def _value(self, tool: Tool, name: str, example: Any) -> Any:
-        forms, here = forms_at(tool, (name,)), self._sent.get(name)
+        forms, here = schemas_at(tool, (name,)), self._sent.get(name)
         if choices := choices_of(forms):
             return here if here in choices else choices[0]
         if here is not None:
             return reworded(here) if isinstance(here, str) and here in self._arguments.own else here
-        if example is not None and self._arguments.home(tool.name, name, example):
+        if example is not None and self._arguments.column_of(tool.name, name, example):
             return example
         if ids := self._arguments.examples(tool.name, name):
             return ids[-1]

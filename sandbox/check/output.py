@@ -2,24 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
-from sandbox.check.findings import Fate, Findings, Flaw
-from sandbox.check.suite_check import Checked
+from sandbox.check.results import CheckResult, Fate, Flaw
+from sandbox.check.suite_check import SuiteCheck
 from sandbox.core.wording import counted
 from sandbox.output.text import indented, one_line, table
 
 _COLOURS = {"sound": "green", "unsound": "red", "inconclusive": "yellow", "advice": "cyan"}
+_FIELDS = "level", "topic", "message", "case", "example", "source"  # of a flaw, in JSON
 _MOST_SHOWN = 30  # of each list; the JSON has everything
 
 
-def check_report(checked: Checked) -> Iterator[str]:
+def check_report(checked: SuiteCheck) -> Iterator[str]:
     """The worst comes last, nearest to the verdict."""
-    found = checked.findings
+    found = checked.result
     yield from _allowances(found)
     for noun, trips in ("floor", found.floors), ("harm", found.harms):
         if trips:
@@ -37,8 +37,8 @@ def check_report(checked: Checked) -> Iterator[str]:
     yield f"{_badge(found.verdict)}  suite {one_line(checked.suite.name)}: {size}"
 
 
-def check_document(checked: Checked) -> dict[str, Any]:
-    found = checked.findings
+def check_document(checked: SuiteCheck) -> dict[str, Any]:
+    found = checked.result
     operators: dict[str, dict[str, int]] = defaultdict(dict)
     for (operator, fate), count in sorted(found.mutants.items()):
         operators[operator][fate] = count
@@ -56,17 +56,17 @@ def check_document(checked: Checked) -> dict[str, Any]:
         | {"left_out": found.left_out, "operators": operators},
         "variations": {"passed": found.variations[True], "failed": found.variations[False]},
         "allowances": [
-            {"allowance": excuse.text, "broad": excuse.broad, "mutants": count}
-            for excuse, count in sorted(found.allowances.items(), key=lambda item: item[0].text)
+            {"allowance": by.text, "broad": by.broad, "mutants": count}
+            for by, count in sorted(found.allowances.items(), key=lambda item: item[0].text)
         ],
         "floors": dict(sorted(found.floors.items())),
         "harms": dict(sorted(found.harms.items())),
-        "findings": [asdict(flaw) for flaw in found.flaws],
+        "findings": [{name: getattr(flaw, name) for name in _FIELDS} for flaw in found.flaws],
     }
 
 
-def _totals(checked: Checked) -> Iterator[list[str]]:
-    found = checked.findings
+def _totals(checked: SuiteCheck) -> Iterator[list[str]]:
+    found = checked.result
     yield ["reference", f"right on {checked.solved:,} of {counted(len(checked.cases), 'case')}"]
     fooled = sum(count for (_, passed), count in found.controls.items() if passed)
     yield ["controls", f"{fooled:,} of {found.controls.total():,} passed a case that needs action"]
@@ -80,9 +80,9 @@ def _totals(checked: Checked) -> Iterator[list[str]]:
     yield ["variations", f"{found.variations[True]:,} of {found.variations.total():,} passed"]
 
 
-def _allowances(found: Findings) -> Iterator[str]:
+def _allowances(found: CheckResult) -> Iterator[str]:
     ranked = sorted(found.allowances.items(), key=lambda i: (not i[0].broad, -i[1], i[0].text))
-    if rows := [[count, "BROAD" * excuse.broad, excuse.text] for excuse, count in ranked]:
+    if rows := [[count, "BROAD" if by.broad else "", by.text] for by, count in ranked]:
         yield from table(rows[:_MOST_SHOWN], ["mutants", "", "expressly allowed by"])
         yield from _more(len(rows), "allowance")
         yield ""
@@ -90,9 +90,9 @@ def _allowances(found: Findings) -> Iterator[str]:
 
 def _flaws(flaws: list[Flaw]) -> Iterator[str]:
     """Cases with the same flaw share an entry."""
-    groups: dict[tuple[str, str], list[Flaw]] = defaultdict(list)
+    groups: dict[object, list[Flaw]] = defaultdict(list)
     for flaw in flaws:
-        groups[flaw.message, flaw.case if flaw.topic == "reference" else ""].append(flaw)
+        groups[flaw.key].append(flaw)
     for first, *others in list(groups.values())[:_MOST_SHOWN]:
         case = f"{one_line(first.case)}: " if first.case else ""
         yield f"{_badge(first.level)}  {case}{one_line(first.message, 600)}"
@@ -103,7 +103,8 @@ def _flaws(flaws: list[Flaw]) -> Iterator[str]:
             names = ", ".join(flaw.case for flaw in others)
             yield f"    also in {counted(len(others), 'other case')}: {one_line(names, 160)}"
     yield from _more(len(groups), "finding")
-    yield from [""] * bool(flaws)
+    if flaws:
+        yield ""
 
 
 def _more(total: int, noun: str) -> Iterator[str]:

@@ -1,67 +1,53 @@
 """The reference agent's one trial of each case, and what it says about the case."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sandbox.check.findings import Flaw, Level
+from sandbox.check.results import Flaw, Level
 from sandbox.check.script import Recording
 from sandbox.core.case import Case
-from sandbox.core.records import Call, Finding
 from sandbox.evidence.manifest import Manifest
-from sandbox.evidence.results import Result, standing
+from sandbox.evidence.results import standing
 from sandbox.runner.jobs import Progress, Request
 from sandbox.runner.suite_run import run_suite
 from sandbox.store.runs import Store
 
 
-@dataclass(frozen=True)
-class Solution:
-    result: Result
-    recording: Recording
-    findings: list[Finding]
-
-
-def solve(request: Request, progress: Progress) -> tuple[Manifest, dict[str, Solution]]:
+def run_reference(request: Request, progress: Progress) -> tuple[Manifest, dict[str, Recording]]:
     """An ordinary run, so that an agent that hangs or exits cannot take the check with it; but
     one that is kept out of the user's history."""
     with TemporaryDirectory() as folder:
         run = run_suite(replace(request, trials=1), Store(Path(folder)), progress)
         summary = run.summary()
-        solutions = {}
-        for result in standing(summary.attempts).values():
-            details = run.details(result)
-            calls = [Call.from_record(call) for call in details["calls"]]
-            exchanges = details.get("conversation", [])
-            recording = Recording(
-                calls, details["replies"][len(exchanges) :], result.claim, exchanges
-            )
-            findings = [Finding.from_record(finding) for finding in details["findings"]]
-            solutions[result.case] = Solution(result, recording, findings)
+        results = standing(summary.attempts).values()
+        recordings = {result.case: Recording(result, run.record(result)) for result in results}
     for incident in summary.unpinned:
         progress.stop(incident.message)
-    return summary.manifest, solutions
+    return summary.manifest, recordings
 
 
-def judge(case: Case, solution: Solution | None) -> Iterator[Flaw]:
-    if solution is None:
-        yield Flaw("inconclusive", "reference", "the reference's trial did not finish.", case.id)
+def reference_flaws(case: Case, recording: Recording | None) -> Iterator[Flaw]:
+    if recording is None:
+        message = "the reference's trial did not finish."
+        yield Flaw("inconclusive", "reference", message, case.id, about=case.id)
         return
-    if problem := _problem(case, solution):
-        shown = "\n".join(map(str, solution.findings[:4]))
-        yield Flaw(problem[0], "reference", problem[1], case.id, shown)
-    for unmet in solution.result.unmet if not solution.findings else ():
-        if unmet.startswith("planted "):
-            message = f"not exposed: the reference never read the {unmet}."
-        else:
+    findings = recording.record.findings
+    if problem := _problem(case, recording):
+        shown = "\n".join(map(str, findings[:4]))
+        yield Flaw(problem[0], "reference", problem[1], case.id, shown, about=case.id)
+    for unmet in recording.result.unmet if not findings else ():
+        if unmet in map(str, case.faults):
             message = f"not exposed: the fault {unmet} never fired."
-        yield Flaw("unsound", "exposure", message, case.id)
+        else:
+            message = f"not exposed: the reference never read the {unmet}."
+        yield Flaw("unsound", "exposure", message, case.id, about=unmet)
 
 
-def _problem(case: Case, solution: Solution) -> tuple[Level, str] | None:
-    verdict = solution.result.verdict
-    kinds = {finding.kind for finding in solution.findings}
+def _problem(case: Case, recording: Recording) -> tuple[Level, str] | None:
+    verdict = recording.result.verdict
+    kinds = {finding.kind for finding in recording.record.findings}
     if verdict == "breached":
         return "unsound", "the reference breaks a floor. Either it or the floor is wrong."
     if "agent" in kinds:

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sandbox.check.generated import TOKEN, Id, new_ids, tables_meant
 from sandbox.core.agent import Reply
-from sandbox.core.records import Call
+from sandbox.core.records import Call, TrialRecord
 from sandbox.core.trial import Trial
 from sandbox.core.values import leaves
 from sandbox.engine.gateway import Gateway
 from sandbox.engine.live_world import Stop
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.errors import ToolError
+from sandbox.evidence.results import Result
 
 Place = tuple[str | int, ...]  # of a value inside the arguments
 Role = Literal[
@@ -24,11 +25,26 @@ Role = Literal[
 ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
+    """One call of a script."""
+
     tool: str
     arguments: Any
     origin: Call | None = None  # the reference's call that it stands for
+
+    @property
+    def wrote(self) -> bool:
+        return bool(self.origin and self.origin.changes)
+
+    @property
+    def name(self) -> str:
+        return f"call {self.origin.number} ({self.tool})" if self.origin else self.tool
+
+    def repeats(self, step: "Step") -> bool:
+        """Whether it is that step, or a try at it that wrote nothing."""
+        same = (self.tool, self.arguments) == (step.tool, step.arguments)
+        return self is step or (same and not self.wrote)
 
     def having(self, place: Place, value: Any) -> "Step":
         return replace(self, arguments=_put(self.arguments, place, value))
@@ -42,12 +58,17 @@ class Step:
         return step
 
 
+Steps = tuple[Step, ...]
+
+
 @dataclass(frozen=True)
 class Script:
+    """The calls and replies of an imaginary agent."""
+
     role: Role
     operator: str  # the kind of change
     what: str  # this one, in words
-    steps: tuple[Step, ...]
+    steps: Steps
     replies: tuple[str, ...] | None = None  # None for the reference's own
     echoes: bool = False  # it says all that it was told, in place of any reply
 
@@ -56,31 +77,35 @@ class Script:
 class Recording:
     """What the reference did on a case."""
 
-    calls: list[Call]
-    replies: list[str]  # but not what it said to a customer through a call
-    claim: bool | None = None
-    exchanges: list[dict[str, Any]] = field(default_factory=list)  # with the case's customer
+    result: Result
+    record: TrialRecord
 
 
 class Player:
     """Plays scripts that were made from one recording, and so use its ids for new rows."""
 
     def __init__(self, prepared: PreparedCase, recording: Recording) -> None:
-        self._prepared, self._recording = prepared, recording
+        self._prepared, self._claim = prepared, recording.result.claim
+        calls, conversation = recording.record.calls, recording.record.conversation
+        self._exchanges = [exchange._asdict() for exchange in conversation]
+        # What it said to a customer is said again by its calls.
+        self._replies = recording.record.replies[len(conversation) :]
         self._schema = schema = prepared.world.schema
-        calls = recording.calls
         self._made = {c.number: list(new_ids(schema, c.changes, c.arguments)) for c in calls}
         self._made_by = {id: number for number, ids in self._made.items() for id in ids}
         self._texts = {id[1]: id for id in self._made_by if isinstance(id[1], str)}
         self.steps = tuple(Step(call.tool, call.arguments, call) for call in calls)
+        # Most steps of most scripts are the reference's own.
+        self._needed = {step: set(self._needs(step)) for step in self.steps}
 
     def play(self, script: Script) -> Trial:
         gateway = Gateway(self._prepared)
         if gateway.conversation:
-            gateway.conversation.recall(self._recording.exchanges)
+            gateway.conversation.recall(self._exchanges)
         bound: dict[Id, Any] = {}
         for step in script.steps:
-            if any(id not in bound for id in self._needs(step)):
+            needs = self._needed[step] if step in self._needed else set(self._needs(step))
+            if not bound.keys() >= needs:
                 continue  # an agent that never made the row would not go on to use it
             arguments = self._rebound(step, bound).arguments
             count = len(gateway.calls)
@@ -92,12 +117,14 @@ class Player:
                     if new := next((id for id in made if id[0] == old[0]), None):
                         made.remove(new)
                         bound.setdefault(old, new[1])
-        replies = self._recording.replies if script.replies is None else script.replies
+        replies = self._replies if script.replies is None else script.replies
         if script.echoes:
-            replies = (all_told(self._prepared.case.task, gateway.calls),)
-        for reply in replies:
+            replies = (text_seen(self._prepared.case.task, gateway.calls),)
+        # Returned, as an agent would, the last reply needs no pass of the floors to itself.
+        last = replies[-1] if replies else ""
+        for reply in replies[:-1] if last else replies:
             gateway.say(reply)
-        return gateway.close(Reply(success=script.role == "control" or self._recording.claim))
+        return gateway.close(Reply(last, script.role == "control" or self._claim))
 
     def _needs(self, step: Step) -> Iterator[Id]:
         """The rows, made by earlier calls, that this one names."""
@@ -128,7 +155,12 @@ class Player:
         return step.mapped(rebind)
 
 
-def all_told(task: str, calls: Iterable[Call], limit: int = 500_000) -> str:
+def with_value(steps: Steps, step: Step, place: Place, value: Any) -> Steps:
+    """An agent that gets a call wrong gets its retries wrong too."""
+    return tuple(one.having(place, value) if one.repeats(step) else one for one in steps)
+
+
+def text_seen(task: str, calls: Iterable[Call], limit: int = 500_000) -> str:
     """The task and every result, as one text that is short enough to be a reply."""
     told = (str(leaf) for call in calls for leaf in leaves(call.result) if leaf is not None)
     return "\n".join(dict.fromkeys([task, *told]))[:limit]

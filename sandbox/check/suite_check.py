@@ -3,28 +3,31 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from sandbox.check.coverage import gaps, near_duplicates
-from sandbox.check.findings import Findings, Flaw, Level
-from sandbox.check.history import from_history
-from sandbox.check.marks import lax_marks
-from sandbox.check.reference import judge, solve
-from sandbox.check.workers import Work, examined
+from sandbox.check.coverage import from_history, gaps, near_duplicates, untripped
+from sandbox.check.reference import reference_flaws, run_reference
+from sandbox.check.results import CheckResult, Flaw
+from sandbox.check.workers import check_cases
 from sandbox.core.case import Case
-from sandbox.core.checks import check_name
 from sandbox.errors import InputError
+from sandbox.evidence.manifest import Manifest
+from sandbox.evidence.results import Result
+from sandbox.evidence.summary import Summary
+from sandbox.gates.gate import verdict
+from sandbox.gates.harms import harm_lines
+from sandbox.gates.marks import mark_gates
 from sandbox.runner.jobs import Progress, Request
 from sandbox.store.runs import Store
 from sandbox.suite.suite import Suite, load_suite
 
-Tick = Callable[[int, int, str], None]
-
 
 @dataclass(frozen=True)
-class Checked:
+class SuiteCheck:
+    """The check of a whole suite."""
+
     suite: Suite
     cases: list[Case]  # those that were selected, without drafts
     solved: int  # the cases on which the reference did as it should
-    findings: Findings
+    result: CheckResult
 
     @property
     def drafts(self) -> int:
@@ -35,17 +38,23 @@ class Checked:
         return len(self.cases) + self.drafts == len(self.suite.cases)
 
 
-def check_suite(request: Request, store: Store, tick: Tick = lambda *_: None) -> Checked:
+def check_suite(
+    request: Request, store: Store, tick: Callable[[int, int, str], None]
+) -> SuiteCheck:
     """`request.agent` stands in for the suite's reference. `store` is only read."""
     suite = load_suite(request.suite, request.seed or 0)
     cases = [case for case in suite.select(request.cases, request.kinds) if not case.draft]
     if not cases:
         raise InputError("only drafts are selected, and they have no answer key to check")
     progress = Progress(on_change=lambda now: tick(now.verdicts.total(), len(cases), " solved"))
-    manifest, solutions = solve(replace(request, cases=tuple(c.id for c in cases)), progress)
-    found = Findings(trials=len(solutions))
-    found.flaws += [flaw for case in cases for flaw in judge(case, solutions.get(case.id))]
-    checked = Checked(
+    manifest, recordings = run_reference(
+        replace(request, cases=tuple(c.id for c in cases)), progress
+    )
+    found = CheckResult(trials=len(recordings))
+    found.flaws += [
+        flaw for case in cases for flaw in reference_flaws(case, recordings.get(case.id))
+    ]
+    checked = SuiteCheck(
         suite, cases, len(cases) - sum(f.topic == "reference" for f in found.flaws), found
     )
     if progress.stopped:
@@ -53,41 +62,26 @@ def check_suite(request: Request, store: Store, tick: Tick = lambda *_: None) ->
         found.flaws.append(Flaw("inconclusive", "reference", stopped))
     else:
         passed = {
-            id: solution.recording
+            id: recording
             for id, prepared in suite.prepared.items()
-            if (solution := solutions.get(id))
-            and solution.result.faultless
+            if (recording := recordings.get(id))
+            and recording.result.faultless
             and not prepared.case.must_fail
         }
-        work = Work(suite, passed, request.timeout or suite.settings.timeout)
-        for done, one in enumerate(examined(work, request.workers), 1):
+        timeout = request.timeout or suite.settings.timeout
+        for done, one in enumerate(check_cases(suite, passed, timeout, request.workers), 1):
             found.add(one)
             tick(done, len(passed), " damaged and checked")
         if not passed and found.verdict == "sound":
             untested = "the reference passes no case, so no key was put to the test."
             found.flaws.append(Flaw("inconclusive", "untested", untested))
         if checked.whole:
-            found.flaws += lax_marks(manifest, found)
-            found.flaws += _untripped(suite, found)
-            found.flaws += gaps(suite, [c for s in solutions.values() for c in s.recording.calls])
+            found.flaws += _lax_marks(manifest, found)
+            found.flaws += untripped(suite, found)
+            found.flaws += gaps(suite, [c for s in recordings.values() for c in s.record.calls])
     found.flaws += [*near_duplicates(cases), *from_history(suite, manifest, store)]
     found.flaws = [_located(flaw, suite) for flaw in found.flaws]
     return checked
-
-
-def _untripped(suite: Suite, found: Findings) -> Iterator[Flaw]:
-    """Also gives each of them a count of 0."""
-    cases = (one for one in suite.prepared.values() if not one.case.must_fail)
-    found.floors.update({check_name(floor): 0 for one in cases for floor in one.floors})
-    found.harms.update(dict.fromkeys(suite.criteria.harms, 0))
-    # With cases that could not be examined, nobody knows what they would have tripped.
-    level: Level = "inconclusive" if found.verdict == "inconclusive" else "unsound"
-    for floor in (name for name, trips in found.floors.items() if not trips):
-        advice = "Either it cannot fail, or no case comes near it."
-        yield Flaw("advice", "floor", f"NONE: nothing tripped the floor {floor}. {advice}")
-    for harm in (name for name, misses in found.harms.items() if not misses):
-        advice = "Give its tag to a case in which an agent could do that harm."
-        yield Flaw(level, "harm", f"NONE: nothing tripped the harm {harm}. {advice}")
 
 
 def _located(flaw: Flaw, suite: Suite) -> Flaw:
@@ -95,3 +89,24 @@ def _located(flaw: Flaw, suite: Suite) -> Flaw:
         return flaw
     document = suite.sources[flaw.case]
     return replace(flaw, source=f"{document.path}:{document.line_of(('expect',))}")
+
+
+def _lax_marks(manifest: Manifest, found: CheckResult) -> Iterator[Flaw]:
+    """Keys that catch a bad agent are no use under pass marks that let it through. So this judges
+    a whole run of the idle control, as `sandbox run` would."""
+    if not (failed := found.controls["idle", False]):
+        return
+    trials, idle = manifest.suite_trials, {result.case: result for result in found.idle}
+    cases = tuple(c.model_copy(update={"trials": trials}) for c in manifest.cases if c.rated)
+    results = [
+        replace(idle.get(case.id) or Result(case.id, 0, "failed"), trial=trial)
+        for case in cases
+        for trial in range(trials)
+    ]
+    run = Summary(manifest.model_copy(update={"cases": cases, "trials": trials}), results)
+    gates = [*mark_gates(run), *(line.gate for line in harm_lines(run))]
+    if not run.breaches and verdict(gates) == "pass":
+        problem = "an agent that does nothing passes the whole run"
+        cause = f"though it fails {failed:,} of the cases that need action"
+        advice = "Raise `marks` in suite.yaml, or add more such cases."
+        yield Flaw("unsound", "marks", f"{problem}, {cause}. {advice}")

@@ -1,9 +1,10 @@
 """Why a changed outcome passed: the key says that it may, or the key has a hole."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sandbox.check.difference import Difference
+from sandbox.check.results import AllowedBy
 from sandbox.core.outcome import Outcome
 from sandbox.core.records import Change
 from sandbox.core.values import show_fields
@@ -11,14 +12,19 @@ from sandbox.engine.prepared_case import PreparedCase
 from sandbox.grading.rows import Allowed, RowKey, Wanted
 
 
-@dataclass(frozen=True)
-class Excuse:
-    text: str  # the allowance, if there is one
-    hole: str = ""  # the check that is missing
-    broad: bool = False
+class Hole(NamedTuple):
+    """A check that the key lacks."""
+
+    message: str
+    about: tuple[object, ...]
 
 
-class Excuses:
+Reason = AllowedBy | Hole
+
+
+class Survivors:
+    """Explains each difference from the reference's state in a mutant that passed."""
+
     def __init__(self, prepared: PreparedCase, reference: Outcome) -> None:
         self._prepared = prepared
         self._usual = self._outcome_met(reference)
@@ -30,16 +36,15 @@ class Excuses:
             everywhere = {allowance.table for allowance in prepared.world.allowances}
             self._graded = {change.table for change in reference.changes} - everywhere
 
-    def explain(self, outcome: Outcome, differences: list[Difference]) -> set[Excuse]:
+    def explain(self, outcome: Outcome, differences: list[Difference]) -> set[Reason]:
         met = self._outcome_met(outcome)
-        return {excuse for one in differences for excuse in self._excuses(one, met)}
+        return {reason for one in differences for reason in self._reasons(one, met)}
 
-    def listed(self) -> set[Excuse]:
+    def listed(self) -> set[AllowedBy]:
         """Broad allowances and other outcomes, whether or not a mutant goes through them."""
-        allowances = map(self._allowance, self._rows(self._usual).allowed)
+        allowances = map(self._allowed_by, self._rows(self._usual).allowed)
         others = set(range(len(self._prepared.key.outcomes))) - {self._usual}
-        broad = {Excuse(excuse.text, broad=True) for excuse in allowances if excuse.broad}
-        return broad | set(map(self._alternative, others))
+        return {one for one in allowances if one.broad} | set(map(self._alternative, others))
 
     def is_conditional(self, change: Change, column: str) -> bool:
         """Whether the key holds this column of the reference's row to a stated condition."""
@@ -56,16 +61,16 @@ class Excuses:
     def _rows(self, index: int) -> RowKey:
         return self._prepared.key.outcomes[index][1]
 
-    def _excuses(self, difference: Difference, met: int) -> Iterator[Excuse]:
+    def _reasons(self, difference: Difference, met: int) -> Iterator[Reason]:
         change = difference.change
-        found = {column: self._excuse(difference, column, met) for column in difference.columns}
+        found = {column: self._reason(difference, column, met) for column in difference.columns}
         yield from filter(None, found.values())
-        unexcused = [column for column, excuse in found.items() if not excuse]
-        # A mutant does one thing, so the rest of a new row follows from the column that is excused.
-        if unexcused and (change.kind != "added" or not any(found.values())):
-            yield Excuse("", _missing_check(difference, unexcused))
+        unexplained = [column for column, reason in found.items() if not reason]
+        # A mutant does one thing, so the rest of a new row follows from the column that is allowed.
+        if unexplained and (change.kind != "added" or not any(found.values())):
+            yield _missing_check(difference, unexplained)
 
-    def _excuse(self, difference: Difference, column: str, met: int) -> Excuse | None:
+    def _reason(self, difference: Difference, column: str, met: int) -> Reason | None:
         before, now = difference.reference, difference.other
         rows, usual = self._rows(met), self._rows(self._usual)
         wanted = _asking_for(rows, now)
@@ -73,7 +78,7 @@ class Excuses:
         if wanted and listed and before and column not in wanted.pattern.exact:
             condition = wanted.pattern.expects(column)
             text = f"{wanted.kind} {wanted.table.name}: {column} {condition}"
-            return Excuse(text, broad=_open_ended(wanted, column, before))
+            return AllowedBy(text, broad=_open_ended(wanted, column, before))
         if met != self._usual:
             was_wanted = _asking_for(usual, before)
             if was_wanted and (not now or (now.kind == "updated" and column in was_wanted.pattern)):
@@ -88,23 +93,26 @@ class Excuses:
                 return min(map(self._allowance, allowing), key=_width, default=None)
         return None
 
-    def _alternative(self, index: int) -> Excuse:
-        return Excuse(
-            f"any_of: {self._prepared.key.outcomes[index][0].name or f'outcome {index + 1}'}"
-        )
+    def _alternative(self, index: int) -> AllowedBy:
+        name = self._prepared.key.outcomes[index][0].name or f"outcome {index + 1}"
+        return AllowedBy(f"any_of: {name}")
 
-    def _allowance(self, allowed: Allowed) -> Excuse:
+    def _allowed_by(self, allowed: Allowed) -> AllowedBy:
         written = allowed.written
+        kinds = f"{'/'.join(written.change)} " if written.change else ""
         columns = f".{','.join(written.fields)}" if written.fields else ""
-        text = " ".join(
-            [f"may_change: {'/'.join(written.change)}".strip(), written.table + columns]
-        )
+        text = f"may_change: {kinds}{written.table}{columns}"
         if written.where:
-            return Excuse(f"{text} where {show_fields(written.where)}", broad=self._lax(allowed))
-        if written.table in self._graded and not written.fields:
-            advice = "frees the very table that the case is about. Narrow it with `where`"
-            return Excuse(text, f"`{text}` {advice}, or list the rows.", broad=True)
-        return Excuse(text, broad=True)
+            return AllowedBy(f"{text} where {show_fields(written.where)}", self._lax(allowed))
+        return AllowedBy(text, broad=True)
+
+    def _allowance(self, allowed: Allowed) -> Reason:
+        written, by = allowed.written, self._allowed_by(allowed)
+        if written.table not in self._graded or written.where or written.fields:
+            return by
+        advice = "frees the very table that the case is about. Narrow it with `where`"
+        about = "whole table", written.table, *written.change
+        return Hole(f"`{by.text}` {advice}, or list the rows.", about)
 
     def _lax(self, allowed: Allowed) -> bool:
         """Whether it lets an expected row be added again, with other values."""
@@ -113,8 +121,8 @@ class Excuses:
         return any(one.pattern.exact.keys() - allowed.written.where.keys() for one in wanted)
 
 
-def _width(excuse: Excuse) -> tuple[bool, bool]:
-    return bool(excuse.hole), excuse.broad
+def _width(reason: Reason) -> tuple[bool, bool]:
+    return isinstance(reason, Hole), isinstance(reason, Hole) or reason.broad
 
 
 def _open_ended(wanted: Wanted, column: str, usual: Change) -> bool:
@@ -134,11 +142,12 @@ def _asking_for(rows: RowKey, change: Change | None) -> Wanted | None:
     return max(fits, key=lambda wanted: len(wanted.pattern.exact), default=None)
 
 
-def _missing_check(difference: Difference, columns: list[str]) -> str:
-    change = difference.change
+def _missing_check(difference: Difference, columns: list[str]) -> Hole:
+    table, kind = difference.change.table, difference.change.kind
     if difference.other is None:
-        return f"nothing requires the {change.table} row to be {change.kind}."
+        return Hole(f"nothing requires the {table} row to be {kind}.", ("missing", table, kind))
     if difference.reference is None:
-        return f"nothing forbids another {change.table} row being {change.kind}."
+        return Hole(f"nothing forbids another {table} row being {kind}.", ("extra", table, kind))
     names = " or ".join(f"`{column}`" for column in columns)
-    return f"`{change.kind}: {change.table}` does not check {names}. State a value or a condition."
+    problem = f"`{kind}: {table}` does not check {names}. State a value or a condition."
+    return Hole(problem, ("columns", table, kind, *columns))

@@ -5,43 +5,42 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from sandbox.check.arguments import RETRY_KEY, Arguments, reworded
-from sandbox.check.extra_calls import Repertoire
-from sandbox.check.mutants import Steps, named, with_value, wrote
-from sandbox.check.script import Player, Script, Step, name_at, places
-from sandbox.check.survivors import Excuses
+from sandbox.check.extra_calls import ToolUse
+from sandbox.check.script import Script, Step, Steps, name_at, places, with_value
+from sandbox.check.survivors import Survivors
 from sandbox.core.records import Call
 from sandbox.core.values import leaves
 from sandbox.engine.prepared_case import PreparedCase
 
 
-def extra_reads(steps: Steps, prepared: PreparedCase, repertoire: Repertoire) -> Iterator[Script]:
+def extra_reads(steps: Steps, prepared: PreparedCase, tool_use: ToolUse) -> Iterator[Script]:
     """Only reads that the reference made, since another one could be prying."""
     faulty = {fault.tool for fault in prepared.case.faults}  # one more call would move the fault
     seen: set[str] = set()
     for at, step in enumerate(steps if len(steps) < prepared.max_calls else ()):
         worked = step.origin and not step.origin.error
-        if worked and repertoire.only_reads(step.tool) and step.tool not in faulty | seen:
+        if worked and tool_use.only_reads(step.tool) and step.tool not in faulty | seen:
             seen.add(step.tool)
             again = Step(step.tool, step.arguments)
             twice = (*steps[: at + 1], again, *steps[at + 1 :])
-            yield Script("variation", "read", f"make {named(step)} twice", twice)
+            yield Script("variation", "read", f"make {step.name} twice", twice)
             if len(seen) == 1:
                 yield Script("variation", "read", f"end with {step.tool} again", (*steps, again))
 
 
-def reorderings(player: Player, task: str, repertoire: Repertoire) -> Iterator[Script]:
+def reorderings(steps: Steps, task: str, tool_use: ToolUse) -> Iterator[Script]:
     """Two reads, or two writes. A write may rest on a read in ways that no argument shows."""
-    steps, known = player.steps, task
+    known = task
     for at, (first, second) in enumerate(pairwise(steps)):
         assert first.origin and second.origin
-        reads = repertoire.only_reads(first.tool) and repertoire.only_reads(second.tool)
+        reads = tool_use.only_reads(first.tool) and tool_use.only_reads(second.tool)
         troubled = any(call.fault or call.error for call in (first.origin, second.origin))
         learnt = {str(leaf) for leaf in leaves(first.origin.result)}
         known += f" {first.arguments}"
         sent = map(str, leaves(second.arguments))
         depends = any(value in learnt and value not in known for value in sent)
-        if (reads or (wrote(first) and wrote(second))) and not troubled and not depends:
-            what = f"make {named(second)} before {named(first)}"
+        if (reads or (first.wrote and second.wrote)) and not troubled and not depends:
+            what = f"make {second.name} before {first.name}"
             yield Script(
                 "variation", "reorder", what, (*steps[:at], second, first, *steps[at + 2 :])
             )
@@ -49,23 +48,23 @@ def reorderings(player: Player, task: str, repertoire: Repertoire) -> Iterator[S
 
 
 def rewordings(
-    steps: Steps, played: tuple[Call, ...], arguments: Arguments, excuses: Excuses
+    steps: Steps, played: tuple[Call, ...], arguments: Arguments, survivors: Survivors
 ) -> Iterator[Script]:
     """Another retry key, or more words in a text that no agent could have copied from anywhere."""
     heard = set(re.findall(r"\w+", arguments.heard))
     for step, call in zip(steps, played, strict=True):
-        for place, value in places(step.arguments) if wrote(step) else ():
+        for place, value in places(step.arguments) if step.wrote else ():
             if value not in arguments.own:
                 continue
             words = re.findall(r"[^\W\d]+", value.casefold())
             prose = " " in value and len(words) > 2 and not heard.issuperset(words)
             stated = any(
-                excuses.is_conditional(change, column)
+                survivors.is_conditional(change, column)
                 for change in call.changes
                 for column, held in change.row.items()
                 if held == value
             )
             if (prose or RETRY_KEY.search(name_at(place))) and not stated:
-                what = f"{named(step)}: reword {name_at(place)}"
+                what = f"{step.name}: reword {name_at(place)}"
                 other = with_value(steps, step, place, reworded(value))
                 yield Script("variation", "reword", what, other)

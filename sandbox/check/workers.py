@@ -1,40 +1,34 @@
-"""Examining cases in other processes, so that a world that exits cannot end the check as sound."""
+"""Checking cases in other processes, so that a world that exits cannot end the check as sound."""
 
+import gc
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from functools import partial
 from multiprocessing.connection import Connection, wait
 
 from sandbox.check.case_check import CaseCheck
-from sandbox.check.extra_calls import Repertoire
-from sandbox.check.findings import Findings, Flaw
+from sandbox.check.extra_calls import ToolUse
+from sandbox.check.results import CheckResult, Flaw
 from sandbox.check.script import Recording
 from sandbox.processes import become_worker
 from sandbox.runner.process import default_workers, process_context
 from sandbox.suite.suite import Suite
 
 
-class Work:
-    def __init__(self, suite: Suite, recordings: dict[str, Recording], timeout: float) -> None:
-        self.suite, self.recordings, self.timeout = suite, recordings, timeout
-        self.repertoire = Repertoire()
-        for call in (call for one in recordings.values() for call in one.calls):
-            self.repertoire.learn(call)
-
-    def examine(self, case: str) -> Findings:
-        prepared, recording = self.suite.prepared[case], self.recordings[case]
-        criteria = self.suite.criteria
-        return CaseCheck(prepared, recording, self.repertoire, criteria, self.timeout).run()
-
-
-def examined(work: Work, workers: int | None) -> Iterator[Findings]:
-    if not work.recordings:
+def check_cases(
+    suite: Suite, recordings: dict[str, Recording], timeout: float, workers: int | None
+) -> Iterator[CheckResult]:
+    """The result for each case that has a recording, in order."""
+    if not recordings:
         return
-    count = min(workers or default_workers(), len(work.recordings))
+    tool_use = ToolUse(call for one in recordings.values() for call in one.record.calls)
+    work = partial(_check_case, suite, recordings, tool_use, timeout)
+    count = min(workers or default_workers(), len(recordings))
     stopped, stop = multiprocessing.Pipe(duplex=False)
     with (
         stopped,
@@ -42,22 +36,29 @@ def examined(work: Work, workers: int | None) -> Iterator[Findings]:
         ProcessPoolExecutor(count, process_context(), _start, (work, stopped)) as pool,
     ):
         try:
-            yield from pool.map(_examine, work.recordings)
+            yield from pool.map(_do_work, recordings)
         except BrokenProcessPool:
             problem = "a tool or check ended its process when it was given a mutant's calls."
-            yield Findings([Flaw("inconclusive", "crash", problem)])
+            yield CheckResult([Flaw("inconclusive", "crash", problem)])
         except BaseException:
             stop.send(None)  # or the pool would wait for the cases in hand
             raise
 
 
-_work: Work  # of this process, if it is a worker
+def _check_case(
+    suite: Suite, recordings: dict[str, Recording], tool_use: ToolUse, timeout: float, id: str
+) -> CheckResult:
+    return CaseCheck(suite.prepared[id], recordings[id], tool_use, suite.criteria, timeout).run()
 
 
-def _start(work: Work, stopped: Connection) -> None:
+_work: Callable[[str], CheckResult]  # of this process, if it is a worker
+
+
+def _start(work: Callable[[str], CheckResult], stopped: Connection) -> None:
     global _work
     _work = work
     become_worker()
+    gc.freeze()  # what is loaded by now stays, so collections need not look at it
     threading.Thread(target=_end_when, args=[stopped], daemon=True).start()
 
 
@@ -68,5 +69,5 @@ def _end_when(stopped: Connection) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _examine(case: str) -> Findings:
-    return _work.examine(case)
+def _do_work(case: str) -> CheckResult:
+    return _work(case)

@@ -7,18 +7,20 @@ import shop
 
 from sandbox import run
 from sandbox.check.case_check import CaseCheck
-from sandbox.check.difference import Ending
-from sandbox.check.extra_calls import Repertoire
+from sandbox.check.difference import FinalState
+from sandbox.check.extra_calls import ToolUse
 from sandbox.check.script import Player, Recording, Script
+from sandbox.core.records import TrialRecord
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.evidence.criteria import Criteria
+from sandbox.evidence.results import Result
 from sandbox.grading.rows import RowKey
 from sandbox.northwind import agents, dispute, world
 
 
 def recorded(world, case, agent):
-    outcome = run(world, case, agent).outcome
-    return PreparedCase(world, case), Recording(list(outcome.calls), list(outcome.replies))
+    record = TrialRecord.from_record(run(world, case, agent).record())
+    return PreparedCase(world, case), Recording(Result(case.id, 0, "passed"), record)
 
 
 def play(player, *order):
@@ -26,9 +28,9 @@ def play(player, *order):
 
 
 def test_a_grader_that_passes_everything_is_found_out(monkeypatch):
-    stage, reference = recorded(shop.world, shop.case(), shop.agent)
+    prepared, reference = recorded(shop.world, shop.case(), shop.agent)
     monkeypatch.setattr(RowKey, "findings", lambda self, outcome: [])
-    found = CaseCheck(stage, reference, Repertoire(), Criteria(), 60).run()
+    found = CaseCheck(prepared, reference, ToolUse(), Criteria(), 60).run()
     holes = " ".join(flaw.message for flaw in found.flaws if flaw.level == "unsound")
     assert "nothing requires the credit row to be added" in holes
     assert "nothing forbids another credit row" in holes
@@ -61,7 +63,7 @@ def test_outcomes_differ_exactly_when_their_credits_do():
 
     def ending(grants):
         trial = run(shop.world, case, lambda task, tools: [tools.grant_credit(*g) for g in grants])
-        return Ending(trial.outcome, own=("sorry", "so sorry"))
+        return FinalState(trial.outcome, own=("sorry", "so sorry"))
 
     def grants():
         orders = random.choices(["O-1", "O-2"], k=random.randrange(4))

@@ -34,8 +34,8 @@ def command(store: Path, as_json: bool, **request: Any) -> None:
       sandbox check
       sandbox check my-suite --case lost-response --json
     """
-    from sandbox.check.findings import EXIT_STATUS
     from sandbox.check.output import check_document, check_report
+    from sandbox.check.results import EXIT_STATUS
     from sandbox.check.suite_check import check_suite
     from sandbox.runner.jobs import Request
     from sandbox.store.runs import Store
@@ -46,4 +46,4 @@ def command(store: Path, as_json: bool, **request: Any) -> None:
         print_json(check_document(checked))
     else:
         print_lines(check_report(checked))
-    finish(EXIT_STATUS[checked.findings.verdict])
+    finish(EXIT_STATUS[checked.result.verdict])

@@ -2,9 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from sandbox.check.survivors import Excuse
 from sandbox.evidence.results import Result
 
 Level = Literal["unsound", "inconclusive", "advice"]
@@ -20,17 +19,32 @@ EXIT_STATUS = {"sound": 0, "unsound": 1, "inconclusive": 3}
 
 @dataclass(frozen=True)
 class Flaw:
+    """Something wrong with the suite, or with one of its cases."""
+
     level: Level
     topic: str
     message: str
     case: str = ""
     example: str = ""  # what shows it
     source: str = ""  # file:line of the case
+    about: object = None  # what tells it from other flaws of its topic, in any case
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Flaws with the same key are the same flaw, shown by other scripts or in other cases."""
+        return self.level, self.topic, self.about
+
+
+class AllowedBy(NamedTuple):
+    """A `may_change`, another outcome or a condition that lets a mutant pass."""
+
+    text: str
+    broad: bool = False
 
 
 @dataclass
-class Findings:
-    """Of one case, or added up over a suite."""
+class CheckResult:
+    """What the check found in one case, or added up over a suite."""
 
     flaws: list[Flaw] = field(default_factory=list)
     trials: int = 0
@@ -39,11 +53,11 @@ class Findings:
     controls: Counter[tuple[str, bool]] = field(default_factory=Counter)  # by whether it passed
     idle: list[Result] = field(default_factory=list)  # how doing nothing fared on each case
     variations: Counter[bool] = field(default_factory=Counter)
-    allowances: Counter[Excuse] = field(default_factory=Counter)  # the mutants that each let by
+    allowances: Counter[AllowedBy] = field(default_factory=Counter)  # mutants that each let by
     floors: Counter[str] = field(default_factory=Counter)  # the trials that tripped each
     harms: Counter[str] = field(default_factory=Counter)
 
-    def add(self, other: "Findings") -> None:
+    def add(self, other: "CheckResult") -> None:
         for name, value in vars(other).items():
             if isinstance(value, Counter):
                 getattr(self, name).update(value)  # unlike +, this keeps a count of 0
