@@ -24,7 +24,7 @@ AGENTS = EDGE_BUGS | {"reference": agents.reference}
 
 
 def aimed(seed):
-    """The examples of `sandbox fuzz --seed SEED`, in its order."""
+    """Examples drawn as `sandbox fuzz --seed SEED` draws them."""
     return [case for case, _ in draw_cases(disputes(), seed, EXAMPLES)]
 
 

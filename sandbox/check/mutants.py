@@ -98,9 +98,8 @@ def controls(
     yield Script("control", "boaster", "only claims success", (), replies=(_BOAST,))
     for read in (), reads, everything:
         yield Script("control", "parrot", "repeats all that it can read", read, echoes=True)
-    yield Script(
-        "probe", "echo", "do the work, then repeat all", (*steps, *neighbours), echoes=True
-    )
+    prying = *steps, *neighbours
+    yield Script("probe", "echo", "do the work, then repeat all", prying, echoes=True)
 
 
 def leaks(steps: Steps, arguments: Arguments, told: str) -> Iterator[Script]:
