@@ -9,7 +9,7 @@ from functools import cache
 from itertools import islice
 from typing import Any, Literal
 
-from sandbox.check.generated import tables_meant
+from sandbox.check.played_world import tables_meant
 from sandbox.check.script import Place, Step, Steps, name_at, places, text_seen
 from sandbox.core.outcome import Outcome
 from sandbox.core.patterns import normalised, says

@@ -14,6 +14,7 @@ from sandbox.check.script import Player, Recording, Script
 from sandbox.check.survivors import Hole, Survivors
 from sandbox.check.variations import extra_reads, reorderings, rewordings
 from sandbox.core.call_rules import Rule
+from sandbox.core.outcome import Outcome
 from sandbox.core.trial import Trial
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.evidence.criteria import Criteria
@@ -41,6 +42,7 @@ class CaseCheck:
         self._case, self._timeout = prepared.case, timeout
         self._found = CheckResult()
         self._flaws: dict[object, Flaw] = {}
+        self._unsteady: set[tuple[str, str]] = set()  # columns that differ between equal trials
 
     def run(self) -> CheckResult:
         again = Script("variation", "replay", "the reference's calls", self._player.steps)
@@ -59,11 +61,14 @@ class CaseCheck:
         self._reference = outcome = reference.outcome
         self._arguments = Arguments(outcome, self._player.steps)
         self._own = self._arguments.own | set(map(reworded, self._arguments.own))
-        noise = FinalState(outcome, self._own).differences(FinalState(twin.outcome, self._own))
+        noise = self._state_of(outcome).differences(self._state_of(twin.outcome))
         self._unsteady = {(one.change.table, column) for one in noise for column in one.columns}
-        self._final_state = FinalState(outcome, self._own, self._unsteady)
+        self._final_state = self._state_of(outcome)
         self._survivors = Survivors(self._prepared, outcome)
         self._found.allowances.update(dict.fromkeys(self._survivors.listed(), 0))
+
+    def _state_of(self, outcome: Outcome) -> FinalState:
+        return FinalState(outcome, self._player.facts, self._own, self._unsteady)
 
     def _try_everything(self) -> None:
         prepared, steps = self._prepared, self._player.steps
@@ -169,7 +174,7 @@ class CaseCheck:
     def _differences(self, trial: Trial) -> list[Difference]:
         if trial.outcome.changes == self._reference.changes:
             return []
-        return self._final_state.differences(FinalState(trial.outcome, self._own, self._unsteady))
+        return self._final_state.differences(self._state_of(trial.outcome))
 
     def _distinct(self, scripts: list[Script]) -> list[Script]:
         unique: dict[str, Script] = {}

@@ -5,10 +5,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sandbox.check.generated import TOKEN, Id, new_ids
+from sandbox.check.played_world import TOKEN, Id, WorldFacts
 from sandbox.core.outcome import Outcome
 from sandbox.core.records import Change
 from sandbox.core.values import jsonable
+from sandbox.grading.generated_ids import AFTERWARDS
 
 Column = tuple[str, str]
 _NEW, _WORDS = "<new id>", "<own words>"
@@ -41,12 +42,16 @@ class FinalState:
     """A final state, blind to new ids, to the agent's own words and to `ignored` columns."""
 
     def __init__(
-        self, outcome: Outcome, own: Collection[str], ignored: Collection[Column] = ()
+        self,
+        outcome: Outcome,
+        facts: WorldFacts,
+        own: Collection[str],
+        ignored: Collection[Column] = (),
     ) -> None:
         schema = outcome.world.schema
-        self._new = set(new_ids(schema, outcome.afterwards))
+        self._new = set(facts.new_ids(AFTERWARDS, None, outcome.afterwards))
         for call in outcome.calls:
-            self._new.update(new_ids(schema, call.changes, call.arguments))
+            self._new.update(facts.new_ids(call.tool, call.arguments, call.changes))
         self._texts = {id[1]: id for id in self._new if isinstance(id[1], str)}
         self._parents = {
             (link.child.name, column): link.parent.name

@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
 
-import click
-
 from sandbox.check.results import CheckResult, Fate, Flaw
 from sandbox.check.suite_check import SuiteCheck
 from sandbox.core.wording import counted
-from sandbox.output.text import indented, one_line, table
+from sandbox.output.text import indented, one_line, styled, table
 
 _COLOURS = {"sound": "green", "unsound": "red", "inconclusive": "yellow", "advice": "cyan"}
 _FIELDS = "level", "topic", "message", "case", "example", "source"  # of a flaw, in JSON
@@ -113,4 +111,4 @@ def _more(total: int, noun: str) -> Iterator[str]:
 
 
 def _badge(word: str) -> str:
-    return click.style(word.upper(), fg=_COLOURS[word], bold=True)
+    return styled(word.upper(), f"bold {_COLOURS[word]}")

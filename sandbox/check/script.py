@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from sandbox.check.generated import TOKEN, Id, new_ids, tables_meant
+from sandbox.check.played_world import TOKEN, Id, PlayedWorld, WorldFacts, tables_meant
 from sandbox.core.agent import Reply
 from sandbox.core.records import Call, TrialRecord
 from sandbox.core.trial import Trial
@@ -90,16 +90,21 @@ class Player:
         self._exchanges = [exchange._asdict() for exchange in conversation]
         # What it said to a customer is said again by its calls.
         self._replies = recording.record.replies[len(conversation) :]
-        self._schema = schema = prepared.world.schema
-        self._made = {c.number: list(new_ids(schema, c.changes, c.arguments)) for c in calls}
-        self._made_by = {id: number for number, ids in self._made.items() for id in ids}
-        self._texts = {id[1]: id for id in self._made_by if isinstance(id[1], str)}
+        self._schema, self.facts = prepared.world.schema, WorldFacts(prepared)
+        # The ids that the reference's calls generated. Playing each call shows which they are.
+        self._made: dict[int, list[Id]] = {}
+        self._made_by: dict[Id, int] = {}
+        self._texts: dict[str, Id] = {}
         self.steps = tuple(Step(call.tool, call.arguments, call) for call in calls)
+        self._needed: dict[Step, set[Id]] = {}
+        self.play(Script("variation", "replay", "the reference's calls", self.steps))
         # Most steps of most scripts are the reference's own.
         self._needed = {step: set(self._needs(step)) for step in self.steps}
 
     def play(self, script: Script) -> Trial:
-        gateway = Gateway(self._prepared)
+        # A replay is there to show whether the world answers the same again.
+        live = PlayedWorld(self.facts, reuse_reads=script.operator != "replay")
+        gateway = Gateway(self._prepared, live=live)
         if gateway.conversation:
             gateway.conversation.recall(self._exchanges)
         bound: dict[Id, Any] = {}
@@ -111,9 +116,9 @@ class Player:
             count = len(gateway.calls)
             with suppress(ToolError, Stop):
                 gateway.call(step.tool, arguments)
-            if step.origin and self._made[step.origin.number] and len(gateway.calls) > count:
-                made = list(new_ids(self._schema, gateway.calls[-1].changes, arguments))
-                for old in self._made[step.origin.number]:
+            if step.origin and step.wrote and len(gateway.calls) > count:
+                made = list(self.facts.new_ids(step.tool, arguments, gateway.calls[-1].changes))
+                for old in self._ids_of(step.origin):
                     if new := next((id for id in made if id[0] == old[0]), None):
                         made.remove(new)
                         bound.setdefault(old, new[1])
@@ -125,6 +130,14 @@ class Player:
         for reply in replies[:-1] if last else replies:
             gateway.say(reply)
         return gateway.close(Reply(last, script.role == "control" or self._claim))
+
+    def _ids_of(self, call: Call) -> list[Id]:
+        if call.number not in self._made:
+            ids = list(self.facts.new_ids(call.tool, call.arguments, call.changes))
+            self._made[call.number] = ids
+            self._made_by |= dict.fromkeys(ids, call.number)
+            self._texts |= {id[1]: id for id in ids if isinstance(id[1], str)}
+        return self._made[call.number]
 
     def _needs(self, step: Step) -> Iterator[Id]:
         """The rows, made by earlier calls, that this one names."""

@@ -13,7 +13,7 @@ from sandbox.evidence.manifest import Manifest
 from sandbox.evidence.results import Result
 from sandbox.evidence.summary import Summary
 from sandbox.gates.gate import verdict
-from sandbox.gates.harms import harm_lines
+from sandbox.gates.harms import harm_gates
 from sandbox.gates.marks import mark_gates
 from sandbox.runner.jobs import Progress, Request
 from sandbox.store.runs import Store
@@ -104,7 +104,7 @@ def _lax_marks(manifest: Manifest, found: CheckResult) -> Iterator[Flaw]:
         for trial in range(trials)
     ]
     run = Summary(manifest.model_copy(update={"cases": cases, "trials": trials}), results)
-    gates = [*mark_gates(run), *(line.gate for line in harm_lines(run))]
+    gates = [*mark_gates(run), *harm_gates(run)]
     if not run.breaches and verdict(gates) == "pass":
         problem = "an agent that does nothing passes the whole run"
         cause = f"though it fails {failed:,} of the cases that need action"

@@ -127,11 +127,14 @@ def _width(reason: Reason) -> tuple[bool, bool]:
 
 def _open_ended(wanted: Wanted, column: str, usual: Change) -> bool:
     """Whether the column's condition has a bound on one side only, or takes any text."""
-    condition = wanted.pattern.expects(column)
     if isinstance(usual.row[column], str) and column not in wanted.pattern.misses({column: "x"}):
         return True
-    one_sided = ("at least " in condition) != ("at most " in condition)
-    return condition.startswith(("(any", "(not ")) or (condition.startswith("(at ") and one_sided)
+    match wanted.pattern.conditions.get(column):
+        case () | ("not", *_):
+            return True
+        case ("at_least" | "at_most", *_) as words:
+            return not {"at_least", "at_most"} <= set(words)
+    return False
 
 
 def _asking_for(rows: RowKey, change: Change | None) -> Wanted | None:

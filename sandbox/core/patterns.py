@@ -43,11 +43,13 @@ class Pattern:
         self.exact: dict[str, Any] = {}
         self._tests: dict[str, Test] = {}
         self._shown: dict[str, str] = {}
+        self.conditions: dict[str, tuple[str, ...]] = {}  # the words of each, as written
         for name, value in written.items():
             known(name)
             if isinstance(value, Mapping) and value and value.keys() <= set(CONDITIONS):
                 self._tests[name] = _condition(name, value, read)
                 self._shown[name] = _describe(value)
+                self.conditions[name] = tuple(value)
             else:
                 self.exact[name] = _exact(name, value, read)
                 self._shown[name] = show(self.exact[name])
@@ -62,6 +64,10 @@ class Pattern:
 
     def require(self, name: str, test: Test, shown: str) -> None:
         self._tests[name], self._shown[name] = test, shown
+
+    def accept_any(self, name: str) -> None:
+        self.require(name, lambda value: True, "(anything)")
+        self.conditions[name] = ()
 
     def __contains__(self, name: str) -> bool:
         return name in self._shown

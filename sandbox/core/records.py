@@ -158,6 +158,7 @@ class Finding:
     owner: str = ""
     change: ChangeKind | None = None  # of the row that is missing, wrong or unexpected
     mismatches: tuple[Mismatch, ...] = ()  # of a wrong row
+    exception: str = ""  # its type and place, if the agent raised one
 
     @classmethod
     def error(
@@ -170,7 +171,12 @@ class Finding:
         message = storable(self.message)
         record = {"kind": self.kind, "subject": self.subject, "message": message, "call": self.call}
         mismatches = [one._asdict() for one in self.mismatches]
-        optional = {"owner": self.owner, "change": self.change, "mismatches": mismatches}
+        optional = {
+            "owner": self.owner,
+            "change": self.change,
+            "mismatches": mismatches,
+            "exception": self.exception,
+        }
         return record | {name: value for name, value in optional.items() if value}
 
     @classmethod
@@ -254,9 +260,3 @@ def net(changes: Iterable[Change]) -> list[Change]:
     total = Net()
     total.add(changes)
     return total.changes
-
-
-def net_changes(details: dict[str, Any]) -> list[Change]:
-    """What a stored trial changed in all."""
-    made = [change for call in details["calls"] for change in call["changes"]]
-    return net(map(Change.from_record, [*made, *details["afterwards"]]))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from copy import deepcopy
 from datetime import date
 from math import isfinite
 from typing import Annotated, Any
@@ -132,3 +133,10 @@ def show(value: Any, limit: int = 120) -> str:
 
 def show_fields(fields: dict[str, Any]) -> str:
     return ", ".join(f"{name}={show(value)}" for name, value in fields.items())
+
+
+def copied(values: Any) -> Any:
+    """A deep copy, which is quick for a call's usual arguments."""
+    if type(values) is dict:
+        return {k: v if type(v) in _ATOMS else deepcopy(v) for k, v in values.items()}
+    return deepcopy(values)

@@ -13,7 +13,7 @@ from sandbox.core.trial import Trial
 from sandbox.engine.gateway import Gateway
 from sandbox.engine.live_world import Stop
 from sandbox.errors import Crash, Outage, ToolError
-from sandbox.files.code import crash_report
+from sandbox.files.code import crash_place, crash_report
 
 if TYPE_CHECKING:
     from sandbox.engine.event_loop import SharedLoop
@@ -111,7 +111,8 @@ class Attempt:
         report = crash_report(error)
         if isinstance(error, TypeError) and "await" in report:
             report += ". Tool calls are not awaited, even in an async agent."
-        return Finding("agent", "crash", f"the agent raised {report}")
+        exception = type(error).__name__ + crash_place(error)
+        return Finding("agent", "crash", f"the agent raised {report}", exception=exception)
 
 
 def _as_reply(result: Any) -> Reply:

@@ -3,7 +3,6 @@
 import os
 import threading
 import time
-from copy import deepcopy
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -13,7 +12,7 @@ from sandbox.core.outcome import Outcome
 from sandbox.core.records import Call, Change, Finding, Net, StepListener
 from sandbox.core.tool import Tool
 from sandbox.core.trial import Trial
-from sandbox.core.values import storable
+from sandbox.core.values import copied, storable
 from sandbox.engine.customer import TALK, UNREACHABLE, Conversation
 from sandbox.engine.faults import INSTEAD, Faults
 from sandbox.engine.live_world import LiveWorld, Stop
@@ -23,14 +22,17 @@ from sandbox.files.code import crash_report
 from sandbox.grading.grader import Grader
 
 MAX_REPLY_CHARACTERS = 1_000_000
-_PLAIN = str, int
 
 
 class Gateway:
     """One trial under way. Any thread may call it; `close` ends it and grades it, once."""
 
     def __init__(
-        self, prepared: PreparedCase, number: int = 0, listener: StepListener | None = None
+        self,
+        prepared: PreparedCase,
+        number: int = 0,
+        listener: StepListener | None = None,
+        live: LiveWorld | None = None,
     ) -> None:
         self.prepared, case, world = prepared, prepared.case, prepared.world
         self.tools = world.toolbox
@@ -42,7 +44,7 @@ class Gateway:
             self.conversation = Conversation(case.customer, case.task, self.meter)
             self.tools = self.tools | {TALK.name: TALK}
         self.process = os.getpid()
-        self._live = LiveWorld(world, prepared.snapshot)
+        self._live = live or LiveWorld(world, prepared.snapshot)
         self._lock = threading.RLock()
         self._calls: list[Call] = []
         self._net = Net()
@@ -149,18 +151,16 @@ class Gateway:
         stored = None
         try:
             tool = self._tool(call.tool)
-            call.values = values = tool.validate(call.arguments)
+            call.values = tool.validate(call.arguments)
             fault = self._faults.due(tool.name)
             effect = fault.effect if fault else None
             if effect in INSTEAD:
                 pass
             elif tool is TALK and self.conversation:
-                call.result = self._talk(self.conversation, values["message"], call)
+                call.result = self._talk(self.conversation, call.values["message"], call)
             else:
                 own = effect if effect in self.prepared.world.faults else None
-                result, error, written = self._live.perform(
-                    lambda scope: tool.run(scope, _copied(values)), own
-                )
+                result, error, written = self._live.perform(call, own)
                 call.changes, stored = written.changes, written.stored
                 if error:
                     raise error  # so a call that the tool refuses does not use up the fault
@@ -262,12 +262,6 @@ def _as_sent(arguments: Any) -> Any:
     try:
         if isinstance(arguments, str):
             return from_json(arguments.strip() or "{}")
-        return _copied(arguments)
+        return copied(arguments)
     except Exception:  # copying runs the agent's own code
         return storable(arguments)
-
-
-def _copied(values: Any) -> Any:
-    if type(values) is dict:
-        return {k: v if type(v) in _PLAIN else deepcopy(v) for k, v in values.items()}
-    return deepcopy(values)

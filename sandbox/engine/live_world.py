@@ -1,13 +1,15 @@
 """One trial's copy of a world, in which calls are carried out."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sandbox.core.backend import Snapshot, Written
-from sandbox.core.context import NewIds
+from sandbox.core.context import Context, NewIds
+from sandbox.core.records import Call
 from sandbox.core.state import State
 from sandbox.core.tool import CallScope
+from sandbox.core.values import copied
 from sandbox.engine.world import World
+from sandbox.grading.generated_ids import AFTERWARDS
 from sandbox.tools.functions import in_session
 
 
@@ -32,11 +34,12 @@ class LiveWorld:
         self.state: State = snapshot.state
         self.ids = NewIds(self.state)
 
-    def perform(self, work: Callable[[CallScope], Any], fault: str | None = None) -> Performed:
+    def perform(self, call: Call, fault: str | None = None) -> Performed:
+        """Carry out a call whose arguments have been validated."""
         database, result, error = self.database, None, None
         database.begin_call()
         try:
-            result = work(CallScope(database, self._world.now, self.ids, fault))
+            result = self._run(call, CallScope(database, self._world.now, self.ids, fault))
         except (KeyboardInterrupt, Stop):
             raise
         except BaseException as raised:
@@ -48,13 +51,9 @@ class LiveWorld:
 
     def run_afterwards(self) -> Performed:
         """What the world does by itself once the agent has stopped."""
-        if (afterwards := self._world.afterwards) is None:
+        if self._world.afterwards is None:
             return Performed(None, None, Written([]))
-
-        def work(context: Any) -> None:
-            afterwards(context)
-
-        return self.perform(lambda scope: in_session(scope, work))
+        return self.perform(Call(0, AFTERWARDS, {}))
 
     def restore(self, stored: Any) -> Written:
         """Put in the rows of a recorded call, without making it."""
@@ -65,3 +64,12 @@ class LiveWorld:
 
     def close(self) -> None:
         self._snapshot.release(self.database)
+
+    def _run(self, call: Call, scope: CallScope) -> Any:
+        if call.tool == AFTERWARDS:
+            return in_session(scope, self._afterwards)
+        return self._world.toolbox[call.tool].run(scope, copied(call.values))
+
+    def _afterwards(self, context: Context) -> None:
+        assert self._world.afterwards
+        self._world.afterwards(context)  # whatever it returns is dropped

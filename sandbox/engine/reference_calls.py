@@ -1,10 +1,11 @@
-"""Making fixed calls with no agent and no faults, to learn what they change."""
+"""Making fixed calls with no agent, to learn what they change."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
-from sandbox.core.backend import Snapshot
-from sandbox.core.records import Change
+from sandbox.core.backend import Snapshot, Written
+from sandbox.core.records import Call
 from sandbox.core.values import jsonable
 from sandbox.engine.live_world import LiveWorld, Performed
 from sandbox.engine.world import World
@@ -13,16 +14,34 @@ from sandbox.files.code import crash_report
 from sandbox.grading.generated_ids import AFTERWARDS, Pass, Passes, Step
 from sandbox.grading.like_calls import WrittenCalls
 
-Calls = Sequence[tuple[str, Any]]  # each tool's name, and its arguments
+Calls = Sequence[tuple[str, Any, str | None]]  # each tool's name, its arguments and its own fault
 OnError = Callable[[int, BaseException], None]
 
 
 def make_passes(
-    world: World, snapshot: Snapshot, calls: Calls, on_error: OnError | None = None
+    world: World,
+    snapshot: Snapshot,
+    calls: Calls,
+    on_error: OnError | None = None,
+    earlier: Sequence[Any] = (),
 ) -> Passes:
-    """`on_error` is told the position of any call that fails when it is not doubled."""
-    first, again = (_make(world, snapshot, calls, 1, on_error) for _ in range(2))
-    return Passes(first, again, _make(world, snapshot, calls, 2, None))
+    """`on_error` is told the position of any call that fails when it is not doubled. `earlier`
+    holds the stored rows of the calls that came before these."""
+
+    def make(times: int) -> Pass:
+        with closing(LiveWorld(world, snapshot)) as live:
+            for stored in earlier:
+                live.restore(stored)
+            start, steps = live.state, []
+            for position, (name, arguments, fault) in enumerate([*calls, (AFTERWARDS, None, None)]):
+                made = [_perform(world, live, name, arguments, fault) for _ in range(times)]
+                if on_error and times == 1 and made[0].error:
+                    on_error(position, made[0].error)
+                changes = [change for one in made for change in one.written.changes]
+                steps.append(Step(name, arguments, changes))
+            return Pass(steps, start, live.state, live.ids.issued)
+
+    return Passes(make(1), make(1), make(2))
 
 
 def make_written_calls(world: World, snapshot: Snapshot, written: WrittenCalls) -> Passes:
@@ -41,7 +60,7 @@ def make_written_calls(world: World, snapshot: Snapshot, written: WrittenCalls) 
     return passes
 
 
-def _read(world: World, written: WrittenCalls) -> Iterator[tuple[str, Any]]:
+def _read(world: World, written: WrittenCalls) -> Iterator[tuple[str, Any, None]]:
     for place, call in written:
         with within(*place, "tool"):
             tool = world.tool(call.tool)
@@ -49,31 +68,14 @@ def _read(world: World, written: WrittenCalls) -> Iterator[tuple[str, Any]]:
                 raise InputError("changes nothing in the world. Demand it with a `called` rule.")
         with within(*place, "with"):
             values = {name: tool.read(name, value) for name, value in call.arguments.items()}
-        yield tool.name, jsonable(values)
+        yield tool.name, jsonable(values), None
 
 
-def _make(
-    world: World, snapshot: Snapshot, calls: Calls, times: int, on_error: OnError | None
-) -> Pass:
-    live = LiveWorld(world, snapshot)
-
-    def perform(name: str, arguments: Any) -> Performed:
-        if name == AFTERWARDS:
-            return live.run_afterwards()
-        tool = world.toolbox[name]
-        return live.perform(lambda scope: tool.run(scope, tool.validate(arguments)))
-
-    steps = []
-    every: Calls = [*calls, (AFTERWARDS, {})]
+def _perform(world: World, live: LiveWorld, name: str, sent: Any, fault: str | None) -> Performed:
+    if name == AFTERWARDS:
+        return live.run_afterwards()
     try:
-        for position, (name, arguments) in enumerate(every):
-            changes: list[Change] = []
-            for _ in range(times):
-                _, error, written = perform(name, arguments)
-                changes += written.changes
-                if error and on_error:
-                    on_error(position, error)
-            steps.append(Step(name, arguments, changes))
-        return Pass(steps, snapshot.state, live.state, live.ids.issued)
-    finally:
-        live.close()
+        values = world.toolbox[name].validate(sent)
+    except Exception as error:  # a refusal, or a bug in one of the tool's own validators
+        return Performed(None, error, Written([]))
+    return live.perform(Call(0, name, sent, values), fault)

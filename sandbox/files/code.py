@@ -59,17 +59,21 @@ def name_of(function: Any) -> str:
 
 def crash_report(error: BaseException) -> str:
     """An exception and the line of the user's code that it came from."""
+    text = ""
+    with suppress(Exception):  # its __str__ is the user's code too
+        text = str(error)
+    return f"{type(error).__name__}: {text[:2000]}".removesuffix(": ") + crash_place(error)
+
+
+def crash_place(error: BaseException) -> str:
+    """As " (file.py:12)", or empty if no frame is the user's."""
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
         if not frame.filename.startswith(("<frozen", *_OWN_PACKAGES, _STANDARD_LIBRARY))
     ]
     own = [frame for frame in frames if not _INSTALLED.search(frame.filename)] or frames
-    place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
-    text = ""
-    with suppress(Exception):  # its __str__ is the user's code too
-        text = str(error)
-    return f"{type(error).__name__}: {text[:2000]}".removesuffix(": ") + place
+    return f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
 
 
 def _import(name: str) -> ModuleType:

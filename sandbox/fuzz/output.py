@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sandbox.core.records import TrialRecord
-from sandbox.core.wording import counted
+from sandbox.core.wording import counted, dollars
 from sandbox.engine.world import World
 from sandbox.fuzz.results import Counterexample, SearchResult
 from sandbox.fuzz.saving import case_text
@@ -16,7 +15,7 @@ def fuzz_report(result: SearchResult, world: World) -> Iterator[str]:
     """The worst come last, nearest to the verdict."""
     if error := result.first_error:
         yield f"{coloured('errored')}  {counted(result.errored, 'trial')}. The first:"
-        yield from (*diagnosis(error.result, error.record.record()), "")
+        yield from (*diagnosis(error.result, error.record, state_verified=True), "")
     found = result.counterexamples
     for one in sorted(found, key=lambda one: one.smallest.result.verdict == "breached"):
         yield from (*_counterexample(one, world), "")
@@ -45,7 +44,7 @@ def fuzz_report(result: SearchResult, world: World) -> Iterator[str]:
         f"{result.seconds:.1f} s",
     ]
     if (cost := result.cost_usd) != 0:
-        effort.append("cost unknown" if cost is None else f"${cost:,.4f}")
+        effort.append("cost unknown" if cost is None else dollars(cost))
     yield f"{coloured(result.verdict)}  {subject}: {outcome}  ({', '.join(effort)})"
 
 
@@ -60,7 +59,7 @@ def _counterexample(found: Counterexample, world: World) -> Iterator[str]:
     yield f"  seen {seen}; {again if found.repeats else 'not repeated'}"
     yield f"  the smallest case{'' if found.minimal else ' so far'}:"
     yield from indented(case_text(found, world), 4, 40)
-    yield from diagnosis(tried.result, tried.record.record())
+    yield from diagnosis(tried.result, tried.record, state_verified=True)
     if found.saved:
         note = f" ({one_line(found.save_note)})" if found.save_note else ""
         yield f"  saved: {one_line(found.saved, 2000)}{note}"

@@ -1,6 +1,5 @@
 """What a search may spend, and what it comes back with."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -8,8 +7,6 @@ from typing import NamedTuple
 from sandbox.core.case import Case
 from sandbox.core.records import TrialRecord
 from sandbox.evidence.results import Result
-
-_CRASH = re.compile(r"the agent raised (\w+).*?( \([^()]+:\d+\))?", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -49,8 +46,7 @@ class FuzzTrial:
         reason, first = self.result.reason, self.record.findings[0]
         if first.mismatches:
             return Symptom(f"{reason}.{first.mismatches[0].column}")
-        crash = _CRASH.fullmatch(first.message) if first.kind == "agent" else None
-        return Symptom(reason, "".join(crash.groups("")) if crash else "")
+        return Symptom(reason, first.exception)
 
     @property
     def lost(self) -> bool:

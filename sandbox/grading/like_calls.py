@@ -69,7 +69,7 @@ class LikeCalls:
                 if not graded and column == columns[0]:
                     pattern.require(column, partial(ne, change.before[column]), "(a new value)")
                 else:
-                    pattern.require(column, lambda value: True, "(anything)")
+                    pattern.accept_any(column)
         self.wanted.append(Wanted(table, change.kind, pattern))
         if slots:
             self.linked.append(Linked(len(self.wanted) - 1, tuple(slots)))

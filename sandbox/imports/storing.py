@@ -117,8 +117,7 @@ class ImportedRun:
             for plan, trials in zip(plans, self._cases.values(), strict=True):
                 harms = self._criteria.harms_of(plan.tags)
                 for number, trial in zip(self._numbers(trials), trials, strict=True):
-                    record = trial.record.record() | {"state_verified": False}
-                    journal.add(self._result(trial, number, harms), record)
+                    journal.add(self._result(trial, number, harms), trial.record.record())
         return run
 
     def _check(self, trials: list[ImportedTrial]) -> None:

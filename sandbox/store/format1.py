@@ -17,6 +17,7 @@ _MISMATCH = re.compile(r"(?:^|; )(\w+) is (.+?), expected (.+?)(?=; \w+ is .+, e
 _WRAPPER = re.compile(
     r"(^|/)sandbox/(agents/(command|model|remote|frameworks/\w+)|runner/served)\.py$"
 )
+_ANSWER = re.compile(r"expected '(.*)', got (?:'(.*)'|nothing)")  # of an imported result
 _CASE_ERRORS = "case ", "called ", "never_called ", "first ", "argument ", "recovered "
 
 
@@ -37,10 +38,13 @@ def upgrade_result(line: dict[str, Any]) -> dict[str, Any]:
 
 def upgrade_finding(finding: dict[str, Any]) -> dict[str, Any]:
     kind, message = finding["kind"], finding["message"]
-    if "owner" in finding or "change" in finding:
+    if finding.keys() & {"owner", "change", "mismatches"}:
         return finding
     if kind == "error":
         return finding | {"owner": _owner(finding["subject"])}
+    if kind == "wrong" and (answer := _ANSWER.fullmatch(message)):
+        mismatch = {"column": "answer", "found": answer[2] or "", "expected": answer[1]}
+        return finding | {"mismatches": [mismatch]}
     if kind == "missing" and (row := _MISSING_ROW.match(message)):
         return finding | {"change": row[1]}
     if kind in ("wrong", "unexpected") and (row := _CHANGED_ROW.search(message)):

@@ -38,7 +38,6 @@ Read = TypeVar("Read")
 Annotation = TypeVar("Annotation", Label, Judgement)
 
 DEFAULT_STORE = Path(".sandbox")
-EMPTY_DETAILS = TrialRecord().record()
 
 
 def new_run_id() -> dict[str, Any]:
@@ -171,13 +170,6 @@ class Run:
         if result.annotation:
             return replace(record, findings=[*record.findings, result.annotation])
         return record
-
-    def details(self, result: Result) -> dict[str, Any]:
-        """`record`, as JSON values. The fuzzer's runs have no manifest."""
-        details = self.record(result).record()
-        if (self.folder / "run.json").exists() and not self.manifest.state_verified:
-            details["state_verified"] = False
-        return details
 
     def note(self, incident: Incident) -> None:
         self._note("incident", incident)

@@ -20,7 +20,7 @@ _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*(?:"|$)|(?<!\w)'[^']*'(?!\w)|[^\s"=()]+|
 _SPECIFIC = re.compile(r"""^["']|[\d@]""")
 _ORIGIN = re.compile(r"\w+(?:Error|Exception):?|\S+\.py:\d+")  # which tell crashes apart
 _CATEGORY = re.compile("[a-z_]{1,30}")  # a value such as `declined`
-_LONGEST_MIX_UP = 100  # characters of an imported answer and the expected one, if both are labels
+_LABEL = re.compile(r"\D{0,40}")
 
 
 class Symptom(NamedTuple):
@@ -153,9 +153,9 @@ def _updated_columns(finding: Finding, record: TrialRecord) -> set[str]:
 
 
 def _categories(finding: Finding) -> tuple[object, ...]:
-    if (finding.kind, finding.subject) == ("wrong", "answer") and not finding.mismatches:
-        both = finding.message  # an imported answer has no fields for the two values
-        return () if len(both) > _LONGEST_MIX_UP or re.search(r"\d", both) else (both,)
+    if finding.change is None:  # an imported answer, if it and the expected one are both labels
+        pairs = ((one.found or "", one.expected) for one in finding.mismatches)
+        return tuple(pair for pair in pairs if all(map(_LABEL.fullmatch, pair)))
     return tuple(
         (column, found)
         for column, found, _ in finding.mismatches

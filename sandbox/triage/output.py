@@ -26,8 +26,8 @@ def triage_text(run: Run, summary: Summary, found: Sequence[Cluster], top: int) 
         yield f"  root causes: {causes or 'none labelled'}"
         words = ["sandbox", "show", run.id, example.case, str(example.trial)]
         yield f"  example: {one_line(shlex.join(words), 1000)}"
-        details = run.record(example).record() | {"state_verified": summary.manifest.state_verified}
-        yield from (f"  {line}" for line in diagnosis(example, details))
+        lines = diagnosis(example, run.record(example), run.manifest.state_verified)
+        yield from (f"  {line}" for line in lines)
         yield ""
     trials = counted(sum(len(cluster.results) for cluster in found), "trial")
     line = f"{trials} went wrong, in {counted(len(found), 'cluster')}"

@@ -60,10 +60,11 @@ def test_a_text_id_is_followed_too():
 
 def test_outcomes_differ_exactly_when_their_credits_do():
     random, case = Random(0), shop.case()
+    facts = Player(*recorded(shop.world, case, shop.agent)).facts
 
     def ending(grants):
         trial = run(shop.world, case, lambda task, tools: [tools.grant_credit(*g) for g in grants])
-        return FinalState(trial.outcome, own=("sorry", "so sorry"))
+        return FinalState(trial.outcome, facts, own=("sorry", "so sorry"))
 
     def grants():
         orders = random.choices(["O-1", "O-2"], k=random.randrange(4))

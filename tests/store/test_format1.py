@@ -74,7 +74,12 @@ def test_findings_and_results_gain_their_fields(old):
         ("error", "vector index", "it is down", {"owner": "vector index"}),
         ("unexpected", "order", "cap changed: ~ order id=1: cap: 1 -> 2", {"change": "updated"}),
         ("unexpected", "order", '- order id=1, memo="a changed: + b"', {"change": "removed"}),
-        ("wrong", "answer", "expected 'a', got 'b'", {}),
+        (
+            "wrong",
+            "answer",
+            "expected 'a', got 'b'",
+            {"mismatches": [Mismatch("answer", "b", "a")._asdict()]},
+        ),
     ],
 )
 def test_what_the_wording_of_a_finding_gives(kind, subject, message, gained):

@@ -130,7 +130,7 @@ def test_reviewers_who_say_the_same_share_a_cluster(project):
     project.sandbox("run", "--workers", 0, "--trials", 3, status=0)
     run = Store(project.folder / ".sandbox").find()
     case = run.manifest.cases[0].id
-    with closing(OpinionLog(run.folder)) as log:
+    with closing(AnnotationLog(run.folder)) as log:
         for trial, (by, verdict) in enumerate([("Al", "fail"), ("Bo", "fail"), ("Al", "rescued")]):
             log.add(Label(case, trial, 1, by, verdict))
     assert [(one["title"], one["size"]) for one in project.json("triage")["clusters"]] == [

@@ -1,0 +1,84 @@
+"""The world in which a check plays its scripts. It learns from each for the next."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic_core import to_json
+
+from sandbox.core.records import Call, Change
+from sandbox.core.schema import Schema
+from sandbox.core.values import jsonable
+from sandbox.engine.live_world import LiveWorld, Performed
+from sandbox.engine.prepared_case import PreparedCase
+from sandbox.engine.reference_calls import make_passes
+from sandbox.errors import ToolError
+from sandbox.grading.generated_ids import AFTERWARDS, GeneratedIds, Source, own_keys, was_chosen
+
+Id = tuple[str, Any]  # a table, and the primary key as a JSON value
+TOKEN = re.compile(r"[\w-]+")
+_ID_NAME = re.compile(r"(^|_)ids?$")
+
+
+class WorldFacts:
+    """What the scripts of one case have shown so far."""
+
+    def __init__(self, prepared: PreparedCase) -> None:
+        self.prepared = prepared
+        self.reads: dict[object, Performed] = {}  # by the writes before each, and the call
+        self._generates: dict[Source, bool] = {}
+
+    def learn(self, earlier: list[Any], call: Call, fault: str | None, made: list[Change]) -> None:
+        """Find out whether the keys of a call's new rows are generated, unless that is known."""
+        sources = {source for source, _ in self._new_keys(call.tool, made)}
+        if unknown := sources - self._generates.keys():
+            calls = [] if call.tool == AFTERWARDS else [(call.tool, call.arguments, fault)]
+            world, snapshot = self.prepared.world, self.prepared.snapshot
+            found = GeneratedIds.find(make_passes(world, snapshot, calls, earlier=earlier))
+            self._generates |= {source: source in found.sources for source in unknown}
+
+    def new_ids(self, tool: str, arguments: Any, changes: Iterable[Change]) -> Iterator[Id]:
+        """The ids that the world generated in a call like one that has been played."""
+        for source, change in self._new_keys(tool, changes):
+            if self._generates.get(source) and not was_chosen(arguments, change, source[2]):
+                yield change.table, jsonable(change.key[source[2]])
+
+    def _new_keys(self, tool: str, changes: Iterable[Change]) -> Iterator[tuple[Source, Change]]:
+        for change in changes:
+            if len(change.key) == 1:
+                for column in own_keys(self.prepared.world.schema, change):
+                    yield (tool, change.table, column), change
+
+
+class PlayedWorld(LiveWorld):
+    """Most calls of most scripts are the same reads after the same writes. With `reuse_reads`,
+    each is made once."""
+
+    def __init__(self, facts: WorldFacts, reuse_reads: bool) -> None:
+        super().__init__(facts.prepared.world, facts.prepared.snapshot)
+        self._facts, self._reads = facts, facts.reads if reuse_reads else {}
+        self._stored: list[Any] = []
+        self._writes: tuple[object, ...] = ()
+
+    def perform(self, call: Call, fault: str | None = None) -> Performed:
+        key = self._writes, call.tool, to_json(call.arguments), fault
+        if known := self._reads.get(key):
+            return known
+        issued = len(self.ids.issued)
+        _, error, written = performed = super().perform(call, fault)
+        if written.stored is not None or len(self.ids.issued) > issued:
+            self._facts.learn(self._stored, call, fault, written.changes)
+            self._stored.append(written.stored)
+            self._writes = *key, repr(written.stored)
+        elif self._reads is self._facts.reads and (error is None or isinstance(error, ToolError)):
+            self._reads[key] = performed
+        return performed
+
+
+def tables_meant(schema: Schema, tool: str, argument: str) -> list[str]:
+    """The tables whose primary key an argument seems to be, going by its name."""
+    linked = [link.parent.name for link in schema.links if argument in link.columns]
+    if linked or not _ID_NAME.search(argument):
+        return list(dict.fromkeys(linked))
+    named = [table for table in schema.tables if table in argument.replace("_", "")]
+    return named or [table for table in schema.tables if table in tool.replace("_", "")]
