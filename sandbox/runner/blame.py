@@ -23,24 +23,33 @@ def after_crash(
 ) -> Iterator[Job]:
     """The trial that caused a crash fails. If it cannot be told, each runs again in a process of
     its own, and the crash stands against the run until one of them repeats it."""
-    guilty = [job for job, steps in cut_off if steps.noted("exit") or steps.thread == thread]
+    blamed = [job for job, steps in cut_off if steps.noted("exit") or steps.thread == thread]
     if len(cut_off) == 1:
-        guilty = [cut_off[0][0]]
-    if not guilty:
+        blamed = [cut_off[0][0]]
+    if not blamed:
         run.note(Incident(name, f"{cause.message}, and no one trial could be blamed"))
     for job, steps in cut_off:
-        if job not in guilty:
-            yield from salvage_and_retry(steps, cause.message, None if guilty else name)
+        if job not in blamed:
+            yield from salvage_and_retry(steps, cause.message, None if blamed else name)
             continue
         if job.suspect_of:
             run.note(Incident(job.suspect_of, f"{job.case}, trial {job.trial}", pinned=True))
-        yield Job(*job.key, (steps, cause))
+        yield Job(*job.key, (steps, _ending(steps, cause)))
 
 
-def beyond_salvage(run: Run, steps: Unfinished, how: str) -> Done:
-    """Its calls bring a worker down with no agent running, so the fault is the world's."""
-    error = Finding.error("world", f"a tool or check is at fault: {how}")
+def beyond_salvage(run: Run, steps: Unfinished, cause: Finding) -> Done:
+    """Grading it brings a worker down with no agent running, so the fault is the world's."""
+    error = _world_error(cause)
     result = steps.breach() or Result(*steps.key[:2], "errored", steps.attempt, "error: world")
     with closing(Journal(run.folder)) as journal:
         journal.add(result, {"findings": [*steps.noted("breach"), error.record()]})
     return Done(steps.key, result.verdict, 0.0)
+
+
+def _ending(steps: Unfinished, cause: Finding) -> Finding:
+    """An attempt that brought its process down from inside a tool call is not the agent's fault."""
+    return _world_error(cause) if steps.in_a_call else cause
+
+
+def _world_error(cause: Finding) -> Finding:
+    return Finding.error("world", f"a tool or check is at fault: {cause.message}")

@@ -12,6 +12,8 @@ from sandbox.store.runs import Run
 
 
 class Inline:
+    """The executor behind `--workers 0`."""
+
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sandbox.core.records import Finding
 from sandbox.evidence.results import AttemptKey, Result
@@ -42,6 +42,7 @@ class Plan:
     suite: Suite
     agent: str
     timeout: float | None
+    forward: "Callable[[Job, str, Any], None] | None" = None  # see Recorder
 
 
 class Job(NamedTuple):
@@ -59,6 +60,8 @@ class Job(NamedTuple):
 
 
 class Done(NamedTuple):
+    """What progress needs to know of an attempt that has been stored."""
+
     key: AttemptKey
     verdict: str
     cost_usd: float | None  # None if a model with no known price was used
@@ -71,6 +74,7 @@ class Done(NamedTuple):
 
 
 def interrupted(why: str) -> Finding:
+    """The ending of an attempt that was cut off through no fault of its own."""
     return Finding.error("runner", f"it was cut off when {why}")
 
 
@@ -105,10 +109,10 @@ class Progress:
             if self._outages == self.max_outages:
                 self.stop(f"a model's provider failed {self._outages} trials in a row")
         if self.max_cost_usd is not None:
-            self._hold_to(self.max_cost_usd, finished)
+            self._enforce_cost_limit(self.max_cost_usd, finished)
         self.on_change(self)
 
-    def _hold_to(self, limit: float, finished: list[Done]) -> None:
+    def _enforce_cost_limit(self, limit: float, finished: list[Done]) -> None:
         if any(done.cost_usd is None for done in finished):
             self.stop("a model has no known price, so --max-cost cannot be kept")
         elif self.cost_usd >= limit:
@@ -122,5 +126,5 @@ class Progress:
     def stop(self, why: str) -> None:
         self.stopped = self.stopped or why
 
-    def stop_for(self, trouble: OSError) -> None:
-        self.stop(f"the store cannot be written ({trouble.strerror})")
+    def stop_for(self, error: OSError) -> None:
+        self.stop(f"the store cannot be written ({error.strerror})")

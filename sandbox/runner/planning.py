@@ -27,6 +27,9 @@ def manifest_for(request: Request, suite: Suite, must_fail: bool = True) -> Mani
         raise InputError("only must-fail cases are selected. They run beside any other case.")
     if not (selected := {case.id for case in chosen if not case.not_runnable}):
         raise InputError(f"no selected draft is runnable. {chosen[0].id}: {chosen[0].not_runnable}")
+    planned = dict.fromkeys(selected, trials)
+    if must_fail:
+        planned |= {case.id: 1 for case in suite.cases if case.must_fail}
     grading, fixtures = Grading(suite), fixture_file_digests(suite)
     if trials * len(selected) > MAX_TRIALS:
         raise InputError(f"{trials * len(selected):,} trials is over the limit of {MAX_TRIALS:,}")
@@ -47,7 +50,7 @@ def manifest_for(request: Request, suite: Suite, must_fail: bool = True) -> Mani
             PlannedCase(
                 id=case.id,
                 kind=case.kind,
-                trials=trials if case.id in selected else int(must_fail and case.must_fail),
+                trials=planned.get(case.id, 0),
                 about=case.about,
                 tags=case.tags,
                 known_failure=case.known_failure,

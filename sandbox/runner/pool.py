@@ -8,14 +8,29 @@ from sandbox.core.records import Finding
 from sandbox.errors import InputError
 from sandbox.runner.blame import after_crash, beyond_salvage, salvage_and_retry
 from sandbox.runner.jobs import Done, Job, Plan, Progress
+from sandbox.runner.messages import (
+    Ending,
+    Failed,
+    Finished,
+    Frozen,
+    Ready,
+    Retired,
+    StoreFailed,
+)
 from sandbox.runner.process import Worker
 from sandbox.store.runs import Run
 from sandbox.store.steps import Unfinished
 from sandbox.suite.digests import differences
 
+_POLL_SECONDS = 0.1
 _MOST_SOLO_WORKERS = 8  # for each slot
 _MOST_JOBS_A_MESSAGE = 200  # few enough that sending never blocks on a frozen worker
-_MOST_FRUITLESS_DEATHS = 20
+_MOST_IDLE_DEATHS = 20  # of workers with no trial under way, since a trial last finished
+
+
+def split_evenly(total: int, parts: int) -> list[int]:
+    """There are fewer parts if some would be 0."""
+    return [len(range(index, total, parts)) for index in range(min(parts, total))]
 
 
 @dataclass
@@ -30,13 +45,18 @@ class _Slot:
 
 
 class Pool:
+    """Runs jobs in worker processes, and replaces any that an agent hangs or crashes.
+
+    Call `start`, then `execute` as often as needed, then `close`. A caller with other things to do
+    meanwhile uses `begin`, `add` and `poll` in place of `execute`.
+    """
+
     def __init__(self, plan: Plan, workers: int, concurrency: int) -> None:
         self._plan = plan
-        count = min(workers, concurrency)
-        self._slots = [_Slot(len(range(n, concurrency, count))) for n in range(count)]
-        self._fingerprint: dict[str, str] = {}
+        self._slots = [_Slot(share) for share in split_evenly(concurrency, workers)]
+        self._digests: dict[str, str] = {}
         self._queue: deque[Job] = deque()
-        self._fruitless = 0
+        self._idle_deaths = 0
         self._begun = False
 
     @property
@@ -48,42 +68,47 @@ class Pool:
         for slot in self._slots:
             slot.shared = Worker(self._plan, slot.share, self._workers)
         first = self._workers[0]
-        kind, payload = first.first_word()
-        if kind == "died":
-            raise InputError(f"the process that was loading the agent {first.end()}")
-        if kind == "refused":
-            raise InputError(payload)
-        self._fingerprint = dict(payload)
-        return self._fingerprint
+        while (message := first.receive(_POLL_SECONDS)) is None:
+            pass
+        match message:
+            case Ready(digests):
+                self._digests = digests
+                return digests
+            case Failed(why):
+                raise InputError(why)
+            case _:
+                raise InputError(f"the process that was loading the agent {first.end()}")
 
     def execute(self, run: Run, jobs: list[Job], progress: Progress) -> None:
         self.begin(run, progress)
         self.add(jobs)
         while self.has_work():
-            self.tend()
+            self.poll()
 
     def begin(self, run: Run, progress: Progress) -> None:
         """May be called again with more jobs of the same run."""
         self._run, self._progress = run, progress
         if not self._begun:
             self._begun = True
-            self._welcome(self._workers[0], self._fingerprint)
+            self._workers[0].begin(run.folder)
 
     def add(self, jobs: list[Job]) -> None:
         for job in jobs:
             alone = job.salvage or job.suspect_of
             (self._slots[0].solo_jobs if alone else self._queue).append(job)
 
-    def tend(self, seconds: float = 0.1) -> None:
-        """Hand out jobs, and wait up to this long for word from a worker."""
-        for slot in self._slots:
-            self._staff(slot)
+    def poll(self, seconds: float = _POLL_SECONDS) -> None:
+        """Hand out jobs, and wait up to this long for a message from a worker."""
+        if not self._progress.stopped:
+            for slot in self._slots:
+                self._assign_solo_jobs(slot)
+                self._assign_shared_jobs(slot)
         wait([worker.connection for worker in self._workers], timeout=seconds)
         for slot in self._slots:
             for worker in filter(None, [slot.shared, *slot.solo]):
-                self._listen(slot, worker)
+                self._read_messages(slot, worker)
 
-    def owed(self) -> list[Job]:
+    def pending(self) -> list[Job]:
         """The jobs that are under way or queued."""
         held = [job for worker in self._workers for job in worker.assigned.values()]
         return [*held, *(job for slot in self._slots for job in slot.solo_jobs), *self._queue]
@@ -97,93 +122,96 @@ class Pool:
         queued = self._queue or any(slot.solo_jobs for slot in self._slots)
         return any(w.assigned for w in self._workers) or bool(queued and not self._progress.stopped)
 
-    def _staff(self, slot: _Slot) -> None:
-        if self._progress.stopped:
+    def _assign_solo_jobs(self, slot: _Slot) -> None:
+        idle = [worker for worker in slot.solo if not worker.assigned]
+        if not slot.solo_jobs:
+            for worker in idle:
+                self._remove(slot, worker)
             return
-        for worker in [one for one in slot.solo if not one.assigned and not slot.solo_jobs]:
-            self._dismiss(slot, worker)
-        hungry = sum(not worker.assigned for worker in slot.solo)
         room = min(slot.share, _MOST_SOLO_WORKERS) - len(slot.solo)
-        for _ in range(min(room, len(slot.solo_jobs) - hungry)):
+        for _ in range(min(room, len(slot.solo_jobs) - len(idle))):
             slot.solo.append(Worker(self._plan, 1, self._workers))
-        for worker in slot.solo:
-            if worker.ready and slot.solo_jobs and not worker.assigned:
+        for worker in idle:
+            if worker.ready and slot.solo_jobs:
                 worker.assign([slot.solo_jobs.popleft()])
-        if self._queue and not slot.solo:
-            slot.shared = slot.shared or Worker(self._plan, slot.share, self._workers)
-            wanted = slot.shared.prefetch - len(slot.shared.assigned) if slot.shared.ready else 0
-            if (count := min(wanted, len(self._queue), _MOST_JOBS_A_MESSAGE)) > 0:
-                slot.shared.assign([self._queue.popleft() for _ in range(count)])
 
-    def _listen(self, slot: _Slot, worker: Worker) -> None:
-        while worker.connection.poll():
-            kind, payload = worker.receive()
-            if kind == "done":
-                done, worker.prefetch = payload
-                self._count(worker, done)
-            elif kind == "ready":
-                self._welcome(worker, payload)
-            else:
-                self._bury(slot, worker, kind, payload)
-                return
-        if worker.frozen or not worker.alive:
-            self._bury(slot, worker, "frozen" if worker.alive else "died", None)
+    def _assign_shared_jobs(self, slot: _Slot) -> None:
+        if slot.solo or not self._queue:
+            return
+        worker = slot.shared = slot.shared or Worker(self._plan, slot.share, self._workers)
+        count = min(worker.prefetch - len(worker.assigned), len(self._queue), _MOST_JOBS_A_MESSAGE)
+        if worker.ready and count > 0:
+            worker.assign([self._queue.popleft() for _ in range(count)])
 
-    def _welcome(self, worker: Worker, fingerprint: dict[str, str]) -> None:
-        both = fingerprint.keys() & self._fingerprint.keys()
-        shared = ({name: one[name] for name in both} for one in (self._fingerprint, fingerprint))
+    def _read_messages(self, slot: _Slot, worker: Worker) -> None:
+        while message := worker.receive():
+            match message:
+                case Finished(done, prefetch):
+                    worker.prefetch = prefetch
+                    self._count(worker, done)
+                case Ready(digests):
+                    self._stop_if_changed(digests)
+                    worker.begin(self._run.folder)
+                case _:
+                    self._recover(slot, worker, message)
+                    return
+
+    def _stop_if_changed(self, digests: dict[str, str]) -> None:
+        both = digests.keys() & self._digests.keys()
+        shared = ({name: one[name] for name in both} for one in (self._digests, digests))
         if changed := differences(*shared):
             self._progress.stop(f"{changed[0]} during the run")
-        worker.send((self._run.folder, worker.writer))
-        worker.ready = True
 
     def _count(self, worker: Worker, done: list[Done]) -> None:
         for one in done:
             del worker.assigned[one.key]
-            self._fruitless = 0
+            self._idle_deaths = 0
         self._progress.add(done)
 
-    def _dismiss(self, slot: _Slot, worker: Worker) -> str:
+    def _remove(self, slot: _Slot, worker: Worker) -> str:
         if worker is slot.shared:
             slot.shared = None
         else:
             slot.solo.remove(worker)
         return worker.end()
 
-    def _bury(self, slot: _Slot, worker: Worker, kind: str, payload: object) -> None:
+    def _recover(self, slot: _Slot, worker: Worker, ending: Ending) -> None:
+        """Count what an ended worker had stored, and queue again the rest of what it held."""
         queue = self._queue if worker is slot.shared else slot.solo_jobs
-        how = f"its process {self._dismiss(slot, worker)}"
+        how = f"its process {self._remove(slot, worker)}"
         run, jobs = self._run, worker.assigned
         stored = run.attempts(worker.writer)
-        unreported = [one for one in stored if one.key in jobs]
-        self._count(worker, [Done.of(result) for result in unreported])
+        self._count(worker, [Done.of(result) for result in stored if result.key in jobs])
         cut_off = [(jobs.pop(one.key), one) for one in run.unfinished(stored, worker.writer)]
         queue.extendleft(reversed(jobs.values()))
-        self._fruitless += not cut_off
-        if isinstance(payload, OSError):
-            self._progress.stop_for(payload)
-        elif kind in ("refused", "broken"):
-            self._progress.stop(f"a worker could not go on: {payload}")
-        elif self._fruitless > _MOST_FRUITLESS_DEATHS:
-            self._progress.stop(f"workers keep ending before they finish a trial: {how}")
-        elif kind == "retired":
-            for _, steps in cut_off:
-                slot.solo_jobs.extend(
-                    salvage_and_retry(steps, "another trial blocked the event loop")
-                )
-        else:
-            frozen = Finding("agent", "timeout", "its process stopped responding and was killed")
-            cause = frozen if kind == "frozen" else Finding("agent", "crash", how)
-            self._after_crash(slot, worker, cause, cut_off)
+        if not cut_off:
+            self._idle_deaths += 1
+        match ending:
+            case StoreFailed(error):
+                self._progress.stop_for(error)
+            case Failed(why):
+                self._progress.stop(f"a worker could not go on: {why}")
+            case _ if self._idle_deaths > _MOST_IDLE_DEATHS:
+                self._progress.stop(f"workers keep ending before they finish a trial: {how}")
+            case Retired():
+                for _, steps in cut_off:
+                    slot.solo_jobs += salvage_and_retry(
+                        steps, "another trial blocked the event loop"
+                    )
+            case Frozen():
+                cause = Finding("agent", "timeout", "its process stopped responding and was killed")
+                self._blame(slot, worker, cause, cut_off)
+            case _:
+                self._blame(slot, worker, Finding("agent", "crash", how), cut_off)
 
-    def _after_crash(
+    def _blame(
         self, slot: _Slot, worker: Worker, cause: Finding, cut_off: list[tuple[Job, Unfinished]]
     ) -> None:
         try:
             if cut_off and (salvage := cut_off[0][0].salvage):
-                self._progress.add([beyond_salvage(self._run, salvage[0], cause.message)])
-                return
-            thread = worker.crashed_thread(self._run.folder)
-            slot.solo_jobs.extend(after_crash(self._run, worker.writer, cause, thread, cut_off))
-        except OSError as trouble:
-            self._progress.stop_for(trouble)
+                self._progress.add([beyond_salvage(self._run, salvage[0], cause)])
+            else:
+                thread = worker.crashed_thread(self._run.folder)
+                slot.solo_jobs += after_crash(self._run, worker.writer, cause, thread, cut_off)
+        except OSError as error:
+            self._progress.stop_for(error)

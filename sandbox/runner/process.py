@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from math import inf
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,12 @@ from typing import Any
 from sandbox.evidence.results import AttemptKey
 from sandbox.processes import how_it_ended
 from sandbox.runner.jobs import Job, Plan
+from sandbox.runner.messages import Assign, Begin, Died, Frozen, Message
 from sandbox.runner.worker import serve
 from sandbox.store.journal import new_writer
 
-_START_SECONDS = 300.0
+LOAD_SECONDS = 300.0  # the longest that an agent may take to load
+MAX_DEFAULT_WORKERS = 8
 _SILENCE_SECONDS = 2.0  # beyond the timeout
 
 
@@ -30,10 +33,12 @@ def process_context() -> Any:
 
 def default_workers() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 8)
+    return min(cores or 1, MAX_DEFAULT_WORKERS)
 
 
 class Worker:
+    """Starts a worker process, exchanges messages with it, and knows which jobs it holds."""
+
     def __init__(self, plan: Plan, capacity: int, others: list["Worker"]) -> None:
         context = process_context()
         forks = context.get_start_method() == "fork"
@@ -50,55 +55,48 @@ class Worker:
         self.prefetch = capacity
         self.assigned: dict[AttemptKey, Job] = {}
         self.ready = False
-        self._timeout = plan.timeout
-        self._heard = time.monotonic()
+        self._timeout = plan.timeout or inf
+        self._last_heard = time.monotonic()
 
-    @property
-    def alive(self) -> bool:
-        return bool(self._process.is_alive())
+    def receive(self, seconds: float = 0) -> Message | None:
+        """Its next message, or why there will be no more. None if it has nothing to say yet."""
+        if self.connection.poll(seconds):
+            try:
+                message: Message = self.connection.recv()
+            except (EOFError, OSError):
+                return Died()
+            self._last_heard = time.monotonic()
+            return message
+        if not self._process.is_alive():  # a process that it forked may hold the pipe open
+            return Died()
+        limit = self._timeout + _SILENCE_SECONDS if self.ready else LOAD_SECONDS
+        return Frozen() if time.monotonic() - self._last_heard > limit else None
 
-    @property
-    def frozen(self) -> bool:
-        """Silent for longer than any trial may take: something holds its interpreter."""
-        limit = (self._timeout or float("inf")) + _SILENCE_SECONDS if self.ready else _START_SECONDS
-        return time.monotonic() - self._heard > limit
-
-    def first_word(self) -> tuple[str, Any]:
-        while not self.connection.poll(0.1):
-            if self.frozen or not self.alive:
-                return "died", None
-        return self.receive()
-
-    def receive(self) -> tuple[str, Any]:
-        try:
-            kind, payload = self.connection.recv()
-        except (EOFError, OSError):
-            return "died", None
-        self._heard = time.monotonic()
-        return kind, payload
-
-    def send(self, message: Any) -> None:
-        with suppress(OSError):  # its death shows when it is next listened to
-            self.connection.send(message)
+    def begin(self, folder: Path) -> None:
+        self.ready = True
+        self._send(Begin(folder, self.writer))
 
     def assign(self, jobs: list[Job]) -> None:
         self.assigned |= {job.key: job for job in jobs}
-        self.send(jobs)
+        self._send(Assign(jobs))
 
     def end(self) -> str:
         """Kill it with all that it started, and say how it ended."""
-        for kill in os.killpg, os.kill:  # it leads a group only once it has started
-            with suppress(ProcessLookupError, PermissionError):
-                if kill is os.killpg or self.alive:
-                    kill(self._process.pid, signal.SIGKILL)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.kill()  # it leads a group only once it has started
         self._process.join()
         self.connection.close()
         self._lifeline.close()
         return how_it_ended(self._process.exitcode)
 
     def crashed_thread(self, folder: Path) -> int | None:
-        """The thread that a fatal signal came from, by the note that it left."""
+        """The thread that a fatal signal came from, as `faulthandler` wrote it down."""
         note = folder / f"{self.writer}.crash"
         text = note.read_text(errors="replace") if note.exists() else ""
         found = re.search(r"^Current thread (0x[0-9a-f]+)", text, re.MULTILINE)
         return int(found[1], 16) if found else None
+
+    def _send(self, message: Begin | Assign) -> None:
+        with suppress(OSError):  # `receive` will report its death
+            self.connection.send(message)

@@ -21,7 +21,7 @@ from sandbox.store.runs import Run, Store
 from sandbox.suite.suite import Suite
 from sandbox.tools.functions import FunctionTool
 
-_FAREWELL_SECONDS = 0.3  # for the answer to the last call to leave
+_LAST_ANSWER_SECONDS = 0.3  # for the answer to the last call to leave
 
 
 def sandbox_finish(reply: str, success: bool | None = None) -> None:
@@ -29,7 +29,7 @@ def sandbox_finish(reply: str, success: bool | None = None) -> None:
     `success` is whether you believe that you handled it rightly. No call works after it."""
 
 
-class _Sitting(Relay):
+class _RelayWithFinish(Relay):
     """MCP has no place for a client's last words, so one more tool takes them."""
 
     def __init__(self, tools: Tools) -> None:
@@ -55,13 +55,15 @@ class Served:
     def __init__(self, wire: tuple[int, int] | None, announce: Callable[[str, str], None]) -> None:
         self._wire = wire
         self._announce = announce
-        self._gone: Future[None] = Future()  # the client hung up
+        self._disconnected: Future[None] = Future()
 
     def __call__(self, task: str, tools: Tools) -> Reply:
         instructions = f"Do this task with these tools, then call sandbox_finish.\n\n{task}"
-        with _Sitting(tools) as relay:
+        with _RelayWithFinish(tools) as relay:
             if self._wire:
-                threading.Thread(target=self._talk, args=[relay, instructions], daemon=True).start()
+                threading.Thread(
+                    target=self._serve_stdio, args=[relay, instructions], daemon=True
+                ).start()
                 self._wait(relay, task, "standard input and output")
             else:
                 with Host(instructions).offering(relay) as url:
@@ -73,25 +75,29 @@ class Served:
     def linger(self) -> None:
         """To a client on stdio, a server that leaves first has crashed."""
         with suppress(KeyboardInterrupt):
-            wait([self._gone], None if self._wire else _FAREWELL_SECONDS)
+            wait([self._disconnected], None if self._wire else _LAST_ANSWER_SECONDS)
 
     def _wait(self, relay: Relay, task: str, address: str) -> None:
         try:
             self._announce(task, address)
-            wait([relay.ended, self._gone], return_when="FIRST_COMPLETED")
+            wait([relay.ended, self._disconnected], return_when="FIRST_COMPLETED")
         except KeyboardInterrupt:
             self._wire = None
 
-    def _talk(self, relay: Relay, instructions: str) -> None:
+    def _serve_stdio(self, relay: Relay, instructions: str) -> None:
+        from anyio import BrokenResourceError, ClosedResourceError  # part of the mcp extra
+
         assert self._wire
         try:
-            with suppress(Exception):  # a client that dies breaks the pipe
-                asyncio.run(serve_stdio(relay, instructions, *self._wire))
+            asyncio.run(serve_stdio(relay, instructions, *self._wire))
+        except* (OSError, BrokenResourceError, ClosedResourceError):
+            pass  # a client that dies breaks the pipe
         finally:
-            self._gone.set_result(None)
+            self._disconnected.set_result(None)
 
 
 def serve_case(suite: Suite, case: str, agent: Served, store: Store) -> Run:
+    """Store a run of one trial, made by whoever connects."""
     request = Request(agent=SERVED, trials=1, cases=(case,), workers=0)
     manifest = manifest_for(request, suite, must_fail=False)
     digests = fingerprint(Plan(suite, SERVED, None), agent)

@@ -1,6 +1,8 @@
 """A whole run: plan it or pick it up again, execute it, and leave it in the store."""
 
+import re
 from contextlib import closing
+from importlib.util import find_spec
 from typing import Protocol
 
 from sandbox.errors import InputError
@@ -25,9 +27,12 @@ from sandbox.suite.find import find_suite
 from sandbox.suite.suite import Suite, load_suite
 
 _MOST_RESERVE_BYTES = 16_000_000
+_DASK_ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[0-9a-fA-F:.]+\]):(?P<port>\d{1,5})")
 
 
 class Executor(Protocol):
+    """Where trials run: in this process, in worker processes, or on a cluster."""
+
     def start(self) -> dict[str, str]:
         """Load the agent, and return the digests of the settings, fixtures and code."""
 
@@ -66,8 +71,8 @@ def run_suite(
                 executor.execute(run, jobs, progress)
             except KeyboardInterrupt:
                 progress.stopped = "it was interrupted"
-            except OSError as trouble:
-                progress.stop(f"the system refused: {trouble}")
+            except OSError as error:
+                progress.stop(f"the system refused: {error}")
             finally:
                 executor.close()
     return run
@@ -76,12 +81,21 @@ def run_suite(
 def _executor(request: Request, suite: Suite, manifest: Manifest) -> Executor:
     plan = Plan(suite, request.agent or REFERENCE, manifest.timeout)
     if request.dask is not None:
-        from sandbox.runner.cluster.executor import DaskExecutor
-
         if request.workers is not None:
             raise InputError("--workers does not go with --dask: the cluster has its own")
-        return DaskExecutor(plan, request.dask, request.concurrency)
+        return _dask_executor(plan, request.dask, request.concurrency)
     if request.workers == 0:
         return Inline(plan)
     trials = manifest.trials * len(manifest.selected)
     return Pool(plan, request.workers or default_workers(), min(request.concurrency, trials))
+
+
+def _dask_executor(plan: Plan, given: str, concurrency: int) -> Executor:
+    address = given.strip().removesuffix("/")
+    if not (found := _DASK_ADDRESS.fullmatch(address)) or int(found["port"]) > 65535:
+        raise InputError(f"--dask takes a scheduler's tcp://HOST:PORT, not {given!r}")
+    if find_spec("distributed") is None:
+        raise InputError("--dask needs an extra: pip install 'northwind-sandbox[dask]'")
+    from sandbox.runner.cluster.executor import DaskExecutor
+
+    return DaskExecutor(plan, address, concurrency)

@@ -5,12 +5,10 @@ import gc
 import os
 import signal
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import NoReturn
 
 from sandbox.agents.loaders import load_agent
@@ -19,12 +17,14 @@ from sandbox.core.agent import Agent
 from sandbox.errors import InputError
 from sandbox.processes import become_worker
 from sandbox.runner.jobs import Plan
+from sandbox.runner.messages import Begin, Ending, Failed, Finished, Ready, Retired, StoreFailed
 from sandbox.runner.recorder import Recorder
 from sandbox.runner.threads import TrialThreads
 from sandbox.suite.digests import code_digests, suite_digests
 
 _TICK_SECONDS = 0.01
 _GARBAGE_OBJECTS = 2000  # an agent's garbage can be large, so it is not left for long
+_REPORT_SECONDS = 0.03  # between reports of finished trials, while plenty of jobs are in hand
 _HEARTBEAT_SECONDS = 0.25
 _exit = os._exit
 
@@ -38,6 +38,7 @@ def fingerprint(plan: Plan, agent: Agent) -> dict[str, str]:
 def serve(
     plan: Plan, capacity: int, parent: Connection, lifeline: Connection, inherited: list[Connection]
 ) -> NoReturn:
+    """The main function of the process."""
     for connection in inherited:
         connection.close()
     become_worker()
@@ -48,14 +49,14 @@ def serve(
         try:
             agent = load_agent(plan.agent, plan.suite)
         except InputError as error:
-            parent.send(("refused", str(error)))
+            parent.send(Failed(str(error)))
         else:
-            parent.send(("ready", fingerprint(plan, agent)))
-            folder, writer = parent.recv()
+            parent.send(Ready(fingerprint(plan, agent)))
+            begin: Begin = parent.recv()
             gc.freeze()  # what is loaded by now stays, so collections need not look at it
             gc.set_threshold(_GARBAGE_OBJECTS)
-            parent.send(_work(plan, agent, capacity, parent, folder, writer))
-        parent.recv()
+            parent.send(_work(plan, agent, capacity, parent, begin))
+        parent.recv()  # the pool ends this process
     finally:
         os.killpg(0, signal.SIGKILL)
         _exit(1)
@@ -72,49 +73,50 @@ def intercepting_exit(before: Callable[[int], int]) -> Iterator[None]:
         os._exit = _exit
 
 
-def _work(
-    plan: Plan, agent: Agent, capacity: int, parent: Connection, folder: Path, writer: str
-) -> tuple[str, object]:
+def _work(plan: Plan, agent: Agent, capacity: int, parent: Connection, begin: Begin) -> Ending:
     try:
-        recorder = Recorder(plan.suite, agent, folder, writer)
-        crash_note = (folder / f"{writer}.crash").open("w")
-    except OSError as trouble:
-        return "trouble", trouble
+        recorder = Recorder(plan.suite, agent, begin.folder, begin.writer, plan.forward)
+        crash_note = (begin.folder / f"{begin.writer}.crash").open("w")
+    except OSError as error:
+        return StoreFailed(error)
     threads = TrialThreads(recorder, capacity, plan.timeout)
 
-    def own_up(status: int) -> int:
-        for attempt in list(threads.running):
-            loop = attempt.loop
-            on_loop = (
-                loop and loop.thread is threading.current_thread() and loop.holder() is attempt
-            )
-            if attempt.gateway.listener and (
-                on_loop or attempt.thread is threading.current_thread()
-            ):
+    def record_exit(status: int) -> int:
+        for attempt in threads.in_this_thread():
+            if attempt.gateway.listener:
                 attempt.gateway.listener("exit", status)
         return status
 
     faulthandler.enable(crash_note, all_threads=True)  # names the thread that crashed
-    with intercepting_exit(own_up):
-        return _relay(threads, recorder, parent)
+    with intercepting_exit(record_exit):
+        return _run_jobs(threads, recorder, parent)
 
 
-def _relay(threads: TrialThreads, recorder: Recorder, parent: Connection) -> tuple[str, object]:
+def _run_jobs(threads: TrialThreads, recorder: Recorder, parent: Connection) -> Ending:
     reported = 0.0
     while True:
         if parent.poll(_TICK_SECONDS):
-            threads.queue.extend(parent.recv())
-        threads.tend()
-        drained = threads.idle
-        if threads.done or time.monotonic() - reported > _HEARTBEAT_SECONDS:
+            threads.queue.extend(parent.recv().jobs)
+        threads.supervise()
+        ending = _ending(threads, recorder)
+        silence = time.monotonic() - reported
+        needs_jobs = len(threads.queue) < threads.prefetch / 2
+        due = threads.done and (ending or needs_jobs or silence > _REPORT_SECONDS)
+        if due or silence > _HEARTBEAT_SECONDS:
             with suppress(OSError, ValueError):
                 sys.stderr.flush()
             done = [threads.done.popleft() for _ in range(len(threads.done))]
-            parent.send(("done", (done, threads.prefetch)))
+            parent.send(Finished(done, threads.prefetch))
             reported = time.monotonic()
-        if threads.broken:
-            return "broken", threads.broken
-        if drained and recorder.trouble:
-            return "trouble", recorder.trouble
-        if threads.jammed or (drained and threads.tainted):
-            return "retired", None
+        if ending:
+            return ending
+
+
+def _ending(threads: TrialThreads, recorder: Recorder) -> Ending | None:
+    if threads.bug:
+        return Failed(threads.bug)
+    if threads.idle and recorder.trouble:
+        return StoreFailed(recorder.trouble)
+    if threads.loop_blocked or (threads.idle and threads.agent_stuck):
+        return Retired()
+    return None

@@ -10,10 +10,12 @@ from typing import Any
 from sandbox.evidence.results import AttemptKey, Result
 from sandbox.store.journal import Log, read_lines
 
-_TIDY_BYTES = 1_000_000
+_CLEAR_BYTES = 1_000_000  # a longer log is emptied as soon as no trial is under way
 
 
 class StepLog:
+    """One writer's file of steps. Any thread may write to it."""
+
     def __init__(self, folder: Path, writer: str) -> None:
         self._log = Log(folder / f"{writer}.steps")
         self._lock = threading.Lock()
@@ -41,7 +43,7 @@ class StepLog:
         """A trial's result is in the journal, so its steps are no longer needed."""
         with self._lock:
             self._open -= 1
-            if not self._open and self._log.size > _TIDY_BYTES:
+            if not self._open and self._log.size > _CLEAR_BYTES:
                 self._log.clear()
 
     def close(self) -> None:
@@ -61,6 +63,11 @@ class Unfinished:
     @property
     def key(self) -> AttemptKey:
         return self.case, self.trial, self.attempt
+
+    @property
+    def in_a_call(self) -> bool:
+        """Whether it was cut off inside a tool call. Steps do not yet show where a call ends."""
+        return False
 
     def noted(self, kind: str) -> list[Any]:
         return [payload for step, payload in self.steps if step == kind]

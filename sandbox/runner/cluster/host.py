@@ -1,13 +1,10 @@
-"""A process beside a Dask worker that runs a pool for the client.
-
-Dask's own workers are daemons with many threads, so they can neither have nor fork a pool.
-"""
+"""A process beside a Dask worker that runs a pool for the client."""
 
 import os
-import pickle
 import sys
 import time
 from contextlib import closing, suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path, PurePosixPath
 
@@ -16,36 +13,35 @@ from sandbox.errors import InputError
 from sandbox.files.folders import FIXTURE_SUFFIXES
 from sandbox.runner.cluster.bundle import moved, moved_spec
 from sandbox.runner.cluster.messages import Orders, Report, Setup
-from sandbox.runner.cluster.outbox import Outbox
+from sandbox.runner.cluster.outbox import Outbox, hold_breach
 from sandbox.runner.jobs import Plan, Progress
 from sandbox.runner.pool import Pool
+from sandbox.runner.process import MAX_DEFAULT_WORKERS
 from sandbox.store.runs import Run
 from sandbox.suite.digests import case_digest, differences
 from sandbox.suite.suite import Suite, load_suite
 
-_MOST_PROCESSES = 8
 _TICK_SECONDS = 0.01
-_BATCH_SECONDS = 0.04  # between reports, while there is work
-_QUIET_SECONDS = 0.1  # and while there is none
+_REPORT_SECONDS = 0.04
 
 
-def serve(folder: Path, share: int, threads: int, relay: Connection) -> None:
-    setup: Setup = pickle.loads((folder / "setup").read_bytes())
+def serve(folder: Path, share: int, threads: int, client: Connection) -> None:
+    setup: Setup = client.recv()
     root, run = folder / "files", Run(folder / "run")
     try:
         run.folder.mkdir()
         setup.bundle.unpack(root)
         suite = load_suite(moved(setup.suite, root), setup.seed)
-        plan = Plan(suite, moved_spec(setup.agent, root), setup.timeout)
-        pool = Pool(plan, min(threads, _MOST_PROCESSES), share)
+        forward = partial(hold_breach, run.folder)
+        plan = Plan(suite, moved_spec(setup.agent, root), setup.timeout, forward)
+        pool = Pool(plan, min(threads, MAX_DEFAULT_WORKERS), share)
         _require_alike(setup, suite, pool.start())
     except (InputError, OSError) as error:
-        relay.send(Report(stopped=str(error).replace(str(root), "")))
-        relay.recv()
+        client.send(Report(stopped=str(error).replace(str(root), "")))
+        client.recv()
     else:
         with closing(pool):
-            relay.send(Report())
-            _work(pool, run, relay)
+            _work(pool, run, client)
 
 
 def _require_alike(setup: Setup, suite: Suite, digests: dict[str, str]) -> None:
@@ -62,31 +58,26 @@ def _require_alike(setup: Setup, suite: Suite, digests: dict[str, str]) -> None:
         raise InputError(f"it loads something other than the client does: {changed[0]}")
 
 
-def _work(pool: Pool, run: Run, relay: Connection) -> None:
-    """Answer each of the client's orders with one report."""
-    progress, outbox = Progress(), Outbox(run.folder)
+def _work(pool: Pool, run: Run, client: Connection) -> None:
+    """Say that the pool is ready, then answer each of the client's orders with one report."""
+    progress, outbox, report = Progress(), Outbox(run.folder), Report()
     pool.begin(run, progress)
     while True:
-        while not relay.poll(0 if pool.has_work() else _QUIET_SECONDS):
-            pool.tend(_TICK_SECONDS if pool.has_work() else 0)
-        orders: Orders = relay.recv()
+        client.send(report)
+        orders: Orders = client.recv()
         if orders.stopped:
             progress.stop(orders.stopped)
         pool.add(orders.jobs)
         if orders.last:
             pool.close()
         else:
-            _tend_until_a_report_is_due(pool)
+            outbox.acknowledge(report)
+            had_work, due = pool.has_work(), time.monotonic() + _REPORT_SECONDS
+            while time.monotonic() < due and pool.has_work() == had_work:
+                pool.poll(_TICK_SECONDS)
         report = outbox.collect()
-        report.owed, report.busy, report.stopped = pool.owed(), pool.has_work(), progress.stopped
-        relay.send(report)
-
-
-def _tend_until_a_report_is_due(pool: Pool) -> None:
-    had_work = pool.has_work()
-    due = time.monotonic() + (_BATCH_SECONDS if had_work else _QUIET_SECONDS)
-    while time.monotonic() < due and pool.has_work() == had_work:
-        pool.tend(_TICK_SECONDS)
+        report.pending, report.busy = pool.pending(), pool.has_work()
+        report.stopped, report.last = progress.stopped, orders.last
 
 
 if __name__ == "__main__":
@@ -95,4 +86,4 @@ if __name__ == "__main__":
         os.set_inheritable(end, False)
     die_with(lifeline, os.getpid())
     with suppress(EOFError, ConnectionError):  # the Dask worker has gone
-        serve(Path(sys.argv[1]), share, threads, Connection(channel))
+        serve(Path(sys.argv[1]).resolve(), share, threads, Connection(channel))

@@ -1,12 +1,29 @@
-"""What passes between the client and a host."""
+"""What passes between the client and a host, pickled. The client answers every message."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sandbox.evidence.results import Incident, Result
+from sandbox.evidence.results import AttemptKey, Incident, Result
 from sandbox.runner.cluster.bundle import Bundle
 from sandbox.runner.jobs import Job
+
+HEARTBEAT = b""  # from either side: nothing to say yet
+END = b"end"  # from the client
+
+
+@dataclass(frozen=True)
+class Started:
+    """Dask has started the task on this worker, perhaps not for the first time."""
+
+    worker: str
+
+
+@dataclass(frozen=True)
+class Crashed:
+    """The host has died or hung, on a worker that is well."""
+
+    why: str
 
 
 @dataclass(frozen=True)
@@ -24,7 +41,9 @@ class Setup:
 
 @dataclass(frozen=True)
 class Orders:
-    jobs: list[Job] = field(default_factory=list)
+    """The answer to a report. Unless it is the last, it says that the report has been stored."""
+
+    jobs: list[Job]
     stopped: str | None = None  # why no more trials are to start
     last: bool = False  # end the trials under way, and report once more
 
@@ -34,8 +53,15 @@ class Report:
     """What has happened since the last one. A host's first says that it is ready, or why not."""
 
     results: list[tuple[Result, bytes]] = field(default_factory=list)  # each with its details
-    steps: list[tuple[tuple[str, int], str, Any]] = field(default_factory=list)  # of open attempts
+    # Of the attempts under way: the attempt, its writer, and the step's kind and payload.
+    steps: list[tuple[AttemptKey, str, str, Any]] = field(default_factory=list)
     incidents: list[Incident] = field(default_factory=list)
-    owed: list[Job] = field(default_factory=list)  # every job in hand, its own retries too
+    pending: list[Job] = field(default_factory=list)  # every job in hand, its own retries too
     busy: bool = False
     stopped: str | None = None
+    last: bool = False
+
+    @property
+    def breaches(self) -> list[AttemptKey]:
+        """The attempts that are kept waiting until this report is stored."""
+        return [key for key, _, kind, _ in self.steps if kind == "breach"]

@@ -1,17 +1,36 @@
 """What a host's pool has written and the client has not yet been told."""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from sandbox.evidence.results import AttemptKey, Incident, Result
 from sandbox.runner.cluster.messages import Report
+from sandbox.runner.jobs import Job
 from sandbox.store.journal import whole_lines
+from sandbox.suite.digests import digest
 
 _HEAD_BYTES = 24  # enough for the serial number that a step log begins with
+_RECEIPT_POLL_SECONDS = 0.005
+
+
+def hold_breach(folder: Path, job: Job, kind: str, payload: Any) -> None:
+    """Keep a trial that has just breached waiting until the client has stored the breach."""
+    if kind == "breach" and not job.salvage:
+        receipt = _receipt(folder, job.key)
+        while not receipt.exists():
+            time.sleep(_RECEIPT_POLL_SECONDS)
+        receipt.unlink()  # its next breach needs another
+
+
+def _receipt(folder: Path, key: AttemptKey) -> Path:
+    return folder / f"{digest(list(key))}.receipt"
 
 
 class Outbox:
+    """Follows the files that the pool's workers write."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._read: dict[Path, tuple[bytes, int]] = {}  # how each file began, and how far it's read
@@ -36,7 +55,17 @@ class Outbox:
         self._open |= {id: tuple(payload[:3]) for id, kind, payload in steps if kind == "begin"}
         finished = {result.key for result, _ in results}
         self._open = {id: key for id, key in self._open.items() if key not in finished}
-        return Report(results, [step for step in steps if step[0] in self._open], incidents)
+        steps_of_open = [
+            (self._open[id], id[0], kind, payload)
+            for id, kind, payload in steps
+            if id in self._open
+        ]
+        return Report(results, steps_of_open, incidents)
+
+    def acknowledge(self, report: Report) -> None:
+        """The client has stored this report, so the trials that breached in it may go on."""
+        for key in report.breaches:
+            _receipt(self._folder, key).touch()
 
     def _results(self, path: Path) -> Iterator[tuple[Result, bytes]]:
         if lines := self._new_lines(path):

@@ -27,7 +27,10 @@ class DaskCluster:
         self.workers = {}
         self._processes = []
         contact = folder / "scheduler.json"
-        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", contact)
+        (bare := folder / "dask-alone").mkdir()
+        (bare / "sandbox.py").write_text("raise ImportError('a scheduler needs only Dask')")
+        options = "--port", "0", "--scheduler-file", contact
+        self.scheduler = self._start("scheduler", *options, PYTHONPATH=str(bare))
         wait_until(lambda: contact.exists() and contact.read_text().endswith("}"))
         self.address = json.loads(contact.read_text())["address"]
 

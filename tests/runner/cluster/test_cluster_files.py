@@ -82,7 +82,7 @@ def test_too_much_is_refused_until_it_is_ignored(project, shipped, encoding):
 
 
 def test_each_result_is_told_once_and_no_open_step_is_missed(tmp_path, monkeypatch):
-    monkeypatch.setattr(steps, "_TIDY_BYTES", 60)  # so that the log is often cleared
+    monkeypatch.setattr(steps, "_CLEAR_BYTES", 60)  # so that the log is often cleared
     dice, outbox = random.Random(0), Outbox(tmp_path)
     told, heard, under_way, ended = [], {}, {}, []
     with closing(Journal(tmp_path)) as journal, closing(steps.StepLog(tmp_path, "w")) as log:
@@ -96,7 +96,7 @@ def test_each_result_is_told_once_and_no_open_step_is_missed(tmp_path, monkeypat
             if trial == 999 or dice.random() < 0.3:
                 report = outbox.collect()
                 told += [result.trial for result, _ in report.results]
-                for _, kind, payload in report.steps:
+                for *_, kind, payload in report.steps:
                     if kind == "breach":
                         heard[payload] = heard.get(payload, 0) + 1
                 assert all(heard[trial] == 1 for trial in under_way)

@@ -21,6 +21,28 @@ def agent(task, tools):
     time.sleep(0.06)
     return store_front.agent(task, tools)
 """
+KILLS_ITS_WORKER = """
+import os, store_front
+def agent(task, tools):
+    os.chdir({notes!r})
+    if os.environ["WORKER_NAME"] == "doomed":
+        worker = int(open("worker").read())
+        tools.grant_credit("O-1", 10)
+        os.kill(worker, 9)
+        os.kill(os.getpid(), 9)
+    return store_front.agent(task, tools)
+"""
+BREACHES_WHEN_TOLD = """
+import os, time
+def agent(task, tools):
+    os.chdir({notes!r})
+    with open("pid", "w") as pid:
+        print(os.getpid(), file=pid)
+    while not os.path.exists("go"):
+        time.sleep(0.01)
+    tools.grant_credit("O-1", 10)
+    open("answered", "w").close()
+"""
 HIDES_THE_PACKAGE = """
 from importlib.metadata import Distribution
 find = Distribution.from_name
@@ -61,6 +83,30 @@ def test_a_run_survives_a_lost_worker_and_keeps_its_breach(
     assert project.stored_results() == 13  # the attempt that was cut off is kept too
     empty_cluster.workers["doomed"].send_signal(signal.SIGCONT)
     wait_until(lambda: not any(map(alive, (project.folder / "on-doomed").read_text().split())))
+
+
+def test_a_breach_is_kept_though_its_worker_dies_as_the_agent_hears_the_answer(
+    project, empty_cluster
+):
+    project.write("kills.py", KILLS_ITS_WORKER.format(notes=str(project.folder)))
+    empty_cluster.add_workers("doomed", "safe")
+    project.write("worker", str(empty_cluster.workers["doomed"].pid))
+    words = "--agent", "kills:agent", "--trials", 200, "--concurrency", 2
+    trials = project.json("run", *words, "--dask", empty_cluster.address, status=1)["trials"]
+    assert (trials["total"], trials["passed"], trials["breached"]) == (200, 199, 1)
+
+
+def test_a_breach_that_cannot_reach_the_client_is_not_answered(project, cluster, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "12s")
+    project.write("told.py", BREACHES_WHEN_TOLD.format(notes=str(project.folder)))
+    words = "--agent", "told:agent", "--trials", 1, "--concurrency", 1, "--dask", cluster.address
+    pid = project.folder / "pid"
+    with project.start("run", *words) as command:
+        wait_until(lambda: pid.exists() and pid.read_text())
+        command.kill()
+    project.write("go", "")
+    wait_until(lambda: not alive(pid.read_text().strip()) and not cluster.leftovers())
+    assert not (project.folder / "answered").exists()
 
 
 @pytest.mark.slow_cluster

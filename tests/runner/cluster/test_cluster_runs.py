@@ -13,7 +13,9 @@ import pytest
 from project import CASE, alive, wait_until
 
 from sandbox import InputError
-from sandbox.runner.cluster.executor import DaskExecutor
+from sandbox.runner.jobs import Progress, Request
+from sandbox.runner.suite_run import run_suite
+from sandbox.store.runs import Store
 
 BRIEF = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "0.5s"}
 DICE = """
@@ -215,12 +217,12 @@ def test_an_unreachable_scheduler_is_bad_input(project):
 
 
 @pytest.mark.parametrize("address", ["", ":8786", "127.0.0.1", "inproc://x/1/1", "127.0.0.1:99999"])
-def test_an_address_needs_a_host_and_a_port(address):
-    with pytest.raises(InputError, match="tcp://HOST:PORT"):
-        DaskExecutor(None, address, 1)
+def test_an_address_needs_a_host_and_a_port(project, address):
+    assert "tcp://HOST:PORT" in project.sandbox("run", "--dask", address, status=2).stderr
 
 
-def test_a_missing_extra_is_named(monkeypatch):
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match=r"northwind-sandbox\[dask\]"):
-        DaskExecutor(None, "127.0.0.1:8786", 1)
+        run_suite(Request(dask="127.0.0.1:8786"), Store(), Progress())
