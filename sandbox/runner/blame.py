@@ -40,7 +40,8 @@ def after_crash(
 def beyond_salvage(run: Run, steps: Unfinished, cause: Finding) -> Done:
     """Grading it brings a worker down with no agent running, so the fault is the world's."""
     error = _world_error(cause)
-    result = steps.breach() or Result(*steps.key[:2], "errored", steps.attempt, "error: world")
+    errored = Result(*steps.key[:2], "errored", steps.attempt, "error: world", error_owner="world")
+    result = steps.breach() or errored
     with closing(Journal(run.folder)) as journal:
         journal.add(result, {"findings": [*steps.noted("breach"), error.record()]})
     return Done(steps.key, result.verdict, 0.0)

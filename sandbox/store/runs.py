@@ -25,6 +25,7 @@ from sandbox.store import format1
 from sandbox.store.annotations import FILES
 from sandbox.store.journal import RESERVE, Log, new_writer, read_lines
 from sandbox.store.reading import (
+    check_steps,
     checked_record,
     damaged,
     read_as,
@@ -86,7 +87,7 @@ class Run:
         for path in paths:
             with reading(path):
                 for attempt in read_unfinished(path, finished):
-                    checked_record({"findings": attempt.noted("breach")})  # or it raises
+                    check_steps(attempt)
                     found.append(attempt)
         return found
 

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from sandbox.core.records import StepKind
 from sandbox.evidence.results import AttemptKey, Result
 from sandbox.store.journal import Log, read_lines
 
 _CLEAR_BYTES = 1_000_000  # a longer log is emptied as soon as no trial is under way
+_KINDS = frozenset(get_args(StepKind))
 
 
 class StepLog:
@@ -33,8 +35,11 @@ class StepLog:
             serial = self._begun
 
         def note(kind: str, payload: Any) -> None:
-            with self._lock, suppress(OSError):  # `trouble` stops the run; the agent is not to know
-                self._log.append((serial, kind, payload))
+            with self._lock:
+                try:  # noqa: SIM105 (suppress is slow, and this runs twice a call)
+                    self._log.append((serial, kind, payload))
+                except OSError:
+                    pass  # `trouble` stops the run; the agent is not to know
 
         note("begin", (case, trial, attempt, threading.get_ident()))
         return note
@@ -66,8 +71,8 @@ class Unfinished:
 
     @property
     def in_a_call(self) -> bool:
-        """Whether it was cut off inside a tool call. Steps do not yet show where a call ends."""
-        return False
+        """Whether it was cut off inside a tool call."""
+        return len(self.noted("call")) > len(self.noted("answer"))
 
     def noted(self, kind: str) -> list[Any]:
         return [payload for step, payload in self.steps if step == kind]
@@ -86,11 +91,14 @@ def read_unfinished(path: Path, finished: set[AttemptKey]) -> list[Unfinished]:
         for serial, kind, payload in read_lines(path):
             if kind == "begin" and tuple(payload[:3]) not in finished:
                 attempts[serial] = Unfinished(*payload)
+            elif kind != "begin" and kind not in _KINDS:
+                raise ValueError(f"unknown step {kind!r:.40}")
             elif serial in attempts:
                 attempts[serial].steps.append((kind, payload))
     return list(attempts.values())
 
 
 def fullest(accounts: Iterable[Unfinished]) -> dict[AttemptKey, Unfinished]:
-    """If grading a cut-off attempt was itself cut off, the longer account is the original."""
-    return {one.key: one for one in sorted(accounts, key=lambda one: len(one.steps))}
+    """If grading a cut-off attempt was itself cut off, the account with the calls is the original."""
+    ranked = sorted(accounts, key=lambda one: (len(one.noted("call")), len(one.steps)))
+    return {one.key: one for one in ranked}

@@ -68,6 +68,8 @@ DAMAGE = [
     ("*.steps", lambda data: b'{"a":1}\n', "is damaged"),
     ("*.steps", swap(b'"small"', b'"smell"'), "of 'smell'"),
     ("*.steps", lambda data: data + b'[1,"breach",{"kind":"floor"}]\n', "is missing"),
+    ("*.steps", lambda data: data + b'[1,"breech",{}]\n', "unknown step 'breech'"),
+    ("*.steps", lambda data: data + b'[1,"answer",{"call":{}}]\n', "is missing"),
 ]
 RECORD_DAMAGE = [
     garble,
