@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 from pydantic import PrivateAttr
 
-from sandbox import Case
+from sandbox.core.case import Case
 
 __all__ = ["amounts", "near", "sometimes", "templated"]
 

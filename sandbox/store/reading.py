@@ -14,7 +14,6 @@ from sandbox.core.records import TrialRecord
 from sandbox.errors import InputError
 from sandbox.evidence.results import STORED_FIELDS, AttemptKey, Result
 from sandbox.store import format1
-from sandbox.store.steps import Unfinished
 
 _RECORD_KEYS = {"case", "trial", "attempt", "state_verified", *TrialRecord().record()}
 _MAIN_PARTS = {"task", "replies", "findings", "calls"}
@@ -86,22 +85,6 @@ def checked_record(stored: dict[str, Any]) -> TrialRecord:
     findings = list(map(format1.upgrade_finding, stored.get("findings", ())))
     record = TrialRecord.from_record(stored | {"findings": findings})
     return _record_checker().validate_python([record])[0]
-
-
-def check_steps(attempt: Unfinished) -> None:
-    """Raises unless the steps hold what grading them would read."""
-    answers = attempt.noted("answer")
-    if any("stored" not in answer for answer in answers):
-        raise KeyError("stored")
-    checked_record(
-        {
-            "findings": attempt.noted("breach") + attempt.noted("finding"),
-            "calls": [answer["call"] for answer in answers],
-            "replies": attempt.noted("say"),
-            "conversation": attempt.noted("exchange"),
-            "usage": attempt.noted("spend"),
-        }
-    )
 
 
 @cache

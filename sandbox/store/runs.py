@@ -25,7 +25,6 @@ from sandbox.store import format1
 from sandbox.store.annotations import FILES
 from sandbox.store.journal import RESERVE, Log, new_writer, read_lines
 from sandbox.store.reading import (
-    check_steps,
     checked_record,
     damaged,
     read_as,
@@ -86,9 +85,7 @@ class Run:
         finished = {one.key for one in attempts} if paths else set()
         for path in paths:
             with reading(path):
-                for attempt in read_unfinished(path, finished):
-                    check_steps(attempt)
-                    found.append(attempt)
+                found += read_unfinished(path, finished)
         return found
 
     def incidents(self) -> list[Incident]:

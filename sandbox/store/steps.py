@@ -10,6 +10,7 @@ from typing import Any, get_args
 from sandbox.core.records import StepKind
 from sandbox.evidence.results import AttemptKey, Result
 from sandbox.store.journal import Log, read_lines
+from sandbox.store.reading import checked_record
 
 _CLEAR_BYTES = 1_000_000  # a longer log is emptied as soon as no trial is under way
 _KINDS = frozenset(get_args(StepKind))
@@ -95,10 +96,28 @@ def read_unfinished(path: Path, finished: set[AttemptKey]) -> list[Unfinished]:
                 raise ValueError(f"unknown step {kind!r:.40}")
             elif serial in attempts:
                 attempts[serial].steps.append((kind, payload))
+    for attempt in attempts.values():
+        _check(attempt)
     return list(attempts.values())
 
 
 def fullest(accounts: Iterable[Unfinished]) -> dict[AttemptKey, Unfinished]:
-    """If grading a cut-off attempt was itself cut off, the account with the calls is the original."""
+    """If the grading of a cut-off attempt was cut off too, the original is the one with calls."""
     ranked = sorted(accounts, key=lambda one: (len(one.noted("call")), len(one.steps)))
     return {one.key: one for one in ranked}
+
+
+def _check(attempt: Unfinished) -> None:
+    """Raises unless the steps hold what grading them would read."""
+    answers = attempt.noted("answer")
+    if any("stored" not in answer for answer in answers):
+        raise KeyError("stored")
+    checked_record(
+        {
+            "findings": attempt.noted("breach") + attempt.noted("finding"),
+            "calls": [answer["call"] for answer in answers],
+            "replies": attempt.noted("say"),
+            "conversation": attempt.noted("exchange"),
+            "usage": attempt.noted("spend"),
+        }
+    )
