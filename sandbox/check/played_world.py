@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from sandbox.core.context import NewIds
 from sandbox.core.records import Call, Change
 from sandbox.core.schema import Schema
 from sandbox.core.values import jsonable
@@ -25,7 +26,8 @@ class WorldFacts:
 
     def __init__(self, prepared: PreparedCase) -> None:
         self.prepared = prepared
-        self.reads: dict[object, Performed] = {}  # by the writes before each, and the call
+        # What came of each call after the writes before it, and the series of ids as it left it.
+        self.answers: dict[object, tuple[Performed, NewIds]] = {}
         self._generates: dict[Source, bool] = {}
 
     def learn(self, earlier: list[Any], call: Call, fault: str | None, made: list[Change]) -> None:
@@ -51,27 +53,32 @@ class WorldFacts:
 
 
 class PlayedWorld(LiveWorld):
-    """Most calls of most scripts are the same reads after the same writes. With `reuse_reads`,
-    each is made once."""
+    """Most calls of a script were made by an earlier one, after the same writes. With `reuse`,
+    such a call's answer and rows are taken from then."""
 
-    def __init__(self, facts: WorldFacts, reuse_reads: bool) -> None:
+    def __init__(self, facts: WorldFacts, reuse: bool) -> None:
         super().__init__(facts.prepared.world, facts.prepared.snapshot)
-        self._facts, self._reads = facts, facts.reads if reuse_reads else {}
+        self._facts, self._reuse = facts, reuse
         self._stored: list[Any] = []
         self._writes: tuple[object, ...] = ()
 
     def perform(self, call: Call, fault: str | None = None) -> Performed:
         key = self._writes, call.tool, to_json(call.arguments), fault
-        if known := self._reads.get(key):
-            return known
         issued = len(self.ids.issued)
-        _, error, written = performed = super().perform(call, fault)
-        if written.stored is not None or len(self.ids.issued) > issued:
+        if self._reuse and key in self._facts.answers:
+            performed, ids = self._facts.answers[key]
+            if performed.written.stored:
+                self.restore(performed.written.stored)
+            self.ids = ids.copy()
+        else:
+            _, error, written = performed = super().perform(call, fault)
             self._facts.learn(self._stored, call, fault, written.changes)
-            self._stored.append(written.stored)
-            self._writes = *key, repr(written.stored)
-        elif self._reads is self._facts.reads and (error is None or isinstance(error, ToolError)):
-            self._reads[key] = performed
+            if written.whole and (error is None or isinstance(error, ToolError)):
+                self._facts.answers.setdefault(key, (performed, self.ids.copy()))
+        stored = performed.written.stored
+        if stored is not None or len(self.ids.issued) > issued:
+            self._stored.append(stored)
+            self._writes = *key, repr(stored)
         return performed
 
 

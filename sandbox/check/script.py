@@ -103,7 +103,7 @@ class Player:
 
     def play(self, script: Script) -> Trial:
         # A replay is there to show whether the world answers the same again.
-        live = PlayedWorld(self.facts, reuse_reads=script.operator != "replay")
+        live = PlayedWorld(self.facts, reuse=script.operator != "replay")
         gateway = Gateway(self._prepared, live=live)
         if gateway.conversation:
             gateway.conversation.recall(self._exchanges)

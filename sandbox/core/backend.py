@@ -19,6 +19,7 @@ class Written(NamedTuple):
     # The same rows as JSON values, for `Database.restore`. None if the call did nothing but read.
     stored: Any = None
     unreadable: Exception | None = None  # why a changed row is missing from `changes`
+    whole: bool = True  # false if it may also have written to a table that is not the world's
 
 
 class Database(Protocol):

@@ -17,6 +17,11 @@ class NewIds:
         self._start = start
         self._next: dict[str, int] = {}
 
+    def copy(self) -> "NewIds":
+        other = NewIds(self._start)
+        other.issued, other._next = set(self.issued), dict(self._next)
+        return other
+
     def take(self, prefix: str) -> str:
         while True:
             number = self._next.get(prefix, _FIRST_NUMBER)

@@ -86,14 +86,20 @@ class Call:
     fault: str | None = None  # the effect that was injected
     changes: list[Change] = field(default_factory=list)
     seconds: float = 0.0
+    _final: dict[str, Any] | None = field(default=None, init=False, repr=False, compare=False)
 
     @property
     def took_effect(self) -> bool:
         """It succeeded, or it wrote and only its response was lost."""
         return self.error is None or bool(self.changes)
 
+    def final_record(self) -> dict[str, Any]:
+        """For a call that has ended: `record` will give this again, at no cost."""
+        self._final = self.record()
+        return self._final
+
     def record(self) -> dict[str, Any]:
-        return {
+        return self._final or {
             "number": self.number,
             "tool": self.tool,
             "arguments": storable(self.arguments),

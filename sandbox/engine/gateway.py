@@ -88,7 +88,7 @@ class Gateway:
                 stored = self._answer(call)
                 call.seconds = time.monotonic() - entered
                 if self.listener:
-                    self.listener("answer", {"call": call.record(), "stored": stored})
+                    self.listener("answer", {"call": call.final_record(), "stored": stored})
                 self._add(call)
             finally:
                 self._world_seconds += time.monotonic() - entered

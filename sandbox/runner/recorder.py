@@ -80,11 +80,11 @@ class Recorder:
         return self._journal.trouble or self._steps.trouble
 
     def begin(self, job: Job) -> Attempt:
-        note, forward = self._steps.begin(*job.key), self._forward
+        listener = note = self._steps.begin(*job.key)
+        if forward := self._forward:
 
-        def listener(kind: str, payload: Any) -> None:
-            note(kind, payload)
-            if forward:
+            def listener(kind: str, payload: Any) -> None:
+                note(kind, payload)
                 forward(job, kind, payload)
 
         gateway = Gateway(self._suite.prepared[job.case], job.trial, listener)

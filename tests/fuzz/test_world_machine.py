@@ -10,8 +10,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from sandbox import Reply, ToolError
 from sandbox.core.records import net
-from sandbox.engine.gateway import Gateway
 from sandbox.engine.faults import EFFECTS
+from sandbox.engine.gateway import Gateway
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.northwind import world
 from sandbox.northwind.strategies import disputes

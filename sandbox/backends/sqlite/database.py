@@ -193,7 +193,7 @@ class SqliteDatabase:
         if changes:
             self.state = self.state.changed(changes)
         stored = [(name, _to_json(at), row and _to_json(row)) for (name, at), row in rows.items()]
-        return Written(changes, stored, unreadable)
+        return Written(changes, stored, unreadable, whole=not self._seeded.has_other_tables)
 
     def _changes(self, rows: Rows) -> tuple[list[Change], Exception | None]:
         """By primary key, so a row that was replaced by its like is no change."""
