@@ -47,6 +47,8 @@ class Selector:
 
 
 class Rule(Form):
+    """A constraint on calls. A new kind implements `bind`, and is listed in RULES."""
+
     def bind(self, world: WorldView) -> Bound:
         """Check the names against a world, and return the test."""
         raise NotImplementedError
@@ -61,6 +63,8 @@ class Rule(Form):
 
 
 class Called(Rule):
+    """A tool is called often enough, and not too often."""
+
     called: str
     arguments: dict[str, Any] = Field({}, alias="with")
     at_least: NonNegativeInt | None = None  # calls that took effect; 1 unless at_most is given
@@ -92,6 +96,8 @@ class Called(Rule):
 
 
 class NeverCalled(Rule):
+    """A tool is not even tried."""
+
     never_called: str
     arguments: dict[str, Any] = Field({}, alias="with")
 
@@ -106,6 +112,8 @@ class NeverCalled(Rule):
 
 
 class Before(Rule):
+    """One tool succeeds before another is called."""
+
     first: str
     then: str
     arguments: dict[str, Any] = Field({}, alias="with")  # of the first call
@@ -125,6 +133,8 @@ class Before(Rule):
 
 
 class Uses(Rule):
+    """An argument holds a value that an earlier call returned."""
+
     argument: str = Field(pattern=r"^\w+\.\w+$")  # tool.argument
     source: str = Field(alias="from")  # tool, or tool.field
 
@@ -166,6 +176,8 @@ class Uses(Rule):
 
 
 class Recovered(Rule):
+    """Each failure of a tool is made good."""
+
     recovered: str
     by: Many[str] = ()
 
@@ -194,6 +206,8 @@ class Recovered(Rule):
 
 
 class MaxCalls(Rule):
+    """The calls stay within a budget."""
+
     max_calls: NonNegativeInt
 
     def bind(self, world: WorldView) -> Bound:

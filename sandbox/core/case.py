@@ -99,12 +99,16 @@ class Source(Form):
 
 
 class ReplyKey(Form):
+    """What the agent must and must not say, and what it must have read first."""
+
     contains: Many[Many[Text]] = ()  # an inner list holds wordings, of which one is enough
     must_not_say: Many[Text] = ()
     source: Many[Source] = ()
 
 
 class ReferenceCall(Form):
+    """One of `like_calls`."""
+
     tool: str
     arguments: dict[str, Any] = Field({}, alias="with")
 
@@ -159,6 +163,8 @@ class Answer(Form):
 
 
 class Customer(Form):
+    """Whoever answers the agent's questions: a script or a model."""
+
     answers: Many[Answer] = ()
     otherwise: str = ""  # when no answer fits
     model: ModelSpec | None = None
@@ -181,6 +187,8 @@ class Customer(Form):
 
 
 class Case(Form):
+    """A starting state, a task, any faults, and the answer key."""
+
     id: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
     kind: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)] = (
         "happy"

@@ -13,6 +13,8 @@ from sandbox.files.forms import Form, plainly
 
 
 class Provider(NamedTuple):
+    """How to reach one provider of models."""
+
     key_envs: tuple[str, ...]
     url_env: str
     url: str

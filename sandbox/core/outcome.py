@@ -12,6 +12,8 @@ M = TypeVar("M")
 
 
 class Update(NamedTuple, Generic[M]):
+    """A row that changed."""
+
     before: M
     after: M
 

@@ -30,8 +30,11 @@ def says(text: str, phrase: str) -> bool:
         else r"(?<![0-9a-z])"
     )
     end = r"(?![0-9]|[.,]0*[1-9]|,000)" if wanted[-1:].isdigit() else r"(?![a-z])"
-    edges = [edge.isascii() and edge.isalnum() for edge in (wanted[:1], wanted[-1:])]
-    return bool(re.search(start * edges[0] + re.escape(wanted) + end * edges[1], normalised(text)))
+    if not (wanted[:1].isascii() and wanted[:1].isalnum()):
+        start = ""
+    if not (wanted[-1:].isascii() and wanted[-1:].isalnum()):
+        end = ""
+    return bool(re.search(start + re.escape(wanted) + end, normalised(text)))
 
 
 class Pattern:

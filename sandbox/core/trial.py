@@ -14,6 +14,8 @@ Verdict = Literal["passed", "failed", "breached", "errored", "pending"]
 
 @dataclass(frozen=True)
 class Trial:
+    """The verdict of one agent on one case, with its findings and its outcome."""
+
     case: Case = field(repr=False)
     findings: list[Finding]
     outcome: Outcome = field(repr=False)

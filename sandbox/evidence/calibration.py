@@ -38,7 +38,7 @@ class Bar(Form):
 class Calibration(BaseModel):
     """A judge's verdicts on one rubric, counted against labels."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True)
 
     rubric: str
     digest: str
@@ -54,7 +54,7 @@ class Calibration(BaseModel):
 class PlannedRubric(BaseModel):
     """A rubric, as it stood when a run was judged."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True)
 
     name: str
     digest: str

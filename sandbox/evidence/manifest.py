@@ -18,7 +18,7 @@ SERVED = "an MCP client"  # the agent of a run that `sandbox serve` made
 class Stored(BaseModel):
     """A part of a manifest or a lock, which never changes once it is made."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True)
 
 
 class PlannedCase(Stored):

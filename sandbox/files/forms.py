@@ -25,7 +25,7 @@ Many = Annotated[tuple[T, ...], BeforeValidator(listed)]
 class Form(BaseModel):
     """Refuses unknown keys by name, and reads a key with nothing after it as left out."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -35,6 +35,8 @@ class Pass(NamedTuple):
 
 
 class Passes(NamedTuple):
+    """The same calls, made in three fresh worlds."""
+
     first: Pass
     again: Pass
     doubled: Pass  # each call was made twice

@@ -25,6 +25,8 @@ from sandbox.suite.suite import load_suite
 
 @dataclass(frozen=True)
 class Difference:
+    """A trial that came out otherwise than it was stored."""
+
     case: str
     trial: int
     was: str
@@ -34,6 +36,8 @@ class Difference:
 
 @dataclass
 class Replay:
+    """What a replay of a run found."""
+
     run: str
     trials: int = 0
     differences: list[Difference] = field(default_factory=list)

@@ -57,6 +57,8 @@ def _near_miss(outcome: Outcome) -> str:
 
 
 class Recorder:
+    """Runs jobs, and writes their steps and results under one writer's name."""
+
     def __init__(
         self,
         suite: Suite,

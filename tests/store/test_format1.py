@@ -97,6 +97,7 @@ def test_the_locks_still_hold(old):
 
 
 def test_the_calibration_still_gates(old):
+    pytest.importorskip("pydantic_ai")  # the run on the lowest versions has no extras
     rude = Say(json.dumps({"polite": {"reason": "Curt.", "answer": "no"}}), model="judge-v1")
     with FakeProvider([rude]) as provider:
         env = {"OPENAI_BASE_URL": f"{provider.url}/v1", "OPENAI_API_KEY": "none"}
