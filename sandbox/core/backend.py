@@ -1,6 +1,6 @@
 """What a kind of database must provide for worlds to live in it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
@@ -25,6 +25,9 @@ class Written(NamedTuple):
 class Database(Protocol):
     """One trial's private copy of a snapshot."""
 
+    # Until the call ends, this is told after each commit of all that the call has written so far.
+    on_commit: Callable[[Written], None] | None
+
     @property
     def engine(self) -> sa.Engine: ...
 
@@ -35,10 +38,6 @@ class Database(Protocol):
     @property
     def state(self) -> State:
         """The committed rows, as of the end of the last call."""
-
-    @property
-    def uncommitted(self) -> bool:
-        """Whether any connection may hold a write that it has not committed."""
 
     @property
     def tampered(self) -> bool:

@@ -10,7 +10,9 @@ from sandbox.errors import ToolError
 Row = dict[str, Any]
 Key = tuple[Any, ...]
 ChangeKind = Literal["added", "updated", "removed"]
-StepKind = Literal["call", "answer", "say", "exchange", "spend", "breach", "finding", "exit"]
+StepKind = Literal[
+    "call", "commit", "answer", "say", "exchange", "spend", "breach", "finding", "exit"
+]
 # Told of each step of a trial as it happens, so that a crash cannot hide it.
 StepListener = Callable[[StepKind, Any], None]
 FindingKind = Literal[

@@ -6,7 +6,7 @@ from typing import Any
 
 from sandbox.core.records import Call, Exchange, Finding
 from sandbox.core.trial import Trial
-from sandbox.engine.gateway import Gateway
+from sandbox.engine.gateway import Gateway, cut_off_error
 from sandbox.engine.live_world import Stop
 from sandbox.errors import ToolError
 
@@ -17,11 +17,13 @@ def grade_cut_off(gateway: Gateway, steps: Steps, ending: Finding) -> Trial:
     """No agent runs and no call is made again: a tool may have a clock or random ids."""
     if any(kind == "call" and isinstance(payload, list) for kind, payload in steps):
         steps = _redo_format_1(gateway, steps)
-    unanswered = None
+    unanswered = committed = None
     for kind, payload in steps:
         match kind:
             case "call":
-                unanswered = payload
+                unanswered, committed = payload, None
+            case "commit":
+                committed = payload
             case "answer":
                 unanswered = None
                 gateway.add_recorded(Call.from_record(payload["call"]), payload["stored"])
@@ -33,10 +35,11 @@ def grade_cut_off(gateway: Gateway, steps: Steps, ending: Finding) -> Trial:
                 gateway.conversation.exchanges.append(Exchange(**payload))
             case "spend":
                 gateway.meter.spend(**payload)
-    if unanswered:  # the attempt counts, though nobody knows what came of it
-        lost = ToolError("cut_off", "The trial was cut off during this call.")
-        number = len(gateway.calls) + 1
-        gateway.add_recorded(Call(number, unanswered["tool"], unanswered["sent"], error=lost))
+    gateway.note(ending)  # first, since the half of a call is no wrong write of the agent's
+    if unanswered:
+        call = Call(len(gateway.calls) + 1, unanswered["tool"], unanswered["sent"])
+        call.error = cut_off_error()
+        gateway.add_recorded(call, committed)
     return gateway.close(ending)
 
 

@@ -3,13 +3,15 @@
 import os
 import threading
 import time
+from dataclasses import replace
 from typing import Any
 
 from pydantic_core import from_json, to_json
 
 from sandbox.core.agent import Meter, Reply, Tools
+from sandbox.core.backend import Written
 from sandbox.core.outcome import Outcome
-from sandbox.core.records import Call, Change, Finding, Net, StepListener
+from sandbox.core.records import Call, Change, Finding, Net, StepListener, net
 from sandbox.core.tool import Tool
 from sandbox.core.trial import Trial
 from sandbox.core.values import copied, storable
@@ -22,6 +24,7 @@ from sandbox.files.code import crash_report
 from sandbox.grading.grader import Grader
 
 MAX_REPLY_CHARACTERS = 1_000_000
+CUT_OFF = "cut_off"
 
 
 class Gateway:
@@ -47,6 +50,7 @@ class Gateway:
         self._live = live or LiveWorld(world, prepared.snapshot)
         self._lock = threading.RLock()
         self._calls: list[Call] = []
+        self._unanswered: Call | None = None  # with what it has committed so far
         self._net = Net()
         self._replies: list[str] = []
         self._faults = Faults(case.faults)
@@ -85,7 +89,9 @@ class Gateway:
                 call = Call(len(self._calls) + 1, storable(str(name)), _as_sent(arguments))
                 if self.listener:
                     self.listener("call", {"tool": call.tool, "sent": storable(call.arguments)})
+                self._unanswered = call
                 stored = self._answer(call)
+                self._unanswered = None
                 call.seconds = time.monotonic() - entered
                 if self.listener:
                     self.listener("answer", {"call": call.final_record(), "stored": stored})
@@ -129,7 +135,16 @@ class Gateway:
     def abandon(self, ending: Finding) -> Trial:
         """Grade what is on record while a tool or check that never returns holds the lock."""
         self.note(ending)
-        return self._result(self._outcome(), time.monotonic() - self._began)
+        outcome = self._outcome()
+        if call := self._unanswered:
+            outcome = replace(
+                outcome,
+                after=outcome.after.changed(call.changes),
+                calls=(*outcome.calls, replace(call, error=cut_off_error())),
+                changes=net([*outcome.changes, *call.changes]),
+            )
+            self._grader.watch(outcome, call.number)
+        return self._result(outcome, time.monotonic() - self._began)
 
     def _admit(self) -> None:
         if self._trial is not None:
@@ -160,6 +175,7 @@ class Gateway:
                 call.result = self._talk(self.conversation, call.values["message"], call)
             else:
                 own = effect if effect in self.prepared.world.faults else None
+                self._live.database.on_commit = self._committed
                 result, error, written = self._live.perform(call, own)
                 call.changes, stored = written.changes, written.stored
                 if error:
@@ -175,6 +191,13 @@ class Gateway:
             broke = "The tool broke." if stored else "The tool broke. Nothing was done."
             call.error = ToolError("internal_error", broke)
         return stored
+
+    def _committed(self, written: Written) -> None:
+        """So that a tool that commits and then hangs, or ends the process, hides nothing."""
+        if self._unanswered:
+            self._unanswered.changes = written.changes
+        if self.listener:
+            self.listener("commit", written.stored)
 
     def _add(self, call: Call) -> None:
         self._calls.append(call)
@@ -254,6 +277,11 @@ class Gateway:
             seconds,
             self.meter,
         )
+
+
+def cut_off_error() -> ToolError:
+    """What stands for the answer of a call that never got one."""
+    return ToolError(CUT_OFF, "The trial was cut off during this call.")
 
 
 def _as_sent(arguments: Any) -> Any:

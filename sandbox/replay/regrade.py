@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from sandbox.core.secrets import redact
 from sandbox.core.trial import Trial
 from sandbox.core.values import show
 from sandbox.engine.customer import UNREACHABLE
-from sandbox.engine.gateway import Gateway
+from sandbox.engine.gateway import CUT_OFF, Gateway
 from sandbox.engine.live_world import Stop
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.errors import InputError, ToolError, unknown
@@ -92,6 +92,13 @@ def regrade(prepared: PreparedCase, result: Result, record: TrialRecord) -> Tria
     if gateway.conversation:
         gateway.conversation.recall(exchange._asdict() for exchange in record.conversation)
     for call in record.calls:
+        if call.error and call.error.code == CUT_OFF:  # it might hang or end this process too
+            gateway.add_recorded(replace(call))
+            # What it committed cannot be made again, and so neither can a breach by that.
+            for found in record.findings:
+                if found.kind == "floor" and call.changes:
+                    gateway.note(found)
+            continue
         with suppress(ToolError, Stop):
             gateway.call(call.tool, call.arguments)
     # What was said to the customer has been said again by those calls.
@@ -112,6 +119,8 @@ def _comes_from_the_calls(error: Finding) -> bool:
 
 def _notes(then: TrialRecord, now: TrialRecord) -> Iterator[str]:
     for call, again in zip(then.calls, now.calls, strict=False):
+        if call.error and call.error.code == CUT_OFF:
+            break
         old, new = call.record(), again.record()
         if moved := [part for part in ("error", "result", "changes") if old[part] != new[part]]:
             difference = _first_difference(moved[0], old[moved[0]], new[moved[0]])

@@ -1,7 +1,7 @@
 """A plain function as a tool: its schema, and the validation of its arguments."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from functools import cached_property
 from typing import Any, get_type_hints
@@ -30,12 +30,12 @@ def in_session(scope: CallScope, work: Callable[[Context], Any]) -> Any:
     db = Session(scope.database.engine)
     try:
         result = work(Context(db, scope.now, scope.ids, scope.fault))
-        db.flush()  # a new row gets its id
-        result = jsonable(result)
-        if scope.database.uncommitted or not db.is_active:
-            db.expire_on_commit = False  # nothing will be read again
-            db.commit()
-        return result
+        if isinstance(result, Iterator):  # it may have more to do
+            result = list(result)
+        scope.database.on_commit = None  # the call's answer is about to say it all
+        db.expire_on_commit = False  # so the result need not be read again
+        db.commit()
+        return jsonable(result)
     finally:
         db.close()
         db.bind = scope.database.closed_engine

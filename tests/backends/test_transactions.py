@@ -1,6 +1,7 @@
 """What a tool commits stays, and nothing else of a call or a trial does."""
 
 import sqlite3
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -9,7 +10,7 @@ from datetime import date
 import pytest
 import shop
 from shop import Credit, Order, case, world
-from sqlalchemy import DDL, Column, Computed, Integer, String, event, inspect, text
+from sqlalchemy import DDL, Column, Computed, Engine, Integer, String, event, inspect, text
 from sqlalchemy.exc import IntegrityError, ResourceClosedError
 from sqlmodel import Field, Relationship, Session, func, select
 
@@ -302,3 +303,147 @@ def test_an_old_sqlite_is_named(monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
     with pytest.raises(InputError, match=r"has SQLite 3\.31\.1, and 3\.36 or newer"):
         run(replace(world), case(), shop.agent)
+
+
+def test_a_hook_before_the_commit_runs_and_sees_what_is_pending():
+    def queue(ctx: Context):
+        def send(db):
+            db.add(Credit(order_id="O-1", amount=1 + len(db.dirty)))
+
+        event.listen(ctx.db, "before_commit", send)
+
+    def edit(ctx: Context):
+        queue(ctx)
+        ctx.db.get(Order, "O-1").status = "held"
+
+    assert [credit.amount for credit in calling(queue, edit).outcome.added(Credit)] == [1, 2]
+
+
+def raw(ctx):
+    return ctx.db.connection().connection.driver_connection
+
+
+@pytest.mark.parametrize(
+    "meddle",
+    [
+        lambda ctx: event.listen(ctx.db.connection(), "before_execute", lambda *_: 1 / 0),
+        lambda ctx: setattr(raw(ctx), "isolation_level", None),
+        lambda ctx: setattr(raw(ctx), "text_factory", bytes),
+        lambda ctx: raw(ctx).create_function("upper", 1, len),
+        lambda ctx: raw(ctx).set_authorizer(lambda *_: sqlite3.SQLITE_DENY),
+    ],
+)
+def test_what_is_set_on_a_connection_ends_with_the_call(meddle):
+    def first(ctx: Context):
+        meddle(ctx)
+
+    def second(ctx: Context):
+        ctx.db.add(Credit(order_id="O-1", amount=1))
+        ctx.db.flush()
+        raise ToolError(ctx.db.execute(text("SELECT upper('a')")).scalar())
+
+    trial = calling(first, second)
+    assert (results(trial)[1], trial.outcome.changes) == ("A", [])
+
+
+def test_what_is_set_on_the_engine_ends_with_the_trial():
+    def count(ctx: Context):
+        seen = ctx.db.connection().info.setdefault("seen", [])
+        event.listen(ctx.db.get_bind(), "before_execute", lambda *_: seen.append(1))
+        ctx.db.commit()
+        ctx.db.get(Order, "O-1")
+        return len(seen)
+
+    assert results(calling(count)) == [1]
+
+
+def test_a_kept_engine_cannot_reach_the_next_trial():
+    engines = []
+
+    def keep(ctx: Context):
+        engines.append(ctx.db.get_bind())
+
+    def late(ctx: Context):
+        with pytest.raises(Exception, match="has ended"), engines[0].begin() as connection:
+            connection.execute(text('DELETE FROM "order"'))
+
+    variant, same = replace(world, tools=[keep, late]), case({"unchanged": True})
+    assert run(variant, same, lambda task, tools: tools.keep()).passed
+    assert run(variant, same, lambda task, tools: tools.late()).passed
+
+
+def test_a_commit_before_a_hang_breaches(monkeypatch):
+    monkeypatch.setattr("sandbox.engine.attempt._TOOL_SECONDS", 0)
+    released = threading.Event()
+
+    def stall(ctx: Context):
+        commit_and_refresh(ctx)
+        released.wait(30)
+
+    trial = run(replace(world, tools=[stall]), case(), lambda _, tools: tools.stall(), timeout=0.5)
+    released.set()
+    assert (trial.verdict, results(trial)) == ("breached", ["cut_off"])
+    assert [credit.amount for credit in trial.outcome.added(Credit)] == [9999]
+
+
+def test_a_write_that_triggers_cannot_see_is_refused():
+    def scribble(ctx: Context):
+        with raw(ctx).blobopen("order", "status", 1) as blob:
+            blob.write(b"paid")
+
+    assert calling(scribble).verdict == "errored"
+
+
+def test_the_drivers_own_rows():
+    def look(ctx: Context):
+        raw(ctx).row_factory = sqlite3.Row
+        return raw(ctx).execute('SELECT cap FROM "order"').fetchone()["cap"]
+
+    assert results(calling(look)) == [9]
+
+
+def test_a_read_takes_no_write_lock():
+    def both(ctx: Context):
+        ctx.db.execute(text("WITH one AS (SELECT replace('update', 'u', '')) SELECT * FROM one"))
+        with Session(ctx.db.get_bind()) as other, other.begin():
+            other.add(Credit(order_id="O-1", amount=1))
+
+    assert len(calling(both).outcome.added(Credit)) == 1
+
+
+def test_an_applications_listeners_on_every_engine():
+    def on_connect(connection, _):
+        connection.isolation_level = None
+        for pragma in "foreign_keys=ON", "journal_mode=WAL", "busy_timeout=100":
+            connection.execute(f"PRAGMA {pragma}")
+
+    def on_begin(connection):
+        connection.exec_driver_sql("BEGIN")
+
+    for name, listener in ("connect", on_connect), ("begin", on_begin):
+        event.listen(Engine, name, listener)
+    try:
+        assert run(replace(world), case(), shop.agent).passed
+    finally:
+        for name, listener in ("connect", on_connect), ("begin", on_begin):
+            event.remove(Engine, name, listener)
+
+
+def test_full_text_search():
+    Base = table_base()
+
+    class Page(Base, table=True):
+        text: str = Field(primary_key=True)
+
+    for ddl in (
+        "CREATE VIRTUAL TABLE words USING fts5(text)",
+        "CREATE TRIGGER found AFTER INSERT ON page BEGIN INSERT INTO words VALUES (NEW.text); END",
+    ):
+        event.listen(Page.__table__, "after_create", DDL(ddl))
+
+    def search(ctx: Context):
+        ctx.db.add(Page(text="red door"))
+        ctx.db.flush()
+        return ctx.db.execute(text("SELECT count(*) FROM words WHERE words MATCH 'red'")).scalar()
+
+    assert results(calling(search, base=World("p", [Page], []), given=[Page(text="red")])) == [2]

@@ -65,3 +65,16 @@ def test_the_record_is_graded_and_the_tool_runs_once(project, amount, verdict, k
     assert project.sql("select count(*) from findings where kind = 'floor'") == [
         (int(verdict == "breached"),)
     ]
+
+
+def test_a_commit_by_a_tool_that_ends_the_process_stays_and_replays(project):
+    dies = WORLD.replace("    return receipt.id", "    ctx.db.commit()\n    os._exit(0)")
+    project.write("once.py", dies)
+    project.write("suite.yaml", "world: once:world\nreference: once:agent\ntrials: 1\n")
+    project.write("small.yaml", CASE.format(amount=10))
+    project.sandbox("run", status=1)
+    project.sandbox("run", "--resume", status=1)
+    assert project.sql("select verdict from trials") == [("breached",)]
+    assert project.sql("select error from calls") == [("cut_off",)]
+    assert project.json("replay")["trials"] == 1
+    assert (project.folder / "calls").read_text() == "x"

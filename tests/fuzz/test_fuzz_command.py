@@ -1,5 +1,6 @@
 import json
 import signal
+from itertools import islice
 
 import pytest
 import yaml
@@ -45,7 +46,7 @@ def test_a_northwind_bug_shrinks_to_a_few_cents(tmp_path):
             case = yaml.safe_load(found["wrong: refund.amount"]["case"])
             yield float(case["dispute"]["invoice_total"].removesuffix(" USD"))
 
-    assert any(total <= 0.30 for total in totals())
+    assert len(list(islice((total for total in totals() if total <= 0.30), 3))) == 3
 
 
 def test_a_seed_repeats_a_search_and_nothing_is_left_behind(shop):

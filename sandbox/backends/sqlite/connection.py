@@ -11,23 +11,41 @@ from typing import Any, Self
 
 _BUSY_SECONDS = 5.0  # the default of Python's sqlite3
 _READS = re.compile(r"\s*(SELECT|PRAGMA)\b", re.IGNORECASE)
-_WRITES = re.compile(r"\b(INSERT|UPDATE|DELETE|REPLACE|SAVEPOINT|BEGIN)\b", re.IGNORECASE)
+_WRITES = re.compile(r"\b(INSERT|UPDATE|DELETE|REPLACE(?!\s*\()|SAVEPOINT|BEGIN)\b", re.IGNORECASE)
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|--.*|/\*(?s:.*?)\*/""")
 REPLACES = re.compile(r"\bREPLACE\b(?!\s*\()", re.IGNORECASE)
 _PERMITTED = {
     *(sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE),
     *(sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE),
     *(sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_SAVEPOINT, sqlite3.SQLITE_TRANSACTION),
 }
-_PERMITTED_PRAGMAS = {
-    *("table_info", "table_xinfo", "table_list", "foreign_key_list"),
-    *("index_list", "index_info", "index_xinfo", "read_uncommitted"),
+_READING_PRAGMAS = {
+    *("table_info", "table_xinfo", "table_list", "foreign_key_list", "foreign_key_check"),
+    *("index_list", "index_info", "index_xinfo", "integrity_check", "quick_check"),
+}
+# Applications set these on connecting. None changes what a statement does here.
+_IGNORED_PRAGMAS = {
+    *("journal_mode", "synchronous", "busy_timeout", "cache_size", "temp_store", "mmap_size"),
+    "read_uncommitted",
+}
+_READABLE_SETTINGS = {
+    *_IGNORED_PRAGMAS,
+    "foreign_keys",
+    "data_version",
+    "page_size",
+    "user_version",
 }
 
 
 class Connections:
     """What the open connections of one database share."""
 
-    def __init__(self, explain: Callable[[sqlite3.Connection], Exception | None]) -> None:
+    def __init__(
+        self,
+        explain: Callable[[sqlite3.Connection], Exception | None],
+        committed: Callable[[], None],
+    ) -> None:
+        self.committed = committed  # called, with the lock held, when a transaction has ended
         self.open: list[Connection] = []
         self.lock = threading.RLock()  # held for each statement and commit
         self.explain = explain  # why the commit of a connection's rows was refused
@@ -39,7 +57,16 @@ class Connections:
     def add(self, connection: "Connection") -> None:
         connection.shared = self
         connection.set_authorizer(_authorize)
+        connection.altered = False
         self.open.append(connection)
+
+
+def _altering(method: Callable[..., Any]) -> Any:
+    def noted(self: "Connection", *arguments: Any, **options: Any) -> Any:
+        self.altered = True
+        return method(self, *arguments, **options)
+
+    return noted
 
 
 class Connection(sqlite3.Connection):
@@ -47,21 +74,43 @@ class Connection(sqlite3.Connection):
 
     shared: Connections
     _thread = 0  # that began the transaction
+    altered = False
+    create_function = _altering(sqlite3.Connection.create_function)
+    create_aggregate = _altering(sqlite3.Connection.create_aggregate)
+    create_window_function = _altering(sqlite3.Connection.create_window_function)
+    create_collation = _altering(sqlite3.Connection.create_collation)
+    set_authorizer = _altering(sqlite3.Connection.set_authorizer)
+    set_progress_handler = _altering(sqlite3.Connection.set_progress_handler)
+    set_trace_callback = _altering(sqlite3.Connection.set_trace_callback)
+    setlimit = _altering(sqlite3.Connection.setlimit)
 
-    def cursor(self, factory: Any = None) -> Any:
+    @property
+    def as_new(self) -> bool:
+        """Whether the next call would find nothing of this one in it."""
+        settings = self.isolation_level, self.row_factory, self.text_factory
+        return settings == ("", None, str) and not (self.altered or self.in_transaction)
+
+    def blobopen(self, *place: Any, readonly: bool = False, name: str = "main") -> Any:
+        if not readonly:
+            raise sqlite3.NotSupportedError("a write through blobopen cannot be seen. Use UPDATE.")
+        return super().blobopen(*place, readonly=True, name=name)
+
+    def cursor(self, factory: Any = None) -> "_Cursor":  # type: ignore[override]
         return super().cursor(_Cursor)
 
     def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
-        return _Cursor(self).execute(sql, parameters)
+        return self.cursor().execute(sql, parameters)
 
     def executemany(self, sql: str, parameters: Any, /) -> sqlite3.Cursor:
-        return _Cursor(self).executemany(sql, parameters)
+        return self.cursor().executemany(sql, parameters)
 
     def executescript(self, script: str, /) -> sqlite3.Cursor:
-        return _Cursor(self).executescript(script)
+        return self.cursor().executescript(script)
 
     def commit(self) -> None:
         with self.shared.lock:
+            if not self.in_transaction:
+                return
             try:
                 super().commit()
             except sqlite3.IntegrityError as error:
@@ -69,6 +118,7 @@ class Connection(sqlite3.Connection):
                     raise self.shared.explain(self) or error from None
                 finally:
                     self.rollback()  # as SQLAlchemy takes a failed commit to have done
+            self.shared.committed()
 
     def rollback(self) -> None:
         if self in self.shared.open and self.in_transaction:  # it may have been closed
@@ -116,23 +166,30 @@ class _Cursor(sqlite3.Cursor):
     _rows: Iterator[Any] = iter(())
 
     def execute(self, sql: str, parameters: Any = (), /) -> Self:
+        reads = sql.startswith("SELECT")
         with self.connection.shared.lock:
-            if not sql.startswith("SELECT"):
+            if not reads:
                 self.connection.admit(sql)
             super().execute(sql, parameters)
             self._rows = iter(super().fetchall())
-        return self
+            return self if reads else self._done()
 
     def executemany(self, sql: str, parameters: Any, /) -> Self:
         with self.connection.shared.lock:
             self.connection.admit(sql)
-            return super().executemany(sql, parameters)
+            super().executemany(sql, parameters)
+            return self._done()
 
     def executescript(self, script: str, /) -> Self:
         with self.connection.shared.lock:
             self.connection.admit(f";{script}")  # a read may come first
             self.connection.commit()
             super().executescript(script)
+            return self._done()
+
+    def _done(self) -> Self:
+        if not self.connection.in_transaction:  # as after COMMIT, or with autocommit
+            self.connection.shared.committed()
         return self
 
     def fetchone(self) -> Any:
@@ -151,15 +208,18 @@ class _Cursor(sqlite3.Cursor):
 @lru_cache(maxsize=1024)
 def _classify(sql: str) -> tuple[bool, bool, bool]:
     """Whether a statement may write, is itself a BEGIN, and may replace rows."""
+    sql = _QUOTED.sub(" ", sql)
     verb = None if _READS.match(sql) else _WRITES.search(sql)
     return bool(verb), bool(verb and verb[1].upper() == "BEGIN"), bool(REPLACES.search(sql))
 
 
-def _authorize(action: int, name: str | None, *_: str | None) -> int:
+def _authorize(action: int, name: str | None, value: str | None, *_: str | None) -> int:
     """Refuse what would outlive the trial unseen: DDL, ATTACH, settings and the id counters."""
-    if action == sqlite3.SQLITE_PRAGMA:
-        permitted = name in _PERMITTED_PRAGMAS
-    else:
+    name = (name or "").lower()
+    if action != sqlite3.SQLITE_PRAGMA:
         counters = name == "sqlite_sequence" and action != sqlite3.SQLITE_READ
-        permitted = action in _PERMITTED and not counters
-    return sqlite3.SQLITE_OK if permitted else sqlite3.SQLITE_DENY
+        return sqlite3.SQLITE_OK if action in _PERMITTED and not counters else sqlite3.SQLITE_DENY
+    if name in _READING_PRAGMAS or (value is None and name in _READABLE_SETTINGS):
+        return sqlite3.SQLITE_OK
+    on_already = name == "foreign_keys" and str(value).lower() in ("on", "1", "true", "yes")
+    return sqlite3.SQLITE_IGNORE if on_already or name in _IGNORED_PRAGMAS else sqlite3.SQLITE_DENY

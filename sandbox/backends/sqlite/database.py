@@ -1,13 +1,13 @@
 """One trial's copy of a seeded database. Tools really commit to it, and it is reset row by row."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, NoReturn
 
 from sqlalchemy.exc import IntegrityError, StatementError
 
 from sandbox.backends.sqlite.connection import Connection, Connections
-from sandbox.backends.sqlite.engine import dialect, engine_for
+from sandbox.backends.sqlite.engine import ClosedEngine, Engine, dialect, engine_for
 from sandbox.backends.sqlite.memory import Memory
 from sandbox.backends.sqlite.seeded import SeededDatabase
 from sandbox.backends.sqlite.tables import Stored
@@ -46,18 +46,13 @@ class SqliteDatabase:
         # Ours alone: it sees only what is committed, and enforces no foreign key.
         self._own = self._memory.connect(sqlite3.Connection)
         seeded.copy_to(self._own)
-        self._connections = Connections(self._broken_link)
-        self.engine = engine_for(self._connect)
-        self.closed_engine = engine_for(self._refuse_connection)
+        self._connections = Connections(self._broken_link, self._committed)
+        self.engine, self.closed_engine = self._new_engines()
+        self.on_commit: Callable[[Written], None] | None = None
         self._start = Checkpoint({}, seeded.counters, seeded.state)
         self._written: Rows = {}  # since the start
         self._used = False
         self._touched: dict[Place, None] = {}  # in this call, even if it was rolled back
-
-    @property
-    def uncommitted(self) -> bool:
-        connections = self._connections
-        return connections.wrote and any(one.in_transaction for one in connections.open)
 
     @property
     def tampered(self) -> bool:
@@ -73,7 +68,10 @@ class SqliteDatabase:
     def end_call(self) -> Written:
         connections, engine = self._connections, self.engine
         connections.in_call = False
-        if len(connections.open) > engine.kept_is_free or self.uncommitted:
+        self.on_commit = None
+        if len(connections.open) != engine.kept_is_free or not all(
+            c.as_new for c in connections.open
+        ):
             self._close_connections()
         if not connections.wrote:
             return Written([])
@@ -127,10 +125,30 @@ class SqliteDatabase:
             self._used = False
             self._overwrite({place: self._stored_at(place) for place in stale}, start.counters)
 
+    def end_trial(self) -> None:
+        """Whatever kept this trial's engine, such as a tool's thread, cannot reach the next."""
+        earlier = self.engine
+        if not earlier.kept_is_free:
+            self._close_connections()
+        self.engine, self.closed_engine = self._new_engines()
+        earlier.hand_over(self.engine)
+
     def close(self) -> None:
         """SQLite holds a reference to `_touch`, so the collector would never free this."""
         self._close_connections()
         self._own.close()
+
+    def _new_engines(self) -> tuple[Engine, ClosedEngine]:
+        def connect() -> Connection:
+            return self._connect() if self.engine is engine else refuse()
+
+        def refuse() -> NoReturn:
+            if self.engine is engine and not self._connections.in_call:
+                self._connections.tampered = True
+            raise sqlite3.OperationalError("this session belongs to a call that has ended")
+
+        engine = engine_for(connect)
+        return engine, ClosedEngine(refuse)
 
     def _connect(self) -> Connection:
         connection = self._memory.connect(Connection)
@@ -148,10 +166,6 @@ class SqliteDatabase:
             sqlite3.Cursor(connection).executescript("".join(script))
             self._connections.add(connection)
         return connection
-
-    def _refuse_connection(self) -> NoReturn:
-        self._connections.tampered |= not self._connections.in_call
-        raise sqlite3.OperationalError("this session belongs to a call that has ended")
 
     def _close_connections(self) -> None:
         """Whatever still holds one of them can no longer reach the database through it."""
@@ -187,11 +201,19 @@ class SqliteDatabase:
                 if address not in present:
                     yield name, address
 
+    def _committed(self) -> None:
+        if self.on_commit and self._touched:
+            self.on_commit(self._describe(self._read_touched(self._own)))
+
     def _keep(self, rows: Rows) -> Written:
-        changes, unreadable = self._changes(rows)
+        written = self._describe(rows)
         self._written |= rows
-        if changes:
-            self.state = self.state.changed(changes)
+        if written.changes:
+            self.state = self.state.changed(written.changes)
+        return written
+
+    def _describe(self, rows: Rows) -> Written:
+        changes, unreadable = self._changes(rows)
         stored = [(name, _to_json(at), row and _to_json(row)) for (name, at), row in rows.items()]
         return Written(changes, stored, unreadable, whole=not self._seeded.has_other_tables)
 

@@ -1,60 +1,75 @@
-"""A SQLAlchemy engine for each trial's database."""
+"""A SQLAlchemy engine for each trial."""
 
 import sqlite3
 from collections.abc import Callable
 from copy import copy
 from functools import cache
+from typing import NoReturn
 
 import sqlalchemy as sa
 from sqlalchemy.exc import ResourceClosedError
 
 
-class _KeptConnection(sa.Connection):
-    """Goes back to its engine when it is closed, unless it was given options of its own."""
-
-    engine: "Engine"
-
-    def close(self) -> None:
-        engine = self.engine
-        if engine.kept is self and (self.invalidated or self.get_execution_options()):
-            engine.kept = None
-        if engine.kept is self:
-            self.rollback()
-            engine.kept_is_free = True
-        else:
-            super().close()
-
-    def begin(self) -> sa.RootTransaction:
-        if self.engine.kept is self and self.engine.kept_is_free:
-            raise ResourceClosedError("This Connection is closed")
-        return super().begin()
-
-
 class Engine(sa.Engine):
-    """Pools its first connection whole, which makes a short call a tenth quicker."""
+    """Keeps one pooled connection checked out between uses, which makes a short call quicker."""
 
-    kept: _KeptConnection | None = None
+    kept: sa.PoolProxiedConnection | None = None
     kept_is_free = False
 
     def connect(self) -> sa.Connection:
         if self.kept is None:
-            self.kept = _KeptConnection(self)
-        elif self.kept_is_free:
-            self.kept_is_free = False
-        else:
+            self.kept = self.raw_connection()
+        elif not self.kept_is_free:
             return super().connect()
-        return self.kept
+        self.kept_is_free = False
+        return _Borrowed(self, self.kept)
+
+    def hand_over(self, successor: "Engine") -> None:
+        """Give the kept connection, without what was noted on it, to the next trial's engine."""
+        kept, self.kept = self.kept, None
+        if kept is not None and self.kept_is_free:
+            kept.info.clear()
+            successor.kept, successor.kept_is_free = kept, True
+
+
+class _Borrowed(sa.Connection):
+    """Gives the kept connection back when it is closed, unless it set options on it."""
+
+    engine: Engine
+    _given_back = False
+
+    def close(self) -> None:
+        if self._given_back or self.closed:
+            return
+        if not self.invalidated and self.connection is self.engine.kept:
+            if not self.get_execution_options():
+                self.rollback()
+                self._given_back = self.engine.kept_is_free = True
+                return
+            self.engine.kept = None
+        super().close()
+
+    def begin(self) -> sa.RootTransaction:
+        if self._given_back:
+            raise ResourceClosedError("This Connection is closed")
+        return super().begin()
+
+
+class ClosedEngine(sa.Engine):
+    """Calls `refuse` in place of connecting."""
+
+    def __init__(self, refuse: Callable[[], NoReturn]) -> None:
+        first = _first_engine()
+        super().__init__(first.pool, first.dialect, first.url, query_cache_size=0)
+        self._refuse = refuse
+
+    def connect(self) -> NoReturn:
+        self._refuse()
 
 
 def engine_for(connect: Callable[[], sqlite3.Connection]) -> Engine:
-    def prepared() -> sqlite3.Connection:
-        raw = connect()
-        if add_functions := dialect().on_connect():  # REGEXP and floor
-            add_functions(raw)
-        return raw
-
     engine = copy(_first_engine())  # copies share their compiled statements
-    engine.pool = sa.NullPool(prepared, dialect=dialect())  # type: ignore[arg-type]
+    engine.pool = sa.NullPool(connect, dialect=dialect())  # type: ignore[arg-type]
     return engine
 
 

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from typing import Any, TypeVar
 from uuid import uuid4
 
+from sandbox.backends.sqlite.engine import dialect
 from sandbox.errors import InputError
 
 C = TypeVar("C", bound=sqlite3.Connection)
@@ -39,6 +40,8 @@ class Memory:
         # Without spilling, what is uncommitted stays in the connection's own page cache.
         sqlite3.Cursor(raw).executescript("PRAGMA journal_mode=MEMORY; PRAGMA cache_spill=OFF")
         self._clock.install(raw)
+        if add_functions := dialect().on_connect():  # REGEXP and floor
+            add_functions(raw)
         return raw
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from itertools import groupby
-from typing import Any
+from typing import Any, cast
 
 import sqlalchemy as sa
 from sqlalchemy.exc import StatementError
@@ -75,7 +75,9 @@ class SeededDatabase:
     def _fill(self, seeds: Sequence[SeedRows], create: bool) -> None:
         engine = engine_for(lambda: self._memory.connect(sqlite3.Connection))
         with sa.Connection(engine) as connection:
-            connection.exec_driver_sql("BEGIN")
+            connection.begin()
+            if not cast(Any, connection.connection).in_transaction:  # a listener may have begun it
+                connection.exec_driver_sql("BEGIN")
             if create:
                 _create_tables([table.core for table in self.schema.tables.values()], connection)
             for seed in seeds:

@@ -63,6 +63,7 @@ class Snapshot:
 
     def release(self, database: Database) -> None:
         assert isinstance(database, SqliteDatabase)
+        database.end_trial()
         if database.reusable:
             self._copies.idle.append(database)
         else:
