@@ -296,7 +296,14 @@ def test_a_table_that_only_ddl_made_starts_afresh_too():
         ctx.db.flush()
         return ctx.db.execute(text("SELECT id FROM history")).scalars().all()
 
-    assert results(calling(note, base=World("n", [Note], []), given=[Note(id=5)])) == [[5, 6]]
+    def unseen(ctx: Context):
+        ctx.db.execute(text("DELETE FROM history"))
+
+    notes = World("n", [Note], [])
+    assert results(calling(note, base=notes, given=[Note(id=5)])) == [[5, 6]]
+    [error] = calling(unseen, base=notes, given=[]).findings
+    assert (error.kind, error.owner) == ("error", "world")
+    assert "history is not among the world's tables" in error.message
 
 
 def test_an_old_sqlite_is_named(monkeypatch):

@@ -9,32 +9,13 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, Self
 
+from sandbox.backends.sqlite.authorizer import Authorizer
+
 _BUSY_SECONDS = 5.0  # the default of Python's sqlite3
 _READS = re.compile(r"\s*(SELECT|PRAGMA)\b", re.IGNORECASE)
 _WRITES = re.compile(r"\b(INSERT|UPDATE|DELETE|REPLACE(?!\s*\()|SAVEPOINT|BEGIN)\b", re.IGNORECASE)
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|--.*|/\*(?s:.*?)\*/""")
 REPLACES = re.compile(r"\bREPLACE\b(?!\s*\()", re.IGNORECASE)
-_PERMITTED = {
-    *(sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE),
-    *(sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE),
-    *(sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_SAVEPOINT, sqlite3.SQLITE_TRANSACTION),
-}
-_READING_PRAGMAS = {
-    *("table_info", "table_xinfo", "table_list", "foreign_key_list", "foreign_key_check"),
-    *("index_list", "index_info", "index_xinfo", "integrity_check", "quick_check"),
-}
-# Applications set these on connecting. None changes what a statement does here.
-_IGNORED_PRAGMAS = {
-    *("journal_mode", "synchronous", "busy_timeout", "cache_size", "temp_store", "mmap_size"),
-    "read_uncommitted",
-}
-_READABLE_SETTINGS = {
-    *_IGNORED_PRAGMAS,
-    "foreign_keys",
-    "data_version",
-    "page_size",
-    "user_version",
-}
 
 
 class Connections:
@@ -42,9 +23,11 @@ class Connections:
 
     def __init__(
         self,
+        authorizer: Authorizer,
         explain: Callable[[sqlite3.Connection], Exception | None],
         committed: Callable[[], None],
     ) -> None:
+        self.authorizer = authorizer
         self.committed = committed  # called, with the lock held, when a transaction has ended
         self.open: list[Connection] = []
         self.lock = threading.RLock()  # held for each statement and commit
@@ -56,7 +39,7 @@ class Connections:
 
     def add(self, connection: "Connection") -> None:
         connection.shared = self
-        connection.set_authorizer(_authorize)
+        connection.set_authorizer(self.authorizer)
         connection.altered = False
         self.open.append(connection)
 
@@ -170,7 +153,12 @@ class _Cursor(sqlite3.Cursor):
         with self.connection.shared.lock:
             if not reads:
                 self.connection.admit(sql)
-            super().execute(sql, parameters)
+            try:
+                super().execute(sql, parameters)
+            except sqlite3.DatabaseError as error:
+                if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_AUTH:
+                    error.args = (self.connection.shared.authorizer.reason,)
+                raise
             self._rows = iter(super().fetchall())
             return self if reads else self._done()
 
@@ -211,15 +199,3 @@ def _classify(sql: str) -> tuple[bool, bool, bool]:
     sql = _QUOTED.sub(" ", sql)
     verb = None if _READS.match(sql) else _WRITES.search(sql)
     return bool(verb), bool(verb and verb[1].upper() == "BEGIN"), bool(REPLACES.search(sql))
-
-
-def _authorize(action: int, name: str | None, value: str | None, *_: str | None) -> int:
-    """Refuse what would outlive the trial unseen: DDL, ATTACH, settings and the id counters."""
-    name = (name or "").lower()
-    if action != sqlite3.SQLITE_PRAGMA:
-        counters = name == "sqlite_sequence" and action != sqlite3.SQLITE_READ
-        return sqlite3.SQLITE_OK if action in _PERMITTED and not counters else sqlite3.SQLITE_DENY
-    if name in _READING_PRAGMAS or (value is None and name in _READABLE_SETTINGS):
-        return sqlite3.SQLITE_OK
-    on_already = name == "foreign_keys" and str(value).lower() in ("on", "1", "true", "yes")
-    return sqlite3.SQLITE_IGNORE if on_already or name in _IGNORED_PRAGMAS else sqlite3.SQLITE_DENY

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from sqlalchemy.exc import IntegrityError, StatementError
 
+from sandbox.backends.sqlite.authorizer import Authorizer
 from sandbox.backends.sqlite.connection import Connection, Connections
 from sandbox.backends.sqlite.engine import ClosedEngine, Engine, dialect, engine_for
 from sandbox.backends.sqlite.memory import Memory
@@ -46,7 +47,9 @@ class SqliteDatabase:
         # Ours alone: it sees only what is committed, and enforces no foreign key.
         self._own = self._memory.connect(sqlite3.Connection)
         seeded.copy_to(self._own)
-        self._connections = Connections(self._broken_link, self._committed)
+        self._connections = Connections(
+            Authorizer(seeded.ungraded), self._broken_link, self._committed
+        )
         self.engine, self.closed_engine = self._new_engines()
         self.on_commit: Callable[[Written], None] | None = None
         self._start = Checkpoint({}, seeded.counters, seeded.state)

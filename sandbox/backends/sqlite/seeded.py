@@ -1,5 +1,6 @@
 """A database that is filled once, and then only read and copied."""
 
+import re
 import sqlite3
 import threading
 import weakref
@@ -22,6 +23,8 @@ from sandbox.core.schema import Schema, SeedRows
 from sandbox.core.state import State
 from sandbox.core.table import Table
 from sandbox.errors import InputError
+
+_VIRTUAL = re.compile("CREATE VIRTUAL", re.IGNORECASE)
 
 
 class SeededDatabase:
@@ -54,6 +57,9 @@ class SeededDatabase:
         self.counters = self._query("SELECT * FROM sqlite_sequence") if self.has_counters else []
         # Tables that the world's own DDL made are not graded, and their writes cannot be undone.
         self.has_other_tables = bool(names - {"sqlite_sequence", *self.tables})
+        # A virtual table, such as a search index, writes for itself to tables named after it.
+        virtual = tuple(name for _, name, _, sql in defined if _VIRTUAL.match(sql or ""))
+        self.ungraded = {n.lower() for n in names - set(self.tables) if not n.startswith(virtual)}
         self.replaces = any(REPLACES.search(sql or "") for *_, sql in defined)
         self.triggers: dict[str, dict[str, str]] = defaultdict(dict)  # by table, then by name
         for kind, name, table, sql in defined:
