@@ -38,7 +38,7 @@ class _Share:
     """A Dask task that keeps `size` trials in flight. If it fails or its worker is lost, Dask
     starts it again, on any worker."""
 
-    task: Future[tuple[str, str] | None]
+    task: "Future[tuple[str, str] | None]"  # older versions of Dask cannot subscript it
     worker: str
     size: int
     last_heard: float = field(default_factory=time.monotonic)
