@@ -14,7 +14,7 @@ from sandbox.backends.sqlite.authorizer import Authorizer
 _BUSY_SECONDS = 5.0  # the default of Python's sqlite3
 _READS = re.compile(r"\s*(SELECT|PRAGMA)\b", re.IGNORECASE)
 _WRITES = re.compile(r"\b(INSERT|UPDATE|DELETE|REPLACE(?!\s*\()|SAVEPOINT|BEGIN)\b", re.IGNORECASE)
-_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|--.*|/\*(?s:.*?)\*/""")
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^]]*]|--.*|/\*(?s:.*?)\*/""")
 REPLACES = re.compile(r"\bREPLACE\b(?!\s*\()", re.IGNORECASE)
 
 

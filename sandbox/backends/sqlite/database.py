@@ -72,9 +72,8 @@ class SqliteDatabase:
         connections, engine = self._connections, self.engine
         connections.in_call = False
         self.on_commit = None
-        if len(connections.open) != engine.kept_is_free or not all(
-            c.as_new for c in connections.open
-        ):
+        given_back = 1 if engine.kept_is_free else 0
+        if len(connections.open) != given_back or not all(c.as_new for c in connections.open):
             self._close_connections()
         if not connections.wrote:
             return Written([])
