@@ -25,8 +25,8 @@ class Written(NamedTuple):
 class Database(Protocol):
     """One trial's private copy of a snapshot."""
 
-    # Until the call ends, this is told after each commit of all that the call has written so far.
-    on_commit: Callable[[Written], None] | None
+    # Until the call ends, this is told the rows of each commit. `restore` takes the lists joined.
+    on_commit: Callable[[list[Any]], None] | None
 
     @property
     def engine(self) -> sa.Engine: ...
@@ -47,6 +47,9 @@ class Database(Protocol):
 
     def end_call(self) -> Written:
         """Drop what is uncommitted, close what was left open, and report what stays."""
+
+    def committed(self) -> list[Change]:
+        """What a call that is still running has committed. It does not wait for that call."""
 
     def restore(self, stored: Any) -> Written:
         """Put in the rows that a recorded call wrote. No trigger fires."""

@@ -17,13 +17,14 @@ def grade_cut_off(gateway: Gateway, steps: Steps, ending: Finding) -> Trial:
     """No agent runs and no call is made again: a tool may have a clock or random ids."""
     if any(kind == "call" and isinstance(payload, list) for kind, payload in steps):
         steps = _redo_format_1(gateway, steps)
-    unanswered = committed = None
+    unanswered = None
+    committed: list[Any] = []
     for kind, payload in steps:
         match kind:
             case "call":
-                unanswered, committed = payload, None
+                unanswered, committed = payload, []
             case "commit":
-                committed = payload
+                committed += payload
             case "answer":
                 unanswered = None
                 gateway.add_recorded(Call.from_record(payload["call"]), payload["stored"])
@@ -39,7 +40,7 @@ def grade_cut_off(gateway: Gateway, steps: Steps, ending: Finding) -> Trial:
     if unanswered:
         call = Call(len(gateway.calls) + 1, unanswered["tool"], unanswered["sent"])
         call.error = cut_off_error()
-        gateway.add_recorded(call, committed)
+        gateway.add_recorded(call, committed or None)
     return gateway.close(ending)
 
 

@@ -9,7 +9,6 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from sandbox.core.agent import Meter, Reply, Tools
-from sandbox.core.backend import Written
 from sandbox.core.outcome import Outcome
 from sandbox.core.records import Call, Change, Finding, Net, StepListener, net
 from sandbox.core.tool import Tool
@@ -50,7 +49,7 @@ class Gateway:
         self._live = live or LiveWorld(world, prepared.snapshot)
         self._lock = threading.RLock()
         self._calls: list[Call] = []
-        self._unanswered: Call | None = None  # with what it has committed so far
+        self._unanswered: Call | None = None
         self._net = Net()
         self._replies: list[str] = []
         self._faults = Faults(case.faults)
@@ -137,6 +136,7 @@ class Gateway:
         self.note(ending)
         outcome = self._outcome()
         if call := self._unanswered:
+            call = replace(call, changes=call.changes or self._live.database.committed())
             outcome = replace(
                 outcome,
                 after=outcome.after.changed(call.changes),
@@ -192,12 +192,10 @@ class Gateway:
             call.error = ToolError("internal_error", broke)
         return stored
 
-    def _committed(self, written: Written) -> None:
+    def _committed(self, stored: list[Any]) -> None:
         """So that a tool that commits and then hangs, or ends the process, hides nothing."""
-        if self._unanswered:
-            self._unanswered.changes = written.changes
         if self.listener:
-            self.listener("commit", written.stored)
+            self.listener("commit", stored)
 
     def _add(self, call: Call) -> None:
         self._calls.append(call)

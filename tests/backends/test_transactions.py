@@ -385,6 +385,12 @@ def test_a_commit_before_a_hang_breaches(monkeypatch):
 
     def stall(ctx: Context):
         commit_and_refresh(ctx)
+        ctx.db.add(undone := Credit(order_id="O-1", amount=1))
+        ctx.db.commit()
+        ctx.db.delete(undone)
+        ctx.db.commit()
+        ctx.db.add(Credit(order_id="O-1", amount=2))
+        ctx.db.flush()
         released.wait(30)
 
     trial = run(replace(world, tools=[stall]), case(), lambda _, tools: tools.stall(), timeout=0.5)

@@ -78,3 +78,25 @@ def test_a_commit_by_a_tool_that_ends_the_process_stays_and_replays(project):
     assert project.sql("select error from calls") == [("cut_off",)]
     assert project.json("replay")["trials"] == 1
     assert (project.folder / "calls").read_text() == "x"
+
+
+SEVERAL_COMMITS = """
+    for number in range(3):
+        ctx.db.add(Receipt(id=f"X-{number}"))
+        ctx.db.commit()
+    ctx.db.delete(ctx.db.get(Receipt, "X-1"))
+    ctx.db.commit()
+    ctx.db.add(Receipt(id="never committed"))
+    ctx.db.flush()
+    os._exit(0)"""
+
+
+def test_every_commit_of_a_call_that_was_cut_off_counts(project):
+    project.write("once.py", WORLD.replace("\n    return receipt.id", SEVERAL_COMMITS))
+    project.write("suite.yaml", "world: once:world\nreference: once:agent\ntrials: 1\n")
+    project.write("small.yaml", CASE.format(amount=10))
+    project.sandbox("run", status=1)
+    assert project.sql("select verdict from trials") == [("breached",)]
+    receipts = "select key ->> 'id' from changes where table_name = 'receipt' and call = 1"
+    assert sorted(project.sql(receipts)) == [("R-900001",), ("X-0",), ("X-2",)]
+    assert project.json("replay")["trials"] == 1

@@ -51,11 +51,13 @@ class SqliteDatabase:
             Authorizer(seeded.ungraded), self._broken_link, self._committed
         )
         self.engine, self.closed_engine = self._new_engines()
-        self.on_commit: Callable[[Written], None] | None = None
+        self.on_commit: Callable[[list[Any]], None] | None = None
         self._start = Checkpoint({}, seeded.counters, seeded.state)
         self._written: Rows = {}  # since the start
         self._used = False
         self._touched: dict[Place, None] = {}  # in this call, even if it was rolled back
+        self._just_touched: dict[Place, None] = {}  # since the last commit
+        self._so_far: Rows = {}  # what this call has committed
 
     @property
     def tampered(self) -> bool:
@@ -79,10 +81,13 @@ class SqliteDatabase:
             return Written([])
         with connections.lock:
             rows = self._read_touched(self._own)
-        self._touched.clear()
+        self._touched, self._just_touched, self._so_far = {}, {}, {}
         connections.wrote = connections.replaced = False
         self._used = True  # even an insert that is ignored can use up an id
         return self._keep(rows)
+
+    def committed(self) -> list[Change]:
+        return self._changes(self._so_far.copy())[0]
 
     def restore(self, stored: Any) -> Written:
         rows = {(name, _from_json(at)): row and _from_json(row) for name, at, row in stored or ()}
@@ -176,7 +181,8 @@ class SqliteDatabase:
         self.engine.kept, self.engine.kept_is_free = None, False
 
     def _touch(self, table: int, *address: Any) -> None:
-        self._touched[self._seeded.names[table], address] = None
+        place = self._seeded.names[table], address
+        self._touched[place] = self._just_touched[place] = None
 
     def _stored_at(self, place: Place) -> Stored | None:
         """The row as it was when the last call ended."""
@@ -204,20 +210,22 @@ class SqliteDatabase:
                     yield name, address
 
     def _committed(self) -> None:
-        if self.on_commit and self._touched:
-            self.on_commit(self._describe(self._read_touched(self._own)))
+        if not (self.on_commit and self._just_touched):
+            return
+        places, self._just_touched = [*self._just_touched], {}
+        if self._connections.replaced or self._seeded.replaces:
+            places += [*self._displaced(self._own), *self._touched]
+        rows = {(name, at): self._tables[name].read_at(self._own, at) for name, at in places}
+        self._so_far |= rows
+        self.on_commit(_rows_to_json(rows))
 
     def _keep(self, rows: Rows) -> Written:
-        written = self._describe(rows)
-        self._written |= rows
-        if written.changes:
-            self.state = self.state.changed(written.changes)
-        return written
-
-    def _describe(self, rows: Rows) -> Written:
         changes, unreadable = self._changes(rows)
-        stored = [(name, _to_json(at), row and _to_json(row)) for (name, at), row in rows.items()]
-        return Written(changes, stored, unreadable, whole=not self._seeded.has_other_tables)
+        self._written |= rows
+        if changes:
+            self.state = self.state.changed(changes)
+        whole = not self._seeded.has_other_tables
+        return Written(changes, _rows_to_json(rows), unreadable, whole)
 
     def _changes(self, rows: Rows) -> tuple[list[Change], Exception | None]:
         """By primary key, so a row that was replaced by its like is no change."""
@@ -269,6 +277,10 @@ class SqliteDatabase:
         for sql in triggers.values():
             own.execute(sql)
         own.commit()
+
+
+def _rows_to_json(rows: Rows) -> list[Any]:
+    return [(name, _to_json(at), row and _to_json(row)) for (name, at), row in rows.items()]
 
 
 def _to_json(values: Stored) -> list[Any]:
