@@ -136,11 +136,12 @@ class Gateway:
         self.note(ending)
         outcome = self._outcome()
         if call := self._unanswered:
-            call = replace(call, changes=call.changes or self._live.database.committed())
+            changes = call.changes or self._live.database.committed()
+            call = replace(call, changes=changes, error=cut_off_error())
             outcome = replace(
                 outcome,
                 after=outcome.after.changed(call.changes),
-                calls=(*outcome.calls, replace(call, error=cut_off_error())),
+                calls=(*outcome.calls, call),
                 changes=net([*outcome.changes, *call.changes]),
             )
             self._grader.watch(outcome, call.number)

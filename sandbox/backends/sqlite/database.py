@@ -193,12 +193,17 @@ class SqliteDatabase:
 
     def _read_touched(self, connection: sqlite3.Connection) -> Rows:
         """The rows that differ from what they were when the last call ended."""
+        rows = self._read(connection, self._touched)
+        return {place: row for place, row in rows.items() if row != self._stored_at(place)}
+
+    def _read(self, connection: sqlite3.Connection, places: Iterable[Place]) -> Rows:
+        """These rows as they are now, or after a REPLACE all that the call may have changed."""
         rows: Rows = {}
         if self._connections.replaced or self._seeded.replaces:
-            rows = dict.fromkeys(self._displaced(connection))
-        for name, address in self._touched:
+            rows, places = dict.fromkeys(self._displaced(connection)), self._touched
+        for name, address in places:
             rows[name, address] = self._tables[name].read_at(connection, address)
-        return {place: row for place, row in rows.items() if row != self._stored_at(place)}
+        return rows
 
     def _displaced(self, connection: sqlite3.Connection) -> Iterable[Place]:
         """The rows that are gone from the touched tables. REPLACE fires no trigger for them."""
@@ -212,10 +217,8 @@ class SqliteDatabase:
     def _committed(self) -> None:
         if not (self.on_commit and self._just_touched):
             return
-        places, self._just_touched = [*self._just_touched], {}
-        if self._connections.replaced or self._seeded.replaces:
-            places += [*self._displaced(self._own), *self._touched]
-        rows = {(name, at): self._tables[name].read_at(self._own, at) for name, at in places}
+        rows = self._read(self._own, self._just_touched)
+        self._just_touched = {}
         self._so_far |= rows
         self.on_commit(_rows_to_json(rows))
 
