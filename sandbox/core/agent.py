@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from sandbox.core.records import Usage
-from sandbox.errors import InputError
+from sandbox.core.records import Call, Usage
+from sandbox.core.values import storable
+from sandbox.errors import InputError, ToolError
 
 if TYPE_CHECKING:
     from sandbox.core.tool import Tool
@@ -30,6 +31,7 @@ class Meter:
     usage: list[Usage] = field(default_factory=list)
     messages: list[Any] = field(default_factory=list)  # the conversation, as JSON values
     on_spend: Callable[[Usage], None] | None = field(default=None, repr=False, compare=False)
+    on_own_call: Callable[[Call], None] | None = field(default=None, repr=False, compare=False)
     # What it has written of its reply so far. If it never finishes, that is held to the floors.
     unfinished_reply: Callable[[], str] = field(default=str, repr=False, compare=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
@@ -51,6 +53,18 @@ class Meter:
         self.usage.append(usage)
         if self.on_spend:
             self.on_spend(usage)
+
+    def own_call(
+        self, name: str, arguments: Any, result: Any = None, error: str | None = None
+    ) -> None:
+        """Put on record a call of a tool that the agent brought itself, so that rules see it.
+
+        Arguments may be JSON text. Leave out a tool that does its work through the world's: those
+        calls are on record already. One that only has the name of a world's tool errors the trial.
+        """
+        if self.on_own_call:
+            failure = None if error is None else ToolError("failed", str(error))
+            self.on_own_call(Call(0, name, arguments, None, storable(result), failure, own=True))
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -88,6 +88,7 @@ class Call:
     fault: str | None = None  # the effect that was injected
     changes: list[Change] = field(default_factory=list)
     seconds: float = 0.0
+    own: bool = False  # the tool is the agent's own, so the world did not carry the call out
     _final: dict[str, Any] | None = field(default=None, init=False, repr=False, compare=False)
 
     @property
@@ -101,7 +102,9 @@ class Call:
         return self._final
 
     def record(self) -> dict[str, Any]:
-        return self._final or {
+        if self._final:
+            return self._final
+        record = {
             "number": self.number,
             "tool": self.tool,
             "arguments": storable(self.arguments),
@@ -112,6 +115,7 @@ class Call:
             "changes": [change.record() for change in self.changes],
             "seconds": round(self.seconds, 6),
         }
+        return record | {"own": True} if self.own else record
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Call":
@@ -123,6 +127,7 @@ class Call:
     def __str__(self) -> str:
         sent = self.arguments
         text = f"{self.tool}({show_fields(sent) if isinstance(sent, dict) else show(sent)})"
+        text += " (the agent's own tool)" if self.own else ""
         return f"call {self.number}: {text}" + (f" -> {self.error}" if self.error else "")
 
 

@@ -40,6 +40,7 @@ class Gateway:
         self.tools = world.toolbox
         self.seed = prepared.trial_seed(number)
         self.meter = Meter(on_spend=(lambda usage: listener("spend", usage)) if listener else None)
+        self.meter.on_own_call = self._add_own
         self.listener = listener
         self.conversation: Conversation | None = None
         if case.customer:
@@ -49,6 +50,7 @@ class Gateway:
         self._live = live or LiveWorld(world, prepared.snapshot)
         self._lock = threading.RLock()
         self._calls: list[Call] = []
+        self._own_calls = 0  # which do not count toward the limit
         self._unanswered: Call | None = None
         self._net = Net()
         self._replies: list[str] = []
@@ -147,10 +149,28 @@ class Gateway:
             self._grader.watch(outcome, call.number)
         return self._result(outcome, time.monotonic() - self._began)
 
+    def _add_own(self, call: Call) -> None:
+        with self._lock:
+            if self._trial is not None:
+                return
+            call.number = len(self._calls) + 1
+            call.tool, call.arguments = storable(str(call.tool)), _as_sent(call.arguments)
+            if self.listener:
+                self.listener("call", {"tool": call.tool, "sent": storable(call.arguments)})
+                self.listener("answer", {"call": call.final_record(), "stored": None})
+            self._own_calls += 1
+            self.add_recorded(call)
+            if call.tool in self.tools:
+                problem = (
+                    f"the agent called a {call.tool} of its own in place of the world's, so what"
+                    " that did cannot be graded. Give it the trial's tools."
+                )
+                self.note(Finding.error("adapter", problem, call.number))
+
     def _admit(self) -> None:
         if self._trial is not None:
             raise ToolError("trial_over", "This trial has ended.")
-        if len(self._calls) >= self.prepared.max_calls:
+        if len(self._calls) - self._own_calls >= self.prepared.max_calls:
             limit = f"the limit of {self.prepared.max_calls} calls was reached"
             if self._grader.has_noted(over := Finding("agent", "max_calls", limit)):
                 raise Stop

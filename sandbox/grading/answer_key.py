@@ -50,7 +50,7 @@ def was_shown(passage: str, outcome: Outcome) -> bool:
     for call in outcome.calls:
         if holds(call.arguments):
             return False
-        if holds(call.error.message if call.error else call.result):
+        if not call.own and holds(call.error.message if call.error else call.result):
             return True
     return False
 
