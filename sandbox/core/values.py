@@ -42,13 +42,17 @@ def reader(field: FieldInfo) -> Reader:
             dated = error.errors()[0]["type"].endswith("_parsing") and "date" in error.title
             raise InputError(_no_date(written) if dated else plainly(error).message) from None
         # pydantic takes a bare number for seconds since 1970.
-        if isinstance(value, date) and str(written).replace(".", "", 1).isdigit():
+        if isinstance(value, date) and is_bare_number(written):
             raise InputError(_no_date(written))
         if type(written) is bool and type(value) is not bool:
             raise InputError(f"should not be {written}, a yes-or-no value")
         return value
 
     return read
+
+
+def is_bare_number(written: Any) -> bool:
+    return str(written).lstrip("+-").replace(".", "", 1).isdigit()
 
 
 def _no_date(written: Any) -> str:
