@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sandbox.backends.sqlmodel_tables import table_base
+    from sandbox.backends.model_tables import table_base
     from sandbox.core import call_rules as path
     from sandbox.core.agent import Reply, Tools
     from sandbox.core.case import Case
@@ -52,7 +52,7 @@ _HOMES = {
     "World": "engine.world",
     "load_suite": "suite.suite",
     "run": "engine.run",
-    "table_base": "backends.sqlmodel_tables",
+    "table_base": "backends.model_tables",
 }
 
 if not TYPE_CHECKING:

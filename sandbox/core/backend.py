@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import sqlalchemy as sa
 
@@ -10,6 +11,15 @@ from sandbox.core.records import Change
 from sandbox.core.schema import Schema, SeedRows
 from sandbox.core.state import State
 from sandbox.errors import ToolError
+
+if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import AsyncEngine
+
+# Runs the user's migrations. It is given DATABASE_URL and, for SQLite, DATABASE_PATH.
+Migrate = Callable[[dict[str, str]], object]
+# What makes the tables: a .sql or SQLite file, or migrations. With None, the back end creates
+# the schema's own `sa.Table`s.
+Source = Path | Migrate | None
 
 
 class Written(NamedTuple):
@@ -30,6 +40,11 @@ class Database(Protocol):
 
     @property
     def engine(self) -> sa.Engine: ...
+
+    @property
+    def async_engine(self) -> "AsyncEngine":
+        """The same database, for async tools. Each call has an event loop of its own, so this
+        must keep no connection from one call to the next."""
 
     @property
     def closed_engine(self) -> sa.Engine:
@@ -65,7 +80,8 @@ class Snapshot(Protocol):
     def state(self) -> State: ...
 
     def with_rows(self, rows: SeedRows) -> "Snapshot":
-        """This state and a case's own rows. Raises InputError at a row that is refused."""
+        """This state and a case's own rows: `rows.tables` to insert, and `rows.overrides` to
+        update by primary key. Raises InputError at a row that is refused."""
 
     def open(self) -> Database: ...
 
@@ -74,10 +90,18 @@ class Snapshot(Protocol):
 
 
 class Backend(Protocol):
-    """A kind of database."""
+    """A kind of database. It is built from a `Source`, and does no work until it is asked."""
+
+    def reflect(self) -> sa.MetaData:
+        """The tables that the source makes, without views. Only asked if there is a source."""
+
+    def definitions(self) -> list[str]:
+        """The SQL of all that the source makes, with triggers and views, for the lock. It is the
+        same on any machine. Only asked if there is a source."""
 
     def check_value(self, column: sa.Column[Any], value: Any) -> None:
         """Raise InputError if the column would not give this value back as it is."""
 
     def snapshot(self, schema: Schema, now: datetime, seeds: Sequence[SeedRows]) -> Snapshot:
-        """Create the tables and fill them. Raises InputError at a row that is refused."""
+        """Create the tables, or start from all that the source makes, with its rows. Then add
+        the seeds. Raises InputError at a row that is refused."""

@@ -43,17 +43,17 @@ class Outcome:
         """The last thing that the agent said."""
         return self.replies[-1] if self.replies else ""
 
-    def added(self, model: type[M], /, **where: Any) -> list[M]:
+    def added(self, model: type[M] | str, /, **where: Any) -> list[M]:
         """The new rows of a table, as they are now, whose columns have these values."""
         instance = self.world.schema[model].instance
         return [instance(change.row) for change in self._changed(model, "added", where)]
 
-    def removed(self, model: type[M], /, **where: Any) -> list[M]:
+    def removed(self, model: type[M] | str, /, **where: Any) -> list[M]:
         """The rows that are gone, as they were at the start."""
         instance = self.world.schema[model].instance
         return [instance(change.row) for change in self._changed(model, "removed", where)]
 
-    def updated(self, model: type[M], /, **where: Any) -> list[Update[M]]:
+    def updated(self, model: type[M] | str, /, **where: Any) -> list[Update[M]]:
         """The rows that changed, each as `(before, after)`. `where` looks at `after`."""
         instance = self.world.schema[model].instance
         changes = self._changed(model, "updated", where)
@@ -64,7 +64,7 @@ class Outcome:
         self.world.tool(tool)
         return [call for call in self.calls if call.tool == tool]
 
-    def _changed(self, model: type[Any], kind: ChangeKind, where: dict[str, Any]) -> list[Change]:
+    def _changed(self, model: Any, kind: ChangeKind, where: dict[str, Any]) -> list[Change]:
         table = self.world.schema[model]
         wanted = typed_filter(table, where)
         return [

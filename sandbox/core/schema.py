@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import sqlalchemy as sa
+from sqlalchemy.exc import NoReferenceError
+from sqlalchemy.orm import InstanceState
 from sqlmodel import SQLModel
 
 from sandbox.core.records import Change, Row
@@ -14,28 +17,45 @@ from sandbox.files.document import Document
 from sandbox.files.forms import listed
 
 
+def is_model_row(value: Any) -> bool:
+    return isinstance(sa.inspect(value, raiseerr=False), InstanceState)
+
+
 def by_table(rows: Any) -> Any:
     """A list of model objects as `{table: [fields]}`, the form that files use."""
-    if isinstance(rows, Mapping):
-        return {name: _written(rows[name]) for name in rows}
-    if isinstance(rows, str) or not isinstance(rows, Iterable):
-        raise InputError("should map table names to rows, or be a list of SQLModel rows")
     tables: dict[str, list[Any]] = {}
-    for row in rows:
-        if not hasattr(row, "__table__"):
-            raise InputError("should map table names to rows, or be a list of SQLModel rows")
-        tables.setdefault(row.__table__.name, []).append(row)
-    return by_table(tables)
+    if isinstance(rows, Mapping):
+        tables = {name: [] for name in rows}
+        named = [(name, row) for name in rows for row in listed(rows[name])]
+    else:
+        named = [(None, row) for row in (rows if isinstance(rows, Iterable) else [rows])]
+        if isinstance(rows, str) or not all(is_model_row(row) for _, row in named):
+            raise InputError("should map table names to rows, or be a list of model objects")
+    for name, row in named:
+        if type(row) is dict or not is_model_row(row):
+            tables[name].append(row)
+            continue
+        for table, fields in _parts(row):
+            own = name is not None and table is row.__table__
+            tables.setdefault(name if own else table.fullname, []).append(fields)
+    return tables
 
 
-def _written(rows: Any) -> list[Any]:
-    return [_fields(row) if isinstance(row, SQLModel) else row for row in listed(rows)]
-
-
-def _fields(row: SQLModel) -> Row:
-    held, named = row.__dict__, row.model_fields_set
-    fields = type(row).model_fields
-    return {name: held[name] for name in fields if name in named or held.get(name) is not None}
+def _parts(row: Any) -> Iterator[tuple[sa.Table, Row]]:
+    """What an object puts in each of its tables. With joined inheritance it has several."""
+    mapper, held = sa.inspect(type(row)), row.__dict__
+    named = row.model_fields_set if isinstance(row, SQLModel) else held
+    key = [held.get(mapper.get_property_by_column(one).key) for one in mapper.primary_key]
+    for table in mapper.tables:
+        names = {
+            c: a.key for a in mapper.column_attrs for c in a.columns if table.c.contains_column(c)
+        }
+        order = type(row).model_fields if isinstance(row, SQLModel) else names.values()
+        given = (n for n in order if n in names.values())
+        fields = {n: held[n] for n in given if n in named or held.get(n) is not None}
+        if len(mapper.tables) > 1:
+            fields |= {names[c]: part for c, part in zip(table.primary_key, key, strict=True)}
+        yield table, fields
 
 
 @dataclass(frozen=True)
@@ -53,9 +73,11 @@ class SeedRows:
 
     tables: dict[str, list[Row]]
     document: Document | None = None
+    # New values for rows that are there already. Each has its primary key, and another column.
+    overrides: dict[str, list[Row]] = field(default_factory=dict)
 
     def __len__(self) -> int:
-        return sum(map(len, self.tables.values()))
+        return sum(map(len, [*self.tables.values(), *self.overrides.values()]))
 
     def blamed(self) -> AbstractContextManager[None]:
         return self.document.blamed() if self.document else nullcontext()
@@ -76,7 +98,7 @@ class Schema:
         for table in tables:
             if self.tables.setdefault(table.name, table) is not table:
                 raise InputError(f"two tables are named {table.name}")
-        self._by_model = {table.model: table for table in self.tables.values()}
+        self._by_core = {table.core: table for table in self.tables.values()}
         self.links = [link for table in self.tables.values() for link in self._links(table)]
         self.keyed_by_text = [
             table
@@ -86,14 +108,20 @@ class Schema:
 
     def _links(self, child: Table) -> Iterator[Link]:
         for key in sorted(child.core.foreign_key_constraints, key=lambda k: list(k.column_keys)):
-            name = key.elements[0].target_fullname.rpartition(".")[0]
+            try:
+                name = key.referred_table.fullname
+            except NoReferenceError:
+                name = key.elements[0].target_fullname.rpartition(".")[0]
             if (parent := self.tables.get(name)) is None:
                 raise InputError(f"{child.name} refers to an {unknown('table', name, self.tables)}")
             pairs = {child.names[e.parent]: parent.names[e.column] for e in key.elements}
             yield Link(child, parent, pairs)
 
     def __getitem__(self, table: str | type[Any]) -> Table:
-        found = self.tables.get(table) if isinstance(table, str) else self._by_model.get(table)
+        if isinstance(table, str):
+            found = self.tables.get(table)
+        else:
+            found = self._by_core.get(getattr(table, "__table__", table))  # type: ignore[arg-type]
         if found is None:
             raise InputError(unknown("table", getattr(table, "__name__", table), self.tables))
         return found

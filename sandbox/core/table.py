@@ -1,48 +1,49 @@
 """The description of a table, which is all that grading and the back ends know of it."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
+from types import SimpleNamespace
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic.fields import FieldInfo
 
+from sandbox.core.column_types import python_type, stored_type
 from sandbox.core.records import Key, Row
-from sandbox.core.values import Reader, reader
+from sandbox.core.values import Reader, copied, reader
 from sandbox.errors import InputError, unknown
 
 CheckValue = Callable[[sa.Column[Any], Any], None]
 
 
-class Table(ABC):
-    """A `sa.Table`, with the name and Python type that each column has in cases and checks."""
+class Table:
+    """A `sa.Table`, with the name and Python type that each column has in cases and checks.
 
-    model: type[Any]  # the class by which checks may name it
+    With no primary key, `key` is empty and the table is a multiset: see `State.changes_from`.
+    """
 
     def __init__(
         self,
         core: sa.Table,
-        columns: dict[str, sa.Column[Any]],
-        fields: Mapping[str, FieldInfo],
         check_value: CheckValue,
+        names: Mapping[sa.Column[Any], str] | None = None,
     ) -> None:
         self.core = core
-        self.name = core.name
-        self.columns = columns
-        self.fields = fields
-        self.names = {column: name for name, column in columns.items()}
+        self.name = str(core.fullname)  # `schema.table`, if it is not in the default schema
+        self.names = {c: (names or {}).get(c, str(c.name)) for c in core.columns}
+        self.columns = {name: column for column, name in self.names.items()}
+        self.fields = {name: self._field(name) for name in self.columns}
         self.key = tuple(self.names[column] for column in core.primary_key)
         self._check_value = check_value
         self._readers: dict[str, Reader] = {}
 
-    @abstractmethod
     def instance(self, row: Row) -> Any:
         """A copy of the row as the object that checks are given."""
+        return SimpleNamespace(**copied(row))
 
-    @abstractmethod
     def validated(self, row: Row) -> Row:
         """A row whose values have the right types, after any rules that span its columns."""
+        return row
 
     def key_of(self, row: Row) -> Key:
         return tuple([row[name] for name in self.key])
@@ -50,6 +51,10 @@ class Table(ABC):
     def require_column(self, column: str) -> None:
         if column not in self.columns:
             raise InputError(unknown(f"{self.name} column", column, self.columns), column)
+
+    def is_required(self, name: str) -> bool:
+        """Whether a written row must have this column, since nothing would fill it in."""
+        return self.fields[name].is_required() and not self._is_filled_in(self.columns[name])
 
     def read(self, column: str, written: Any) -> Any:
         """A written value as the column's type."""
@@ -61,32 +66,53 @@ class Table(ABC):
         except InputError as error:
             raise InputError(error.message, column) from None
 
-    def read_row(self, written: Any) -> Row:
-        """A whole written row, validated, with its defaults filled in."""
+    def read_columns(self, written: Any) -> Row:
+        """Some columns of a written row, each as its type."""
         if not isinstance(written, Mapping):
             raise InputError(f"a row should be columns with values, not {written!r:.80}")
-        row = self.validated({name: self.read(name, value) for name, value in written.items()})
+        return {name: self.read(name, value) for name, value in written.items()}
+
+    def read_row(self, written: Any) -> Row:
+        """A whole written row, validated, with its model's defaults filled in."""
+        row = self.validated(self.read_columns(written))
         for name, field in self.fields.items():
-            if name in row or name not in self.columns:
+            if name in row:
                 continue
             if not field.is_required():
                 if (default := field.get_default(call_default_factory=True)) is not None:
                     row[name] = default
-            elif self.columns[name] is not self.core.autoincrement_column:
+            elif self.is_required(name):
                 raise InputError(f"this {self.name} row lacks {name!r}, which has no default")
         return row
 
+    def _python_type(self, name: str) -> Any:
+        return python_type(self.columns[name].type)
+
+    def _field(self, name: str) -> FieldInfo:
+        column, kind = self.columns[name], self._python_type(name)
+        if column.nullable and not column.primary_key:
+            return FieldInfo.from_annotated_attribute(kind | None, None)
+        if self._is_filled_in(column):
+            return FieldInfo.from_annotated_attribute(kind, None)
+        return FieldInfo.from_annotation(kind)
+
+    def _is_filled_in(self, column: sa.Column[Any]) -> bool:
+        defaulted = column.default is not None or column.server_default is not None
+        return defaulted or column is self.core.autoincrement_column
+
     def _reader(self, name: str) -> Reader:
         read, column = reader(self.fields[name]), self.columns[name]
-        # A decorated type, such as SQLModel's, gives a zone back. A bare one does not in SQLite.
-        zoned = getattr(getattr(column.type, "impl", None), "timezone", False)
+        zoned = getattr(stored_type(column.type), "timezone", False)
 
         def read_storable(written: Any) -> Any:
             value = read(written)
             if type(value) is bool and isinstance(column.type, sa.Integer):
                 return int(value)  # as it is read back
-            if zoned and isinstance(value, datetime) and not value.tzinfo:
-                return value.replace(tzinfo=UTC)
+            if isinstance(value, datetime):
+                if zoned:
+                    return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+                if value.tzinfo and isinstance(column.type, sa.DateTime):
+                    return value.astimezone(UTC).replace(tzinfo=None)
             self._check_value(column, value)
             return value
 

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 import sqlalchemy as sa
 
+from sandbox.core.column_types import stored_type
 from sandbox.core.schema import Schema, SeedRows
 from sandbox.core.table import Table
 from sandbox.errors import InputError, Location, unknown
@@ -50,8 +51,9 @@ def _documents(path: Path, schema: Schema) -> Iterator[Document]:
 
 
 def _table_of(path: Path, schema: Schema) -> Table:
-    name = path.name.partition(".")[0]
-    name = spelt_as(schema.tables).get(folded(name), name)
+    parts, names = path.name.split("."), spelt_as(schema.tables)
+    qualified = ".".join(parts[:2])  # as `billing.invoice.csv` is
+    name = qualified if qualified in schema.tables else names.get(folded(parts[0]), parts[0])
     if name not in schema.tables:
         problem = unknown("table", name, schema.tables)
         raise InputError(f"a file of rows is named after its table: {problem}", source=str(path))
@@ -80,7 +82,7 @@ def _from_csv(path: Path, table: Table) -> Document:
 def _empty_value(table: Table, column: str) -> Any:
     """An empty cell is the column's default, or else null, or else empty text."""
     field = table.fields[column]
-    if not field.is_required() or column in table.key:
+    if not table.is_required(column) or column in table.key:
         return _LEFT_OUT
     kinds = _kinds(field.annotation)
     return None if NoneType in kinds else "" if str in kinds else _LEFT_OUT
@@ -96,8 +98,7 @@ def _values(text: TextTable, table: Table, column: str, empty: Any) -> list[Any]
             text.rows[index][column] = ""
     cells = [row[column] for row in text.rows]
     values: list[Any] = cells
-    stored = table.columns[column].type
-    if isinstance(getattr(stored, "impl", stored), sa.JSON):
+    if isinstance(stored_type(table.columns[column].type), sa.JSON | sa.ARRAY):
         values = [cell and _json(text, index, column) for index, cell in enumerate(cells)]
     elif kind in (int, float, Decimal):
         values = numbers(text, column, whole=kind is int)

@@ -1,6 +1,6 @@
 """A world: tables, tools, floors, and what happens by itself afterwards."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -8,16 +8,13 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlmodel import SQLModel
-
-from sandbox.backends.sqlite.snapshot import Sqlite
-from sandbox.backends.sqlmodel_tables import ModelTable
+from sandbox.backends.sources import DATABASES, backend_for, describe_tables
 from sandbox.core.agent import RESERVED_NAMES
 from sandbox.core.backend import Backend
 from sandbox.core.case import Allowance, Case
 from sandbox.core.checks import Check, require_check
 from sandbox.core.context import Context
-from sandbox.core.schema import Schema, SeedRows
+from sandbox.core.schema import Schema, SeedRows, is_model_row
 from sandbox.core.tool import Tool
 from sandbox.engine.customer import TALK
 from sandbox.engine.fixtures import read_fixtures
@@ -34,10 +31,12 @@ class World:
     """A value: `dataclasses.replace(world, floors=...)` makes a variant."""
 
     name: str
-    tables: Sequence[type[SQLModel]]
+    # Classes, a declarative base or a MetaData; a .sql or SQLite file; or a function that migrates.
+    tables: Any
     tools: Sequence[Callable[..., Any]]
     floors: Sequence[Check] = ()
     _: KW_ONLY
+    database: str | None = None  # "sqlite", unless it is "postgresql"
     fixtures: Sequence[Any] = ()  # files, folders, rows, or `{table: rows}`
     background: Callable[["Faker", datetime], Any] | None = None  # rows made from the run's seed
     now: datetime = datetime(2026, 1, 15, 9, tzinfo=UTC)
@@ -48,9 +47,13 @@ class World:
     templates: Sequence[Callable[..., Case]] = ()  # functions that case files may call by name
 
     def __post_init__(self) -> None:
+        several = isinstance(self.tables, Iterable) and not isinstance(self.tables, str | type)
+        object.__setattr__(self, "tables", list(self.tables) if several else [self.tables])
         with within(f"world {self.name}"):
             if self.now.tzinfo is None:
                 raise InputError("`now` needs a time zone")
+            if self.database and self.database not in DATABASES:
+                raise InputError(unknown("database", self.database, DATABASES))
             for check in (*self.floors, *self.invariants):
                 require_check(check)
             self.toolbox, self.allowances  # noqa: B018 (mistakes show where the world is defined)
@@ -60,11 +63,11 @@ class World:
 
     @cached_property
     def backend(self) -> Backend:
-        return Sqlite()
+        return backend_for(self.database or "sqlite", self.tables)
 
     @cached_property
     def schema(self) -> Schema:
-        return Schema(ModelTable(model, self.backend.check_value) for model in self.tables)
+        return Schema(describe_tables(self.tables, self.backend))
 
     @cached_property
     def toolbox(self) -> dict[str, Tool]:
@@ -98,9 +101,9 @@ class World:
     def seeds(self, seed: int) -> list[SeedRows]:
         """The rows that every case starts with."""
         seeds = read_fixtures(self.fixture_paths, self.schema)
-        fixtures = self.listed_fixtures
-        written = [item for item in fixtures if not isinstance(item, str | PathLike | SQLModel)]
-        written.append([item for item in fixtures if isinstance(item, SQLModel)])
+        fixtures = [item for item in self.listed_fixtures if not isinstance(item, str | PathLike)]
+        written = [item for item in fixtures if not is_model_row(item)]
+        written.append([item for item in fixtures if is_model_row(item)])
         if self.background:
             from faker import Faker
 

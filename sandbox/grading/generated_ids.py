@@ -92,8 +92,8 @@ class GeneratedIds:
 
 def own_keys(schema: Schema, change: Change) -> list[str]:
     """The columns of a new row's primary key that do not refer to another row."""
-    columns = schema[change.table].columns
-    return [name for name in change.key if change.before is None and not columns[name].foreign_keys]
+    table = schema[change.table]
+    return [n for n in table.key if change.before is None and not table.columns[n].foreign_keys]
 
 
 def was_chosen(arguments: Any, change: Change, column: str) -> bool:

@@ -47,7 +47,7 @@ class LikeCalls:
 
     def _expect(self, table: Table, change: Change, columns: list[str], free: list[str]) -> None:
         graded = [] if change.kind == "removed" else [c for c in columns if c not in free]
-        exact = {} if change.kind == "added" else dict(change.key)
+        exact = {} if change.kind == "added" else {c: change.row[c] for c in table.key or columns}
         slots = []
         for column in graded:
             if slot := self._slot(table, change, column):

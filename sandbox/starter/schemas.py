@@ -150,14 +150,8 @@ class _Builder:
 
     def row(self, table: Table) -> Json:
         if (name := f"row.{table.name}") not in self.definitions:
-            fields = {column: table.fields[column] for column in table.columns}
-            given = [
-                n for n, c in table.columns.items() if c is not table.core.autoincrement_column
-            ]
-            required = [column for column in given if fields[column].is_required()]
-            columns = {
-                column: self.of(type_of(field), "world.") for column, field in fields.items()
-            }
+            required = [column for column in table.columns if table.is_required(column)]
+            columns = {n: self.of(type_of(field), "world.") for n, field in table.fields.items()}
             self._define(name, _object(columns, required=required))
         return _ref(name)
 

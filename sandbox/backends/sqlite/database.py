@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from sqlalchemy.exc import IntegrityError, StatementError
 
@@ -13,11 +13,13 @@ from sandbox.backends.sqlite.memory import Memory
 from sandbox.backends.sqlite.seeded import SeededDatabase
 from sandbox.backends.sqlite.tables import Stored
 from sandbox.core.backend import Written
-from sandbox.core.records import Change, Key, Row
+from sandbox.core.records import Change, Key
 from sandbox.core.schema import SeedRows
 from sandbox.core.state import State
-from sandbox.core.values import same
 from sandbox.errors import InputError, ToolError
+
+if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import AsyncEngine
 
 Place = tuple[str, Key]  # a table's name, and a row's address in it
 Rows = dict[Place, Stored | None]  # None where there is no row
@@ -58,6 +60,12 @@ class SqliteDatabase:
         self._touched: dict[Place, None] = {}  # in this call, even if it was rolled back
         self._just_touched: dict[Place, None] = {}  # since the last commit
         self._so_far: Rows = {}  # what this call has committed
+
+    @property
+    def async_engine(self) -> "AsyncEngine":
+        from sandbox.backends.sqlite.async_engine import async_engine_for
+
+        return async_engine_for(self.engine)
 
     @property
     def tampered(self) -> bool:
@@ -231,9 +239,7 @@ class SqliteDatabase:
         return Written(changes, _rows_to_json(rows), unreadable, whole)
 
     def _changes(self, rows: Rows) -> tuple[list[Change], Exception | None]:
-        """By primary key, so a row that was replaced by its like is no change."""
-        sides: dict[tuple[str, Key], list[Row | None]] = {}
-        unreadable = None
+        moves, unreadable = [], None
         for place, stored in rows.items():
             table = self._tables[place[0]]
             try:
@@ -241,15 +247,8 @@ class SqliteDatabase:
             except (ValueError, TypeError, LookupError, ArithmeticError) as error:
                 unreadable = error  # raw SQL can store what the column's type cannot read
                 continue
-            for side, row in enumerate(pair):
-                if row:
-                    sides.setdefault((place[0], table.table.key_of(row)), [None, None])[side] = row
-        changes = [
-            Change(name, dict(zip(self._tables[name].table.key, key, strict=True)), before, after)
-            for (name, key), (before, after) in sides.items()
-            if not same(before, after)
-        ]
-        return changes, unreadable
+            moves.append((table.table, pair[0] or None, pair[1] or None))
+        return self.state.changes_from(moves), unreadable
 
     def _broken_link(self, connection: sqlite3.Connection) -> Exception | None:
         """SQLite says only that some foreign key is broken."""

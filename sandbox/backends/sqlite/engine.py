@@ -9,10 +9,13 @@ from typing import NoReturn
 import sqlalchemy as sa
 from sqlalchemy.exc import ResourceClosedError
 
+from sandbox.backends.sqlite.times import keep_zones
+
 
 class Engine(sa.Engine):
     """Keeps one pooled connection checked out between uses, which makes a short call quicker."""
 
+    open_connection: Callable[[], sqlite3.Connection]
     kept: sa.PoolProxiedConnection | None = None
     kept_is_free = False
 
@@ -70,6 +73,7 @@ class ClosedEngine(sa.Engine):
 def engine_for(connect: Callable[[], sqlite3.Connection]) -> Engine:
     engine = copy(_first_engine())  # copies share their compiled statements
     engine.pool = sa.NullPool(connect, dialect=dialect())  # type: ignore[arg-type]
+    engine.open_connection = connect
     return engine
 
 
@@ -80,5 +84,6 @@ def dialect() -> sa.Dialect:
 @cache
 def _first_engine() -> Engine:
     stock = sa.create_engine("sqlite://", poolclass=sa.NullPool)
+    keep_zones(stock.dialect)
     stock.connect().close()  # a dialect learns what the database can do when it first connects
     return Engine(stock.pool, stock.dialect, stock.url)

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import weakref
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from itertools import groupby
@@ -28,14 +28,14 @@ _VIRTUAL = re.compile("CREATE VIRTUAL", re.IGNORECASE)
 
 
 class SeededDatabase:
-    """The rows of `seeds`, in new tables or added to those of `base`."""
+    """The rows of `seeds`, in new tables or added to those that `start` puts in the database."""
 
     def __init__(
         self,
         schema: Schema,
         clock: Clock,
         seeds: Sequence[SeedRows],
-        base: "SeededDatabase | None" = None,
+        start: Callable[[sqlite3.Connection], None] | None = None,
     ) -> None:
         self.schema, self.clock = schema, clock
         self.tables = {name: StoredTable(table) for name, table in schema.tables.items()}
@@ -47,9 +47,9 @@ class SeededDatabase:
         self._cached_rows = lru_cache(maxsize=20_000)(self._rows)
         self.stored_at = lru_cache(maxsize=20_000)(self._stored_at)
         self.state = State(schema, self._lookup)
-        if base:
-            base.copy_to(self._reader)
-        self._fill(seeds, create=base is None)
+        if start:
+            start(self._reader)
+        self._fill(seeds, create=start is None)
 
         defined = self._query("SELECT type, name, tbl_name, sql FROM sqlite_master ORDER BY rowid")
         names = {name for kind, name, _, _ in defined if kind == "table"}
@@ -81,6 +81,8 @@ class SeededDatabase:
     def _fill(self, seeds: Sequence[SeedRows], create: bool) -> None:
         engine = engine_for(lambda: self._memory.connect(sqlite3.Connection))
         with sa.Connection(engine) as connection:
+            # A real file may have such rows, since SQLite checks keys only if it is asked to.
+            broken_before = () if create else set(self._query("PRAGMA foreign_key_check"))
             connection.begin()
             if not cast(Any, connection.connection).in_transaction:  # a listener may have begun it
                 connection.exec_driver_sql("BEGIN")
@@ -89,10 +91,11 @@ class SeededDatabase:
             for seed in seeds:
                 self.insert(seed, connection)
             connection.commit()
-            broken = connection.exec_driver_sql("PRAGMA foreign_key_check").first()
-        if broken:
-            name, rowid, parent, _ = broken
-            self._refuse_link(name, rowid, parent, seeds)
+            broken_now = connection.exec_driver_sql("PRAGMA foreign_key_check").all()
+        for broken in map(tuple, broken_now):
+            if broken not in broken_before:
+                name, rowid, parent, _ = broken
+                self._refuse_link(name, rowid, parent, seeds)
 
     def _refuse_link(self, name: str, rowid: Any, parent: str, seeds: Sequence[SeedRows]) -> None:
         stored = rowid is not None and self._stored_at(name, (rowid,))

@@ -4,11 +4,14 @@ import weakref
 from collections.abc import Sequence
 from datetime import datetime
 
+import sqlalchemy as sa
+
 from sandbox.backends.sqlite.database import Checkpoint, SqliteDatabase
 from sandbox.backends.sqlite.memory import Clock, require_recent_sqlite
 from sandbox.backends.sqlite.seeded import SeededDatabase
+from sandbox.backends.sqlite.source import SqliteSource
 from sandbox.backends.sqlite.tables import check_value
-from sandbox.core.backend import Database
+from sandbox.core.backend import Database, Source
 from sandbox.core.schema import Schema, SeedRows
 
 _MOST_CHECKPOINT_ROWS = 200  # more cost less to seed apart than to write at each change of case
@@ -19,9 +22,21 @@ class Sqlite:
 
     check_value = staticmethod(check_value)
 
+    def __init__(self, source: Source = None) -> None:
+        self._source = None if source is None else SqliteSource(source)
+
+    def reflect(self) -> sa.MetaData:
+        assert self._source
+        return self._source.reflect()
+
+    def definitions(self) -> list[str]:
+        assert self._source
+        return self._source.definitions()
+
     def snapshot(self, schema: Schema, now: datetime, seeds: Sequence[SeedRows]) -> "Snapshot":
         require_recent_sqlite()
-        return Snapshot(_Copies(SeededDatabase(schema, Clock(now), seeds)))
+        start = self._source.copy_to if self._source else None
+        return Snapshot(_Copies(SeededDatabase(schema, Clock(now), seeds, start)))
 
 
 class _Copies:
@@ -46,7 +61,8 @@ class Snapshot:
         if not rows:
             return self
         if not self._start.rows and (len(rows) > _MOST_CHECKPOINT_ROWS or seeded.has_other_tables):
-            return Snapshot(_Copies(SeededDatabase(seeded.schema, seeded.clock, [rows], seeded)))
+            apart = SeededDatabase(seeded.schema, seeded.clock, [rows], seeded.copy_to)
+            return Snapshot(_Copies(apart))
         database = self.open()
         try:
             return Snapshot(self._copies, database.seed(rows))
