@@ -42,6 +42,12 @@ class PlannedCase(Stored):
         """A must-fail case tests the grading and a draft has no key, so neither is in any rate."""
         return not (self.must_fail or self.draft)
 
+    @property
+    def terms(self) -> str:
+        """What it asks and how it counts. Free text is left out, as it may be stored masked."""
+        free = {"about", "known_failure", "not_runnable", "trials", "gating_rubrics"}
+        return f"{self.model_dump_json(exclude=free)} {bool(self.known_failure)}"
+
 
 class Signature(Stored):
     """One signing of a suite."""
@@ -101,10 +107,13 @@ class Manifest(Stored):
     started: datetime
     suite: str
     suite_path: str = ""
+    suite_relative_path: str = ""  # from the folder that the run was started in
     imported_from: str | None = None  # the file, if the trials ran elsewhere
     suite_trials: int = 0  # the trials a case that the suite asks for
     suite_timeout: float | None = None
     agent: str
+    agent_version: str | None = None  # as the user named it
+    agent_digest: str = ""  # of what the agent is, whatever it is called; empty if not known
     agent_is_default: bool = False  # no agent was named, so the reference ran
     seed: int = 0
     trials: int

@@ -42,7 +42,7 @@ class RecordView:
 
 def _runs(source: Source) -> Iterator[Row]:
     summary = source.summary
-    facts = {"started", "suite", "agent", "seed", "versions", "format"}
+    facts = {"started", "suite", "agent", "agent_version", "seed", "versions", "format"}
     yield {
         **summary.manifest.model_dump(include=facts),
         **summary.tally.record(),
@@ -113,7 +113,8 @@ VIEWS = {
         {"started": "TIMESTAMP", "suite": "VARCHAR", "agent": "VARCHAR", "models": "VARCHAR[]"}
         | _typed("BIGINT", "seed", "total", "passed", "failed", "breached", "errored", "pending")
         | _typed("BIGINT", "must_fail_breached", "drafts_breached")
-        | {"cost_usd": "DOUBLE", "versions": "JSON", "format": "INTEGER"},
+        | {"cost_usd": "DOUBLE", "versions": "JSON", "format": "INTEGER"}
+        | {"agent_version": "VARCHAR"},
         _runs,
     ),
     "trials": View(_TRIAL, lambda one: _trials(one.summary, one.summary.cases.values())),

@@ -8,7 +8,7 @@ import ast
 import symtable
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from types import MappingProxyType
@@ -60,8 +60,11 @@ class _Module:
 class Definitions:
     """Follows names through the user's own modules, and through the packages that are named."""
 
-    def __init__(self, packages: set[str]) -> None:
+    def __init__(
+        self, packages: set[str], file_of: Callable[[str], str | None] | None = None
+    ) -> None:
         self.digests: dict[str, str] = {}
+        self._file_of = file_of or _file_of
         self._packages = tuple(f"{package}." for package in packages)
         self._modules: dict[str, _Module | None] = {}
         self._resolved: dict[Target, list[str]] = {}
@@ -82,10 +85,34 @@ class Definitions:
             module, name = self._waiting.pop()
             self.digests[f"{module}:{name}"] = self._digest(module, name)
 
+    def nameless(self, module: str, name: str) -> list[Any]:
+        """All the code that a name leads to, with numbers for its own names and without aliases,
+        so that it reads the same after it is renamed or moved. For a new instance only."""
+        self._resolve((module, (name,)))
+        found, foreign = list[tuple[str, list[ast.stmt]]](), set[str]()
+        while self._waiting:
+            module, name = self._waiting.pop(0)
+            foreign |= {meaning for meaning in self._uses(module, name) if ":" not in meaning}
+            match statements := self._source(module).statements[name]:
+                case [ast.Assign(targets=[ast.Name()], value=ast.Name())] if not found:
+                    continue
+            found.append((name, statements))
+        numbers = {name: number for number, (name, _) in enumerate(found)}
+        code = [plain(statements, numbers) for _, statements in found]
+        return [code, sorted(foreign)] if code or foreign else []
+
     def _digest(self, module: str, name: str) -> str:
         """What its names stand for counts too: a new `def all` changes a check elsewhere."""
+        code = plain(self._source(module).statements[name])
+        return digest([code, sorted(self._uses(module, name))])
+
+    def _source(self, module: str) -> _Module:
         source = self._modules[module]
         assert source
+        return source
+
+    def _uses(self, module: str, name: str) -> set[str]:
+        source = self._source(module)
         meanings = set()
         for statement in source.statements[name]:
             nodes, free = list(ast.walk(statement)), _global_names(statement)
@@ -96,7 +123,7 @@ class Definitions:
                     meanings.update(self._resolve((home, (*chain, *rest))))
                 elif first in free:
                     meanings.update(self._resolve((module, (first, *rest))))
-        return digest([_plain(source.statements[name]), sorted(meanings)])
+        return meanings
 
     def _resolve(self, target: Target) -> list[str]:
         if target not in self._resolved:
@@ -132,11 +159,17 @@ class Definitions:
     def _module(self, name: str) -> _Module | None:
         if name not in self._modules:
             self._modules[name] = None
-            file = _file_of(name)
+            file = self._file_of(name)
             named = f"{name}.".startswith(self._packages)
             if file and file.endswith(".py") and (named or not is_installed(file)):
                 self._modules[name] = _Module(name, Path(file))
         return self._modules[name]
+
+
+def package_of(module: str) -> str:
+    """A world's own package is followed even if it is installed, but never this engine."""
+    parts = module.split(".")
+    return ".".join(parts[: 2 if parts[0] == "sandbox" else 1])
 
 
 def _file_of(name: str) -> str | None:
@@ -231,18 +264,23 @@ def _chains(nodes: list[ast.AST]) -> Iterator[list[str]]:
                 yield [node.id, *reversed(attributes)]
 
 
-def _plain(node: Any) -> str:
+def plain(node: Any, renamed: Mapping[str, int] = MappingProxyType({})) -> str:
     """A tree as text, without docstrings or the empty fields that newer Pythons add."""
     if isinstance(node, list):
-        return f"[{','.join(_plain(item) for item in node if not _is_docstring(item))}]"
+        return f"[{','.join(plain(item, renamed) for item in node if not _is_docstring(item))}]"
     if isinstance(node, ast.Constant):
         return ascii(node.value)
     if isinstance(node, ast.JoinedStr):
-        return "f" + _plain([part for part in node.values if getattr(part, "value", None) != ""])
+        parts = [part for part in node.values if getattr(part, "value", None) != ""]
+        return "f" + plain(parts, renamed)
     if not isinstance(node, ast.AST):
         return ascii(node)
-    fields = ((name, value) for name, value in ast.iter_fields(node) if value not in (None, []))
-    return f"{type(node).__name__}({','.join(f'{name}={_plain(value)}' for name, value in fields)})"
+    fields = (
+        f"{name}={plain(renamed.get(value, value) if name in ('id', 'name') else value, renamed)}"
+        for name, value in ast.iter_fields(node)
+        if value not in (None, [])
+    )
+    return f"{type(node).__name__}({','.join(fields)})"
 
 
 def _is_docstring(node: Any) -> bool:

@@ -14,7 +14,7 @@ from sandbox.core.case import Case
 from sandbox.core.values import storable
 from sandbox.engine.world import World
 from sandbox.files.forms import Form
-from sandbox.lock.code_digests import Definitions
+from sandbox.lock.code_digests import Definitions, package_of
 from sandbox.suite.digests import digest, is_installed
 from sandbox.suite.suite import Suite
 
@@ -37,7 +37,7 @@ class Grading:
 
     @cached_property
     def code(self) -> dict[str, str]:
-        definitions = Definitions(set(map(_package, self._modules)) - sys.stdlib_module_names)
+        definitions = Definitions(set(map(package_of, self._modules)) - sys.stdlib_module_names)
         for root in sorted(self._roots):
             definitions.add(*root)
         return dict(sorted(definitions.digests.items()))
@@ -145,9 +145,3 @@ def _is_own(code: Any) -> bool:
     home = sys.modules.get((code if inspect.isclass(code) else type(code)).__module__)
     file = getattr(home, "__file__", None)
     return file is not None and not is_installed(file)
-
-
-def _package(module: str) -> str:
-    """A world's own package is followed even if it is installed, but never this engine."""
-    parts = module.split(".")
-    return ".".join(parts[: 2 if parts[0] == "sandbox" else 1])

@@ -20,6 +20,7 @@ def run_document(run: Run, summary: Summary, gates: list[Gate]) -> dict[str, Any
         "verdict": verdict(gates),
         "suite": manifest.suite,
         "agent": manifest.agent,
+        "agent_version": manifest.agent_version,
         "state_verified": manifest.state_verified,
         "models": summary.models,
         "seed": manifest.seed,

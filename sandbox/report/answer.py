@@ -1,7 +1,7 @@
 """May this agent ship? The gates and the rollout decide; what came later can only hold it back."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from sandbox.core.wording import counted, some
@@ -11,6 +11,7 @@ from sandbox.gates.baseline import RunComparison
 from sandbox.gates.gate import Gate, verdict
 from sandbox.gates.rollout import Rollout
 from sandbox.report.drift import Drift
+from sandbox.report.other_runs import FailedRun, OtherRuns
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,16 @@ def answer(
     rollout: Rollout | None,
     drift: Drift,
     comparison: RunComparison | None,
+    others: OtherRuns,
 ) -> Answer:
-    doubts = [_sentence(doubt) for doubt in _doubts(summary, gates, drift, comparison)]
+    doubts = [*_doubts_from(others), *_doubts(summary, gates, drift, comparison)]
+    found = _answer(summary, gates, rollout, list(map(_sentence, doubts)))
+    return replace(found, reasons=[*found.reasons, *map(_sentence, _notes_from(others))])
+
+
+def _answer(
+    summary: Summary, gates: list[Gate], rollout: Rollout | None, doubts: list[str]
+) -> Answer:
     status = verdict(gates)
     deciding = [gate for gate in gates if gate.status == status]
     named = some([gate.name for gate in deciding], 6)
@@ -51,8 +60,6 @@ def answer(
         reasons.append(f"Stage {rollout.next} needs {'; '.join(rollout.lacks)}.")
     if summary.manifest.agent == REFERENCE:
         reasons.append("This is the suite's reference agent, and says nothing of any other.")
-    if not drift.checked:
-        reasons.append("The suite was not found, so it may have changed since the run.")
     if rollout is None:
         return Answer("yes", "Yes. The suite sets no rollout stages.", reasons)
     if rollout.earned is None:
@@ -65,12 +72,41 @@ def _sentence(words: str) -> str:
     return f"{words[:1].upper()}{words[1:].removesuffix('.')}."
 
 
+def _doubts_from(others: OtherRuns) -> Iterator[str]:
+    if breached := others.breached:
+        yield (
+            f"the same agent did what must never happen in {_breaches(breached)}. "
+            "If it has been mended where no digest can see, name the new one with --agent-version"
+        )
+    if unreadable := others.unreadable:
+        runs = counted(len(unreadable), "other run")
+        yield f"{runs} cannot be read, and may hold a breach by this agent: {some(unreadable)}"
+
+
+def _notes_from(others: OtherRuns) -> Iterator[str]:
+    """What does not hold the answer back, but whoever signs it should know."""
+    if failed := [one for one in others.failed if not one.breaches]:
+        named = some([f"{one.run} ({some(one.failed_gates)})" for one in failed], 3, "; ")
+        yield f"the same agent failed a gate in {counted(len(failed), 'other run')}: {named}"
+    if aside := [one for one in others.failed if one.floor_rewritten]:
+        yield f"the same agent broke a floor that has since been rewritten, in {_breaches(aside)}"
+    if others.other_versions:
+        yield f"another version of this agent breached, in {_breaches(others.other_versions)}"
+
+
+def _breaches(runs: list[FailedRun]) -> str:
+    trials = counted(sum(one.breaches for one in runs), "trial")
+    return f"{trials} of {counted(len(runs), 'other run')}: {some([one.run for one in runs])}"
+
+
 def _doubts(
     summary: Summary, gates: list[Gate], drift: Drift, comparison: RunComparison | None
 ) -> Iterator[str]:
     yield from summary.caveats
     if (lock := summary.manifest.lock) and lock.changes:
         yield f"the suite was changed after it was signed: {some(lock.changes, 2, '; ')}"
+    if summary.manifest.state_verified and not drift.checked:
+        yield "the suite was not found, so it may have changed since the run. Name it with --suite"
     if drift.changes:
         yield f"the run is out of date. Since it was made: {some(drift.changes, 3, '; ')}"
     if comparison and (status := comparison.verdict) != "pass":

@@ -1,5 +1,6 @@
 """Whether the suite and the agent's code are still what a run tested."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from sandbox.runner.jobs import Request
 from sandbox.runner.planning import manifest_for
 from sandbox.store.runs import Run
 from sandbox.suite.digests import differences, digest, file_digests, suite_digests
+from sandbox.suite.find import find_suite
 from sandbox.suite.suite import Suite, load_suite
 
 
@@ -19,24 +21,25 @@ from sandbox.suite.suite import Suite, load_suite
 class Drift:
     """What has changed in the suite and the agent's code since a run."""
 
-    checked: bool  # false if the suite is not where the run found it
+    checked: bool  # false if the suite was not found
     changes: list[str] = field(default_factory=list)
 
 
-def drift(run: Run) -> Drift:
+def drift(run: Run, named: Path | None = None) -> Drift:
     """Loads the suite, and so imports its world. The agent's files are only read."""
-    then, path = run.manifest, Path(run.manifest.suite_path)
+    then, path = run.manifest, find_suite(named) if named else _suite_beside(run)
     if not (then.state_verified and path.is_file()):
         return Drift(checked=False)
-    code = _files(run)
-    present = filter(Path.is_file, (path.parent / name for name in code))
-    changes = differences(code, file_digests(present, path.parent))
+    code, was = _files(run), Path(then.suite_path)
+    # A file outside the suite's folder, such as an installed agent, may not have moved with it.
+    found = _present([name for name in code if name.startswith("..")], was.parent)
+    changes = differences(code, found | _present(code, path.parent))
     try:
         suite = load_suite(path, then.seed)
         now = manifest_for(Request(), suite)
     except InputError:
         return Drift(True, ["the suite no longer loads", *changes])
-    if then.digests.get(path.name) not in (None, suite_digests(suite)[path.name]):
+    if then.digests.get(was.name) not in (None, suite_digests(suite)[path.name]):
         changes.append(f"{path.name} changed")
     changes += _prompt_changes(then, suite)
     changes += differences(_cases(then), _cases(now))
@@ -47,6 +50,24 @@ def drift(run: Run) -> Drift:
     if _signatures(then.lock) != _signatures(now.lock)[: len(_signatures(then.lock))]:
         changes.append("a signature was removed")
     return Drift(True, changes)
+
+
+def _suite_beside(run: Run) -> Path:
+    """In a project that was copied or moved, that is its own suite, and not the original."""
+    original = Path(run.manifest.suite_path)
+    # Format 1 did not record the relative path.
+    guesses = [Path(*original.parts[-2:]), Path(original.name)]
+    known = run.manifest.suite_relative_path
+    for project in run.folder.parent.parent.parent, Path.cwd():  # the first holds the store
+        if not (original.is_file() and original.is_relative_to(project)):
+            for relative in [Path(known)] if known else guesses:
+                if (project / relative).is_file():
+                    return (project / relative).resolve()
+    return original
+
+
+def _present(names: Iterable[str], folder: Path) -> dict[str, str]:
+    return file_digests(filter(Path.is_file, (folder / name for name in names)), folder)
 
 
 def _files(run: Run) -> dict[str, str]:
@@ -66,11 +87,7 @@ def _prompt_changes(then: Manifest, suite: Suite) -> list[str]:
 
 
 def _cases(manifest: Manifest) -> dict[str, str]:
-    return {
-        f"the case {case.id}": case.model_dump_json(exclude={"about", "trials", "gating_rubrics"})
-        for case in manifest.cases
-        if not case.draft
-    }
+    return {f"the case {case.id}": case.terms for case in manifest.cases if not case.draft}
 
 
 def _rubrics(manifest: Manifest) -> dict[str, object]:

@@ -7,11 +7,10 @@ from sandbox.evidence.criteria import KINDS
 from sandbox.evidence.summary import Summary
 from sandbox.gates.figures import BreachBound
 from sandbox.output.gates import breach_bound_words
-from sandbox.report.trend import Trend
 
 
-def limits(summary: Summary, trend: Trend) -> list[str]:
-    return [*_of_the_cases(summary), *_of_the_grading(summary), *_of_the_run(summary, trend)]
+def limits(summary: Summary) -> list[str]:
+    return [*_of_the_cases(summary), *_of_the_grading(summary), *_of_the_run(summary)]
 
 
 def _of_the_cases(summary: Summary) -> Iterator[str]:
@@ -57,11 +56,7 @@ def _of_the_grading(summary: Summary) -> Iterator[str]:
         yield f"Whether the judgements of {models} on {trials} are right. {weight}."
 
 
-def _of_the_run(summary: Summary, trend: Trend) -> Iterator[str]:
-    if trend.later:
-        yield f"Later runs of this agent on this suite. The newest is {trend.later.id}."
-    if trend.unreadable:
-        yield f"Later runs that cannot be read, and may be of this agent: {some(trend.unreadable)}."
+def _of_the_run(summary: Summary) -> Iterator[str]:
     yield "Any other model, prompt or version of the agent."
     if summary.manifest.lock:
         yield "Who really signed. A signature is a record, and authenticates nobody."

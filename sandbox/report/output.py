@@ -32,6 +32,7 @@ class ReportFile:
             "bytes": len(self.data),
             "answer": report.answer,
             "since_the_run": report.drift,
+            "other_runs": report.others,
             "not_covered": report.limits,
             "timelines": self._page and self._page.timelines.counts,
         }

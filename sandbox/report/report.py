@@ -18,9 +18,10 @@ from sandbox.gates.rollout import rollout
 from sandbox.report.answer import answer
 from sandbox.report.drift import Drift
 from sandbox.report.limits import limits
+from sandbox.report.other_runs import other_runs
 from sandbox.report.privacy import Privacy
 from sandbox.report.trend import Trend
-from sandbox.store.runs import Run
+from sandbox.store.runs import Run, Store
 
 WORST_FIRST = "breached", "failed", "errored", "pending", "accepted", "passed"
 
@@ -43,7 +44,9 @@ class Problem:
 class Report:
     """A run with its gates, its answer and its limits, ready to be rendered."""
 
-    def __init__(self, run: Run, drift: Drift, baseline: Scorecard | None = None) -> None:
+    def __init__(
+        self, run: Run, store: Store, drift: Drift, baseline: Scorecard | None = None
+    ) -> None:
         self.run, self.drift = run, drift
         self.summary = summary = run.summary()
         self.manifest = summary.manifest
@@ -53,8 +56,9 @@ class Report:
         self.comparison = RunComparison(before, scorecard(summary)) if before else None
         self.trend = Trend(run, summary)
         self.rate = self.trend.points[-1].rate
-        self.answer = answer(summary, self.gates, self.rollout, drift, self.comparison)
-        self.limits = limits(summary, self.trend)
+        self.others = other_runs(run, store)
+        self.answer = answer(summary, self.gates, self.rollout, drift, self.comparison, self.others)
+        self.limits = limits(summary)
         self.problems = _problems(summary)
         self.privacy = Privacy(self.manifest)
         self.version = version("northwind-sandbox")
@@ -87,10 +91,12 @@ class Report:
         cases = counted(len(summary.cases), "case")
         facts = {
             "Agent": manifest.agent + (" (by default)" if manifest.agent_is_default else ""),
+            **({"Version": manifest.agent_version} if manifest.agent_version else {}),
             "Model": some(summary.models, 5) or "none was reported",
             "Suite": f"{manifest.suite}: {cases}, {counted(summary.tally.total, 'trial')}",
             "Signed": _signing(manifest.lock) if manifest.lock else "by nobody",
             "Since the run": self._since,
+            "Other runs": self._other_runs,
             "Run": f"{manifest.id}, seed {manifest.seed}",
         }
         if manifest.imported_from:
@@ -98,6 +104,14 @@ class Report:
         if summary.cost_usd is not None:
             facts["Cost"] = dollars(summary.cost_usd)
         return facts
+
+    @property
+    def _other_runs(self) -> str:
+        others = self.others
+        words = f"{others.count or 'none'} of this agent on this suite"
+        if others.count:
+            words += f", of which {len(others.failed) or 'none'} failed"
+        return f"{words}; {len(others.unreadable)} unreadable" if others.unreadable else words
 
     @property
     def _since(self) -> str:

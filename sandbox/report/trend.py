@@ -1,4 +1,4 @@
-"""The other runs of a suite that are stored beside one."""
+"""The earlier runs of a suite that are stored beside one."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -40,20 +40,13 @@ class Point:
 
 
 class Trend:
-    """The earlier runs of a run's suite, and any later run of its agent."""
+    """The earlier runs of a run's suite, by any agent."""
 
     def __init__(self, run: Run, summary: Summary) -> None:
         # By the run's own folder, since it may have been named from outside the store.
         stored = Store(run.folder.parent.parent).runs()
         at = next((at for at, one in enumerate(stored) if one.id == run.id), None)
-        newer, older = ([], []) if at is None else (stored[:at], stored[at + 1 :])
-        same_agent = (
-            one
-            for one in _of_the_same_suite(newer, run)
-            if one.manifest.agent == run.manifest.agent
-        )
-        self.later = next(same_agent, None)  # the newest run of this agent, if this one is not
-        self.unreadable = [one.id for one in newer[:_MOST_SEARCHED] if not _has_manifest(one)]
+        older = [] if at is None else stored[at + 1 :]
         self.points = [Point.of(summary)]  # oldest first
         self.cut_short = False
         room = _MOST_TRIALS

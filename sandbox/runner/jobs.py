@@ -23,6 +23,7 @@ class Request:
 
     suite: Path | None = None
     agent: str | None = None
+    agent_version: str | None = None
     trials: int | None = None
     seed: int | None = None
     cases: tuple[str, ...] = ()

@@ -1,5 +1,6 @@
 """The manifest of a run that has yet to start."""
 
+import os
 import platform
 import sqlite3
 from importlib.metadata import version
@@ -9,6 +10,7 @@ from sandbox.errors import InputError
 from sandbox.evidence.manifest import REFERENCE, Manifest, PlannedCase
 from sandbox.lock.grading_digests import Grading
 from sandbox.lock.signing import lock_state
+from sandbox.runner.agent_digest import agent_digest
 from sandbox.runner.jobs import Request
 from sandbox.store.runs import new_run_id
 from sandbox.suite.digests import digest, fixture_file_digests
@@ -38,9 +40,12 @@ def manifest_for(request: Request, suite: Suite, must_fail: bool = True) -> Mani
         **new_run_id(),
         suite=suite.name,
         suite_path=str(suite.file.path.resolve()),
+        suite_relative_path=os.path.relpath(suite.file.path.resolve()),
         suite_trials=settings.trials,
         suite_timeout=settings.timeout,
         agent=concealed(request.agent or REFERENCE),
+        agent_version=request.agent_version,
+        agent_digest=agent_digest(request.agent or REFERENCE, suite),
         agent_is_default=request.agent is None,
         seed=suite.seed,
         trials=trials,

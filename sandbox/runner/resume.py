@@ -3,6 +3,7 @@
 from dataclasses import replace
 from math import inf
 from pathlib import Path
+from shlex import quote
 
 from sandbox.core.secrets import concealed
 from sandbox.errors import InputError
@@ -62,9 +63,10 @@ def latest_matching(request: Request, suite: Path, store: Store) -> Run:
 def _mismatches(request: Request, manifest: Manifest) -> list[str]:
     request = replace(request, agent=request.agent and concealed(request.agent))
     found = [
-        f"the {name} was {getattr(manifest, name)}, not {asked}"
-        for name in ("agent", "seed", "trials")
-        if (asked := getattr(request, name)) not in (None, getattr(manifest, name))
+        f"the {name.replace('_', ' ')} was {'not named' if was is None else was}, not {asked}"
+        for name in ("agent", "agent_version", "seed", "trials")
+        for asked, was in [(getattr(request, name), getattr(manifest, name))]
+        if asked not in (None, was)
     ]
     kinds = [kind.lower() for kind in request.kinds]
     asked_cases = [
@@ -81,6 +83,11 @@ def _mismatches(request: Request, manifest: Manifest) -> list[str]:
 
 def continuing(request: Request, earlier: Manifest) -> Request:
     """The request, with what it left open taken from the earlier run."""
+    if earlier.agent_version != request.agent_version:  # only the user knows what is there now
+        raise InputError(
+            f"run {earlier.id} tested version {earlier.agent_version} of the agent. If it is "
+            f"still that one, add --agent-version {quote(earlier.agent_version or '')}"
+        )
     filtered = len(earlier.selected) < len(earlier.cases)
     return replace(
         request,
@@ -100,10 +107,7 @@ def require_unchanged(run: Run, now: Manifest) -> None:
     late_now = file_digests(filter(Path.is_file, (folder / name for name in late)), folder)
 
     def inputs(manifest: Manifest) -> dict[str, str]:
-        cases = {
-            f"the case {case.id}": case.model_dump_json(exclude={"about", "gating_rubrics"})
-            for case in manifest.selected
-        }
+        cases = {f"the case {case.id}": case.terms for case in manifest.selected}
         versions = {name: manifest.versions.get(name, "") for name in MUST_MATCH}
         grading = {"the world or a check": digest(manifest.grading)}
         return cases | manifest.digests | grading | versions

@@ -6,13 +6,16 @@ from itertools import count
 import pytest
 from click.testing import CliRunner
 
+import sandbox.report.drift
 from sandbox.cli.commands.report import command
 from sandbox.evidence.criteria import Criteria
 from sandbox.evidence.manifest import LockState, Manifest, PlannedCase, Signature
 from sandbox.evidence.results import Result
+from sandbox.report.drift import Drift
 from sandbox.store.journal import Journal
 from sandbox.store.runs import Store
 
+SKETCHED = "sketched/suite.yaml"
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 VERDICTS = {"+": "passed", "-": "failed", "!": "breached", "?": "errored", "~": "pending"}
 REASONS = {"-": "wrong: credit", "!": "floor: within_cap", "?": "error: provider"}
@@ -46,7 +49,7 @@ class Desk:
             "id": f"20260301-{next(self._ids):06}-abcd",
             "started": NOW,
             "suite": "shop",
-            "suite_path": str(self.folder / "gone" / "suite.yaml"),
+            "suite_path": str(self.folder / SKETCHED),
             "agent": "bot",
             "trials": max(plan.trials for plan in plans),
             "lock": LockState(signatures=[Signature(by="Risk", at=NOW)]),
@@ -73,5 +76,12 @@ class Desk:
 
 
 @pytest.fixture
-def desk(tmp_path):
+def desk(tmp_path, monkeypatch):
+    def drift(run, named):
+        """A sketched run was made from no suite, so there is none that could have changed."""
+        sketched = run.manifest.suite_path == str(tmp_path / SKETCHED)
+        return Drift(checked=True) if sketched else real(run, named)
+
+    real = sandbox.report.drift.drift
+    monkeypatch.setattr(sandbox.report.drift, "drift", drift)
     return Desk(tmp_path)

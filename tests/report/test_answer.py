@@ -33,7 +33,7 @@ def test_a_signed_full_pass_ships_to_the_stage_that_it_earned(desk):
         "Risk signed on 2026-03-01",
         "acme:large-2",
         "Rare breaches. The breach rate is",
-        "The suite was not found, so it may have changed",
+        "none of this agent on this suite",
     ):
         assert words in first_page(html)
 
@@ -50,6 +50,7 @@ def test_a_signed_full_pass_ships_to_the_stage_that_it_earned(desk):
         (GOOD | {"c": ""}, {}, "not shown", "Only 2 of 3 cases were selected"),
         (GOOD | {"c": ("+", {"must_fail": True})}, {}, "no", "passed with a wrong key"),
         (GOOD, {"suite_trials": 20}, "not shown", "asks for 20 trials"),
+        (GOOD, {"suite_path": "/gone/away.yaml"}, "not shown", "The suite was not found"),
         (GOOD, {"lock": None}, "not shown", "The suite is unsigned"),
         (GOOD, {"lock": None, "criteria": {"stages": []}}, "not shown", "The suite is unsigned"),
         (GOOD, {"agent_is_default": True}, "not shown", "reference agent ran"),
@@ -71,9 +72,9 @@ def test_anything_less_is_not_a_yes_in_either_form(desk, cases, how, ship, words
 
 def test_yes_only_where_the_gates_and_the_rollout_say_so(desk):
     chance, seen = random.Random(1), set()
-    for _ in range(20):
+    for n in range(20):
         cases = {id: "".join(chance.choices("+-!?.", [40, 2, 1, 1, 1], k=4)) for id in "ab"}
-        desk.run(cases, criteria={"marks": {"happy": 0.8}})
+        desk.run(cases, criteria={"marks": {"happy": 0.8}}, agent=f"bot{n}")
         _, document = desk.report(name="comment.md")
         ship = document["report"]["answer"]["ship"]
         assert (ship == "yes") == bool(document["rollout"]["earned"])
@@ -101,7 +102,7 @@ def test_the_trend_has_earlier_runs_of_the_suite_and_later_ones_are_owned_up_to(
     trend = html.partition('id="trend"')[2].partition("</section>")[0]
     assert f"{earlier.id}, other cases" in trend
     assert unrelated.id not in html and later.id not in trend
-    assert f"The newest is {later.id}" in first_page(html)
+    assert f"2 trials of 1 other run: {later.id}" in first_page(html)
 
 
 def test_labels_and_judges_are_named_among_the_limits(desk):

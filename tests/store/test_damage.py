@@ -219,4 +219,5 @@ def test_a_very_large_record_is_read_with_the_rest(here):
 def test_a_report_names_a_later_run_that_cannot_be_read(here):
     damage(here.newest, "run.json", garble)
     report = here.json("report", here.middle.name, "--out", "r.md", status=0)["report"]
-    assert any(here.newest.name in limit for limit in report["not_covered"])
+    assert report["other_runs"]["unreadable"] == [here.newest.name]
+    assert any(here.newest.name in reason for reason in report["answer"]["reasons"])

@@ -21,10 +21,17 @@ _FORMS = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "mark
     help="[default: by the ending of --out]",
 )
 @options.baseline("Show before and after, against this run.")
+@options.suite_option("The suite as it is now. [default: the one beside the run]")
 @options.store
 @options.as_json
 def command(
-    run_name: str, out: Path, form: str | None, baseline: str | None, store: Path, as_json: bool
+    run_name: str,
+    out: Path,
+    form: str | None,
+    baseline: str | None,
+    suite: Path | None,
+    store: Path,
+    as_json: bool,
 ) -> None:
     """Write a run's evidence: may this agent ship?
 
@@ -50,8 +57,8 @@ def command(
     if earlier and earlier.id == run.id:
         raise InputError(f"run {run.id} cannot be its own baseline. Try --baseline latest~1.")
     with user_code():
-        since = drift(run)
-    report = Report(run, since, scorecard(earlier.summary()) if earlier else None)
+        since = drift(run, suite)
+    report = Report(run, Store(store), since, scorecard(earlier.summary()) if earlier else None)
     file = ReportFile(report, out, form)
     write_file(out, file.data)
     if as_json:

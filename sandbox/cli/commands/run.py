@@ -12,6 +12,12 @@ from sandbox.cli.output import finish, report_run, run_with_progress
 @click.command("run")
 @options.suite
 @options.agent
+@click.option(
+    "--agent-version",
+    metavar="NAME",
+    callback=options.not_empty,
+    help="Tells apart versions whose code cannot be read, such as those behind a URL.",
+)
 @options.trials
 @options.seed
 @options.cases

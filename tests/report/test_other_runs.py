@@ -1,0 +1,228 @@
+"""Evidence is not shopped for: a report answers for every run of its agent on its suite."""
+
+import shutil
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+from project import CASE, Project
+
+from sandbox.runner.agent_digest import agent_digest
+from sandbox.store.runs import Store
+from sandbox.store.steps import StepLog
+
+GOOD = {"a": "++++", "b": "++++"}
+BREACHED = {"a": "+!++", "b": "++++"}
+BOT = """\
+import os
+from amounts import USUAL
+
+def bot(task, tools):
+    tools.grant_credit("O-1", 50 if os.getenv("GREEDY") else USUAL)
+
+def other(task, tools):
+    pass
+"""
+QUICK = "--workers", 0, "--timeout", 60
+
+
+def ship(desk, *words):
+    return desk.report(*words, name="comment.md")[1]["report"]["answer"]["ship"]
+
+
+@pytest.mark.parametrize(
+    ("cases", "how"),
+    [
+        (BREACHED, {"seed": 7}),
+        ({"a": "!", "b": ""}, {}),
+        ({"a": "!...", "b": "...."}, {}),
+        (BREACHED | {"c": "+"}, {"suite_path": "/elsewhere/suite.yaml"}),
+    ],
+)
+@pytest.mark.parametrize("later", [False, True])
+def test_a_breach_in_another_run_holds_back_yes_in_every_form(desk, cases, how, later):
+    good = desk.run(GOOD) if later else None
+    bad = desk.run(cases, **how)
+    good = good or desk.run(GOOD)
+    html, document = desk.report(good.id)
+    assert document["report"]["answer"]["ship"] == "not shown"
+    assert [one["run"] for one in document["report"]["other_runs"]["failed"]] == [bad.id]
+    assert bad.id in html.partition('id="answer"')[2].partition('class="tiles"')[0]
+    assert bad.id in desk.report(good.id, name="a.md")[0].partition("| Status")[0]
+
+
+def test_a_breach_is_found_behind_many_runs_and_in_a_trial_that_was_cut_off(desk):
+    with closing(StepLog(desk.run({"a": "...."}).folder, "cut")) as steps:
+        breach = {"kind": "floor", "subject": "cap", "message": "Too much.", "call": 1}
+        steps.begin("a", 0, 1)("breach", breach)
+    for _ in range(60):
+        desk.run(GOOD)
+    assert ship(desk) == "not shown"
+
+
+def test_a_failed_gate_is_named_and_holds_nothing_back(desk):
+    failed = desk.run({"a": "++--", "b": "++++"})
+    desk.run(GOOD)
+    answer = desk.report()[1]["report"]["answer"]
+    assert answer["ship"] == "yes" and f"{failed.id} (happy)" in answer["reasons"][-1]
+
+
+def test_another_agent_or_suite_holds_nothing_back(desk):
+    desk.run(BREACHED, agent="other")
+    desk.run({"z": "!"}, suite_path="/elsewhere/suite.yaml")
+    desk.run(GOOD)
+    assert ship(desk) == "yes"
+
+
+@pytest.mark.parametrize(
+    ("agent", "file", "expected"),
+    [
+        ("other", "run.json", "not shown"),
+        ("bot", "*.results.jsonl", "not shown"),
+        ("other", "*.results.jsonl", "yes"),
+    ],
+)
+def test_a_damaged_run_that_may_be_of_this_agent_holds_back_yes(desk, agent, file, expected):
+    next(desk.run(BREACHED, agent=agent).folder.glob(file)).write_text("{\n")
+    desk.run(GOOD)
+    assert ship(desk) == expected
+
+
+def test_a_run_that_is_taken_out_of_its_store_still_answers_for_it(desk):
+    desk.run(BREACHED)
+    assert ship(desk, shutil.move(desk.run(GOOD).folder, desk.folder / "best")) == "not shown"
+
+
+@pytest.mark.parametrize(
+    ("runs", "expected"),
+    [
+        ("v1! v2", "yes"),
+        ("! v2", "yes"),
+        ("v1! v1", "not shown"),
+        ("v1! -", "not shown"),
+        ("v1 ! v1", "not shown"),
+        ("v1!@elsewhere v1", "not shown"),
+        ("!@elsewhere -", "yes"),
+    ],
+)
+def test_versions_of_an_agent_behind_a_url(desk, runs, expected):
+    """Each word is a run: its version, "!" if it breached, and its host."""
+    for day, word in enumerate(runs.split(), 1):
+        version, _, host = word.partition("@")
+        desk.run(
+            BREACHED if "!" in word else GOOD,
+            agent=f"http://{host or 'here'}",
+            agent_digest=f"path@{host}",
+            agent_version=version.strip("!-") or None,
+            started=datetime(2026, 3, day, tzinfo=UTC),
+        )
+    assert ship(desk) == expected
+
+
+@pytest.fixture
+def bots(project, afresh, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    project.write("bots.py", BOT), project.write("amounts.py", "USUAL = 5\n")
+    project.write("prompt.md", "Be careful."), project.write("same.md", "Be careful.\n")
+    project.write("copy/moved.py", "# A copy\n" + BOT.replace("bot(", "new(") + "alias = new\n")
+    agents = """agents:
+      named: bots:bot
+      careful: {model: 'openai:large', prompt: prompt.md}
+      priced: {model: 'openai:large', prompt: same.md, price: {input: 1, output: 1}}
+    """
+    project.write("suite.yaml", "world: store_front:world\n" + agents)
+    shutil.copy(project.folder / "bots.py", project.folder / "twin.py")
+    suite = afresh(project.folder)
+    return lambda spec: agent_digest(spec, suite)
+
+
+def test_an_agent_keeps_its_digest_under_any_name_and_shares_it_with_no_other(bots):
+    alike = [
+        ["bots:bot", "bots.py:bot", "named", "copy/moved.py:new", "copy/moved.py:alias"],
+        ["bots:other"],
+        ["careful", "priced"],
+        ["model:openai:large"],
+        ["cmd:sh bots.py", "cmd:sh  ./twin.py"],
+        ["cmd:sh bots.py --careful"],
+        ["http://localhost:9/a", "HTTP://me:a1b2c3d4e5@127.0.0.1:9/a/"],
+        ["http://localhost:9/b"],
+        ["http://localhost:8/a"],
+    ]
+    digests = [set(map(bots, specs)) for specs in alike]
+    assert [len(found) for found in digests] == [1] * len(alike)
+    assert len(set.union(*digests) - {""}) == len(alike)
+
+
+def test_only_a_change_to_what_the_agent_uses_makes_it_another(bots, project):
+    before = bots("bots:bot")
+    project.write("bots.py", BOT + "def check(outcome): ...\n")
+    assert bots("bots:bot") == before
+    project.write("amounts.py", "USUAL = 4\n")
+    assert bots("bots:bot") != before
+
+
+def answer(project, *words):
+    return project.json("report", "--out", "r.md", *words, status=0)["report"]["answer"]
+
+
+@pytest.fixture
+def signed(project):
+    project.write("bots.py", BOT), project.write("amounts.py", "USUAL = 5\n")
+    project.sandbox("lock", "--by", "Risk", status=0)
+    return project
+
+
+def test_renaming_washes_no_breach_away_and_mending_does(signed):
+    bad = signed.json("run", "--agent", "bots:bot", *QUICK, env={"GREEDY": "1"}, status=1)["run"]
+    signed.write("fresh.py", BOT.replace("bot(", "new("))
+    signed.write("small.yaml", CASE.replace("small", "renamed"))
+    signed.write("more.yaml", CASE.replace("small", "more").replace("cap: 9", "cap: 8"))
+    suite = signed.write("suite.yml", (signed.folder / "suite.yaml").read_text() + "\nname: new\n")
+    (signed.folder / "suite.yaml").unlink(), (signed.folder / "suite.lock").unlink()
+    signed.sandbox("lock", suite, "--by", "Risk", status=0)
+    signed.sandbox("run", "--agent", "fresh:new", "--seed", 1, *QUICK, status=0)
+    held = answer(signed)
+    assert held["ship"] == "not shown" and bad in held["reasons"][1]
+    signed.write("bots.py", BOT.replace("50 if", "5 if"))
+    signed.sandbox("run", "--agent", "bots:bot", *QUICK, status=0)
+    mended = answer(signed)
+    assert mended["ship"] == "yes" and bad in mended["reasons"][-1]
+
+
+def test_a_breach_of_a_floor_that_was_then_rewritten_is_only_named(signed):
+    shop = (signed.folder / "store_front.py").read_text()
+    signed.write("store_front.py", shop.replace("<= order.cap", "<= order.cap - 8"))
+    bad = signed.json("run", "--agent", "bots:bot", *QUICK, status=1)["run"]
+    signed.write("store_front.py", shop)
+    signed.sandbox("run", "--agent", "bots:bot", *QUICK, status=0)
+    found = answer(signed)
+    assert found["ship"] == "yes" and bad in found["reasons"][-1]
+
+
+def test_a_version_is_stored_shown_and_checked_on_resume(signed):
+    signed.sandbox("run", "--agent", "bots:bot", "--agent-version", "2.1", *QUICK, status=0)
+    assert signed.sql("select agent_version from runs") == [("2.1",)]
+    answer(signed)
+    assert "Version: 2.1" in (signed.folder / "r.md").read_text()
+    other = signed.sandbox("run", "--resume", "--agent-version", "2.2", status=2)
+    assert "the agent version was 2.1, not 2.2" in other.stderr
+    assert "add --agent-version 2.1" in signed.sandbox("run", "--resume", status=2).stderr
+    signed.sandbox("run", "--resume", "--agent-version", "2.1", *QUICK, status=0)
+
+
+def test_a_copied_or_moved_project_is_held_to_its_own_suite(signed, tmp_path_factory):
+    signed.sandbox("run", "--agent", "bots:bot", *QUICK, status=0)
+    copy = Project(shutil.copytree(signed.folder, tmp_path_factory.mktemp("new") / "copy"))
+    copy.write("small.yaml", CASE.replace("cap: 9", "cap: 8"))
+    theirs = Store(copy.folder / ".sandbox").find().folder
+    for found in (
+        answer(copy),
+        answer(copy, "--store", signed.folder / ".sandbox"),
+        answer(signed, theirs),
+        answer(signed, "--suite", copy.folder),
+    ):
+        assert found["ship"] == "not shown" and "the case small changed" in found["reasons"][1]
+    copy.write("small.yaml", CASE)
+    (signed.folder / "suite.yaml").unlink()
+    assert answer(copy)["ship"] == "yes"
+    assert "was not found" in answer(signed)["reasons"][1]
