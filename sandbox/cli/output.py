@@ -82,7 +82,7 @@ def print_json(document: Any) -> None:
 
     modes: dict[str, Any] = {"inf_nan_mode": "null", "bytes_mode": "base64"}
     data = to_json(document, indent=2, ensure_ascii=True, fallback=str, **modes)
-    click.echo(redact(data).decode())
+    click.echo(redact(data, indent=2).decode())
 
 
 def write_file(path: Path, data: bytes) -> None:

@@ -1,14 +1,19 @@
 """Keeping keys out of whatever is stored or shown."""
 
+import hmac
 import json
 import os
 import re
 import threading
 from base64 import b64encode
-from collections.abc import Iterator
-from functools import cache
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from hashlib import pbkdf2_hmac, shake_256
+from operator import xor
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
+
+from sandbox.core.secret_forms import Form, forms, has_long_word
 
 if TYPE_CHECKING:
     from sandbox.core.model_spec import ModelSpec
@@ -35,28 +40,74 @@ _LIKELY_PLACES = [
 _FUNCTION = re.compile(r"[\w./-]+:[\w.]+")
 _VARIABLE = re.compile(r"\$\{?[A-Z_]+\}?")
 _LOGIN = re.compile(r"""://([^\s/:@"']*):?([^\s/"'\\]*)@""")
-_HEAD_BYTES = 12  # fewer give little of a key away
 _FILE = re.compile(r".*\.[a-z]{2,4}")
+_SEALED = re.compile(r"\[redacted(?P<hex> hex)?:(?P<tag>[0-9a-f]{16})(?P<body>(?:[0-9a-f]{2})+)\]")
+# In a record, the keys of an object are names that reading needs, except under these.
+_FREE_PARTS = {"arguments", "sent", "result", "messages", "found"}
+_ROW_PARTS = {"key", "before", "after"}  # their own keys are columns
 
-_masks: dict[bytes, bytes] = {}  # what this process has learnt to hide, longest first
+
+class _Mask(NamedTuple):
+    """One form of a secret, and what is shown in its place."""
+
+    form: Form
+    secret: str
+    shown: str
+
+
+_masks: list[_Mask] = []  # what this process has learnt to hide, longest first
+_public: set[str] = set()
 _learning = threading.Lock()
 
 
-def redact(data: bytes) -> bytes:
-    """JSON or text without the keys in the environment, or any that `concealed` has seen."""
-    _read_environment(len(os.environ))
-    for secret, mask in _masks.items():
-        data = data.replace(secret, mask)
-        if len(secret) > _HEAD_BYTES and secret[:_HEAD_BYTES] in data:
-            for end in range(len(secret) - 1, _HEAD_BYTES - 1, -1):  # a finding cut it short
-                for ellipsis in "…".encode(), rb"\u2026":
-                    data = data.replace(secret[:end] + ellipsis, mask + ellipsis)
-    return data
-
-
 def masked(text: str) -> str:
-    """`redact` for text. Do it before cutting text short: a part of a key may not be known."""
-    return redact(text.encode()).decode()
+    """Without the keys in the environment, or any that `concealed` has seen. Do it before cutting
+    text short: a part of a key may not be known."""
+    return _hidden(text, _suspected(text.encode(errors="replace")))
+
+
+def may_hold_secret(data: bytes) -> bool:
+    return bool(_suspected(data))
+
+
+def redact(data: bytes, seal: bool = False, indent: int | None = None) -> bytes:
+    """`masked` for JSON, which keeps its structure, or else for text.
+
+    With `seal`, each mask is one that `unsealed` can undo, and different values stay different."""
+    if not (masks := _suspected(data)):
+        return data
+    try:
+        value = json.loads(data)
+    except ValueError:
+        return os.fsencode(_hidden(os.fsdecode(data), masks, seal))
+    if (hidden := _each_text(value, lambda text: _hidden(text, masks, seal))) == value:
+        return data
+    gaps = None if indent else (",", ":")
+    return json.dumps(hidden, ensure_ascii=data.isascii(), indent=indent, separators=gaps).encode()
+
+
+def unsealed(value: Any) -> Any:
+    """A JSON value as it was before it was sealed, as far as this process knows its secrets."""
+
+    def original(found: re.Match[str]) -> str:
+        _read_environment(len(os.environ))
+        tag, body = bytes.fromhex(found["tag"]), bytes.fromhex(found["body"])
+        for secret in {mask.secret for mask in _masks}:
+            if _tag(secret, data := _cipher(secret, tag, body)) == tag:
+                return os.fsdecode(data)
+        return found["tag"] + found["body"] if found["hex"] else found[0]  # bytes must stay hex
+
+    return _each_text(value, lambda text: _SEALED.sub(original, text))
+
+
+def keep_public(names: Iterable[str]) -> None:
+    """A run must store these as they are, so no part of one is a secret."""
+    global _masks
+    if new := set(names) - _public:
+        with _learning:
+            _public.update(new)
+            text = "\n".join(new)
+            _masks = [mask for mask in _masks if mask.secret not in text]
 
 
 def concealed(text: str) -> str:
@@ -69,8 +120,9 @@ def concealed(text: str) -> str:
             keep_secret(unquote(value))
         elif value != MASK:  # a short password is known only by what stands around it
             start, end = found.span("value")
-            _learn(found[0], text[found.start() : start] + MASK + text[end : found.end()])
-    return redact(os.fsencode(text)).decode(errors="replace")
+            shown = text[found.start() : start] + MASK + text[end : found.end()]
+            _learn(found[0], shown, [Form(found[0])])
+    return os.fsencode(masked(text)).decode(errors="replace")
 
 
 def secrets_in(text: str) -> list[str]:
@@ -84,10 +136,7 @@ def secrets_in(text: str) -> list[str]:
 
 def keep_secret(value: str) -> None:
     if _DISTINCTIVE.fullmatch(value := value.strip()):
-        # As it stands in plain text, and in JSON with and without escapes.
-        escaped = (json.dumps(value, ensure_ascii=flag)[1:-1] for flag in (False, True))
-        for spelling in {value, *escaped}:
-            _learn(spelling, MASK)
+        _learn(value, MASK, forms(value))
 
 
 def hide_keys(model: "ModelSpec") -> None:
@@ -113,11 +162,64 @@ def _found(text: str) -> Iterator[re.Match[str]]:
                 yield found
 
 
-def _learn(secret: str, mask: str) -> None:
+def _learn(secret: str, shown: str, spellings: Iterable[Form]) -> None:
     global _masks  # replaced whole, since other threads are reading it
     with _learning:
-        known = _masks | {os.fsencode(secret): os.fsencode(mask)}
-        _masks = dict(sorted(known.items(), key=lambda pair: -len(pair[0])))
+        if any(mask.secret == secret for mask in _masks) or any(secret in n for n in _public):
+            return
+        known = [*_masks, *(_Mask(form, secret, shown) for form in spellings)]
+        _masks = sorted(known, key=lambda mask: -len(mask.form.text))
+
+
+def _suspected(data: bytes) -> list[_Mask]:
+    _read_environment(len(os.environ))
+    possible = _masks and has_long_word(data)
+    return [m for m in _masks if (possible or not m.form.needs_long_word) and m.form.clue in data]
+
+
+def _hidden(text: str, masks: list[_Mask], seal: bool = False) -> str:
+    for mask in masks:
+        text = mask.form.pattern.sub(partial(_replacement, mask, seal), text)
+    return text
+
+
+def _replacement(mask: _Mask, seal: bool, found: re.Match[str]) -> str:
+    """A sealed text is encrypted with the secret that it holds, so it tells others nothing."""
+    if not seal:
+        return mask.shown
+    tag = _tag(mask.secret, data := os.fsencode(found[0]))
+    kind = " hex" if mask.form.text == os.fsencode(mask.secret).hex() else ""
+    return f"[redacted{kind}:{tag.hex()}{_cipher(mask.secret, tag, data).hex()}]"
+
+
+def _tag(secret: str, data: bytes) -> bytes:
+    return hmac.digest(_stretched(secret), data, "sha256")[:8]
+
+
+def _cipher(secret: str, tag: bytes, data: bytes) -> bytes:
+    return bytes(map(xor, data, shake_256(_stretched(secret) + tag).digest(len(data))))
+
+
+@cache
+def _stretched(secret: str) -> bytes:
+    """Slow, so that a weak password is hard to guess from a sealed text."""
+    return pbkdf2_hmac("sha256", os.fsencode(secret), b"sandbox steps", 100_000)
+
+
+def _each_text(value: Any, change: Callable[[str], str], part: str = "") -> Any:
+    """A JSON value with each string changed, and each key that is not a name of ours."""
+    if isinstance(value, list | tuple):
+        return [_each_text(one, change, part) for one in value]
+    if not isinstance(value, dict):
+        return change(value) if isinstance(value, str) else value
+    changed: dict[str, Any] = {}
+    for key, one in value.items():
+        name = change(key) if part in _FREE_PARTS else key
+        while name in changed:
+            name += "*"
+        within = "result" if part in _FREE_PARTS or part in _ROW_PARTS else key
+        changed[name] = _each_text(one, change, within)
+    return changed
 
 
 @cache

@@ -1,5 +1,6 @@
 """What a run set out to do. With its results, this is all that judging it takes."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from math import inf
@@ -13,6 +14,8 @@ from sandbox.evidence.criteria import Criteria
 FORMAT = 2  # sandbox.store.format1 reads the one before
 REFERENCE = "reference"  # the agent that a suite names as its own
 SERVED = "an MCP client"  # the agent of a run that `sandbox serve` made
+# A name or a function. Unlike a command or an address, it holds no key.
+PLAIN_AGENT = re.compile(r"(?!cmd:|model:)[\w./-]+(:[\w.]+)?")
 
 
 class Stored(BaseModel):
@@ -126,6 +129,8 @@ class Manifest(Stored):
     grading: dict[str, str] = {}  # digests of the world and the checks, without the agent
     digests: dict[str, str] = {}  # of the settings, fixtures and code that the run depended on
     versions: dict[str, str] = {}
+    tools: tuple[str, ...] = ()
+    tables: tuple[str, ...] = ()
 
     def judged_by(self, plans: Iterable[PlannedRubric]) -> Self:
         """With these rubrics added, or in place of those with their names."""
@@ -138,6 +143,22 @@ class Manifest(Stored):
 
         cases = tuple(map(planned, self.cases))
         return self.model_copy(update={"rubrics": rubrics, "cases": cases})
+
+    @property
+    def names(self) -> set[str]:
+        """All that reading, comparing or resuming the run goes by, which must not be masked."""
+        names = {self.id, self.suite, self.suite_path, self.suite_relative_path, self.agent_digest}
+        names |= {self.started.isoformat(), self.agent_version or "", *self.tools, *self.tables}
+        if PLAIN_AGENT.fullmatch(self.agent):
+            names.add(self.agent)
+        for digests in self.grading, self.digests, self.versions:
+            names.update(digests, digests.values())
+        for case in self.cases:
+            names.update(case.tags, [case.id, case.kind, case.digest])
+        for rubric in self.rubrics:
+            names.update([rubric.name, rubric.digest, rubric.gating_version or ""])
+        names.update(self.baseline.cases if self.baseline else ())
+        return names | {one.by for one in (self.lock.signatures if self.lock else ())}
 
     @property
     def state_verified(self) -> bool:

@@ -5,9 +5,9 @@ import platform
 import sqlite3
 from importlib.metadata import version
 
-from sandbox.core.secrets import concealed
+from sandbox.core.secrets import concealed, keep_public
 from sandbox.errors import InputError
-from sandbox.evidence.manifest import REFERENCE, Manifest, PlannedCase
+from sandbox.evidence.manifest import PLAIN_AGENT, REFERENCE, Manifest, PlannedCase
 from sandbox.lock.grading_digests import Grading
 from sandbox.lock.signing import lock_state
 from sandbox.runner.agent_digest import agent_digest
@@ -35,6 +35,9 @@ def manifest_for(request: Request, suite: Suite, must_fail: bool = True) -> Mani
     grading, fixtures = Grading(suite), fixture_file_digests(suite)
     if trials * len(selected) > MAX_TRIALS:
         raise InputError(f"{trials * len(selected):,} trials is over the limit of {MAX_TRIALS:,}")
+    agent = request.agent or REFERENCE
+    if agent in settings.agents or (":" in agent and PLAIN_AGENT.fullmatch(agent)):
+        keep_public([agent])  # a resume loads it by this name
     packages = "northwind-sandbox", "sqlmodel", "sqlalchemy", "pydantic", "faker"
     return Manifest(
         **new_run_id(),
@@ -43,9 +46,9 @@ def manifest_for(request: Request, suite: Suite, must_fail: bool = True) -> Mani
         suite_relative_path=os.path.relpath(suite.file.path.resolve()),
         suite_trials=settings.trials,
         suite_timeout=settings.timeout,
-        agent=concealed(request.agent or REFERENCE),
+        agent=concealed(agent),
         agent_version=request.agent_version,
-        agent_digest=agent_digest(request.agent or REFERENCE, suite),
+        agent_digest=agent_digest(agent, suite),
         agent_is_default=request.agent is None,
         seed=suite.seed,
         trials=trials,
@@ -67,6 +70,8 @@ def manifest_for(request: Request, suite: Suite, must_fail: bool = True) -> Mani
             )
             for case in suite.cases
         ),
+        tools=tuple(suite.world.toolbox),
+        tables=tuple(suite.world.schema.tables),
         criteria=suite.criteria,
         lock=lock_state(suite, grading),
         grading=grading.world | grading.code | {"the fixtures": digest(sorted(fixtures.values()))},

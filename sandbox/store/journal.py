@@ -9,9 +9,9 @@ from uuid import uuid4
 
 from pydantic_core import from_json, to_json
 
-from sandbox.core.secrets import redact
+from sandbox.core.secrets import keep_public, may_hold_secret, redact
 from sandbox.evidence.results import Result
-from sandbox.store.reading import damaged
+from sandbox.store.reading import damaged, read_manifest
 
 RESERVE = "reserve"  # disk space that is set aside, to be freed when the disk fills
 _BLOCK_BYTES = 64_000
@@ -37,15 +37,17 @@ def read_lines(path: Path) -> Iterator[Any]:
 class Log:
     """One file. A line is in the system's hands when `append` returns, so it survives kill -9."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, seal: bool = False) -> None:
         self.path = path
+        self._seal = seal
+        self._knows_names = False
         self.size = 0
         self.trouble: OSError | None = None  # set once the disk has refused a write
         self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o666)
 
     def append(self, value: Any) -> int:
         """Write a line, or none of it. Returns its length."""
-        line = redact(to_json(value)) + b"\n"
+        line = self._masked(to_json(value)) + b"\n"
         try:
             self._write(line)
         except OSError as error:
@@ -60,6 +62,15 @@ class Log:
 
     def close(self) -> None:
         os.close(self._file)
+
+    def _masked(self, data: bytes) -> bytes:
+        if not may_hold_secret(data):
+            return data
+        # Most workers never come here, and so never read the manifest. On a cluster there is none.
+        if not self._knows_names and (self.path.parent / "run.json").exists():
+            read_manifest(self.path.parent)
+        self._knows_names = True
+        return redact(data, self._seal)
 
     def _write(self, line: bytes) -> None:
         try:
@@ -87,6 +98,7 @@ class Journal:
 
     def add(self, result: Result, details: dict[str, Any]) -> None:
         identity = {"case": result.case, "trial": result.trial, "attempt": result.attempt}
+        keep_public([result.case])
         with self._lock:
             offset = self._details.size
             result.details = self.name, offset, self._details.append(identity | details)

@@ -11,7 +11,9 @@ from pydantic_core import from_json
 from typing_extensions import TypedDict  # pydantic takes the standard one only from Python 3.12
 
 from sandbox.core.records import TrialRecord
+from sandbox.core.secrets import keep_public
 from sandbox.errors import InputError
+from sandbox.evidence.manifest import FORMAT, Manifest
 from sandbox.evidence.results import STORED_FIELDS, AttemptKey, Result
 from sandbox.store import format1
 
@@ -40,6 +42,18 @@ def reading(path: Path) -> Iterator[None]:
         raise damaged(path, f"{error} is missing") from None
     except (ValueError, TypeError, AttributeError, IndexError) as error:
         raise damaged(path, error) from None
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / "run.json"
+    with reading(path):
+        stored = from_json(path.read_bytes())
+        if stored["format"] > FORMAT:
+            problem = f"cannot be read: format {stored['format']} needs a newer sandbox"
+            raise InputError(problem, source=str(path))
+        manifest = Manifest.model_validate(format1.upgrade_manifest(stored), extra="forbid")
+    keep_public(manifest.names)
+    return manifest
 
 
 def read_as(path: Path, kind: type) -> list[Any]:

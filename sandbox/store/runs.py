@@ -11,23 +11,23 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any, TypeVar
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from sandbox.core.records import TrialRecord
-from sandbox.core.secrets import redact
+from sandbox.core.secrets import keep_public, redact
 from sandbox.core.wording import counted
 from sandbox.errors import InputError, trying_to, unknown
 from sandbox.evidence.annotations import Judgement, Label
-from sandbox.evidence.manifest import FORMAT, Manifest
+from sandbox.evidence.manifest import Manifest
 from sandbox.evidence.results import VERDICTS, AttemptKey, Incident, Result
 from sandbox.evidence.summary import Summary
-from sandbox.store import format1
 from sandbox.store.annotations import FILES
 from sandbox.store.journal import RESERVE, Log, new_writer, read_lines
 from sandbox.store.reading import (
     checked_record,
     damaged,
     read_as,
+    read_manifest,
     read_record,
     reading,
     records_without_result,
@@ -55,13 +55,7 @@ class Run:
 
     @cached_property
     def manifest(self) -> Manifest:
-        path = self.folder / "run.json"
-        with reading(path):
-            stored = from_json(path.read_bytes())
-            if stored["format"] > FORMAT:
-                problem = f"cannot be read: format {stored['format']} needs a newer sandbox"
-                raise InputError(problem, source=str(path))
-            return Manifest.model_validate(format1.upgrade_manifest(stored), extra="forbid")
+        return read_manifest(self.folder)
 
     def amend(self, manifest: Manifest) -> None:
         """Replace the manifest, and keep the run's place among the others."""
@@ -164,7 +158,8 @@ class Run:
             record = read_record(path, offset, length, result.key)
         else:
             cut_off = _breached(self.unfinished([])).get(result.key)
-            record = checked_record({"findings": cut_off.noted("breach") if cut_off else []})
+            breaches = redact(to_json(cut_off.noted("breach") if cut_off else []))
+            record = checked_record({"findings": from_json(breaches)})
         if result.annotation:
             return replace(record, findings=[*record.findings, result.annotation])
         return record
@@ -267,7 +262,8 @@ class Store:
 
 
 def _write_manifest(folder: Path, manifest: Manifest) -> None:
-    (folder / "run.new").write_bytes(redact(manifest.model_dump_json(indent=1).encode()))
+    keep_public(manifest.names)
+    (folder / "run.new").write_bytes(redact(manifest.model_dump_json(indent=1).encode(), indent=1))
     (folder / "run.new").replace(folder / "run.json")
 
 

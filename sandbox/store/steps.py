@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from sandbox.core.records import StepKind
+from sandbox.core.secrets import keep_public, unsealed
 from sandbox.evidence.results import AttemptKey, Result
 from sandbox.store.journal import Log, read_lines
 from sandbox.store.reading import checked_record
@@ -20,7 +21,7 @@ class StepLog:
     """One writer's file of steps. Any thread may write to it."""
 
     def __init__(self, folder: Path, writer: str) -> None:
-        self._log = Log(folder / f"{writer}.steps")
+        self._log = Log(folder / f"{writer}.steps", seal=True)
         self._lock = threading.Lock()
         self._begun = self._open = 0
 
@@ -30,6 +31,7 @@ class StepLog:
 
     def begin(self, case: str, trial: int, attempt: int) -> Callable[[str, Any], None]:
         """Open a trial, and return the function that notes its steps."""
+        keep_public([case])
         with self._lock:
             self._begun += 1
             self._open += 1
@@ -95,7 +97,7 @@ def read_unfinished(path: Path, finished: set[AttemptKey]) -> list[Unfinished]:
             elif kind != "begin" and kind not in _KINDS:
                 raise ValueError(f"unknown step {kind!r:.40}")
             elif serial in attempts:
-                attempts[serial].steps.append((kind, payload))
+                attempts[serial].steps.append((kind, unsealed(payload)))
     for attempt in attempts.values():
         _check(attempt)
     return list(attempts.values())

@@ -1,17 +1,24 @@
+import html
 import json
-from base64 import b64encode
+import random
+import re
+import string
+from base64 import b64encode, encodebytes, urlsafe_b64encode
 from functools import cache
+from urllib.parse import quote, quote_plus
 
+import markupsafe
 import pytest
 
 from sandbox.core import secrets
-from sandbox.core.secrets import concealed, redact
+from sandbox.core.secrets import concealed, masked, redact, unsealed
 from sandbox.core.values import show
 
 
 @pytest.fixture(autouse=True)
 def nothing_known(monkeypatch):
-    monkeypatch.setattr(secrets, "_masks", {})
+    monkeypatch.setattr(secrets, "_masks", [])
+    monkeypatch.setattr(secrets, "_public", set())
     monkeypatch.setattr(secrets, "_read_environment", cache(secrets._read_environment.__wrapped__))
 
 
@@ -75,3 +82,61 @@ def test_a_key_that_a_finding_cut_short_is_masked():
 def test_a_login_is_masked_as_a_header_carries_it_too():
     concealed("http://me:p%40ssw0rd99@127.0.0.1/task")
     assert redact(b"Basic " + b64encode(b"me:p@ssw0rd99")) == b"Basic [redacted]"
+
+
+def in_base64(encode, before):
+    return lambda key: encode(f"{'u' * before}{key}:rest".encode()).decode()
+
+
+ENCODINGS = [
+    str,
+    repr,
+    quote,
+    quote_plus,
+    lambda key: quote(quote_plus(key)),
+    lambda key: re.sub("%..", lambda found: found[0].lower(), quote_plus(key)),
+    json.dumps,
+    lambda key: json.dumps(json.dumps(key).replace("/", r"\/")),
+    lambda key: repr(key.encode()),
+    html.escape,
+    lambda key: html.escape(html.escape(key).replace("/", "&#x2F;")),
+    lambda key: str(markupsafe.escape(key)),
+    lambda key: key.encode().hex(),
+    lambda key: key.encode().hex().upper(),
+    lambda key: quote_plus(b64encode(key.encode())),
+    *(in_base64(how, n) for how in (b64encode, urlsafe_b64encode, encodebytes) for n in range(3)),
+]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_key_is_masked_in_its_usual_encodings_and_sealed_without_loss(seed):
+    signs = string.ascii_letters + string.digits + "+/=-_&<>\"'\\%?~é😀" * 2
+    key = "k1" + "".join(random.Random(seed).choices(signs, k=10 + 12 * seed))
+    secrets.keep_secret(key)
+    for encode in ENCODINGS:
+        text = f"sent {encode(key)} there"
+        line = json.dumps({"message": text}).encode()
+        assert json.loads(redact(line)) == {"message": masked(text)}
+        # What is left is quotes, or the base64 of what stood around the key.
+        assert re.fullmatch(r"(?s)sent .{0,4}\[redacted\].{0,13} there", masked(text)), text
+        sealed = json.loads(redact(line, seal=True))
+        assert "[redacted" in sealed["message"] and unsealed(sealed) == {"message": text}
+
+
+def test_masking_keeps_the_structure_of_a_record():
+    for value in "input_tokens", "customer_number", "nabcdefg12345", "a1b2c3d4e5", "f6g7h8i9j0":
+        secrets.keep_secret(value)
+    kept = {"input_tokens": 1, "after": {"customer_number": "\nabcdefg12345"}}
+    record = kept | {"result": {"a1b2c3d4e5": 1, "f6g7h8i9j0": [{"id": "a1b2c3d4e5"}]}}
+    hidden = {"[redacted]": 1, "[redacted]*": [{"id": "[redacted]"}]}
+    assert json.loads(redact(json.dumps(record).encode())) == kept | {"result": hidden}
+
+
+def test_sealed_values_stay_apart_and_bytes_stay_hex_once_the_keys_are_gone(monkeypatch):
+    keys = ["a1b2c3d4e5", "f6g7h8i9j0"]
+    for key in keys:
+        secrets.keep_secret(key)
+    sealed = json.loads(redact(json.dumps([*keys, keys[0].encode().hex()]).encode(), seal=True))
+    monkeypatch.setattr(secrets, "_masks", [])
+    one, other, blob = unsealed(sealed)
+    assert one != other and keys[0] not in one and keys[0].encode() not in bytes.fromhex(blob)

@@ -6,6 +6,7 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
+from sandbox.core.secrets import keep_secret
 from sandbox.report import timelines
 
 HOSTILE = (
@@ -54,7 +55,8 @@ def test_no_home_folder_or_secret_is_in_the_file(desk, monkeypatch, name):
     said = f'File "/srv/ada/bot.py" and /home/ci/work/x.py {secret} ' + "x" * 1925 + secret
     desk.run({"a": "-"}, lambda *_: said, agent="/srv/ada/bot.py:f", suite_path="/home/ci/s.yaml")
     monkeypatch.setenv("HOME", "/srv/ada")
-    monkeypatch.setattr("sandbox.core.secrets._masks", {secret.encode(): b"[redacted]"})
+    monkeypatch.setattr("sandbox.core.secrets._masks", [])
+    keep_secret(secret)
     text, _ = desk.report(name=name)
     assert "~/bot.py" in text and "[redacted]" in text
     assert not re.search("/srv/ada|/home/ci|k3y", text)
