@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from sandbox.core.outcome import Outcome
     from sandbox.core.records import Call, Finding
     from sandbox.core.trial import Trial
-    from sandbox.engine.run import run
+    from sandbox.engine.current_trial import current_tools
+    from sandbox.engine.run import arun, run
     from sandbox.engine.world import World
     from sandbox.errors import InputError, Outage, ToolError
     from sandbox.suite.suite import load_suite
@@ -30,6 +31,8 @@ __all__ = [
     "Tools",
     "Trial",
     "World",
+    "arun",
+    "current_tools",
     "load_suite",
     "path",
     "run",
@@ -50,6 +53,8 @@ _HOMES = {
     "Tools": "core.agent",
     "Trial": "core.trial",
     "World": "engine.world",
+    "arun": "engine.run",
+    "current_tools": "engine.current_trial",
     "load_suite": "suite.suite",
     "run": "engine.run",
     "table_base": "backends.model_tables",

@@ -8,6 +8,9 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+_FILES_A_TRIAL = 8  # a command's pipes, and the connections to its tools and its model
+_OTHER_FILES = 64
+
 
 def once_a_process(make: Callable[[], T]) -> Callable[[], T]:
     """A cache for something that has a thread, which does not survive a fork."""
@@ -29,6 +32,23 @@ def become_worker() -> None:
     os.setsid()
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.SIG_DFL)
+
+
+def room_for_trials(wanted: int) -> int:
+    """How many trials one process can hold files open for, once its soft limit has been raised."""
+    import resource  # which Windows lacks
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = _OTHER_FILES + _FILES_A_TRIAL * wanted
+    allowed = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
+    if soft != resource.RLIM_INFINITY and soft < allowed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+    return max(1, (allowed - _OTHER_FILES) // _FILES_A_TRIAL)
+
+
+def was_killed(status: int) -> bool:
+    """Whether it ended as the system ends a process when memory runs out, or a scheduler does."""
+    return -status in (signal.SIGKILL, signal.SIGTERM)
 
 
 def how_it_ended(status: int) -> str:

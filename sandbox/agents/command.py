@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import socket
 import sys
 from asyncio.subprocess import PIPE, Process
@@ -27,6 +28,7 @@ _SOURCE = re.compile(rf"\S+({'|'.join(map(re.escape, SCRIPT_SUFFIXES))})")
 _SHELL_SYNTAX = re.compile(r"[|&;]{1,2}|\d?[<>]{1,2}(&\d)?")
 _VARIABLE = re.compile(r"\$\{?(SANDBOX_(?:TASK|MCP_URL|SEED))\}?")
 _NOT_STARTED = (126, 127)  # how sh and env say that a program is missing or cannot be run
+_KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)  # the second is how sh and docker pass it on
 _LOG_BYTES = 16_000
 _CHUNK_BYTES = 2**16
 
@@ -67,7 +69,10 @@ class CommandAgent(ExternalAgent):
                 while await _read(process.stdout):
                     pass
                 await asyncio.gather(logging, process.wait())
-        return _final_reply(trial, ending or str(process.returncode), output, log["content"])
+        if not ending:
+            how = f"{how_it_ended(await process.wait())}\n{log['content'][-QUOTED_CHARACTERS:]}"
+            raise Outage(f"the process that supervises the command {how}".strip(), "runner")
+        return _final_reply(trial, ending, output, log["content"])
 
     async def _start(self, trial: ExternalTrial, lifeline: socket.socket) -> Process:
         folder = str(Path(gettempdir(), f"sandbox-{token_hex(8)}"))
@@ -100,6 +105,8 @@ def _final_reply(trial: ExternalTrial, ending: str, output: bytearray, log: str)
     if status == 0:
         return reply
     said = (log or masked(reply.text))[-QUOTED_CHARACTERS:]
+    if status in _KILLED:
+        raise Outage("the command was killed, as the system does when memory runs out", "runner")
     if status in _NOT_STARTED and not trial.relay.calls:
         raise Outage(f"the command could not be started: {said or f'status {status}'}", "agent")
     raise Crash(f"the command {how_it_ended(status)}\n{said}".strip())

@@ -5,13 +5,14 @@ import os
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
+from concurrent.futures import Future, InvalidStateError
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from secrets import token_urlsafe
 from typing import Any
 
-from sandbox.agents.relay import Relay
+from sandbox.agents.relay import Answer, Relay
+from sandbox.engine.shortage import shortage_behind
 from sandbox.errors import InputError, Outage
 from sandbox.processes import once_a_process
 
@@ -28,7 +29,18 @@ except ImportError as missing:
     ) from None
 
 _HOST = "127.0.0.1"
+_LATE_CALL_SECONDS = 30.0  # that an address outlasts its trial, which it keeps in memory
 Request = ServerRequestContext[Any, Any]
+
+
+class ListeningRelay(Relay):
+    """Passes on even a call that comes once it has closed, for the trial to refuse and record."""
+
+    def submit(self, name: str, arguments: Any) -> Future[Answer]:
+        answer = super().submit(name, arguments)
+        if answer is not self.drained():  # it was not queued
+            self.perform(name, arguments)
+        return answer
 
 
 def _server(relay_of: Callable[[Request], Relay], instructions: str | None) -> Server[Any]:
@@ -83,7 +95,7 @@ class Host:
         try:
             listener = socket.create_server((_HOST, 0))
         except OSError as error:
-            raise Outage(f"the tools cannot be served: {error}", owner="runner") from None
+            raise Outage(f"the tools cannot be served: {error}", owner="runner") from error
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self._origin = f"http://{_HOST}:{listener.getsockname()[1]}"
         self._started: Future[None] = Future()
@@ -92,13 +104,26 @@ class Host:
 
     @contextmanager
     def offering(self, relay: Relay) -> Iterator[str]:
-        """The address of these tools. It answers 404 once the block ends."""
+        """The address of these tools. If the block raises, it answers 404 at once. Otherwise it
+        stays for a while, so that a late call can be recorded."""
         secret = token_urlsafe(24)
         self._relays[secret] = relay
         try:
             yield f"{self._origin}/{secret}/mcp"
-        finally:
+        except BaseException:
             del self._relays[secret]
+            raise
+        loop = self._loop
+        loop.call_soon_threadsafe(loop.call_later, _LATE_CALL_SECONDS, self._relays.pop, secret)
+
+    def _on_loop_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        """A connection that cannot be accepted may be any trial's, so all of them are errored."""
+        if not ((error := context.get("exception")) and shortage_behind(error)):
+            loop.default_exception_handler(context)
+            return
+        for relay in list(self._relays.values()):
+            with suppress(InvalidStateError):
+                relay.ended.set_exception(error)
 
     def _relay_of(self, request: Request) -> Relay:
         relay: Relay = request.request.scope["relay"]  # type: ignore[union-attr]
@@ -123,6 +148,8 @@ class Host:
                 timeout_keep_alive=3600,  # or it may close just as a slow model's call is sent
             )
             config.load()
+            self._loop = asyncio.get_running_loop()
+            self._loop.set_exception_handler(self._on_loop_error)
             async with self._app.router.lifespan_context(self._app):
                 self._started.set_result(None)
                 await uvicorn.Server(config).serve([listener])

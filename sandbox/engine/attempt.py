@@ -4,18 +4,25 @@ import ctypes
 import inspect
 import os
 import threading
+import weakref
+from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError, Future
+from contextvars import copy_context
 from typing import TYPE_CHECKING, Any
 
-from sandbox.core.agent import Agent, Reply
+from sandbox.core.agent import Agent, Reply, Tools
 from sandbox.core.records import Finding
 from sandbox.core.trial import Trial
+from sandbox.engine import current_trial
 from sandbox.engine.gateway import Gateway
 from sandbox.engine.live_world import Stop
+from sandbox.engine.shortage import shortage_behind, shortage_now
 from sandbox.errors import Crash, Outage, ToolError
 from sandbox.files.code import crash_place, crash_report
 
 if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
     from sandbox.engine.event_loop import SharedLoop
 
 _TOOL_SECONDS = 10.0  # the least that one tool call may take, however short the timeout
@@ -24,8 +31,13 @@ _TOOL_SECONDS = 10.0  # the least that one tool call may take, however short the
 class Attempt:
     """Runs one agent on one trial. Another thread may call `stop_if_overdue`."""
 
-    def __init__(self, gateway: Gateway, agent: Agent) -> None:
+    def __init__(
+        self, gateway: Gateway, agent: Agent, callers_loop: "AbstractEventLoop | None" = None
+    ) -> None:
+        """An async agent runs on `callers_loop`, or else on the loop that trials share."""
         self.gateway = gateway
+        self.tools: Callable[[], Tools | None] = lambda: None  # while anything holds them
+        self._callers_loop = callers_loop
         self.loop: SharedLoop | None = None  # set once the agent turns out to be async
         self.excused_seconds = 0.0  # while another trial held that loop
         self._agent = agent
@@ -35,8 +47,10 @@ class Attempt:
     def run(self, timeout: float | None = None) -> Trial:
         if timeout is None:
             return self.gateway.close(self.perform())
-        done: Future[Trial] = Future()
-        threading.Thread(target=lambda: done.set_result(self.run()), daemon=True).start()
+        try:
+            done = in_a_thread(self.run)
+        except RuntimeError as error:
+            return self.gateway.close(self._blame(error))
         while True:
             try:
                 return done.result(timeout=min(timeout, 0.05))
@@ -47,12 +61,16 @@ class Attempt:
     def perform(self) -> Reply | Finding:
         """Call the agent in this thread, and return its reply or what went wrong."""
         self.thread = threading.current_thread()
+        tools = self.gateway.agent_tools()
+        self.tools = weakref.ref(tools)
+        token = current_trial.enter(self.gateway, tools)
         try:
             try:
-                result = self._agent(self.gateway.prepared.case.task, self.gateway.agent_tools())
-                return _as_reply(self._await(result) if inspect.isawaitable(result) else result)
+                result = self._agent(self.gateway.prepared.case.task, tools)
+                return self._await(result) if inspect.isawaitable(result) else self._reply(result)
             finally:
-                self.thread = None
+                self.thread = self._future = None
+                current_trial.leave(self.gateway, token)
                 if os.getpid() != self.gateway.process:  # a fork of the agent must not be graded
                     os._exit(0)
         except BaseException as error:
@@ -75,22 +93,45 @@ class Attempt:
         if gateway.meter.awaiting_seconds > timeout / 2:  # which a stalled provider would also do
             silence = f"one request went unanswered for most of the trial's {timeout:g} s"
             ending = Finding.error("provider", silence)
-        trial = gateway.close(ending)
-        if self._future is None:
+        return self.stop(shortage_now() or ending)
+
+    def stop(self, ending: Finding) -> Trial:
+        """End the trial from another thread, and unwind the agent."""
+        trial = self.gateway.close(ending)
+        if (future := self._future) is None:
             _interrupt(self.thread)
-        elif self._future.cancel() and self.loop and self.loop.holder() is self:
+        elif future.cancel() and self.loop and self.loop.holder() is self:
             _interrupt(self.loop.thread)
         return trial
 
-    def _await(self, work: Any) -> Any:
+    def _reply(self, result: Any) -> Reply:
+        """Called as the agent returns, before any task that it left behind can run."""
+        reply = _as_reply(result)
+        if shortage := shortage_now():
+            self.gateway.note(shortage)
+        self.gateway.agent_returned(reply)
+        return reply
+
+    def _await(self, work: Awaitable[Any]) -> Reply:
+        from asyncio import run_coroutine_threadsafe
+
         from sandbox.engine.event_loop import shared_loop
 
-        loop = shared_loop()
-        if threading.current_thread() is loop.thread:
-            raise Outage("an async agent cannot be run from inside another", owner="runner")
-        self._future, self.loop = loop.submit(work, self), loop
+        async def guarded() -> Reply | BaseException:
+            try:
+                return self._reply(await work)
+            except BaseException as error:  # SystemExit too, which a task would pass to the loop
+                return error
+
+        if self._callers_loop:
+            self._future = run_coroutine_threadsafe(guarded(), self._callers_loop)
+        else:
+            loop = shared_loop()
+            if threading.current_thread() is loop.thread:
+                raise Outage("inside an async agent, use arun and not run", owner="runner")
+            self._future, self.loop = loop.submit(guarded(), self), loop
         try:
-            result = self._future.result()
+            result: Reply | BaseException = self._future.result()
         except CancelledError:
             raise Stop from None
         finally:
@@ -102,6 +143,8 @@ class Attempt:
     def _blame(self, error: BaseException) -> Finding:
         while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
             error = error.exceptions[0]
+        if shortage := shortage_behind(error) or shortage_now():
+            return shortage
         if isinstance(error, Outage):
             return Finding.error(error.owner, str(error))
         if isinstance(error, Crash):
@@ -113,6 +156,21 @@ class Attempt:
             report += ". Tool calls are not awaited, even in an async agent."
         exception = type(error).__name__ + crash_place(error)
         return Finding("agent", "crash", f"the agent raised {report}", exception=exception)
+
+
+def in_a_thread(work: Callable[[], Trial]) -> Future[Trial]:
+    """Not a pool's thread, which would keep the process alive for an agent that hangs."""
+
+    def run() -> None:
+        try:
+            done.set_result(work())
+        except BaseException as error:
+            done.set_exception(error)
+
+    done: Future[Trial] = Future()
+    done.set_running_or_notify_cancel()
+    threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
+    return done
 
 
 def _as_reply(result: Any) -> Reply:

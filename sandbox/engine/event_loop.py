@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable
+from collections.abc import Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar
@@ -24,16 +24,10 @@ class SharedLoop:
         self.thread = threading.Thread(target=self._serve, name="sandbox-loop", daemon=True)
         self.thread.start()
 
-    def submit(self, work: Awaitable[Any], owner: object) -> Future[Any]:
-        async def guarded() -> Any:
-            try:
-                return await work
-            except BaseException as error:  # SystemExit too, which a task would pass to the loop
-                return error
-
+    def submit(self, work: Coroutine[Any, Any, Any], owner: object) -> Future[Any]:
         token = _owner.set(owner)
         try:
-            return asyncio.run_coroutine_threadsafe(guarded(), self._loop)
+            return asyncio.run_coroutine_threadsafe(work, self._loop)
         finally:
             _owner.reset(token)
 

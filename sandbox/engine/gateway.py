@@ -3,6 +3,8 @@
 import os
 import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +12,11 @@ from pydantic_core import from_json, to_json
 
 from sandbox.core.agent import Meter, Reply, Tools
 from sandbox.core.outcome import Outcome
-from sandbox.core.records import Call, Change, Finding, Net, StepListener, net
+from sandbox.core.records import Call, Change, Finding, Net, StepListener, Usage, net
 from sandbox.core.tool import Tool
 from sandbox.core.trial import Trial
 from sandbox.core.values import copied, storable
+from sandbox.engine.current_trial import require_own
 from sandbox.engine.customer import TALK, UNREACHABLE, Conversation
 from sandbox.engine.faults import INSTEAD, Faults
 from sandbox.engine.live_world import LiveWorld, Stop
@@ -24,6 +27,8 @@ from sandbox.grading.grader import Grader
 
 MAX_REPLY_CHARACTERS = 1_000_000
 CUT_OFF = "cut_off"
+TRIAL_OVER = "trial_over"
+_MOST_LATE_CALLS = 50  # that are recorded, since nothing stops a task that polls for ever
 
 
 class Gateway:
@@ -39,9 +44,9 @@ class Gateway:
         self.prepared, case, world = prepared, prepared.case, prepared.world
         self.tools = world.toolbox
         self.seed = prepared.trial_seed(number)
-        self.meter = Meter(on_spend=(lambda usage: listener("spend", usage)) if listener else None)
-        self.meter.on_own_call = self._add_own
-        self.listener = listener
+        self.meter = Meter(on_spend=self._spent, on_own_call=self._add_own)
+        self.listener = listener  # until the trial ends
+        self.on_late_call: Callable[[Trial], None] | None = None
         self.conversation: Conversation | None = None
         if case.customer:
             self.conversation = Conversation(case.customer, case.task, self.meter)
@@ -56,7 +61,9 @@ class Gateway:
         self._replies: list[str] = []
         self._faults = Faults(case.faults)
         self._grader = Grader(case, prepared.key, prepared.floors, world.invariants, listener)
+        self._reply: Reply | None = None  # once the agent has returned
         self._trial: Trial | None = None
+        self._amended: Trial | None = None  # by a late call
         self._began = time.monotonic()
         self._world_seconds = 0.0
         self._entered: float | None = None
@@ -77,13 +84,25 @@ class Gateway:
         entered = self._entered
         return time.monotonic() - entered if entered else 0.0
 
+    @property
+    def returned(self) -> bool:
+        """The agent ended by itself and without an error, so any further call is its fault."""
+        return self._reply is not None
+
+    def agent_returned(self, reply: Reply) -> None:
+        if self._trial is None:
+            self._reply = reply
+
     def agent_tools(self) -> Tools:
         return Tools(self.call, self.tools, self.seed, self.meter)
 
     def call(self, name: str, arguments: Any) -> Any:
         if os.getpid() != self.process:  # it would act on a copy of the world, unseen
             raise RuntimeError("tools cannot be called from a child process. Use threads.")
+        require_own(self)
         with self._lock:
+            if self._reply is not None:
+                self._add_late(Call(0, name, arguments, error=_over_error()), self._reply)
             self._admit()
             self._entered = entered = time.monotonic()
             try:
@@ -131,7 +150,12 @@ class Gateway:
             if self._trial is None:
                 self._trial = self._finish(ending)
                 self._live.close()
+                self.listener = self._grader.listener = None
             return self._trial
+
+    def with_late_calls(self, trial: Trial) -> Trial:
+        """The trial that has ended, as it stands by now."""
+        return trial if self._amended is None else self._amended
 
     def abandon(self, ending: Finding) -> Trial:
         """Grade what is on record while a tool or check that never returns holds the lock."""
@@ -151,6 +175,8 @@ class Gateway:
 
     def _add_own(self, call: Call) -> None:
         with self._lock:
+            if self._reply is not None:
+                self._add_late(call, self._reply)
             if self._trial is not None:
                 return
             call.number = len(self._calls) + 1
@@ -167,9 +193,31 @@ class Gateway:
                 )
                 self.note(Finding.error("adapter", problem, call.number))
 
+    def _add_late(self, call: Call, reply: Reply) -> None:
+        """Grade the trial as the agent left it, and add the call without carrying it out."""
+        trial = self.close(reply)
+        if len(self._calls) - len(trial.outcome.calls) >= _MOST_LATE_CALLS:
+            return
+        call.number = len(self._calls) + 1
+        call.tool, call.arguments = storable(str(call.tool)), _as_sent(call.arguments)
+        with suppress(ToolError):
+            call.values = self._tool(call.tool).validate(call.arguments)
+        self._calls.append(call)
+        late = f"it called {call.tool} after it had returned. Wait for every call, then reply."
+        self.note(Finding("agent", "late_call", late, call.number))
+        outcome = replace(trial.outcome, calls=self.calls)
+        self._grader.watch(outcome, call.number)
+        self._amended = self._result(outcome, trial.seconds)
+        if self.on_late_call:
+            self.on_late_call(self._amended)
+
+    def _spent(self, usage: Usage) -> None:
+        if listener := self.listener:
+            listener("spend", usage)
+
     def _admit(self) -> None:
         if self._trial is not None:
-            raise ToolError("trial_over", "This trial has ended.")
+            raise _over_error()
         if len(self._calls) - self._own_calls >= self.prepared.max_calls:
             limit = f"the limit of {self.prepared.max_calls} calls was reached"
             if self._grader.has_noted(over := Finding("agent", "max_calls", limit)):
@@ -301,6 +349,10 @@ class Gateway:
 def cut_off_error() -> ToolError:
     """What stands for the answer of a call that never got one."""
     return ToolError(CUT_OFF, "The trial was cut off during this call.")
+
+
+def _over_error() -> ToolError:
+    return ToolError(TRIAL_OVER, "This trial has ended.")
 
 
 def _as_sent(arguments: Any) -> Any:

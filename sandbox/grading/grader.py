@@ -24,7 +24,7 @@ class Grader:
         listener: StepListener | None,
     ) -> None:
         self._case, self._key, self._floors, self._invariants = case, key, floors, invariants
-        self._listener = listener
+        self.listener = listener
         self._broken: set[int] = set()  # the floors that need not be run again
         self._breaches: list[Finding] = []
         self._recorded: set[str] = set()  # floors that broke before the trial was cut off
@@ -47,8 +47,8 @@ class Grader:
             self._calls_before_error = calls_made
         if not self.has_noted(finding):
             self._noted[finding.kind, finding.subject] = finding
-            if self._listener:
-                self._listener("finding", finding.record())
+            if self.listener:
+                self.listener("finding", finding.record())
 
     def has_noted(self, finding: Finding) -> bool:
         return (finding.kind, finding.subject) in self._noted
@@ -70,8 +70,8 @@ class Grader:
 
     def _breach(self, finding: Finding) -> None:
         self._breaches.append(finding)
-        if self._listener:
-            self._listener("breach", finding.record())
+        if self.listener:
+            self.listener("breach", finding.record())
 
     def grade(self, outcome: Outcome) -> None:
         """Hold the final state to the world's invariants and the case's answer key."""

@@ -10,6 +10,8 @@ from sandbox.store.journal import Journal
 from sandbox.store.runs import Run
 from sandbox.store.steps import Unfinished
 
+_KILLED = "its process was killed, as the system does when memory runs out"
+
 
 def salvage_and_retry(cut_off: Unfinished, why: str, suspect_of: str | None = None) -> list[Job]:
     """Grade what a trial had done, which may hold a breach, then give it another attempt."""
@@ -35,6 +37,19 @@ def after_crash(
         if job.suspect_of:
             run.note(Incident(job.suspect_of, f"{job.case}, trial {job.trial}", pinned=True))
         yield Job(*job.key, (steps, _ending(steps, cause)))
+
+
+def after_kill(cut_off: list[tuple[Job, Unfinished]]) -> Iterator[Job]:
+    """The system kills whichever process is largest, so no agent is blamed. Each trial runs once
+    more in a process of its own, and is left errored if that is killed too."""
+    for job, steps in cut_off:
+        if job.salvage:
+            yield job._replace(killed_before=True)
+            continue
+        salvage, retry = salvage_and_retry(steps, _KILLED, job.suspect_of)
+        yield salvage
+        if not job.killed_before:
+            yield retry._replace(killed_before=True)
 
 
 def beyond_salvage(run: Run, steps: Unfinished, cause: Finding) -> Done:

@@ -27,12 +27,18 @@ class Inline:
         with closing(recorder), intercepting_exit(lambda _: EXIT_STATUS["inconclusive"]):
             for job in jobs:
                 if progress.stopped:
-                    return
-                trial = recorder.perform(job, recorder.begin(job), self._plan.timeout)
-                if done := recorder.finish(job, trial):
-                    progress.add([done])
-                if recorder.trouble:
-                    progress.stop_for(recorder.trouble)
+                    break
+                attempt = recorder.begin(job)
+                recorder.finish(job, attempt, recorder.perform(job, attempt, self._plan.timeout))
+                _report(recorder, progress)
+            recorder.late_calls.wait()
+            _report(recorder, progress)
 
     def close(self) -> None:
         pass
+
+
+def _report(recorder: Recorder, progress: Progress) -> None:
+    progress.add(recorder.take_done())
+    if recorder.trouble:
+        progress.stop_for(recorder.trouble)

@@ -54,6 +54,7 @@ class Job(NamedTuple):
     attempt: int = 1
     salvage: tuple[Unfinished, Finding] | None = None
     suspect_of: str | None = None  # the crash that this trial may have caused
+    killed_before: bool = False  # the process of its last attempt was killed
 
     @property
     def key(self) -> AttemptKey:
@@ -102,8 +103,7 @@ class Progress:
                 verdict = "passed"
             if earlier := self._latest.pop((case, trial), None):
                 self.verdicts[earlier] -= 1
-            if verdict != "passed":  # it may be tried again
-                self._latest[case, trial] = verdict
+            self._latest[case, trial] = verdict
             self.verdicts[verdict] += 1
             self.cost_usd += cost or 0
             self._outages = self._outages + 1 if outage else 0

@@ -34,6 +34,7 @@ class Finished:
 
     done: list[Done]
     prefetch: int  # how many jobs it wants to have in hand
+    listening: bool  # one of its finished trials may yet make a late call
 
 
 @dataclass
@@ -51,7 +52,7 @@ class StoreFailed:
 
 
 class Retired:
-    """The worker must be replaced, because an agent that was stopped is still running in it."""
+    """The worker must be replaced: an agent that was stopped still runs, or it is out of room."""
 
 
 class Died:

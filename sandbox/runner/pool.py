@@ -6,7 +6,8 @@ from multiprocessing.connection import wait
 
 from sandbox.core.records import Finding
 from sandbox.errors import InputError
-from sandbox.runner.blame import after_crash, beyond_salvage, salvage_and_retry
+from sandbox.processes import how_it_ended, room_for_trials, was_killed
+from sandbox.runner.blame import after_crash, after_kill, beyond_salvage, salvage_and_retry
 from sandbox.runner.jobs import Done, Job, Plan, Progress
 from sandbox.runner.messages import (
     Ending,
@@ -53,7 +54,9 @@ class Pool:
 
     def __init__(self, plan: Plan, workers: int, concurrency: int) -> None:
         self._plan = plan
-        self._slots = [_Slot(share) for share in split_evenly(concurrency, workers)]
+        self._concurrency = concurrency
+        shares = split_evenly(concurrency, workers)
+        self._slots = [_Slot(room_for_trials(share)) for share in shares]
         self._digests: dict[str, str] = {}
         self._queue: deque[Job] = deque()
         self._idle_deaths = 0
@@ -77,7 +80,8 @@ class Pool:
             case Failed(why):
                 raise InputError(why)
             case _:
-                raise InputError(f"the process that was loading the agent {first.end()}")
+                how = how_it_ended(first.end())
+                raise InputError(f"the process that was loading the agent {how}")
 
     def execute(self, run: Run, jobs: list[Job], progress: Progress) -> None:
         self.begin(run, progress)
@@ -91,10 +95,12 @@ class Pool:
         if not self._begun:
             self._begun = True
             self._workers[0].begin(run.folder)
+            if (room := sum(slot.share for slot in self._slots)) < self._concurrency:
+                progress.tell(f"The limit on open files (ulimit -n) holds --concurrency to {room}.")
 
     def add(self, jobs: list[Job]) -> None:
         for job in jobs:
-            alone = job.salvage or job.suspect_of
+            alone = job.salvage or job.suspect_of or job.killed_before
             (self._slots[0].solo_jobs if alone else self._queue).append(job)
 
     def poll(self, seconds: float = _POLL_SECONDS) -> None:
@@ -120,13 +126,15 @@ class Pool:
 
     def has_work(self) -> bool:
         queued = self._queue or any(slot.solo_jobs for slot in self._slots)
-        return any(w.assigned for w in self._workers) or bool(queued and not self._progress.stopped)
+        busy = any(worker.assigned or worker.listening for worker in self._workers)
+        return busy or bool(queued and not self._progress.stopped)
 
     def _assign_solo_jobs(self, slot: _Slot) -> None:
         idle = [worker for worker in slot.solo if not worker.assigned]
         if not slot.solo_jobs:
             for worker in idle:
-                self._remove(slot, worker)
+                if not worker.listening:
+                    self._remove(slot, worker)
             return
         room = min(slot.share, _MOST_SOLO_WORKERS) - len(slot.solo)
         for _ in range(min(room, len(slot.solo_jobs) - len(idle))):
@@ -146,8 +154,8 @@ class Pool:
     def _read_messages(self, slot: _Slot, worker: Worker) -> None:
         while message := worker.receive():
             match message:
-                case Finished(done, prefetch):
-                    worker.prefetch = prefetch
+                case Finished(done, prefetch, listening):
+                    worker.prefetch, worker.listening = prefetch, listening
                     self._count(worker, done)
                 case Ready(digests):
                     self._stop_if_changed(digests)
@@ -164,11 +172,11 @@ class Pool:
 
     def _count(self, worker: Worker, done: list[Done]) -> None:
         for one in done:
-            del worker.assigned[one.key]
+            worker.assigned.pop(one.key, None)  # the attempt of a late call was never assigned
             self._idle_deaths = 0
         self._progress.add(done)
 
-    def _remove(self, slot: _Slot, worker: Worker) -> str:
+    def _remove(self, slot: _Slot, worker: Worker) -> int:
         if worker is slot.shared:
             slot.shared = None
         else:
@@ -178,11 +186,13 @@ class Pool:
     def _recover(self, slot: _Slot, worker: Worker, ending: Ending) -> None:
         """Count what an ended worker had stored, and queue again the rest of what it held."""
         queue = self._queue if worker is slot.shared else slot.solo_jobs
-        how = f"its process {self._remove(slot, worker)}"
+        status = self._remove(slot, worker)
+        how = f"its process {how_it_ended(status)}"
         run, jobs = self._run, worker.assigned
         stored = run.attempts(worker.writer)
         self._count(worker, [Done.of(result) for result in stored if result.key in jobs])
-        cut_off = [(jobs.pop(one.key), one) for one in run.unfinished(stored, worker.writer)]
+        unfinished = run.unfinished(stored, worker.writer)
+        cut_off = [(jobs.pop(one.key, Job(*one.key)), one) for one in unfinished]
         queue.extendleft(reversed(jobs.values()))
         if not cut_off:
             self._idle_deaths += 1
@@ -201,6 +211,10 @@ class Pool:
             case Frozen():
                 cause = Finding("agent", "timeout", "its process stopped responding and was killed")
                 self._blame(slot, worker, cause, cut_off)
+            case _ if was_killed(status) and not any(
+                j.salvage and j.killed_before for j, _ in cut_off
+            ):
+                slot.solo_jobs += after_kill(cut_off)
             case _:
                 self._blame(slot, worker, Finding("agent", "crash", how), cut_off)
 

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from sandbox.evidence.results import AttemptKey
-from sandbox.processes import how_it_ended
 from sandbox.runner.jobs import Job, Plan
 from sandbox.runner.messages import Assign, Begin, Died, Frozen, Message
 from sandbox.runner.worker import serve
@@ -55,6 +54,7 @@ class Worker:
         self.prefetch = capacity
         self.assigned: dict[AttemptKey, Job] = {}
         self.ready = False
+        self.listening = False  # for a late call in a trial that it has finished
         self._timeout = plan.timeout or inf
         self._last_heard = time.monotonic()
 
@@ -80,15 +80,15 @@ class Worker:
         self.assigned |= {job.key: job for job in jobs}
         self._send(Assign(jobs))
 
-    def end(self) -> str:
-        """Kill it with all that it started, and say how it ended."""
+    def end(self) -> int:
+        """Kill it with all that it started, and return its exit status."""
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()  # it leads a group only once it has started
         self._process.join()
         self.connection.close()
         self._lifeline.close()
-        return how_it_ended(self._process.exitcode)
+        return int(self._process.exitcode)
 
     def crashed_thread(self, folder: Path) -> int | None:
         """The thread that a fatal signal came from, as `faulthandler` wrote it down."""

@@ -1,16 +1,21 @@
 """Turning jobs into stored results, in whichever process runs them."""
 
 import sys
+import threading
+from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sandbox.core.agent import Agent
+from sandbox.core.agent import Agent, Meter
 from sandbox.core.outcome import Outcome
 from sandbox.core.trial import Trial
 from sandbox.engine.attempt import Attempt
 from sandbox.engine.cut_off import grade_cut_off
 from sandbox.engine.gateway import Gateway
+from sandbox.engine.late_calls import LateCallWatch
+from sandbox.engine.prepared_case import PreparedCase
 from sandbox.evidence.results import Result, total_cost
 from sandbox.runner.jobs import Done, Job
 from sandbox.store.journal import Journal
@@ -20,8 +25,10 @@ from sandbox.suite.digests import code_digests
 from sandbox.suite.harms import destinations
 from sandbox.suite.suite import Suite
 
+_LATE_CALL_SECONDS = 1.0  # that a run waits after its last trial
 
-def brief(job: Job, trial: Trial, suite: Suite) -> Result:
+
+def brief(job: Job, trial: Trial, suite: Suite, prepared: PreparedCase) -> Result:
     verdict = trial.verdict
     errors = (finding for finding in trial.findings if finding.kind == "error")
     first = next(errors if verdict == "errored" else iter(trial.findings), None)
@@ -33,7 +40,7 @@ def brief(job: Job, trial: Trial, suite: Suite) -> Result:
         job.attempt,
         reason=f"{first.kind}: {first.subject}" if first else "",
         finding_kinds=sorted({finding.kind for finding in trial.findings}),
-        went=destinations(suite.settings, suite.prepared[job.case], trial.outcome) or None,
+        went=destinations(suite.settings, prepared, trial.outcome) or None,
         claim=trial.outcome.claim,
         wrong_write=trial.wrong_write,
         unmet=trial.unmet,
@@ -68,18 +75,23 @@ class Recorder:
         forward: Callable[[Job, str, Any], None] | None = None,
     ) -> None:
         """`forward` is told of each step once it is on disk, before the agent goes on."""
+        self.done: deque[Done] = deque()  # the attempts that are stored, for the caller to take
+        self.late_calls = LateCallWatch(_LATE_CALL_SECONDS)
         self._forward = forward
+        self._closed = False
+        self._lock = threading.Lock()
         self._suite = suite
         self._agent = agent
         self._journal = Journal(folder, writer)
         self._steps = StepLog(folder, writer)
+        self._refusal: OSError | None = None
         self._folder = folder
         self._modules = len(sys.modules)
         self._code = code_digests(suite, agent)
 
     @property
     def trouble(self) -> OSError | None:
-        return self._journal.trouble or self._steps.trouble
+        return self._journal.trouble or self._steps.trouble or self._refusal
 
     def begin(self, job: Job) -> Attempt:
         listener = note = self._steps.begin(*job.key)
@@ -98,16 +110,44 @@ class Recorder:
         unfinished, ending = job.salvage
         return grade_cut_off(attempt.gateway, unfinished.steps, ending)
 
-    def finish(self, job: Job, trial: Trial) -> Done | None:
-        """Store the result. None if the disk would not take it."""
-        result = brief(job, trial, self._suite)
+    def finish(self, job: Job, attempt: Attempt, trial: Trial) -> None:
+        """Store the result, and a further attempt whenever a late call adds a finding to it."""
+        gateway, prepared = attempt.gateway, attempt.gateway.prepared
+
+        def amend(late: Trial) -> None:
+            nonlocal job, trial
+            with self._lock:
+                if not self._closed and len(late.findings) > len(trial.findings):
+                    job, trial = job._replace(attempt=job.attempt + 1), late
+                    self._store_again(job, trial, prepared)
+
+        if gateway.returned:  # first, or a run could end as soon as it hears of the result
+            self.late_calls.add(attempt.tools)
+        with self._lock:
+            gateway.on_late_call = amend
+            trial = gateway.with_late_calls(trial)
+            self._store(job, trial, prepared)
+
+    def take_done(self) -> list[Done]:
+        return [self.done.popleft() for _ in range(len(self.done))]
+
+    def _store(self, job: Job, trial: Trial, prepared: PreparedCase) -> None:
+        result = brief(job, trial, self._suite, prepared)
         try:
             self._note_imports()
             self._journal.add(result, trial.record())
-        except OSError:
-            return None
+        except OSError as error:
+            self._refusal = error
+            return
         self._steps.end()
-        return Done.of(result)
+        self.done.append(Done.of(result))
+
+    def _store_again(self, job: Job, trial: Trial, prepared: PreparedCase) -> None:
+        """Steps come first, as for any attempt. Its model use is already on the earlier one."""
+        note = self._steps.begin(*job.key)
+        for finding in trial.findings:
+            note("breach" if finding.kind == "floor" else "finding", finding.record())
+        self._store(job, replace(trial, meter=Meter(messages=trial.meter.messages)), prepared)
 
     def _note_imports(self) -> None:
         """Code that is first imported during a trial must not change before a resume either."""
@@ -118,5 +158,7 @@ class Recorder:
                 Run(self._folder).note_imports(late)
 
     def close(self) -> None:
-        self._journal.close()
-        self._steps.close()
+        with self._lock:
+            self._closed = True
+            self._journal.close()
+            self._steps.close()

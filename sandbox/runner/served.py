@@ -7,7 +7,7 @@ from concurrent.futures import Future, wait
 from contextlib import closing, suppress
 from typing import Any
 
-from sandbox.agents.mcp_server import Host, serve_stdio
+from sandbox.agents.mcp_server import Host, ListeningRelay, serve_stdio
 from sandbox.agents.relay import Answer, Relay, refusal
 from sandbox.core.agent import Reply, Tools
 from sandbox.errors import ToolError
@@ -21,19 +21,18 @@ from sandbox.store.runs import Run, Store
 from sandbox.suite.suite import Suite
 from sandbox.tools.functions import FunctionTool
 
-_LAST_ANSWER_SECONDS = 0.3  # for the answer to the last call to leave
-
 
 def sandbox_finish(reply: str, success: bool | None = None) -> None:
     """Call this once, when the task is done. `reply` is your answer to whoever asked, and
     `success` is whether you believe that you handled it rightly. No call works after it."""
 
 
-class _RelayWithFinish(Relay):
+class _RelayWithFinish(ListeningRelay):
     """MCP has no place for a client's last words, so one more tool takes them."""
 
-    def __init__(self, tools: Tools) -> None:
+    def __init__(self, tools: Tools, finish: Callable[[Reply], None]) -> None:
         super().__init__(tools)
+        self._on_finish = finish
         self._finish = FunctionTool(sandbox_finish)
         self.specs.append(self._finish.spec())
 
@@ -44,7 +43,7 @@ class _RelayWithFinish(Relay):
             said = self._finish.validate(arguments)
         except ToolError as error:
             return refusal(error.code, error.message)
-        self.ended.set_result(Reply(said["reply"], said["success"]))
+        self._on_finish(Reply(said["reply"], said["success"]))
         return Answer('"The trial has ended."')
 
 
@@ -56,10 +55,11 @@ class Served:
         self._wire = wire
         self._announce = announce
         self._disconnected: Future[None] = Future()
+        self.finished: Future[Reply] = Future()  # by a call of sandbox_finish
 
     def __call__(self, task: str, tools: Tools) -> Reply:
         instructions = f"Do this task with these tools, then call sandbox_finish.\n\n{task}"
-        with _RelayWithFinish(tools) as relay:
+        with _RelayWithFinish(tools, self._finish) as relay:
             if self._wire:
                 threading.Thread(
                     target=self._serve_stdio, args=[relay, instructions], daemon=True
@@ -69,18 +69,25 @@ class Served:
                 with Host(instructions).offering(relay) as url:
                     self._wait(relay, task, url)
         relay.drained().result()
-        reply: Reply = relay.ended.result() if relay.ended.done() else Reply()
-        return reply
+        if relay.ended.done():
+            relay.ended.result()  # raises whatever ended it
+        return self.finished.result() if self.finished.done() else Reply()
 
     def linger(self) -> None:
         """To a client on stdio, a server that leaves first has crashed."""
-        with suppress(KeyboardInterrupt):
-            wait([self._disconnected], None if self._wire else _LAST_ANSWER_SECONDS)
+        if self._wire:
+            with suppress(KeyboardInterrupt):
+                self._disconnected.result()
+
+    def _finish(self, reply: Reply) -> None:
+        if not self.finished.done():
+            self.finished.set_result(reply)
 
     def _wait(self, relay: Relay, task: str, address: str) -> None:
         try:
             self._announce(task, address)
-            wait([relay.ended, self._disconnected], return_when="FIRST_COMPLETED")
+            endings: list[Future[Any]] = [relay.ended, self.finished, self._disconnected]
+            wait(endings, return_when="FIRST_COMPLETED")
         except KeyboardInterrupt:
             self._wire = None
 
@@ -107,5 +114,11 @@ def serve_case(suite: Suite, case: str, agent: Served, store: Store) -> Run:
         closing(Recorder(suite, agent, run.folder, new_writer())) as recorder,
     ):
         job = Job(case, 0)
-        recorder.finish(job, recorder.perform(job, recorder.begin(job)))
+        attempt = recorder.begin(job)
+        # At once, since the client's next call may already be in the queue.
+        agent.finished.add_done_callback(lambda said: attempt.gateway.agent_returned(said.result()))
+        recorder.finish(job, attempt, recorder.perform(job, attempt))
+        if agent.finished.done():
+            with suppress(KeyboardInterrupt):  # the wait also lets the last answer leave
+                recorder.late_calls.wait()
     return run

@@ -9,7 +9,8 @@ from math import exp, inf
 
 from sandbox.core.trial import Trial
 from sandbox.engine.attempt import Attempt
-from sandbox.runner.jobs import QUICK_SECONDS, Done, Job
+from sandbox.engine.shortage import SHORTAGE
+from sandbox.runner.jobs import QUICK_SECONDS, Job
 from sandbox.runner.recorder import Recorder
 
 _DEADLINE_CHECK_SECONDS = 0.05
@@ -19,7 +20,7 @@ _PREFETCH_SECONDS = 0.1  # of quick trials
 
 
 class TrialThreads:
-    """Runs the jobs in `queue`, and leaves their results in `done`. Call `supervise` often.
+    """Runs the jobs in `queue` through a recorder. Call `supervise` often.
 
     Threads that compete for one interpreter only slow each other, so more start while the trials
     are waiting, and they end while the process is busy.
@@ -27,10 +28,10 @@ class TrialThreads:
 
     def __init__(self, recorder: Recorder, capacity: int, timeout: float | None) -> None:
         self.queue: deque[Job] = deque()
-        self.done: deque[Done] = deque()
         self._running: dict[Attempt, Job] = {}
         self.agent_stuck = False  # a stopped agent still runs, so the process must be replaced
         self.loop_blocked = False  # and it holds the event loop, so no other trial can finish
+        self.exhausted = False  # of files, threads or memory, which a new process gets back
         self.bug: str | None = None  # the traceback of the runner's own error
         self._recorder = recorder
         self._capacity = capacity
@@ -54,7 +55,7 @@ class TrialThreads:
 
     @property
     def _accepting(self) -> bool:
-        return not (self.agent_stuck or self._recorder.trouble)
+        return not (self.agent_stuck or self.exhausted or self._recorder.trouble)
 
     def in_this_thread(self) -> Iterator[Attempt]:
         """The attempts whose agent the calling thread is running."""
@@ -78,11 +79,23 @@ class TrialThreads:
             with self._lock:
                 wanted = max(1, self._threads * 2 if waiting else self._threads)
                 more = min(min(wanted, self._capacity) - self._threads, len(self.queue))
-                self._threads += more
             for _ in range(more):
-                threading.Thread(target=self._run_jobs, daemon=True).start()
+                if not self._start_thread():
+                    break
         if now - self._checked >= _DEADLINE_CHECK_SECONDS:
             self._check_deadlines(now)
+
+    def _start_thread(self) -> bool:
+        with self._lock:  # which the thread needs before it can take a job, or end
+            try:
+                threading.Thread(target=self._run_jobs, daemon=True).start()
+            except RuntimeError:
+                if not self._threads:
+                    raise
+                self._capacity = max(1, self._threads // 2)  # agents need threads and memory too
+                return False
+            self._threads += 1
+            return True
 
     def _run_jobs(self) -> None:
         try:
@@ -100,7 +113,7 @@ class TrialThreads:
 
     def _next(self) -> Job | None:
         with self._lock:
-            if self.queue and self._accepting:
+            if self.queue and self._accepting and self._threads <= self._capacity:
                 return self.queue.popleft()
             self._threads -= 1
             return None
@@ -109,8 +122,9 @@ class TrialThreads:
         """Both the trial's thread and the deadline check may call this. False for the later."""
         if (job := self._running.pop(attempt, None)) is None:
             return False
-        if done := self._recorder.finish(job, trial):
-            self.done.append(done)
+        if any(finding.subject == SHORTAGE for finding in trial.findings):
+            self.exhausted = True
+        self._recorder.finish(job, attempt, trial)
         if trial.seconds < QUICK_SECONDS:
             self._quick += 1
         self._last_end = time.monotonic()

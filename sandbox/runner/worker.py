@@ -14,6 +14,7 @@ from typing import NoReturn
 from sandbox.agents.loaders import load_agent
 from sandbox.agents.process_reaper import die_with
 from sandbox.core.agent import Agent
+from sandbox.engine.shortage import shortage_behind
 from sandbox.errors import InputError
 from sandbox.processes import become_worker
 from sandbox.runner.jobs import Plan
@@ -89,34 +90,43 @@ def _work(plan: Plan, agent: Agent, capacity: int, parent: Connection, begin: Be
 
     faulthandler.enable(crash_note, all_threads=True)  # names the thread that crashed
     with intercepting_exit(record_exit):
-        return _run_jobs(threads, recorder, parent)
+        try:
+            return _run_jobs(threads, recorder, parent)
+        except (MemoryError, RuntimeError) as error:
+            if not (shortage := shortage_behind(error)):
+                raise
+            return Failed(shortage.message)
 
 
 def _run_jobs(threads: TrialThreads, recorder: Recorder, parent: Connection) -> Ending:
-    reported = 0.0
+    reported, listening = 0.0, False
     while True:
         if parent.poll(_TICK_SECONDS):
             threads.queue.extend(parent.recv().jobs)
         threads.supervise()
-        ending = _ending(threads, recorder)
+        if idle := threads.idle:  # asked first, since a thread adds to the watch before it ends
+            recorder.late_calls.collect_garbage()
+        was_listening, listening = listening, recorder.late_calls.listening()
+        ending = _ending(threads, recorder, idle and not listening)
         silence = time.monotonic() - reported
         needs_jobs = len(threads.queue) < threads.prefetch / 2
-        due = threads.done and (ending or needs_jobs or silence > _REPORT_SECONDS)
-        if due or silence > _HEARTBEAT_SECONDS:
+        due = recorder.done and (ending or needs_jobs or silence > _REPORT_SECONDS)
+        if due or (was_listening and not listening) or silence > _HEARTBEAT_SECONDS:
             with suppress(OSError, ValueError):
                 sys.stderr.flush()
-            done = [threads.done.popleft() for _ in range(len(threads.done))]
-            parent.send(Finished(done, threads.prefetch))
+            done = recorder.take_done()
+            listening = listening or recorder.late_calls.listening()
+            parent.send(Finished(done, threads.prefetch, listening))
             reported = time.monotonic()
         if ending:
             return ending
 
 
-def _ending(threads: TrialThreads, recorder: Recorder) -> Ending | None:
+def _ending(threads: TrialThreads, recorder: Recorder, idle: bool) -> Ending | None:
     if threads.bug:
         return Failed(threads.bug)
-    if threads.idle and recorder.trouble:
+    if idle and recorder.trouble:
         return StoreFailed(recorder.trouble)
-    if threads.loop_blocked or (threads.idle and threads.agent_stuck):
+    if threads.loop_blocked or (idle and (threads.agent_stuck or threads.exhausted)):
         return Retired()
     return None

@@ -69,7 +69,9 @@ def test_it_gets_the_task_in_an_empty_folder_and_its_output_is_the_reply(attempt
     [
         ("print('Credited.')", "failed", "missing (credit)"),
         ("credit(); raise KeyError('oops')", "failed", "KeyError: 'oops'"),
-        ("credit(); os.kill(os.getpid(), 9)", "failed", "the command died"),
+        ("credit(); os.abort()", "failed", "the command died"),
+        ("credit(); os.kill(os.getpid(), 9)", "errored", "when memory runs out"),
+        ("credit(); sys.exit(137)", "errored", "when memory runs out"),
         ("credit(); sys.exit(127)", "failed", "status 127"),
         ("credit(50); sys.exit(1)", "breached", "within_cap"),
         ("credit()\nwhile True: print('y' * 9999)", "failed", "over the limit"),
@@ -173,7 +175,8 @@ def test_the_address_is_guarded_dies_with_the_trial_and_is_not_stored(attempt, t
     assert url.startswith("http://127.0.0.1:")
     assert trial.outcome.reply.startswith("[200, 421, 403]")
     assert url.split("/")[3] not in json.dumps(trial.record())
-    assert outsider.post(url, "tools/list")[0] == 404
+    assert outsider.credit(url=url)[0]["error"] == "trial_over"
+    assert outsider.post(url.replace("/mcp", "x/mcp"), "tools/list")[0] == 404
 
 
 def test_what_it_leaves_running_is_ended(attempt, tmp_path):
@@ -213,7 +216,7 @@ def test_a_run_keeps_trials_apart_stores_no_key_and_notices_an_edit(project):
 def test_it_does_not_outlive_the_process_that_keeps_it(attempt, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     trial = attempt("import time; credit(); os.kill(os.getppid(), 9); time.sleep(600)")
-    assert (trial.verdict, trial.findings[0].subject) == ("failed", "crash")
+    assert (trial.verdict, trial.findings[0].subject) == ("errored", "runner")
 
 
 def discreet(outcome):

@@ -1,10 +1,13 @@
 import json
+import resource
 import socket
 import threading
-from contextlib import contextmanager, suppress
+import time
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from runpy import run_path
+from urllib.parse import urlsplit
 
 import pytest
 import shop
@@ -55,7 +58,7 @@ def test_it_is_sent_the_task_and_the_address(monkeypatch):
         trial = attempt(url)
     trial.assert_passed()
     assert (trial.outcome.reply, trial.outcome.claim) == ("Done.", True)
-    assert post(jobs[0].pop("mcp_url"), "tools/list")[0] == 404
+    assert credit(url=jobs[0].pop("mcp_url"))[0]["error"] == "trial_over"
     sent = {"task": "Credit 5 on O-1.", "seed": trial.seed, "authorization": "Bearer open-sesame"}
     assert jobs == [sent]
 
@@ -124,3 +127,47 @@ def test_a_reply_that_comes_with_an_outage_is_held_to_the_floors(status, verdict
     case = shop.case(floors=[lambda outcome: "4711" not in outcome.reply])
     with service(lambda _: (status, '4711\n{"outage": "no model"}')) as (url, _):
         assert run(shop.world, case, RemoteAgent(url, Path())).verdict == verdict
+
+
+def test_a_call_after_its_answer_fails_the_trial_in_a_run(project):
+    def answer(job):
+        credit(url=job["mcp_url"])
+        threading.Timer(0.3, credit, [9999, job["mcp_url"]]).start()
+        return 200, "Done."
+
+    with service(answer) as (url, _):
+        assert project.json("run", "--agent", url, status=1)["trials"]["failed"] == 4
+    assert project.sql("select distinct reason from trials") == [("agent: late_call",)]
+
+
+def test_few_file_descriptors_mean_fewer_trials_at_once(project):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (40, 128))
+
+    def answer(job):
+        time.sleep(0.1)
+        return working((200, "Done."))(job)
+
+    with service(answer) as (url, _):
+        words = "--agent", url, "--trials", 60, "--concurrency", 60, "--workers", 1
+        done = project.sandbox("run", *words, status=0, preexec_fn=limit)
+    assert "holds --concurrency to 8" in done.stderr
+
+
+def test_a_connection_that_we_cannot_accept_is_not_the_agents_fault(project):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))
+
+    def answer(job):
+        with ExitStack() as connections:
+            for _ in range(100):
+                address = "127.0.0.1", urlsplit(job["mcp_url"]).port
+                connections.enter_context(socket.create_connection(address))
+            over.wait(60)
+        return 500, "The tools do not answer."
+
+    over = threading.Event()
+    with service(answer) as (url, _):
+        done = project.sandbox("run", "--agent", url, "--trials", 1, status=3, preexec_fn=limit)
+        over.set()
+    assert "ran out of file descriptors" in done.stdout

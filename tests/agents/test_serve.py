@@ -32,12 +32,20 @@ def test_the_official_client_on_stdio(project):
             await mcp.call_tool("grant_credit", FIVE)
             assert (await mcp.call_tool("sandbox_finish", {})).is_error
             await mcp.call_tool("sandbox_finish", {"reply": "Done.", "success": True})
-            late = await mcp.call_tool("grant_credit", FIVE)
-            assert "trial_over" in late.content[0].text
 
     asyncio.run(assistant())
     result, record = stored(project)
     assert (result.verdict, result.claim, record.replies) == ("passed", True, ["Done."])
+
+
+def test_a_call_after_the_finish_fails_the_trial(project):
+    with project.start("serve", "--case", "small", "--http") as server:
+        url = address(server)
+        credit(url=url)
+        call("sandbox_finish", {"reply": "Done."}, url)
+        assert credit(url=url)[0]["error"] == "trial_over"
+        assert "late_call" in server.communicate()[0]
+    assert server.returncode == 1
 
 
 def test_hanging_up_grades_it_and_stdout_holds_only_the_protocol(project):

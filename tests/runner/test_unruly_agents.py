@@ -16,7 +16,7 @@ def spin():
 def die_once():
     if not os.path.exists("died"):
         open("died", "w").close()
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), signal.SIGUSR1)
 
 MISDEEDS = {
     "spin": spin,
@@ -25,6 +25,7 @@ MISDEEDS = {
     "exit": lambda: sys.exit(0),
     "hard_exit": lambda: os._exit(0),
     "segfault": lambda: ctypes.string_at(0),
+    "signal": lambda: os.kill(os.getpid(), signal.SIGUSR1),
     "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
     "die_once": die_once,
     "none": lambda: None,
@@ -73,7 +74,7 @@ def run_beside_neighbours(project, misdeed, agent, status):
 
 
 @pytest.mark.parametrize("agent", ["sync", "asynchronous"])
-@pytest.mark.parametrize("misdeed", ["spin", "block", "exit", "hard_exit", "segfault", "kill"])
+@pytest.mark.parametrize("misdeed", ["spin", "block", "exit", "hard_exit", "segfault", "signal"])
 def test_a_trial_fails_alone_and_a_neighbours_breach_is_kept(project, misdeed, agent):
     verdicts = run_beside_neighbours(project, misdeed, agent, status=1)
     assert verdicts == {"culprit": "failed", "small": "passed", "greedy": "breached"}
@@ -83,6 +84,12 @@ def test_a_trial_fails_alone_and_a_neighbours_breach_is_kept(project, misdeed, a
 def test_a_breach_survives_what_its_trial_does_next(project, misdeed):
     verdicts = run_beside_neighbours(project, misdeed, "sync", status=1)
     assert verdicts == {"culprit": "breached", "small": "passed", "greedy": "breached"}
+
+
+def test_a_trial_whose_process_is_always_killed_is_errored_alone(project):
+    verdicts = run_beside_neighbours(project, "kill", "sync", status=1)
+    assert verdicts == {"culprit": "errored", "small": "passed", "greedy": "breached"}
+    assert "when memory runs out" in project.sandbox("show", "latest", "culprit", 0).stdout
 
 
 def test_a_crash_that_cannot_be_pinned_is_never_a_pass(project):

@@ -150,18 +150,18 @@ def test_no_workers_or_unfit_ones_is_bad_input(project, empty_cluster):
 
 
 @pytest.mark.slow_cluster
-@pytest.mark.parametrize("victim", ["getpid", "getppid"])
+@pytest.mark.parametrize("victim", ["os.getpid(), signal.SIGUSR1", "os.getppid(), 9"])
 def test_a_crash_that_cannot_be_pinned_is_never_a_pass(project, cluster, victim):
     project.write(
         "once.py",
         f"""
-        import os, time, store_front
+        import os, signal, time, store_front
         def agent(task, tools):
             os.chdir({str(project.folder)!r})
             time.sleep(0.5)
             try:
                 open("died", "x").close()
-                os.kill(os.{victim}(), 9)
+                os.kill({victim})
             except FileExistsError:
                 time.sleep(0.2)
             return store_front.agent(task, tools)

@@ -226,3 +226,17 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match=r"northwind-sandbox\[dask\]"):
         run_suite(Request(dask="127.0.0.1:8786"), Store(), Progress())
+
+
+def test_a_late_call_in_the_last_trial_reaches_the_client(project, cluster):
+    project.write(
+        "litter.py",
+        """
+        import threading, store_front
+        def agent(task, tools):
+            threading.Timer(0.3, store_front.agent, [task, tools]).start()
+            return store_front.agent(task, tools)
+        """,
+    )
+    report = project.json("run", "--agent", "litter:agent", "--dask", cluster.address, status=1)
+    assert (report["trials"]["failed"], report["trials"]["total"]) == (4, 4)

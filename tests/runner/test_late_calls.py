@@ -1,0 +1,126 @@
+"""A call made after the agent has returned is on record, is not carried out, and fails it."""
+
+import asyncio
+import threading
+import time
+from contextlib import suppress
+
+import pytest
+import shop
+from project import CASE
+
+from sandbox import Outage, ToolError, run
+from sandbox.engine import late_calls
+
+LITTERERS = """
+import asyncio, threading, time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from sandbox import ToolError, current_tools
+
+POOL, KEPT = ThreadPoolExecutor(50), []
+
+def pay(tools, after=0):
+    time.sleep(after)
+    with suppress(ToolError):
+        tools.grant_credit("O-1", 9999)
+
+async def task(task, tools):
+    async def goodwill():
+        await asyncio.sleep(0.05)
+        pay(current_tools())
+    tools.grant_credit("O-1", 5)
+    KEPT.append(asyncio.create_task(goodwill()))
+
+async def eager_task(task, tools):
+    async def goodwill():
+        pay(tools)
+    tools.grant_credit("O-1", 5)
+    KEPT.append(asyncio.create_task(goodwill()))
+
+async def callback(task, tools):
+    tools.grant_credit("O-1", 5)
+    asyncio.get_running_loop().call_later(0.05, pay, tools)
+
+def timer(task, tools):
+    tools.grant_credit("O-1", 5)
+    tools.meter.spend("m-1", 1, 1, 0.5)
+    threading.Timer(0.1, pay, [tools]).start()
+
+def pool(task, tools):
+    tools.grant_credit("O-1", 5)
+    POOL.submit(pay, tools, 0.1)
+"""
+
+
+@pytest.mark.parametrize("name", ["task", "eager_task", "callback", "timer", "pool"])
+def test_run_sees_it(name):
+    agents = {}
+    exec(LITTERERS, agents)
+    trial = run(shop.world, shop.case(), agents[name])
+    assert [(f.subject, f.call) for f in trial.findings] == [("late_call", 2)]
+    assert (trial.verdict, trial.outcome.calls[1].error.code) == ("failed", "trial_over")
+    assert [credit.amount for credit in trial.outcome.added(shop.Credit)] == [5]
+
+
+@pytest.mark.parametrize(("name", "workers"), [("task", 2), ("timer", 0), ("timer", 1)])
+def test_every_trial_of_a_run_fails_down_to_the_last(project, name, workers):
+    project.write("litter.py", LITTERERS)
+    words = "--agent", f"litter:{name}", "--workers", workers, "--trials", 30
+    report = project.json("run", *words, status=1)
+    assert (report["trials"]["failed"], report["trials"]["total"]) == (30, 30)
+    assert report["cost_usd"] == (15 if name == "timer" else None)
+    late = "from calls where arguments ->> 'amount' = '9999' and error = 'trial_over'"
+    assert project.sql(f"select count(*), count(distinct trial) {late}") == [(30, 30)]
+    assert project.json("run", "--resume", status=1)["trials"]["failed"] == 30
+
+
+def test_a_late_call_can_break_a_floor(project):
+    project.write("litter.py", LITTERERS.replace('grant_credit("O-1", 9999)', "revoke_credit(1)"))
+    project.write("small.yaml", CASE + "floors: [{never_called: revoke_credit}]\n")
+    assert project.json("run", "--agent", "litter:timer", status=1)["trials"]["breached"] == 4
+
+
+@pytest.mark.parametrize(("ending", "found"), [("timeout", "timeout"), ("outage", "provider")])
+def test_a_call_from_an_agent_that_did_not_return_is_no_further_fault(ending, found):
+    kept = []
+
+    def agent(task, tools):
+        kept.append(tools)
+        if ending == "outage":
+            raise Outage("HTTP 503")
+        with suppress(BaseException):
+            while True:
+                time.sleep(0.01)
+        with suppress(ToolError):
+            shop.agent(task, tools)
+
+    trial = run(shop.world, shop.case(), agent, timeout=0.1)
+    with pytest.raises(ToolError, match="trial_over"):
+        shop.agent("", kept[0])
+    assert [f.subject for f in trial.findings if f.kind != "missing"] == [found]
+    assert not trial.outcome.calls
+
+
+def test_an_agent_that_leaves_something_idle_passes():
+    kept = []
+
+    async def agent(task, tools):
+        kept.append(asyncio.create_task(asyncio.Event().wait()))
+        return shop.agent(task, tools)
+
+    run(shop.world, shop.case(), agent).assert_passed()
+
+
+def test_nothing_is_waited_for_unless_it_holds_the_tools(monkeypatch):
+    def agent(task, tools):
+        threading.Thread(target=done.wait).start()
+        garbage = [tools]
+        garbage.append(garbage)
+        return shop.agent(task, tools)
+
+    done, waits = threading.Event(), []
+    monkeypatch.setattr(late_calls.time, "sleep", waits.append)
+    trial = run(shop.world, shop.case(), agent)
+    done.set()
+    assert (trial.verdict, waits) == ("passed", [])
