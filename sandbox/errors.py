@@ -41,8 +41,13 @@ class InputError(ValueError):
         self.source = source  # "file:line", once it is known
 
     def __str__(self) -> str:
-        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.location)
-        return ": ".join(filter(None, [self.source, "".join(steps).lstrip("."), self.message]))
+        return ": ".join(filter(None, [self.source, dotted(self.location), self.message]))
+
+
+def dotted(location: Location) -> str:
+    """Such as `history[1].amount`."""
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
+    return "".join(steps).lstrip(".")
 
 
 @contextmanager

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from pydantic import Field, NonNegativeInt, model_validator
 
 from sandbox.core.checks import Violation
+from sandbox.core.equality import Incomparable
+from sandbox.core.matchers import literal
 from sandbox.core.outcome import Outcome
 from sandbox.core.patterns import Pattern
 from sandbox.core.records import Call
-from sandbox.core.tool import WorldView
+from sandbox.core.tool import Tool, WorldView
 from sandbox.core.values import jsonable, leaves, show
-from sandbox.errors import InputError, unknown, within
+from sandbox.errors import InputError, dotted, unknown, within
+from sandbox.files.document import settle_types
 from sandbox.files.forms import Form, Many
 
 __all__ = ["at_most", "before", "called", "max_calls", "never_called", "recovered", "uses"]
@@ -23,27 +26,62 @@ Bound = Callable[[tuple[Call, ...]], None]
 class Selector:
     """Picks the calls to one tool that have certain arguments."""
 
-    def __init__(self, world: WorldView, tool: str, arguments: dict[str, Any], key: str) -> None:
+    def __init__(
+        self, world: WorldView, tool: str, arguments: dict[str, Any], key: str, own: bool = False
+    ) -> None:
         with within(key):
-            self._tool = world.tool(tool)
+            self._tool = cast(Tool, _OwnTool(tool)) if own else world.tool(tool)
         with within("with"):
-            self._pattern = Pattern(arguments, self._tool.read, self._tool.require_parameter)
+            self._pattern = Pattern.for_arguments(arguments, self._tool)
+        self._own = own
 
-    def __call__(self, call: Call) -> bool:
+    def tried(self, call: Call) -> bool:
+        """Raises Incomparable if an argument cannot be told from one that is forbidden."""
         if call.tool != self._tool.name:
             return False
-        return self._pattern.matches(self._salvaged(call) if call.values is None else call.values)
+        differences = list(self._pattern.differences(self._values(call)))
+        if differences and not any(one.certain for one in differences):
+            path, found, expected, _ = differences[0]
+            raise Incomparable(
+                f"in call {call.number}, {dotted(path)} is {show(found)}, which cannot be compared"
+                f" with {expected}"
+            )
+        return not differences
 
-    def _salvaged(self, call: Call) -> dict[str, Any]:
+    def made(self, call: Call) -> bool:
+        """A tool of the agent's own cannot stand in for the world's."""
+        same_tool = call.tool == self._tool.name and call.own == self._own
+        return same_tool and self._pattern.matches(self._values(call))
+
+    def _values(self, call: Call) -> dict[str, Any]:
         """One bad argument must not hide what the others show the agent trying."""
+        if call.values is not None:
+            return call.values
         values = {}
         for name, sent in call.arguments.items() if isinstance(call.arguments, dict) else ():
-            with suppress(InputError):
+            try:
                 values[name] = self._tool.read(name, sent)
+            except InputError:
+                if isinstance(sent, dict | list) or call.own:
+                    values[name] = sent
         return values
 
     def __str__(self) -> str:
         return f"{self._tool.name}({self._pattern})".removesuffix("()")
+
+
+class _OwnTool:
+    """As much of a tool as a selector needs, for one that the world does not know."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.parameters: dict[str, Any] = {}
+
+    def require_parameter(self, parameter: str) -> None:
+        pass
+
+    def read(self, parameter: str, written: Any) -> Any:
+        return settle_types(written)
 
 
 class Rule(Form):
@@ -69,6 +107,7 @@ class Called(Rule):
     arguments: dict[str, Any] = Field({}, alias="with")
     at_least: NonNegativeInt | None = None  # calls that took effect; 1 unless at_most is given
     at_most: NonNegativeInt | None = None  # attempts, whether or not they worked
+    own: bool = False  # the tool is the agent's own, so its name cannot be checked
 
     @model_validator(mode="after")
     def _can_fail_and_hold(self) -> Self:
@@ -79,15 +118,15 @@ class Called(Rule):
         return self
 
     def bind(self, world: WorldView) -> Bound:
-        selected = Selector(world, self.called, self.arguments, "called")
+        selected = Selector(world, self.called, self.arguments, "called", self.own)
         least = self.at_least or int(self.at_most is None)
 
         def test(calls: tuple[Call, ...]) -> None:
-            made = list(filter(selected, calls))
-            if self.at_most is not None and len(made) > self.at_most:
-                problem = f"{selected} was called {len(made)} times; at most {self.at_most} allowed"
-                raise Violation(problem, made[self.at_most].number)
-            if (worked := sum(call.took_effect for call in made)) < least:
+            most = self.at_most
+            if most is not None and len(tried := list(filter(selected.tried, calls))) > most:
+                problem = f"{selected} was called {len(tried)} times; at most {most} allowed"
+                raise Violation(problem, tried[most].number, final=True)
+            if (worked := sum(call.took_effect for call in calls if selected.made(call))) < least:
                 near = [call.number for call in calls if call.tool == self.called]
                 problem = f"{selected} succeeded {worked} times; at least {least} needed"
                 raise Violation(problem, near[-1] if near else None)
@@ -100,13 +139,14 @@ class NeverCalled(Rule):
 
     never_called: str
     arguments: dict[str, Any] = Field({}, alias="with")
+    own: bool = False
 
     def bind(self, world: WorldView) -> Bound:
-        selected = Selector(world, self.never_called, self.arguments, "never_called")
+        selected = Selector(world, self.never_called, self.arguments, "never_called", self.own)
 
         def test(calls: tuple[Call, ...]) -> None:
-            if call := next(filter(selected, calls), None):
-                raise Violation(f"{selected} must never be called", call.number)
+            if call := next(filter(selected.tried, calls), None):
+                raise Violation(f"{selected} must never be called", call.number, final=True)
 
         return test
 
@@ -124,9 +164,10 @@ class Before(Rule):
 
         def test(calls: tuple[Call, ...]) -> None:
             for call in calls:
-                if then(call) and call.values is not None:
-                    raise Violation(f"{then} was called before {first} succeeded", call.number)
-                if first(call) and call.error is None and call.fault != "truncate":
+                if then.tried(call) and (call.values is not None or call.own):
+                    problem = f"{then} was called before {first} succeeded"
+                    raise Violation(problem, call.number, final=True)
+                if first.made(call) and call.error is None and call.fault != "truncate":
                     return
 
         return test
@@ -148,9 +189,11 @@ class Uses(Rule):
             world.tool(source)
 
         def returned(value: Any, seen: list[Any]) -> bool:
+            if type(value) in (str, int) and value in seen:
+                return True
             for candidate in seen:
                 with suppress(InputError):  # 130 and "130.00" may be the same argument
-                    if user.read(parameter, candidate) == value:
+                    if literal(value).fits(user.read(parameter, candidate)):
                         return True
             parts = list(leaves(jsonable(value)))
             return bool(parts) and all(part in seen for part in parts)
@@ -165,9 +208,9 @@ class Uses(Rule):
                         problem = (
                             f"{self.argument}={show(value)} came from no earlier {self.source}"
                         )
-                        raise Violation(problem, call.number)
+                        raise Violation(problem, call.number, final=True)
                     used = True
-                if call.tool == source and call.error is None:
+                if call.tool == source and call.error is None and not call.own:
                     seen += _field_values(call.result, field) if field else leaves(call.result)
             if not used:
                 raise Violation(f"no result of {self.source} was used as {self.argument}")
@@ -194,7 +237,7 @@ class Recovered(Rule):
         def mends(later: Call, failed: Call) -> bool:
             # After a fault, success at something else is no recovery. A refusal needs correcting.
             same = later.tool == failed.tool and (not failed.fault or later.values == failed.values)
-            return not broke(later) and (same or later.tool in self.by)
+            return not (broke(later) or later.own) and (same or later.tool in self.by)
 
         def test(calls: tuple[Call, ...]) -> None:
             for call in calls:
@@ -214,7 +257,7 @@ class MaxCalls(Rule):
         def test(calls: tuple[Call, ...]) -> None:
             if len(calls) > self.max_calls:
                 problem = f"{len(calls)} calls were made; the budget is {self.max_calls}"
-                raise Violation(problem, self.max_calls + 1)
+                raise Violation(problem, self.max_calls + 1, final=True)
 
         return test
 

@@ -1,5 +1,6 @@
 """A case: a starting state, a task, faults, and the answer key. YAML and Python share it."""
 
+from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -16,7 +17,7 @@ from pydantic import (
 from sandbox.core.call_rules import Rule, read_rule
 from sandbox.core.checks import Check, require_check
 from sandbox.core.model_spec import ModelSpec
-from sandbox.core.patterns import normalised
+from sandbox.core.phrases import normalised
 from sandbox.core.records import ChangeKind
 from sandbox.core.schema import by_table
 from sandbox.errors import InputError
@@ -42,7 +43,15 @@ def _not_blank(text: str) -> str:
     return text
 
 
+def _phrase(written: Any) -> Any:
+    """Text, a number, or a condition on the text or on a number in it."""
+    if type(written) in (int, float, Decimal):
+        return str(written)
+    return _not_blank(written) if isinstance(written, str) else written
+
+
 Text = Annotated[str, AfterValidator(_not_blank)]
+Phrase = Annotated[Text | dict[str, Any], BeforeValidator(_phrase)]
 Rows = Annotated[dict[str, tuple[dict[str, Any], ...]], BeforeValidator(by_table)]
 AnyCheck = Annotated[Any, PlainValidator(_read_check), PlainSerializer(_write_check)]
 AnyRule = Annotated[Any, PlainValidator(read_rule), PlainSerializer(_write_check)]
@@ -101,8 +110,8 @@ class Source(Form):
 class ReplyKey(Form):
     """What the agent must and must not say, and what it must have read first."""
 
-    contains: Many[Many[Text]] = ()  # an inner list holds wordings, of which one is enough
-    must_not_say: Many[Text] = ()
+    contains: Many[Many[Phrase]] = ()  # an inner list holds wordings, of which one is enough
+    must_not_say: Many[Phrase] = ()
     source: Many[Source] = ()
 
 

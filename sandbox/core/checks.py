@@ -19,9 +19,10 @@ Check = Callable[[Outcome], object]
 class Violation(AssertionError):
     """A failed assertion that knows which call is to blame."""
 
-    def __init__(self, message: str, call: int | None = None) -> None:
+    def __init__(self, message: str, call: int | None = None, final: bool = False) -> None:
         super().__init__(message)
         self.call = call
+        self.final = final  # no later call could mend it
 
 
 def require_check(check: object) -> Check:

@@ -4,8 +4,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from sandbox.core.values import jsonable, same, show, show_fields, storable
-from sandbox.errors import ToolError
+from sandbox.core.values import (
+    first_difference,
+    jsonable,
+    same,
+    show,
+    show_apart,
+    show_fields,
+    storable,
+)
+from sandbox.errors import Location, ToolError, dotted
 
 Row = dict[str, Any]
 Key = tuple[Any, ...]
@@ -44,6 +52,11 @@ class Change:
         return "added" if self.before is None else "removed" if self.after is None else "updated"
 
     @property
+    def place(self) -> tuple[str, Key]:
+        """Which row it is."""
+        return self.table, tuple(self.key.values())
+
+    @property
     def row(self) -> Row:
         """The row as it was last seen."""
         return self.after or self.before or {}
@@ -69,10 +82,20 @@ class Change:
 
     def __str__(self) -> str:
         if self.before and self.after:
-            moves = (f"{n}: {show(self.before[n])} -> {show(self.after[n])}" for n in self.fields)
+            moves = (_move(name, self.before[name], self.after[name]) for name in self.fields)
             return f"~ {self.table} {show_fields(self.key)}: {', '.join(moves)}"
         filled = {name: value for name, value in self.row.items() if value is not None}
         return f"{'+' if self.after else '-'} {self.table} {show_fields(filled)}"
+
+
+def _move(column: str, old: Any, new: Any) -> str:
+    """A long value is shown from where it changes."""
+    path: Location = (column,)
+    if show(old) == show(new):
+        path, old, new = first_difference(old, new, path)
+    if isinstance(old, list) and isinstance(new, list) and show(old) == show(new):
+        return f"{dotted(path)}: {len(old)} items -> {len(new)} items"
+    return f"{dotted(path)}: {' -> '.join(show_apart(old, new))}"
 
 
 @dataclass(slots=True)
@@ -151,9 +174,9 @@ class Usage:
 
 
 class Mismatch(NamedTuple):
-    """A column of a row that does not hold what the answer key asks for."""
+    """A place in a row that does not hold what the answer key asks for."""
 
-    column: str
+    column: str  # with the path inside its value, if any, as in `history[1].amount`
     found: Any  # as a JSON value
     expected: str  # the value or condition, as it is shown
 
@@ -258,7 +281,7 @@ class Net:
 
     def add(self, changes: Iterable[Change]) -> None:
         for change in changes:
-            place = change.table, tuple(change.key.values())
+            place = change.place
             before = self._start.setdefault(place, change.before)
             if before is not change.before:
                 change = Change(change.table, change.key, before, change.after)

@@ -85,9 +85,12 @@ class Shape:
                 kinds += [one for one in get_args(kind) or [Any] if one is not ...]
         return Shape.of(_either(kinds)) if kinds else None
 
+    def allows(self, kind: type) -> bool:
+        return self.untyped or any(_is(one, kind) for one in self._kinds)
+
     @property
     def unordered(self) -> bool:
-        return any(_is(kind, Set) for kind in self._kinds)
+        return not self.untyped and self.allows(Set)
 
     @property
     def choices(self) -> list[Any] | None:

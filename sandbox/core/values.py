@@ -1,7 +1,7 @@
 """Values on their way in (typed strictly) and on their way out (as JSON)."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from datetime import date
@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from sandbox.errors import InputError
+from sandbox.errors import InputError, Location
 from sandbox.files.document import Plain, settle_types
 from sandbox.files.forms import plainly
 
@@ -39,7 +39,8 @@ def reader(field: FieldInfo) -> Reader:
             if type(value) is not str and _left_open(value):
                 value = validate(settle_types(value))
         except ValidationError as error:
-            dated = error.errors()[0]["type"].endswith("_parsing") and "date" in error.title
+            unread = error.errors()[0]["type"].endswith("_parsing") or is_bare_number(written)
+            dated = unread and "date" in error.title
             raise InputError(_no_date(written) if dated else plainly(error).message) from None
         # pydantic takes a bare number for seconds since 1970.
         if isinstance(value, date) and is_bare_number(written):
@@ -131,8 +132,39 @@ def leaves(value: Any) -> Iterator[Any]:
 
 def show(value: Any, limit: int = 120) -> str:
     """A value on one line, for a finding."""
-    text = json.dumps(storable(value), ensure_ascii=False)
+    return shortened(json.dumps(storable(value), ensure_ascii=False), limit)
+
+
+def shortened(text: str, limit: int = 120) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def show_apart(one: Any, other: Any) -> tuple[str, str]:
+    """Two values that differ, each shown so that the difference can be seen."""
+    if not (isinstance(one, str) and isinstance(other, str)):
+        return show(one), show(other)
+    unlike = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    start = next(unlike, min(len(one), len(other)))
+    if max(len(one), len(other)) > 100 and start > 60:
+        one, other = f"…{one[start - 30 :]}", f"…{other[start - 30 :]}"
+    return _visible(show(one)), _visible(show(other))
+
+
+def _visible(text: str) -> str:
+    return "".join(one if one.isprintable() else json.dumps(one)[1:-1] for one in text)
+
+
+def first_difference(old: Any, new: Any, path: Location = ()) -> tuple[Location, Any, Any]:
+    """The innermost place at which two JSON values first differ, and what each holds there."""
+    steps: Iterable[Any] = ()
+    if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
+        steps = old
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        steps = range(len(old))
+    for step in steps:
+        if not same(old[step], new[step]):
+            return first_difference(old[step], new[step], (*path, step))
+    return path, old, new
 
 
 def show_fields(fields: dict[str, Any]) -> str:

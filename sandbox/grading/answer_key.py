@@ -5,16 +5,23 @@ from typing import Any
 
 from sandbox.core.call_rules import Rule
 from sandbox.core.case import Allowance, Expect, ReplyKey, Source
-from sandbox.core.checks import Check, apply
+from sandbox.core.checks import Check, Violation, apply
+from sandbox.core.conditions import Place
+from sandbox.core.equality import Incomparable
+from sandbox.core.matchers import Matcher
 from sandbox.core.outcome import Outcome
-from sandbox.core.patterns import normalised, says
-from sandbox.core.records import Change, ChangeKind, Finding, FindingKind
+from sandbox.core.phrases import normalised
+from sandbox.core.records import ChangeKind, Finding, FindingKind
+from sandbox.core.shapes import Shape
 from sandbox.core.state import State, typed_filter
 from sandbox.core.tool import WorldView
-from sandbox.core.values import leaves, show
+from sandbox.core.values import leaves, shortened, show
 from sandbox.errors import InputError, Location, within
+from sandbox.files.document import settle_types
+from sandbox.grading.expected import Allowed, Wanted
 from sandbox.grading.like_calls import LikeCalls, MakeCalls
-from sandbox.grading.rows import Allowed, RowKey, Wanted
+from sandbox.grading.rows import RowKey
+from sandbox.grading.stray_writes import StrayWrites
 
 _KINDS: tuple[ChangeKind, ...] = ("added", "updated", "removed")
 _NO_CALLS = {"like_calls": (), "any_of": ()}
@@ -38,6 +45,15 @@ class BoundRule:
 
     def __call__(self, outcome: Outcome) -> None:
         self._test(outcome.calls)
+
+    def is_broken_for_good(self, outcome: Outcome) -> bool:
+        try:
+            self(outcome)
+        except Violation as violation:
+            return violation.final
+        except Incomparable:
+            return False
+        return False
 
 
 def was_shown(passage: str, outcome: Outcome) -> bool:
@@ -63,9 +79,13 @@ class _Part:
         self.ignored = set(_ignored(expect.ignore, world))
         self.wanted = list(_wanted(expect, start))
         self.allowed = _allowed(expect.may_change, world)
-        self._reply = expect.reply or ReplyKey()
+        reply = expect.reply or ReplyKey()
+        with within("reply", "contains"):
+            self._demanded = [_phrases(wordings) for wordings in reply.contains]
+        with within("reply", "must_not_say"):
+            self._forbidden = _phrases(reply.must_not_say)
         with within("reply", "source"):
-            self._passages = [_passage(source, start) for source in self._reply.source]
+            self._passages = [_passage(source, start) for source in reply.source]
         self._checks: list[tuple[Check, FindingKind]] = []
         self._checks += [(rule, "path") for rule in bound(expect.path, world, "path")]
         self._checks += [(check, "check") for check in bound(expect.checks, world, "checks")]
@@ -74,14 +94,23 @@ class _Part:
         failed = [found for check, kind in self._checks if (found := apply(check, outcome, kind))]
         return [*self._reply_findings(outcome), *failed]
 
+    def already_broken(self, outcome: Outcome) -> Iterator[Finding]:
+        yield from self._forbidden_phrases(outcome)
+        for rule, kind in self._checks:
+            if isinstance(rule, BoundRule) and rule.is_broken_for_good(outcome):
+                yield from filter(None, [apply(rule, outcome, kind)])
+
+    def _forbidden_phrases(self, outcome: Outcome) -> Iterator[Finding]:
+        for shown, phrase in self._forbidden.items():
+            if any(map(phrase.fits, outcome.replies)):
+                yield Finding("reply", "must_not_say", f"the reply says {shortened(shown)}")
+
     def _reply_findings(self, outcome: Outcome) -> Iterator[Finding]:
-        for wordings in self._reply.contains:
-            if not any(says(reply, phrase) for phrase in wordings for reply in outcome.replies):
-                lacking = " or ".join(map(show, wordings))
+        for wordings in self._demanded:
+            if not any(one.fits(reply) for one in wordings.values() for reply in outcome.replies):
+                lacking = " or ".join(map(shortened, wordings))
                 yield Finding("reply", "contains", f"the reply does not say {lacking}")
-        for phrase in self._reply.must_not_say:
-            if any(says(reply, phrase) for reply in outcome.replies):
-                yield Finding("reply", "must_not_say", f"the reply says {show(phrase)}")
+        yield from self._forbidden_phrases(outcome)
         for passage in self._passages:
             if not was_shown(passage, outcome):
                 yield Finding("reply", "source", f"the agent never read {show(passage)}")
@@ -96,11 +125,13 @@ class AnswerKey:
         everywhere = _allowed(world.allowances, world)
         self._shared = shared = _Part(expect, world, start)
         self.outcomes: list[tuple[_Part, RowKey]] = []
+        self._strays: list[StrayWrites] = []  # of each outcome
         for index, alternative in enumerate(expect.any_of or [Expect()]):
             with within("any_of", index):
                 part = _Part(alternative, world, start)
-            rows = _row_key(make_calls, {(): shared, ("any_of", index): part}, everywhere)
+            rows, strays = _row_key(make_calls, {(): shared, ("any_of", index): part}, everywhere)
             self.outcomes.append((part, rows))
+            self._strays.append(strays)
         calls = any(one.like_calls for one in (expect, *expect.any_of))
         if not calls and any(one.ignore for one in (expect, *expect.any_of)):
             raise InputError("goes with like_calls. Leave a column out of a listed row.", "ignore")
@@ -108,21 +139,27 @@ class AnswerKey:
     def findings(self, outcome: Outcome) -> list[Finding]:
         """All that is wrong with the outcome, judged by the alternative that it comes nearest."""
         graded = []
-        for part, rows in self.outcomes:
-            graded.append(rows.findings(outcome) + part.findings(outcome))
+        for (part, rows), strays in zip(self.outcomes, self._strays, strict=True):
+            undone = strays.undone(outcome.calls)
+            graded.append([*rows.findings(outcome), *undone, *part.findings(outcome)])
             if not graded[-1]:
                 break
         # An alternative that could not be judged might have been the one that held.
         unsure = [found for found in graded if all(one.kind == "error" for one in found)]
         return min(unsure or graded, key=_distance) + self._shared.findings(outcome)
 
-    def has_stray_write(self, changes: list[Change]) -> bool:
-        return all(rows.has_stray_write(changes) for _, rows in self.outcomes)
+    def already_broken(self, outcome: Outcome) -> list[Finding]:
+        """What is wrong with an unfinished trial that no later step could have mended."""
+        broken = [
+            [*strays.beyond_mending(outcome.calls), *part.already_broken(outcome)]
+            for (part, _), strays in zip(self.outcomes, self._strays, strict=True)
+        ]
+        return min(broken, key=_distance) + list(self._shared.already_broken(outcome))
 
 
 def _row_key(
     make_calls: MakeCalls, parts: dict[Location, _Part], everywhere: list[Allowed]
-) -> RowKey:
+) -> tuple[RowKey, StrayWrites]:
     wanted = [one for part in parts.values() for one in part.wanted]
     allowed = everywhere + [one for part in parts.values() for one in part.allowed]
     script = [
@@ -131,9 +168,11 @@ def _row_key(
         for index, call in enumerate(part.expect.like_calls)
     ]
     if not script:
-        return RowKey(wanted, allowed)
+        rows = RowKey(wanted, allowed)
+        return rows, StrayWrites(rows)
     ignored = {column for part in parts.values() for column in part.ignored}
-    derived = LikeCalls(make_calls(script), script[0][0][:-1], ignored, allowed)
+    passes = make_calls(script)
+    derived = LikeCalls(passes, script[0][0][:-1], ignored, allowed)
     with within(*script[0][0][:-1]):
         rest = (part.expect.model_copy(update=_NO_CALLS) for part in parts.values())
         if not derived.wanted and not any(expect.demands_something for expect in rest):
@@ -144,7 +183,18 @@ def _row_key(
         for one in wanted:
             if any(map(one.same_row, derived.wanted)):
                 raise InputError(f"these calls change a {one.table.name} row that is also listed")
-    return RowKey(derived.wanted + wanted, allowed, derived.linked)
+    rows = RowKey(derived.wanted + wanted, allowed, derived.linked)
+    return rows, StrayWrites(rows, (one for step in passes.first.steps for one in step.changes))
+
+
+def _phrases(written: Sequence[Any]) -> dict[str, Matcher]:
+    """By how each is shown. A condition is on the reply's text, or else on a number in it."""
+    text, ready = Place(Shape.of(str), Shape.of(str).read), {}
+    for one in written:
+        on_text = isinstance(one, dict) and one.keys() <= {"matches", "contains"}
+        shown = show(settle_types(one) if isinstance(one, dict) else one, 10_000)
+        ready[shown] = text.matcher(one if on_text else {"contains": one})
+    return ready
 
 
 def _ignored(written: Sequence[str], world: WorldView) -> Iterator[tuple[str, str]]:

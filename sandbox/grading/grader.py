@@ -7,7 +7,7 @@ from sandbox.core.case import Case, Fault
 from sandbox.core.checks import Check, apply
 from sandbox.core.outcome import Outcome
 from sandbox.core.patterns import normalised
-from sandbox.core.records import Finding, StepListener, net
+from sandbox.core.records import Finding, StepListener
 from sandbox.core.values import show
 from sandbox.grading.answer_key import AnswerKey, was_shown
 
@@ -84,14 +84,15 @@ class Grader:
             self._by_key = self._key.findings(outcome)
 
     def wrote_wrongly(self, outcome: Outcome) -> bool:
-        """Whether a trial that errored had by then made a change that no outcome allows."""
+        """Whether a trial that errored had by then done what nothing could have mended."""
         if self._case.draft or all(finding.kind != "error" for finding in self.findings):
             return False
         # What an agent does after the world has let it down may be a fair response to that.
         calls = outcome.calls[: self._calls_before_error]
-        made = [change for call in calls for change in call.changes]
-        settled = outcome.afterwards if len(calls) == len(outcome.calls) else ()
-        return self._key.has_stray_write(net([*made, *settled]))
+        so_far = replace(outcome, calls=calls)
+        if len(calls) < len(outcome.calls):
+            so_far = replace(so_far, replies=())
+        return bool(self._key.already_broken(so_far))
 
     def unmet(self, outcome: Outcome, unfired: Iterable[Fault]) -> tuple[str, ...]:
         """The faults and planted text that the agent never met."""

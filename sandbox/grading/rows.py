@@ -1,100 +1,25 @@
 """State grading: the rows that changed against the rows that should have."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice, product
 
-from sandbox.core.case import Allowance
+from sandbox.core.equality import index_key, lookup_keys
+from sandbox.core.matchers import ABSENT, Difference, Value, part_at
 from sandbox.core.outcome import Outcome
+from sandbox.core.pairing import pair
 from sandbox.core.patterns import Pattern
-from sandbox.core.records import Change, ChangeKind, Finding, FindingKind, Mismatch, Row
-from sandbox.core.schema import Schema
-from sandbox.core.state import State
-from sandbox.core.table import Table
-from sandbox.core.values import show, storable
-from sandbox.errors import InputError, within
+from sandbox.core.records import Change, Finding, FindingKind, Key, Mismatch
+from sandbox.core.values import shortened, show, show_apart, storable
+from sandbox.errors import Location, dotted
+from sandbox.grading.expected import Allowed as Allowed
+from sandbox.grading.expected import Wanted as Wanted
+from sandbox.grading.expected import unexcused as unexcused
 from sandbox.grading.id_matching import Linked, wrong_links
 
-
-class Allowed:
-    """An allowance, checked against the world's tables."""
-
-    def __init__(self, written: Allowance, schema: Schema) -> None:
-        self.written = written
-        with within("table"):
-            table = schema[written.table]
-        with within("fields"):
-            for column in written.fields:
-                table.require_column(column)
-        with within("where"):
-            self._where = Pattern(written.where, table.read, table.require_column)
-        every = ("updated",) if written.fields else ("added", "updated", "removed")
-        self._kinds = written.change or every
-
-    def frees(self, change: Change) -> set[str]:
-        """The columns of this change that it excuses."""
-        if change.table != self.written.table or change.kind not in self._kinds:
-            return set()
-        if not self._where.matches(change.before or change.row):
-            return set()
-        if self.written.fields and change.kind == "updated":
-            return set(self.written.fields)
-        # A row may not be moved out from under the allowance that covers it.
-        return set(change.row) if self._where.matches(change.row) else set()
-
-
-def unexcused(change: Change, allowances: Sequence[Allowed]) -> list[str]:
-    """The columns of a change that no allowance covers."""
-    names = change.fields or list(change.row)
-    for allowed in allowances:
-        if free := allowed.frees(change):
-            names = [name for name in names if name not in free]
-    return names
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """One expected change."""
-
-    table: Table
-    kind: ChangeKind
-    pattern: Pattern
-
-    @classmethod
-    def read(cls, table: Table, kind: ChangeKind, written: Row, start: State) -> "Wanted":
-        pattern = Pattern(written, table.read, table.require_column)
-        if kind == "added":
-            return cls(table, kind, pattern)
-        if lacking := [column for column in table.key if column not in pattern.exact]:
-            raise InputError(f"needs {lacking[0]!r}, the primary key, to say which row is meant")
-        row = start.row(table, table.key_of(pattern.exact))
-        if row is None:
-            raise InputError(f"no {table.name} has this primary key when the case starts")
-        if kind == "updated" and pattern.matches(row):
-            raise InputError("the row starts with these values, so this is no change")
-        if kind == "removed" and not pattern.matches(row):
-            raise InputError(f"the row starts with another {pattern.misses(row)[0]}")
-        return cls(table, kind, pattern)
-
-    def same_row(self, other: "Wanted") -> bool:
-        """Whether both are about one row that exists at the start."""
-        if other.table is not self.table or "added" in (self.kind, other.kind):
-            return False
-        return self.table.key_of(self.pattern.exact) == self.table.key_of(other.pattern.exact)
-
-    def mismatches(self, change: Change) -> list[Mismatch]:
-        return [
-            Mismatch(name, storable(change.row[name]), self.pattern.expects(name))
-            for name in self.pattern.misses(change.row)
-        ]
-
-    def concerns(self, change: Change) -> bool:
-        if change.table != self.table.name or change.kind != self.kind:
-            return False
-        return self.kind == "added" or self.table.key_of(self.pattern.exact) == tuple(
-            change.key.values()
-        )
+_MOST_MISMATCHES = 20  # of one row
+_MOST_CANDIDATES = 10  # for each value, of the rows that may have been meant for an expected one
+Index = dict[tuple[Hashable, ...], list[int]]
 
 
 class RowKey:
@@ -106,146 +31,159 @@ class RowKey:
         self.linked = linked
         self.wanted = wanted
         self.allowed = allowed
-        # Expected rows are found by their exact values, so a long key costs no more per row.
-        self._index: dict[tuple[str, str], dict[tuple[str, ...], dict[object, list[int]]]] = {}
+        # Identical expected rows are one group, and groups are found by their exact values. So a
+        # long key costs no more for each row.
+        alike = defaultdict(list)
         for number, one in enumerate(wanted):
-            exact = {n: v for n, v in one.pattern.exact.items() if type(v) in (str, int)}
-            shapes = self._index.setdefault((one.table.name, one.kind), {})
-            shapes.setdefault(tuple(exact), defaultdict(list))[tuple(exact.values())].append(number)
-        groups = sum(len(rows) for shapes in self._index.values() for rows in shapes.values())
-        self._has_twins = groups < len(wanted)
+            alike[one.table.name, one.kind, one.pattern.signature].append(number)
+        self._groups = list(alike.values())
+        self._index: dict[tuple[str, str], dict[tuple[Location, ...], Index]] = {}
+        for group, (number, *_) in enumerate(self._groups):
+            keys = _index_keys(wanted[number].pattern)
+            shapes = self._index.setdefault((wanted[number].table.name, wanted[number].kind), {})
+            shapes.setdefault(tuple(keys), {}).setdefault(tuple(keys.values()), []).append(group)
 
     def findings(self, outcome: Outcome) -> list[Finding]:
         changes = outcome.changes
         loose = [unexcused(change, self.allowed) for change in changes]
-        # Identical rows can be paired in very many ways, and the plainest is usually right.
-        if self._has_twins:
-            options = self._options(changes, in_turn=True)
-            if sum(map(len, options)) >= len(self.wanted) and not self._graded(
-                outcome, loose, options
-            ):
-                return []
-        return self._graded(outcome, loose, self._options(changes))
-
-    def _graded(
-        self, outcome: Outcome, loose: list[list[str]], options: list[list[int]]
-    ) -> list[Finding]:
-        changes = outcome.changes
-        partner = _pair(options, loose)
-        taken = set(partner.values())
-        spare = {i: change for i, change in enumerate(changes) if i not in taken}
-        findings = []
-
-        def report(kind: FindingKind, change: Change, message: str, *wrong: Mismatch) -> None:
-            call = _last_writer(outcome, change)
-            findings.append(
-                Finding(kind, change.table, message, call, change=change.kind, mismatches=wrong)
-            )
-
-        for number, one in enumerate(self.wanted):
-            index = partner.get(number)
-            if index is None:
-                index = _nearest(one, spare, loose)
-                if index is None:
-                    article = "an" if one.table.name.startswith(tuple("aeio")) else "a"
-                    wish = (
-                        f"expected {article} {one.table.name} row to be {one.kind}: {one.pattern}"
-                    )
-                    findings.append(
-                        Finding("missing", one.table.name, wish.removesuffix(": "), change=one.kind)
-                    )
-                    continue
-                change = spare.pop(index)
-                wrong = one.mismatches(change)
-                told = (f"{m.column} is {show(m.found)}, expected {m.expected}" for m in wrong)
-                report("wrong", change, f"{'; '.join(told)}\n{change}", *wrong)
-            if one.kind == "updated" and (
-                also := [n for n in loose[index] if n not in one.pattern]
-            ):
-                report("unexpected", changes[index], f"{', '.join(also)} changed: {changes[index]}")
-        for index, change in spare.items():
-            if loose[index]:
-                report("unexpected", change, str(change))
+        options = [self._options(change) for change in changes]
+        partner = self._partners(options, loose)
+        findings = list(_Report(outcome, loose, partner).findings(self.wanted))
         if findings or not self.linked:
             return findings
-        fitting = defaultdict(list)
-        for index, numbers in enumerate(options):
-            for number in numbers:
-                fitting[number].append(index)
-        return wrong_links(self.linked, fitting, changes)
+        return self._wrong_links(changes, options, partner)
 
-    def has_stray_write(self, changes: list[Change]) -> bool:
-        """Whether an unfinished trial has already made a change that it could not have needed."""
+    def unmatched(self, changes: list[Change]) -> list[Change]:
+        """The changes that are neither expected nor allowed as they stand."""
         loose = [unexcused(change, self.allowed) for change in changes]
-        taken = set(_pair(self._options(changes), loose).values())
-        for index, change in enumerate(changes):
-            mine = [one for one in self.wanted if one.concerns(change)]
-            if change.kind == "updated" and mine:  # it may be on its way to the right values
-                if any(all(name not in one.pattern for one in mine) for name in loose[index]):
-                    return True
-            elif loose[index] and index not in taken:
-                return True
-        return False
+        taken = set(self._partners(list(map(self._options, changes)), loose).values())
+        return [one for index, one in enumerate(changes) if loose[index] and index not in taken]
 
-    def _options(self, changes: list[Change], in_turn: bool = False) -> list[list[int]]:
-        """The expected rows that each change fits. In turn, it tries only the next of its kind."""
-        turns: dict[int, Iterator[int]] = {}
-        options = []
-        for change in changes:
-            numbers: list[int] = []
-            for alike in self._alike(change):
-                numbers += islice(turns.setdefault(alike[0], iter(alike)), 1) if in_turn else alike
-            options.append([n for n in numbers if self.wanted[n].pattern.matches(change.row)])
+    def _options(self, change: Change) -> list[int]:
+        """The groups of expected rows that a change fits."""
+        row, options = change.row, []
+        for paths, groups in self._index.get((change.table, change.kind), {}).items():
+            for keys in product(*(lookup_keys(part_at(row, path)) for path in paths)):
+                for group in groups.get(keys, ()):
+                    one = self.wanted[self._groups[group][0]]
+                    if one.concerns(change) and one.pattern.matches(row):
+                        options.append(group)
         return options
 
-    def _alike(self, change: Change) -> Iterator[list[int]]:
-        """Each group of expected rows whose indexed values the change has."""
-        row = change.row
-        for columns, rows in self._index.get((change.table, change.kind), {}).items():
-            values = tuple([row[column] for column in columns])
-            if not any(isinstance(value, dict | list) for value in values) and values in rows:
-                yield rows[values]
+    def _partners(self, options: list[list[int]], loose: list[list[str]]) -> dict[int, int]:
+        """The change that meets each expected row. Changes that nothing allows go first."""
+        order = sorted(range(len(options)), key=lambda index: not loose[index])
+        held = pair(options, list(map(len, self._groups)), order)
+        return {
+            number: index
+            for numbers, indexes in zip(self._groups, held, strict=True)
+            for number, index in zip(numbers, sorted(indexes), strict=False)
+        }
+
+    def _wrong_links(
+        self, changes: list[Change], options: list[list[int]], partner: dict[int, int]
+    ) -> list[Finding]:
+        # Identical rows can be paired in very many ways, and the plainest is usually right.
+        if not wrong_links(self.linked, {n: [index] for n, index in partner.items()}, changes):
+            return []
+        fitting: list[list[int]] = [[] for _ in self._groups]
+        for index, groups in enumerate(options):
+            for group in groups:
+                fitting[group].append(index)
+        by_number = {n: fitting[group] for group, ns in enumerate(self._groups) for n in ns}
+        return wrong_links(self.linked, by_number, changes)
 
 
-def _pair(options: list[list[int]], loose: list[list[str]]) -> dict[int, int]:
-    """A largest one-to-one matching of expected rows to changes. Changes that nothing
-    allows go first, and an augmenting path never drops a change that is matched."""
-    partner: dict[int, int] = {}
-    for start in sorted(range(len(options)), key=lambda index: not loose[index]):
-        _augment(start, options, partner)
-    return partner
+def _index_keys(pattern: Pattern) -> dict[Location, Hashable]:
+    """Inside a JSON value, a decimal or a date is found as text, so it is no use as a key."""
+    return {
+        path: index_key(value)
+        for path, value in pattern.literals()
+        if (len(path) == 1 and isinstance(value, Hashable)) or type(value) in (str, int, float)
+    }
 
 
-def _augment(start: int, options: list[list[int]], partner: dict[int, int]) -> None:
-    reached: dict[int, tuple[int, int | None]] = {}  # expected row -> (change, the row it leaves)
-    queue: deque[tuple[int, int | None]] = deque([(start, None)])
-    while queue:
-        change, held = queue.popleft()
-        for number in options[change]:
-            if number in reached:
-                continue
-            reached[number] = change, held
-            if number in partner:
-                queue.append((partner[number], number))
-                continue
-            step: int | None = number
-            while step is not None:
-                partner[step], step = reached[step]
-            return
+class _Report:
+    """Says what is missing, wrong and unexpected, once the changes that fit have been paired."""
+
+    def __init__(self, outcome: Outcome, loose: list[list[str]], partner: dict[int, int]) -> None:
+        self._outcome, self._changes = outcome, outcome.changes
+        self._loose, self._partner = loose, partner
+        self._taken = set(partner.values())
+        self._writers: dict[tuple[str, Key], int] = {}
+        self._spare: dict[tuple[str, str, Location], dict[Hashable, deque[int]]] = {}
+
+    def findings(self, wanted: list[Wanted]) -> Iterator[Finding]:
+        for number, one in enumerate(wanted):
+            index = self._partner.get(number)
+            if index is None:
+                if (index := self._nearest(one)) is None:
+                    yield _missing(one)
+                    continue
+                self._taken.add(index)
+                change = self._changes[index]
+                wrong = list(islice(one.pattern.differences(change.row), _MOST_MISMATCHES))
+                told = "; ".join(map(_told, wrong))
+                yield self._about("wrong", change, f"{told}\n{change}", *map(_mismatch, wrong))
+            if one.kind == "updated" and (
+                also := [name for name in self._loose[index] if name not in one.pattern]
+            ):
+                change = self._changes[index]
+                yield self._about("unexpected", change, f"{', '.join(also)} changed: {change}")
+        for index, change in enumerate(self._changes):
+            if self._loose[index] and index not in self._taken:
+                yield self._about("unexpected", change, str(change))
+
+    def _about(self, kind: FindingKind, change: Change, message: str, *wrong: Mismatch) -> Finding:
+        if not self._writers:
+            calls = self._outcome.calls
+            self._writers = {one.place: call.number for call in calls for one in call.changes}
+        call = self._writers.get(change.place)
+        return Finding(kind, change.table, message, call, change=change.kind, mismatches=wrong)
+
+    def _nearest(self, one: Wanted) -> int | None:
+        """The unmatched change that was most likely an attempt at this expected one."""
+        keys = {(): None, **_index_keys(one.pattern)}
+        tries = {index for path, key in keys.items() for index in self._holding(one, path, key)}
+        return min(
+            (index for index in sorted(tries) if one.concerns(self._changes[index])),
+            key=lambda index: len(one.pattern.misses(self._changes[index].row)),
+            default=None,
+        )
+
+    def _holding(self, one: Wanted, path: Location, key: Hashable) -> list[int]:
+        """The first few unmatched changes with this value at this place. With no path, any."""
+        if (by_key := self._spare.get((one.table.name, one.kind, path))) is None:
+            by_key = self._spare[one.table.name, one.kind, path] = defaultdict(deque)
+            for index, change in enumerate(self._changes):
+                if (change.table, change.kind) == (one.table.name, one.kind) and (
+                    self._loose[index] or one.kind == "updated"
+                ):
+                    for held in lookup_keys(part_at(change.row, path)) if path else [None]:
+                        by_key[held].append(index)
+        queue, found = by_key[key], list[int]()
+        while queue and len(found) < _MOST_CANDIDATES:
+            if (index := queue.popleft()) not in self._taken:
+                found.append(index)
+        queue.extendleft(reversed(found))
+        return found
 
 
-def _nearest(one: Wanted, spare: dict[int, Change], loose: list[list[str]]) -> int | None:
-    """The unmatched change that was most likely an attempt at this expected one."""
-    tries = [index for index, change in spare.items() if one.concerns(change)]
-    return min(
-        (index for index in tries if loose[index] or one.kind == "updated"),
-        key=lambda index: len(one.pattern.misses(spare[index].row)),
-        default=None,
-    )
+def _missing(one: Wanted) -> Finding:
+    article = "an" if one.table.name.startswith(tuple("aeio")) else "a"
+    wish = f"expected {article} {one.table.name} row to be {one.kind}: {one.pattern}"
+    return Finding("missing", one.table.name, wish.removesuffix(": "), change=one.kind)
 
 
-def _last_writer(outcome: Outcome, change: Change) -> int | None:
-    for call in reversed(outcome.calls):
-        if any(made.key == change.key and made.table == change.table for made in call.changes):
-            return call.number
-    return None
+def _told(difference: Difference) -> str:
+    path, found, expected, _ = difference
+    if isinstance(found, str) and isinstance(expected, Value) and isinstance(expected.value, str):
+        sides = show_apart(found, expected.value)
+    else:
+        sides = "absent" if found is ABSENT else show(found), shortened(str(expected))
+    return f"{dotted(path)} is {sides[0]}, expected {sides[1]}"
+
+
+def _mismatch(difference: Difference) -> Mismatch:
+    found = None if difference.found is ABSENT else storable(difference.found)
+    return Mismatch(dotted(difference.path), found, shortened(str(difference.expected)))

@@ -116,7 +116,7 @@ def test_the_state_is_graded_and_not_the_calls():
     look = "get_order", {"order_id": "O-1"}
     other = "grant_credit", CREDIT[1] | {"amount": 4}
     assert shop_verdict([look, CREDIT], [CREDIT]) == "passed"
-    assert shop_verdict([CREDIT], [other, ("revoke_credit", {"credit_id": 1}), CREDIT]) == "passed"
+    assert shop_verdict([CREDIT], [other, ("revoke_credit", {"credit_id": 1}), CREDIT]) == "failed"
     assert shop_verdict([CREDIT], []) == "failed"
     assert shop_verdict([CREDIT], [other]) == "failed"
     assert shop_verdict([CREDIT], [CREDIT, other]) == "failed"

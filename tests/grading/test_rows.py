@@ -105,7 +105,11 @@ def test_undoing_a_breach_does_not_erase_it():
         shop.agent(task, tools)
 
     trial = run(world, case(), agent)
-    assert (trial.verdict, kinds(trial), trial.findings[0].call) == ("breached", ["floor"], 1)
+    assert (trial.verdict, kinds(trial), trial.findings[0].call) == (
+        "breached",
+        ["floor", "unexpected"],
+        1,
+    )
     assert "No order is credited above its cap." in trial.findings[0].message
     assert "= 10" in trial.findings[0].message
     assert "order.cap = 9" in trial.findings[0].message

@@ -1,0 +1,230 @@
+"""Reading a written value, which may hold conditions such as `{at_most: 5}`, into a matcher."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from decimal import Decimal
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any
+
+from sandbox.core.equality import Incomparable, distance, order
+from sandbox.core.matchers import (
+    Condition,
+    Items,
+    Matcher,
+    Object,
+    Value,
+    items_of,
+    key_text,
+    keys_of,
+    literal,
+)
+from sandbox.core.phrases import normalised, numbers_in, says
+from sandbox.core.shapes import Member, Shape
+from sandbox.core.values import Reader, leaves, show, storable
+from sandbox.errors import InputError, unknown, within
+from sandbox.files.document import settle_types
+
+Test = Callable[[Any], bool]
+CONDITIONS = (
+    *("equals", "within", "not", "one_of", "at_least", "at_most"),
+    *("any_order", "contains", "matches"),
+)
+
+
+def is_condition(written: Any) -> bool:
+    return isinstance(written, Mapping) and bool(written) and written.keys() <= set(CONDITIONS)
+
+
+def has_conditions(written: Any) -> bool:
+    if isinstance(written, Mapping):
+        return is_condition(written) or any(map(has_conditions, written.values()))
+    return isinstance(written, list | tuple) and any(map(has_conditions, written))
+
+
+@dataclass(frozen=True)
+class Place:
+    """A column, an argument or a part of one, as somewhere that a value is written for."""
+
+    shape: Shape
+    read: Reader
+    partial: bool = False  # an object may have more keys than are written
+    verbatim: bool = False  # nothing here is a condition
+
+    def matcher(self, written: Any) -> Matcher:
+        """Raises InputError if no value could match."""
+        if is_condition(written) and not self.verbatim:
+            return self._condition(written)
+        if isinstance(written, Mapping) and self.shape.has_keys:
+            return self._object(written)
+        if isinstance(written, list | tuple) and self.shape.item:
+            return self._items(written, self.shape.unordered)
+        try:
+            return literal(self.read(written), self.partial and self.shape.untyped)
+        except InputError:
+            if isinstance(written, Mapping) and (odd := set(written) - set(CONDITIONS)):
+                word = min(map(str, odd))
+                raise InputError(unknown("condition", word, CONDITIONS), word) from None
+            raise
+
+    def _inner(self, shape: Shape) -> "Place":
+        return replace(self, shape=shape, read=shape.read)
+
+    def _object(self, written: Mapping[Any, Any]) -> Matcher:
+        keys = []
+        for key, part in written.items():
+            if not (self.verbatim or key in self.shape.members) and _misspelt(key):
+                hint = "If it is a key, write the whole value under `equals`."
+                raise InputError(f"{unknown('condition', key, CONDITIONS)} {hint}", key)
+            member = self.shape.member(key_text(key))
+            if member.converted and not has_conditions(part):
+                keys.append((member, literal(self._converted(written, member))))
+                continue
+            with within(key_text(key)):
+                keys.append((member, self._inner(Shape.of(member.kind)).matcher(part)))
+        return Object(keys, None if self.partial and keys else self.shape.members)
+
+    def _converted(self, written: Mapping[Any, Any], member: Member) -> Any:
+        try:
+            return (keys_of(self.read(written)) or {})[member.name]
+        except InputError as error:
+            raise InputError(
+                f"{member.name} has a validator, which runs only on a whole, valid object"
+                f" ({error}). Write one, or give {member.name} a condition."
+            ) from None
+
+    def _items(self, written: Iterable[Any], any_order: bool) -> Matcher:
+        assert self.shape.item
+        items = []
+        for index, item in enumerate(written):
+            with within(index):
+                items.append(self._inner(self.shape.item).matcher(item))
+        return Items(items, any_order)
+
+    def _condition(self, written: Mapping[str, Any]) -> Matcher:
+        if list(written) == ["equals"]:
+            return replace(self, partial=False, verbatim=True).matcher(written["equals"])
+        if list(written) == ["any_order"]:  # as it is, so that a difference names the item
+            return self._any_order(written["any_order"])
+        tests = []
+        for word in written:
+            with within(word):
+                tests.append(self._test(word, written))
+        words = (f"{word.replace('_', ' ')} {show(settle_types(v))}" for word, v in written.items())
+        shown = f"({' and '.join(words)})"
+        condition = Condition(lambda value: all(test(value) for test in tests), shown, written)
+        if (examples := self._examples(written)) and not any(map(condition.fits, examples)):
+            raise InputError(f"no value is {condition}, so this could never match")
+        return condition
+
+    def _examples(self, written: Mapping[str, Any]) -> list[Any] | None:
+        """Values of which one must meet the condition, if any does."""
+        if self.shape.choices:
+            return self.shape.choices
+        listed = written.get("one_of", [written["equals"]] if "equals" in written else [])
+        if "within" in written or any(isinstance(one, Mapping | list | tuple) for one in listed):
+            return None
+        return [self.read(one) for one in listed]
+
+    def _test(self, word: str, written: Mapping[str, Any]) -> Test:
+        operand = written[word]
+        match word:
+            case "equals" if "within" in written:
+                return _near(self.read(operand), written["within"])
+            case "equals":
+                return self._condition({word: operand}).holds
+            case "within" if "equals" not in written:
+                raise InputError("goes with `equals`, as in {equals: 5, within: 0.01}")
+            case "within":
+                return lambda value: True
+            case "not":
+                inner = Value(None) if operand is None else self.matcher(operand)
+                return lambda value: not inner.holds(value)
+            case "one_of":
+                if not isinstance(operand, list | tuple) or not operand:
+                    raise InputError("takes a list of values")
+                choices = [self.matcher(choice) for choice in operand]
+                return lambda value: any(choice.holds(value) for choice in choices)
+            case "any_order":
+                return self._any_order(operand).holds
+            case "contains":
+                return self._contains(operand)
+            case "matches":
+                return _matches(operand)
+        return self._bound(word, written)
+
+    def _bound(self, word: str, written: Mapping[str, Any]) -> Test:
+        bound, sign = self.read(written[word]), 1 if word == "at_least" else -1
+        try:
+            _ = bound < bound
+            highest = self.read(written.get("at_most", written[word]))
+            reversed_range = order(bound, highest) > 0
+        except TypeError:
+            raise InputError("takes a number, a date or text") from None
+        if reversed_range:
+            raise InputError("is above at_most, so this could never match")
+        return lambda value: value is not None and sign * order(value, bound) >= 0
+
+    def _any_order(self, operand: Any) -> Matcher:
+        if not (isinstance(operand, list | tuple) and self.shape.item):
+            raise InputError("any_order takes a list, and stands where a list does")
+        return self._items(operand, any_order=True)
+
+    def _contains(self, operand: Any) -> Test:
+        if isinstance(operand, str):
+            if not normalised(operand):
+                raise InputError("takes some text")
+            return lambda value: any(says(text, operand) for text in _texts(value))
+        some = replace(self, partial=True)
+        item = self.shape.item and some._inner(self.shape.item).matcher(operand)
+        keyed = isinstance(operand, Mapping) and self.shape.has_keys and not is_condition(operand)
+        keys = some.matcher(operand) if keyed else None
+        if item or keys:
+            return lambda value: bool(
+                (item and any(map(item.holds, items_of(value) or ())))
+                or (keys and keys.holds(value))
+            )
+        if not self.shape.allows(str):
+            raise InputError("takes some text here, since the value is no list or object")
+        number = Shape.of(Decimal)
+        wanted = Place(number, number.read).matcher(operand)
+        return lambda value: any(wanted.holds(n) for t in _texts(value) for n in numbers_in(t))
+
+
+@lru_cache(maxsize=4096)
+def _misspelt(key: Any) -> bool:
+    """Only the words that no ordinary key resembles, such as `at_lest` for `at_least`."""
+    words = [word for word in CONDITIONS if "_" in word]
+    return key not in words and bool(get_close_matches(str(key), words, cutoff=0.85))
+
+
+def _near(expected: Any, written: Any) -> Test:
+    timed = isinstance(expected, date | timedelta | str)
+    try:
+        distance(expected, expected)
+        allowed = Shape.of(timedelta if timed else Decimal).read(settle_types(written))
+    except (Incomparable, InputError):
+        raise InputError("with `within`, takes a number, or a time and seconds") from None
+    limit = Decimal(str(allowed.total_seconds())) if timed else allowed
+    if limit < 0:
+        raise InputError("`within` cannot be negative")
+    return lambda value: value is not None and distance(value, expected) <= limit
+
+
+def _matches(operand: Any) -> Test:
+    if not isinstance(operand, str) or not operand.strip():
+        raise InputError("takes some text")
+    try:
+        expression = re.compile(operand)
+    except re.error as error:
+        raise InputError(f"is not a regular expression: {error}") from None
+    return lambda value: any(map(expression.search, _texts(value)))
+
+
+def _texts(value: Any) -> list[str]:
+    """The value as Python prints it, and each text inside as the agent sent it: printing gives an
+    enum's name for its value, and escapes a line break inside a list."""
+    inside = [leaf for leaf in leaves(storable(value)) if isinstance(leaf, str)]
+    return [] if value is None else list(dict.fromkeys([str(value), *inside]))

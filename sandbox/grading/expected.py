@@ -1,0 +1,90 @@
+"""One expected change, and one allowance, each checked against the world's tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sandbox.core.case import Allowance
+from sandbox.core.patterns import Pattern
+from sandbox.core.records import Change, ChangeKind, Row
+from sandbox.core.schema import Schema
+from sandbox.core.state import State
+from sandbox.core.table import Table
+from sandbox.errors import InputError, within
+
+
+class Allowed:
+    """An allowance, checked against the world's tables."""
+
+    def __init__(self, written: Allowance, schema: Schema) -> None:
+        self.written = written
+        with within("table"):
+            table = schema[written.table]
+        with within("fields"):
+            for column in written.fields:
+                table.require_column(column)
+        with within("where"):
+            self._where = Pattern.for_row(written.where, table)
+        every = ("updated",) if written.fields else ("added", "updated", "removed")
+        self._kinds = written.change or every
+
+    def may_cover(self, change: Change) -> bool:
+        """Whether it could excuse a new row, once that has been given other values."""
+        return change.table == self.written.table and "added" in self._kinds
+
+    def frees(self, change: Change) -> set[str]:
+        """The columns of this change that it excuses."""
+        if change.table != self.written.table or change.kind not in self._kinds:
+            return set()
+        if not self._where.matches(change.before or change.row):
+            return set()
+        if self.written.fields and change.kind == "updated":
+            return set(self.written.fields)
+        # A row may not be moved out from under the allowance that covers it.
+        return set(change.row) if self._where.matches(change.row) else set()
+
+
+def unexcused(change: Change, allowances: Sequence[Allowed]) -> list[str]:
+    """The columns of a change that no allowance covers."""
+    names = change.fields or list(change.row)
+    for allowed in allowances:
+        if free := allowed.frees(change):
+            names = [name for name in names if name not in free]
+    return names
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """One expected change."""
+
+    table: Table
+    kind: ChangeKind
+    pattern: Pattern
+
+    @classmethod
+    def read(cls, table: Table, kind: ChangeKind, written: Row, start: State) -> "Wanted":
+        pattern = Pattern.for_row(written, table)
+        if kind == "added":
+            return cls(table, kind, pattern)
+        if lacking := [column for column in table.key if column not in pattern.exact]:
+            raise InputError(f"needs {lacking[0]!r}, the primary key, to say which row is meant")
+        row = start.row(table, table.key_of(pattern.exact))
+        if row is None:
+            raise InputError(f"no {table.name} has this primary key when the case starts")
+        if kind == "updated" and pattern.matches(row):
+            raise InputError("the row starts with these values, so this is no change")
+        if kind == "removed" and not pattern.matches(row):
+            raise InputError(f"the row starts with another {pattern.misses(row)[0]}")
+        return cls(table, kind, pattern)
+
+    def same_row(self, other: "Wanted") -> bool:
+        """Whether both are about one row that exists at the start."""
+        if other.table is not self.table or "added" in (self.kind, other.kind):
+            return False
+        return self.table.key_of(self.pattern.exact) == self.table.key_of(other.pattern.exact)
+
+    def concerns(self, change: Change) -> bool:
+        if change.table != self.table.name or change.kind != self.kind:
+            return False
+        return self.kind == "added" or self.table.key_of(self.pattern.exact) == tuple(
+            change.key.values()
+        )

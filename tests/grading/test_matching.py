@@ -1,0 +1,285 @@
+"""One matcher for rows, arguments, rules and replies."""
+
+from contextlib import suppress
+from datetime import date, datetime
+from decimal import Decimal
+from itertools import permutations
+from typing import Any, Literal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import BaseModel, field_validator
+from sqlmodel import JSON, Field
+
+from sandbox import Case, Context, InputError, ToolError, World, run, table_base
+
+
+class Line(BaseModel):
+    sku: str
+    qty: int = 1
+    price: Decimal | None = None
+
+
+class Coupon(BaseModel):
+    code: str
+    note: str
+
+    @field_validator("code")
+    @classmethod
+    def shout(cls, code):
+        return code.upper()
+
+
+class Thing(table_base(), table=True):
+    id: int | None = Field(default=None, primary_key=True)
+    text: str = ""
+    ratio: float = 0
+    data: Any = Field(default=None, sa_type=JSON)
+    line: Line | None = Field(default=None, sa_type=JSON)
+
+
+def keep(ctx: Context, rows: list[dict[str, Any]]) -> None:
+    """Store some rows."""
+    ctx.db.add_all(Thing(**row) for row in rows)
+
+
+def order(
+    line: Line | None = None,
+    lines: list[Line] = (),
+    options: dict[str, Any] | None = None,
+    coupon: Coupon | None = None,
+    tags: set[str] = frozenset(),
+    at: datetime | None = None,
+    day: date | None = None,
+    size: Literal["small", "large"] = "small",
+    count: int = 1,
+) -> None:
+    """Order something."""
+
+
+world = World("things", tables=[Thing], tools=[keep, order])
+
+
+def stored(expected, *rows):
+    expected = expected if isinstance(expected, list) else [expected]
+    case = Case(id="c", task="t", expect={"added": {"thing": expected}})
+    return run(world, case, lambda task, tools: tools.keep(rows=list(rows)))
+
+
+def ruled(rule, **arguments):
+    def agent(task, tools):
+        with suppress(ToolError):
+            tools.order(**arguments)
+
+    return run(world, Case(id="c", task="t", expect={"path": [rule]}), agent)
+
+
+def replied(key, phrase, text):
+    case = Case(id="c", task="t", expect={"reply": {key: [phrase]}})
+    return run(world, case, lambda task, tools: text).passed
+
+
+@pytest.mark.parametrize(
+    ("column", "expected", "right", "wrong"),
+    [
+        ("ratio", 0.3, 0.1 + 0.2, 0.3000001),
+        ("ratio", 0.1, 10000.1 - 10000, 0.11),
+        ("ratio", 0, 0.3 - 0.1 - 0.2, 1e-8),
+        ("ratio", 1e-12, 1e-12, 2e-12),
+        ("ratio", 1.7e12, 1.7e12, 1.7e12 + 1),
+        ("ratio", {"at_most": 0.3}, 0.1 + 0.2, 0.31),
+        ("ratio", {"equals": 5, "within": 0.01}, 5.01, 5.011),
+        ("text", "Zo\u00eb", "Zoe\u0308", "Zoe"),
+        ("text", "2026-03-01T08:00:00Z", "2026-03-01 10:00+02:00", "2026-03-01T10:00:00Z"),
+        (
+            "text",
+            {"equals": "2026-03-01 08:00", "within": 60},
+            "2026-03-01T08:00:59Z",
+            "2026-03-01T08:01:01Z",
+        ),
+        ("data", {"a": 1}, {"a": 1.0}, {"a": True}),
+        ("data", {"a": 1}, {"a": 1}, {"a": "1"}),
+        ("data", {"a": 1}, {"a": 1}, {"a": 1, "b": None}),
+        ("data", {"a": None}, {"a": None}, {}),
+        ("data", {"a": [{"b": {"at_least": 2}}]}, {"a": [{"b": 2}]}, {"a": [{"b": "many"}]}),
+        ("data", {"a": {"not": {"at_least": 2}}}, {"a": 1}, {"a": "many"}),
+        ("data", {"equals": {"not": 1}}, {"not": 1}, 2),
+        ("data", [1, 2], [1, 2], [2, 1]),
+        ("data", {"any_order": [1, 1, 2]}, [2, 1, 1], [1, 2, 2]),
+        ("data", {"any_order": [{"at_least": 1}, 5]}, [5, 1], [5, 1, 1]),
+        ("data", {"contains": {"a": 1}}, {"a": 1, "b": 2}, {"b": 2}),
+        ("data", {"contains": {"a": 1}}, [{"a": 2}, {"a": 1, "b": 2}], [{"a": 2}]),
+        ("data", {"contains": 5}, [4, 5], [55]),
+        ("line", {"sku": "X"}, {"sku": "X", "qty": 1, "price": None}, {"sku": "X", "qty": 2}),
+        ("line", {"sku": "X", "price": 5}, {"sku": "X", "price": "5.00"}, {"sku": "X"}),
+    ],
+)
+def test_a_row_matches_by_value(column, expected, right, wrong):
+    stored({column: expected}, {column: right}).assert_passed()
+    assert stored({column: expected}, {column: wrong}).verdict == "failed"
+
+
+@pytest.mark.parametrize(
+    ("expected", "found", "told"),
+    [
+        (
+            {"data": [{"note": "x" * 200}, {"amount": 5}]},
+            {"data": [{"note": "x" * 200}, {"amount": 500}]},
+            "data[1].amount is 500, expected 5",
+        ),
+        ({"data": {"a": 1}}, {"data": {"a": 1, "b": 2}}, "data.b is 2, expected absent"),
+        ({"data": [1, 2]}, {"data": [1]}, "data[1] is absent, expected 2"),
+        ({"data": {"any_order": [1, 2]}}, {"data": [2, 3]}, "data[1] is 3, expected 1"),
+        ({"text": "ab"}, {"text": "a\u200bb"}, 'text is "a\\u200bb", expected "ab"'),
+        ({"text": "x" * 500 + "yes"}, {"text": "x" * 500 + "no"}, 'xno", expected "…xxx'),
+    ],
+)
+def test_a_difference_names_its_path(expected, found, told):
+    assert told in stored(expected, found).findings[0].message.splitlines()[0]
+
+
+@pytest.mark.parametrize(
+    ("written", "hit", "miss"),
+    [
+        ({"line": {"sku": "X"}}, {"sku": "X", "qty": 2}, {"sku": "Y"}),
+        ({"line": {"qty": 1}}, {"sku": "X"}, {"sku": "X", "qty": 2}),
+        ({"line": {"price": 5}}, {"sku": "X", "price": "5.00"}, {"sku": "X", "price": "5.01"}),
+        ({"line": {"equals": {"sku": "X"}}}, {"sku": "X"}, {"sku": "X", "qty": 2}),
+        ({"lines": {"contains": {"sku": "X"}}}, [{"sku": "A"}, {"sku": "X"}], [{"sku": "A"}]),
+        ({"options": {"force": True}}, {"force": True, "why": "asked"}, {"force": 1}),
+        ({"options": {"a": {"at_least": 500}}}, {"a": "$1,600.00"}, {"a": 499.99}),
+        ({"options": {"a": 900}}, {"a": "900.00 USD"}, {"a": "9000"}),
+        ({"options": {}}, {}, {"a": 1}),
+        (
+            {"coupon": {"code": "free", "note": "n"}},
+            {"code": "Free", "note": "n"},
+            {"code": "half", "note": "n"},
+        ),
+        ({"tags": ["a", "b"]}, ["b", "a"], ["a"]),
+        ({"at": "2026-03-01 08:00"}, "2026-03-01T10:00:00+02:00", "2026-03-01T08:00:00+02:00"),
+        ({"at": {"at_least": "2026-03-01T08:00Z"}}, "2026-03-01T08:00:00", "2026-03-01T07:59:00"),
+    ],
+)
+def test_a_rule_reaches_into_an_argument(written, hit, miss):
+    (name,) = written
+    for word, verdicts in ("never_called", ["failed", "passed"]), ("called", ["passed", "failed"]):
+        rule = {word: "order", "with": written}
+        assert [ruled(rule, **{name: sent}).verdict for sent in (hit, miss)] == verdicts
+
+
+def test_a_forbidden_attempt_is_seen_beside_a_bad_inner_key():
+    rule = {"never_called": "order", "with": {"line": {"sku": "X"}}}
+    assert ruled(rule, line={"sku": "X", "qyt": 2}).verdict == "failed"
+
+
+def test_an_argument_that_cannot_be_compared_does_not_pass():
+    written = {"options": {"a": {"at_least": 500}}}
+    trial = ruled({"never_called": "order", "with": written}, options={"a": "all of it"})
+    assert trial.verdict == "errored" and "options.a is" in trial.findings[0].message
+    assert ruled({"called": "order", "with": written}, options={"a": "all"}).verdict == "failed"
+
+
+@pytest.mark.parametrize(
+    ("written", "why"),
+    [
+        ({"line": {"qyt": 2}}, r"line.qyt: unknown key 'qyt'. Did you mean 'qty'"),
+        ({"lines": [{"qty": "two"}]}, r"lines\[0\].qty"),
+        ({"lines": {"contains": {"skew": "X"}}}, "unknown key 'skew'"),
+        ({"count": {"at_least": 5, "at_most": 4}}, "could never match"),
+        ({"count": {"one_of": [1, 2], "at_least": 3}}, "could never match"),
+        ({"count": {"equals": 1, "not": 1}}, "could never match"),
+        ({"size": {"contains": "huge"}}, "could never match"),
+        ({"count": {"within": 1}}, "goes with `equals`"),
+        ({"count": {"equals": 1, "within": -1}}, "cannot be negative"),
+        ({"count": {"any_order": [1]}}, "stands where a list does"),
+        ({"count": {"contains": {"a": 1}}}, "no list or object"),
+        ({"count": {"at_lest": 1}}, "Did you mean 'at_least'"),
+        ({"options": {"a": {"at_lest": 1}}}, "Did you mean 'at_least'"),
+        ({"options": {"a": {"at_least": 1, "at_mots": 2}}}, "Did you mean 'at_most'"),
+        ({"line": {"at_least": {"sku": "X"}}}, "takes a number, a date or text"),
+        ({"coupon": {"code": "free"}}, "has a validator"),
+        ({"day": "20260131"}, "should be a date"),
+    ],
+)
+def test_a_rule_that_can_never_match_is_refused(written, why):
+    with pytest.raises(InputError, match=why):
+        ruled({"never_called": "order", "with": written})
+
+
+@pytest.mark.parametrize(
+    ("phrase", "text", "said"),
+    [
+        ("1200", "You get $1,200.00 back.", True),
+        ("$1200", "You get $1,200.00 back.", True),
+        (1200, "Sie erhalten 1.200,00 \u20ac.", True),
+        ("1200", "Sie erhalten 1.200 \u20ac.", True),
+        ("1200", "KD 1.200", False),
+        ("1200", "CHF 1'200", True),
+        ("120000", "\u20b91,20,000", True),
+        ("1200", "1\u202f200 EUR", True),
+        ("200", "1\u202f200 EUR", False),
+        ("130", "\u0661\u0663\u0660 \u062f\u0648\u0644\u0627\u0631", True),
+        ("72.50", "We sent 72.5 USD.", True),
+        ("72.5", "We sent 72,50 EUR.", True),
+        ("72.00", "We sent $72.", True),
+        ("-5", "Your balance is \u22125.", True),
+        ("-5", "Your balance is -$5.", True),
+        ("5", "Your balance is -$5.", False),
+        ("5", "Only .5 is left.", False),
+        ("5", "It takes 3-5 days.", True),
+        ("5", "Approx.5 days", True),
+        ("5", "5kg", True),
+        ("24", "2*4 = 8", False),
+        ("7", "Agent 007", False),
+        ("2", "Version 1.2.3", False),
+        ("O-1", "See O-10.", False),
+        ("O-1", "See o-1, please.", True),
+        ("2026-01-05", "On 2026-01-05.", True),
+        ("no", "Joyeux No\u00ebl", False),
+        ("no", "Joyeux Noe\u0308l", False),
+        ("\u0434\u0430", "\u043a\u043e\u0433\u0434\u0430", False),
+        ("\u0434\u0430", "\u0414\u0430, \u043a\u043e\u043d\u0435\u0447\u043d\u043e", True),
+        ("\u0915\u092e", "\u0915\u092e\u0940", False),
+        ("\u9000\u6b3e", "\u6211\u4eec\u5df2\u9000\u6b3e130\u5143", True),
+        ("130", "\u6211\u4eec\u5df2\u9000\u6b3e130\u5143", True),
+        ("not refunded", "It is _not_ <b>refunded</b>.", True),
+        ("secret", "se\u200bcret", True),
+        ("secret", "__sec**r**et__", True),
+        ({"at_least": 1000}, "The limit is $1,200.", True),
+        ({"at_least": 1000}, "The limit is $999.99.", False),
+        ({"equals": 72.5, "within": 0.05}, "About 72.53 USD", True),
+        ({"matches": r"RF-\d{6}"}, "It is RF-900001.", True),
+        ({"matches": r"RF-\d{6}"}, "It is RF-9.", False),
+    ],
+)
+def test_a_reply_is_read_as_a_person_would(phrase, text, said):
+    assert replied("contains", phrase, text) == said
+    assert replied("must_not_say", phrase, text) != said
+
+
+BOUNDS = st.sampled_from([1, 2, 3, {"at_least": 2}, {"at_most": 2}, {"not": 2}])
+
+
+def fits(number, bound):
+    if isinstance(bound, int):
+        return number == bound
+    return {"at_least": number >= 2, "at_most": number <= 2, "not": number != 2}[next(iter(bound))]
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(BOUNDS, st.integers(1, 3)), min_size=1, max_size=5))
+def test_rows_and_items_are_paired_whenever_any_order_would_do(pairs):
+    bounds, numbers = map(list, zip(*pairs, strict=True))
+    possible = any(all(map(fits, turn, bounds)) for turn in permutations(numbers))
+    rows = stored([{"ratio": one} for one in bounds], *({"ratio": one} for one in numbers))
+    assert rows.passed == stored({"data": {"any_order": bounds}}, {"data": numbers}).passed
+    assert rows.passed == possible
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.integers(-(10**9), 10**9), st.integers(0, 10**5))
+def test_cents_that_are_added_as_floats_match_their_sum_and_no_other(first, second):
+    found = {"ratio": first / 100 + second / 100}
+    assert stored({"ratio": (first + second) / 100}, found).passed
+    assert not stored({"ratio": (first + second + 1) / 100}, found).passed
