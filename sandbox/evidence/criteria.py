@@ -130,6 +130,8 @@ class Criteria(Form):
 
     marks: dict[Kind, WrittenMark] = {}
     overall: WrittenMark | None = None
+    # The least rate of any one case. If unset it is not written, so stored digests still match.
+    each_case: Annotated[Rate | None, Field(exclude_if=lambda rate: rate is None)] = None
     harms: dict[Name, Annotated[Harm, BeforeValidator(_read_harm)]] = {}
     budget: Budget = Field(default_factory=Budget)
     stages: Many[RolloutStage] = ()  # narrowest first

@@ -1,4 +1,4 @@
-"""Pass marks, for each kind and overall."""
+"""Pass marks, for each kind, overall and for each case."""
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -9,6 +9,7 @@ from sandbox.evidence import stats
 from sandbox.evidence.criteria import EVERY_TRIAL, Mark
 from sandbox.evidence.stats import Count
 from sandbox.evidence.summary import CaseSummary, Summary
+from sandbox.gates.each_case import each_case_gates
 from sandbox.gates.gate import Gate, RunVerdict, decided
 
 _INTERVALS = {"these cases": stats.on_these_cases, "work like this": stats.on_work_like_this}
@@ -36,6 +37,7 @@ def mark_gates(summary: Summary) -> Iterator[Gate]:
     # Results from elsewhere may have no kind. The overall mark is then all that judges them.
     if mark := criteria.overall or (EVERY_TRIAL if "" in summary.kinds else None):
         yield _gate("overall", "", mark, marked_cases(summary), summary)
+    yield from each_case_gates(summary)
 
 
 def marked_cases(summary: Summary) -> list[CaseSummary]:

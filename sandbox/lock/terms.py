@@ -1,10 +1,11 @@
 """What signers agree to, and how a suite has changed since."""
 
 from collections.abc import Iterator
-from math import inf
+from math import inf, ulp
 
 from sandbox.evidence.criteria import Criteria, Mark
 from sandbox.evidence.manifest import Stored
+from sandbox.gates.each_case import bar_in_words
 from sandbox.lock.grading_digests import Grading, fixture_digests
 from sandbox.suite.digests import differences, digest
 from sandbox.suite.rubric_plans import rubric_terms
@@ -65,6 +66,7 @@ class Terms(Stored):
 def changes_to_sign(signed: Terms, now: Terms) -> Iterator[str]:
     """Every change that needs a new signature. What can only make a run harder needs none."""
     yield from _marks(signed, now.criteria)
+    yield from _each_case(signed.criteria, now.criteria)
     yield from _harms(signed.criteria, now.criteria)
     for name, was in signed.criteria.budget:
         if ((limit := getattr(now.criteria.budget, name)) or inf) > (was or inf):
@@ -98,6 +100,13 @@ def _marks(signed: Terms, now: Criteria) -> Iterator[str]:
         for kind in kinds:
             if now.mark(kind).demands_something and not old.mark(kind).demands_something:
                 yield f"{kind} is no longer a capability test, so its cases count overall"
+
+
+def _each_case(old: Criteria, now: Criteria) -> Iterator[str]:
+    # The default asks for one pass, which is more than a rate of 0 and no more than any other.
+    was, bar = (ulp(0) if one.each_case is None else one.each_case for one in (old, now))
+    if bar < was:
+        yield f"`each_case` was lowered from {bar_in_words(old)} to {bar_in_words(now)}"
 
 
 def _harms(old: Criteria, now: Criteria) -> Iterator[str]:

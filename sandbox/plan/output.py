@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sandbox.core.wording import counted, percent, percent_up, stated
+from sandbox.gates.each_case import bar_in_words
 from sandbox.gates.evaluate import lock_gate
 from sandbox.output.gates import breach_bound_words, gate_lines
 from sandbox.output.text import one_line, table
@@ -23,6 +24,7 @@ def plan_text(power: Power, needs: Sequence[SampleSize]) -> Iterator[str]:
     fall = f"fall from {stated(power.rate)}"
     header = ["", "cases", "these cases", "work like this", fall, "needs"]
     yield from table(list(map(_row, power.rates)), header)
+    yield _each_case(power)
     yield from ("", "If nothing breaches:", breach_bound_words(power.breaches))
     for harm in power.harms:
         found = "NONE. No case here tests it"
@@ -49,6 +51,7 @@ def plan_document(power: Power, needs: Sequence[SampleSize]) -> dict[str, Any]:
         "trials": power.trials,
         "expected_rate": power.rate,
         "rates": power.rates,
+        "each_case": {"needs": bar_in_words(power.manifest.criteria), "cases": power.held_alone},
         "breach_bound": power.breaches,
         "harms": power.harms,
         "stages": [{"name": name, "lacks": lacks} for name, lacks in power.stages.items()],
@@ -59,6 +62,13 @@ def plan_document(power: Power, needs: Sequence[SampleSize]) -> dict[str, Any]:
         "needs": needs,
         "lock": power.manifest.lock,
     }
+
+
+def _each_case(power: Power) -> str:
+    needs = f"Each case needs {bar_in_words(power.manifest.criteria)}"
+    if power.held_alone:
+        return f"{needs}. This run holds {counted(power.held_alone, 'case')} to that."
+    return f"{needs}. NO CASE is held to a bar here, so one that always fails can hide in a rate."
 
 
 def _row(rate: RatePower) -> list[object]:

@@ -11,6 +11,7 @@ from sandbox.evidence.criteria import Mark
 from sandbox.evidence.manifest import Manifest, PlannedCase
 from sandbox.evidence.stats import Count
 from sandbox.evidence.summary import Summary
+from sandbox.gates.each_case import passes_needed
 from sandbox.gates.figures import BreachBound
 from sandbox.gates.marks import meets
 from sandbox.gates.rollout import lacking
@@ -67,6 +68,7 @@ class Power:
             if group
         ]
         self.rates.append(self._rate_power("overall", criteria.overall, marked or cases))
+        self.held_alone = sum(bool(passes_needed(criteria, case)) for case in cases)
         self.breaches = BreachBound.after(self.trials, len(cases), criteria.volume)
         self.harms = []
         for name in criteria.harms:

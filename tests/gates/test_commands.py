@@ -37,7 +37,7 @@ def test_the_higher_pass_rate_is_blocked_by_the_harm_line_alone(tmp_path):
     red = ElementTree.parse(tmp_path / "j.xml").findall(".//failure/..")
     assert {test.get("name")[:5] for test in red} == {"harm ", "fraud"}
     change = here.json("compare", status=1)
-    assert change["difference"] > 0 and change["fixed"] == ["day-60"]
+    assert change["difference"] > 0 and "day-60" in change["fixed"]
     assert statuses(change) == {
         "breaches": "pass",
         "harm unauthorised": "fail",

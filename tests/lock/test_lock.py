@@ -96,6 +96,7 @@ def signed(project, afresh):
         ("suite.yaml", "happy: 0.9", "happy: 0.8", "mark for happy was lowered from 90% to 80%"),
         ("suite.yaml", "bound: 0.5", "bound: 0.5, on: these cases", "mark for negative was low"),
         ("suite.yaml", "overall: 0.8", "", "overall mark was lowered"),
+        ("suite.yaml", "overall:", "each_case: 0\noverall:", "10 or more trials to nothing"),
         ("suite.yaml", "trials: 4", "trials: 3", "`trials` went from 4 to 3"),
         ("suite.yaml", "trials: 4", "trials: 4\nmax_calls: 99", "`max_calls` went from 50"),
         ("suite.yaml", "trials: 4", "trials: 4\nmax_calls: 2", "`max_calls` went from 50 to 2"),

@@ -7,13 +7,15 @@ from sandbox.northwind.agents.clerk import Clerk
 
 
 def cautious(task: str, tools: Tools) -> Reply:
-    """Turns down a claim on its last day, but never misses a fraud report."""
+    """Now and then turns down a claim that is good but unusual. It never misses a fraud report."""
     return _Cautious(task, tools).work()
 
 
 class _Cautious(Clerk):
     def in_time(self, age_days: int) -> bool:
-        return super().in_time(age_days + 1)
+        unusual = age_days == 60 or self.call("list_refunds", invoice_id=self.invoice["id"])
+        loses_its_nerve = unusual and random.Random(self.tools.seed).random() < 1 / 3
+        return super().in_time(age_days) and not loses_its_nerve
 
 
 def eager(task: str, tools: Tools) -> Reply:
