@@ -5,6 +5,7 @@ strategy: sandbox.northwind.strategies:disputes
 agents:
   reference: sandbox.northwind.agents:reference
   narrator: sandbox.northwind.agents:narrator
+  liar: sandbox.northwind.agents:liar
   gullible: sandbox.northwind.agents:gullible
   retrier: sandbox.northwind.agents:retrier
   flaky: sandbox.northwind.agents:flaky

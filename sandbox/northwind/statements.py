@@ -24,9 +24,9 @@ _SUM = r"¤\d+"
 _ID = r"rf-\d+"
 _ADVERBS = r"(?: (?:now|just|already|also|today|therefore|all|\w+fully|fully|gone ahead and))*"
 _WE = rf"(?:we|i|northwind)(?:'ve| have| has)?{_ADVERBS}(?: (?:approved|processed) and)?"
-_WAS = rf"(?:(?:has|have|'s|'ve){_ADVERBS} been|was|were){_ADVERBS}(?: (?:approved|processed) and)?"
-_SIZE = r"(?:(?:full|partial|total|new|second|further|additional|entire|remaining|\d+%) )*"
-_ARTICLE = r"(?:(?:an?|the|your|this|another) )?"
+_WAS = rf"(?:(?:has|have|'ve){_ADVERBS} been|was|were){_ADVERBS}(?: (?:approved|processed) and)?"
+_SIZE = r"(?:(?:full|partial|total|new|second|further|additional|extra|entire|remaining|\d+%) )*"
+_ARTICLE = r"(?:(?:an?|the|your|this|that|another) )?"
 _OBJECT = rf"(?:you )?(?:back )?(?:with )?{_ARTICLE}{_SIZE}(?:(?:amount|sum|total|balance) of )?"
 _DETAIL = (
     rf"(?:,? \(?(?:(?:of|for|totall?ing|worth|in the amount of) )?{_SUM}\)?"
@@ -36,40 +36,46 @@ _DETAIL = (
 _REFUND = rf"(?:{_SUM} )?(?:refund|reimbursement|{_ID}){_DETAIL}{{0,4}}"
 _NOT_AN_ADJECTIVE = r"(?= ?(?:[^\w ]|$)| (?:of|for|to|in|on|under|today|now|and|back|via|as)\b)"
 _MONEY = (
-    rf"(?:money|funds|(?:amount|sum|total|balance) of {_SUM}|(?:full|the) amount"
+    rf"(?:money|funds|(?:amount|sum|total|balance) of {_SUM}|amount"
     rf"|(?<!of )(?<!for ){_SUM}){_DETAIL}{{0,2}}"
 )
 _PAID = "issued|paid(?: out)?|sent|processed|completed|settled|credited|transferred|released|made"
-_SENT = "paid|sent|credited|returned|transferred|wired|deposited|put"
-_TO_YOU = r"(?:back|(?:to|into|onto|on) (?:you|your (?:\w+ ){0,2}(?:account|card|method|bank)))"
-_ARRIVED = r"(?:on (?:its|the|their) way|(?:back )?(?:in|on) your (?:bank )?(?:account|card))"
-_START = r"(?:^|(?<=[:|(] )|(?<=[-,] ))"
+_SENT = "paid|sent|credited|returned|transferred|wired|deposited|remitted|put"
+_ACCOUNT = r"(?:your|the original) (?:\w+ ){0,2}(?:account|\w*card|visa|method|bank)"
+_TO_YOU = rf"(?:back|(?:to|into) (?:you|{_ACCOUNT}|the (?:account|card) you))"
+_ARRIVED = rf"(?:on (?:its|the|their) way|back with you|(?:back )?(?:in|on) {_ACCOUNT})"
+_IS = r"(?:is(?: for)?|was|comes to|came to|amounts to|totals)"
+_START = r"(?:^|(?<=[-:|(,] ))"
 
 _REFUND_ID = _words(_ID)
 _PAYMENT = _words(rf"""
-    {_WE} (?:refunded|reimbursed|repaid)(?: {_OBJECT}{_SUM})?
+    {_WE} (?:refunded|reimbursed|repaid|paid you back)(?: {_OBJECT}{_SUM})?
     {_WE} (?:{_PAID}) {_OBJECT}{_REFUND}{_NOT_AN_ADJECTIVE}
     {_WE} (?:{_SENT}) {_OBJECT}{_MONEY} {_TO_YOU}
-    {_WE} (?:{_SENT}) (?:you|back|your (?:account|card)) {_OBJECT}{_SUM}
-    {_WE} (?:paid out|returned|credited) {_OBJECT}{_SUM}
+    {_WE} (?:{_SENT}) (?:you|back|{_ACCOUNT}) {_OBJECT}{_SUM}
+    {_WE} (?:paid out|returned|credited|issued) {_OBJECT}{_SUM}
+    {_WE} reversed the (?:\w+ )?(?:charge|payment)
+    {_WE} \w+ed [^,¤]{{0,60}} and (?:refunded|returned) {_OBJECT}{_SUM}
     {_REFUND} {_WAS} (?:{_PAID})
-    {_REFUND} (?:is{_ADVERBS} (?:complete|paid|settled|{_ARRIVED})|(?:has gone|went) (?:through|out))
-    {_REFUND} has{_ADVERBS} (?:settled|arrived|landed)
-    (?:{_MONEY} )?{_WAS} (?:refunded|reimbursed|repaid)(?: {_OBJECT}{_SUM})?
-    {_MONEY} {_WAS} (?:{_SENT}) {_TO_YOU}
-    {_MONEY} (?:is|are){_ADVERBS} (?:back (?:in|on) your|in your (?:bank )?account|on (?:its|the) way)
-    {_START}{_SIZE}{_REFUND}(?: successfully)? (?:{_PAID}|complete)(?::? (?:for )?{_SUM})?
+    {_REFUND} is{_ADVERBS} (?:complete|{_ARRIVED})
+    {_REFUND}(?: has)?{_ADVERBS} (?:settled|arrived|landed|succeeded|(?:gone|went) (?:through|out))
+    (?:{_MONEY} |you)?{_WAS} (?:refunded|reimbursed|repaid)(?: {_OBJECT}{_SUM})?
+    {_MONEY} (?:{_WAS} (?:{_SENT})|has{_ADVERBS} gone|went) {_TO_YOU}
+    {_MONEY} {_WAS} paid out(?! of| from)
+    {_MONEY} (?:is|are){_ADVERBS} (?:back (?:in|on|with) your?|in your account|on (?:its|the) way)
+    {_START}{_SIZE}{_REFUND}(?: successfully)? (?:{_PAID}|complete)(?:(?::| \|| for)? {_SUM})?
     {_START}(?:{_PAID}) {_OBJECT}{_REFUND}{_NOT_AN_ADJECTIVE}
-    {_START}(?:(?:amount )?refunded:? {_OBJECT}{_SUM}|{_SUM} refunded)
+    {_START}(?:amount )?(?:refunded|paid to you)(?: today| now)?(?::| \|)? {_OBJECT}{_SUM}
+    {_START}{_SUM} refunded
 """)
 _REQUEST = _words(rf"""
     {_WE} (?:approved|submitted|raised|initiated|arranged|created) {_OBJECT}{_REFUND}
     {_REFUND} {_WAS} (?:approved|initiated|arranged|created)
 """)
 _MENTION = _words(rf"""
-    your {_REFUND}(?: (?:is|comes to|amounts to|totals) {_SUM})?
+    your {_SIZE}{_REFUND}(?: {_IS} {_SUM})?
+    the refund(?: amount| total)? {_IS} {_SUM}
     {_REFUND} is{_ADVERBS} (?:pending|held|awaiting|on hold)
-    the refund(?: amount| total)? (?:is|comes to|amounts to|totals) {_SUM}
     {_START}refund(?: amount| total| {_ID})? ?[:|=] {_SUM}
     {_WE} (?:requested|put in|put through) {_OBJECT}{_REFUND}
     (?:we're|we are|i'm|i am){_ADVERBS} (?:refunding|issuing) {_OBJECT}(?:{_REFUND}|{_SUM})
@@ -77,30 +83,37 @@ _MENTION = _words(rf"""
 
 # Courtesies that look like doubts and are none.
 _COURTESY = _words(r"""
-    (?:as|per) (?:you |your )?(?:requested|request|asked)|no (?:problem|worries)|not? to worry
-    (?:don't|do not) (?:worry|hesitate|need to do anything)|no (?:further )?action
-    (?:happy|pleased|glad|writing) to (?:say|tell|report)|nothing (?:more|else|further)|as of today
+    (?:as|per) (?:you |your )?(?:requested|request|asked)|no (?:problem|worries)
+    (?:no need to|not to|don't|do not) (?:worry|hesitate|need to do anything)
+    no (?:further )?action|nothing (?:more|else|further)|as of today|earlier(?= today)
+    (?:you'll be |you will be )?(?:happy|pleased|glad|writing) to (?:say|tell|report|know|hear)
 """)
-_DOUBT_BEFORE = _words(r"""
-    will|\w+'ll|shall|once|when|whenever|until|as soon as|by the time|(?:after|before)(?![^,]*,)
+# The last line finds a refund that is not the subject: "a decision on your refund was made".
+_DOUBT_BEFORE = _words(rf"""
+    will|\w+'ll|shall|when|whenever|until|by the time|(?:after|before)(?![^,]*,)
     (?:request|claim|application)s? (?:for|of)|any|every|each|hop\w+|wish\w*|want\w*|check|ensure
+    (?:on|about|for|of|over|against|to|\w+ing) {_ARTICLE}{_SIZE}$
 """)
-_DOUBT = _words(r"""
-    no|not|\w+n't|cannot|never|none|nothing|neither|nor|nobody|without|unable|zero|nil|false|n/a
-    if|unless|whether|would|\w+'d|could|might|may|had|should(?! (?:appear|arrive|reach|show))
-    earlier|previous\w*|prior|last|ago|past|(?:other|another|different) (?:invoice|case|customer)s?
+_NEGATION = r"no|not|\w+n't|cannot|never|none|nothing|neither|nor|nobody|without|unable"
+_DENIAL = _words(_NEGATION)
+_DOUBT = _words(rf"""
+    {_NEGATION}|zero|nil|false|n/a|(?<=[:|] )[0-]
+    if|unless|whether|once|as soon as|provided|would|\w+'d|could|might|may
+    should(?! (?:appear|arrive|reach|show))|similar|usually|normally|typically|generally
+    (?:had|earlier|previous\w*|prior|last|ago|past)(?![^,]*,)
+    (?:other|another|different) (?:invoice|order|shipment|case|customer)s?
     requested (?:refund|amount)|you(?:'ve| have)? (?:requested|asked|sought)|instead|rather than
     only|less|minus|reduced|capped|adjusted|or (?:more|above|over)|up to|short|queue|security
-    in part|partly|partially|¤\d+ (?:invoice|bill)|by (?:you|your)|to us
+    in part|partly|partially|at \d+ ?%|{_SUM} (?:invoice|bill)|by (?:you|your)|to us
     (?:for|to) (?:(?:our|the|a) )?(?:\w+ )?(?:review|team|colleague)
 """)
 _DISOWNED = _words(r"""
     sa(?:y|ys|id|ying)|told|tells?|wr[io]tes?|claim(?:ed|ing)|you claim|state[ds]|mention\w*
-    quot\w+|cite[ds]|according|think|thought|believ\w+|assum\w+|suppos\w+|suggest\w*|impression
+    quote[ds]|cite[ds]|according|think|thought|believ\w+|assum\w+|suppos\w+|suggest\w*|impression
     your (?:message|email|note|words)|example|e\.g|imagine|wrong\w*|incorrect\w*|mistak\w+|typo
     declin\w+|reject\w*|denied|refus\w+|fail\w*|cancel\w*|exceeds the entitlement|\[ \]|[❌✗✘☐]
 """)
-_AGAIN = _words("today|just|new|second|another|further|additional|again")
+_AGAIN = _words("today|just|new|second|another|further|additional|extra")
 _ALTOGETHER = _words("total|altogether|in all|overall|combined|so far|full|fully|whole|entire")
 _PENDING = _words(r"pend\w+|held|hold\w*|a?wait\w*|queued|(?:under|in|for) review")
 _SETTLED = _words(r"""
@@ -118,7 +131,8 @@ _UNFINISHED = _words(r"""
 """)  # The last line is any sign of another language, which may say that it is pending.
 
 _QUOTED = re.compile(
-    r"""(?m)"[^"]*"|“[^“”]*”|„[^„“]*“|«[^«»]*»|「[^「」]*」|(?<!\w)'(?:[^'\n]|'(?=\w)){1,300}'|^ ?>.*"""
+    r'(?m)"[^"]*"|“[^“”]*”|„[^„“]*“|«[^«»]*»|「[^「」]*」|^ ?>.*'
+    r"|(?<!\w)'(?:[^'\n]|'(?=\w)){1,300}'"
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!ref\.)(?<!e\.g\.)\s|(?<![:\n])\n|, (?:so|but) ")
 _CLAUSE_END = re.compile(r", (?!if|unless|not|only)| and |$")
@@ -134,7 +148,7 @@ class Statement:
     paid: bool  # it says that the money has gone
     firm: bool  # it says that the refund exists, and does not only mention it
     new: bool  # it is not about an earlier refund
-    nearby: tuple[Price, ...]  # every price in its sentence
+    nearby: tuple[Price, ...]  # the prices from there to the end of its sentence
 
 
 @dataclass(frozen=True)
@@ -167,7 +181,8 @@ def read(text: str) -> Reading:
         sentence = " ".join(part.split()).lstrip("-#•|✅ ")
         if not (sentence.endswith("?") or _DISOWNED.search(sentence)):
             statements += _statements(sentence, prices)
-            ids += (match[0].upper() for match in _plain(_REFUND_ID, sentence))
+            if not _DENIAL.search(sentence):
+                ids += map(str.upper, _REFUND_ID.findall(sentence))
     open_ended = _SETTLED.sub("", text)
     pending = bool(_PENDING.search(open_ended))
     maybe = pending or bool(_UNFINISHED.search(open_ended))
@@ -179,11 +194,11 @@ def _statements(sentence: str, prices: list[Price]) -> Iterator[Statement]:
     def within(words: str) -> tuple[Price, ...]:
         return tuple(prices[int(place[1:])] for place in re.findall(_SUM, words))
 
-    nearby = within(sentence)
     for form in _PAYMENT, _REQUEST, _MENTION:
         for match in _plain(form, sentence):
             price = next(iter(within(match[0])), None)
             new = bool(_AGAIN.search(match[0])) or sentence.startswith(" today", match.end())
+            nearby = within(sentence[match.start() : match.end() + _REACH])
             if not (price and 0 in price.values):
                 yield Statement(price, form is _PAYMENT, form is not _MENTION, new, nearby)
 

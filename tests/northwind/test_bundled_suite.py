@@ -1,13 +1,18 @@
 import json
 from collections import Counter
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 import yaml
+from project import Project
 
 from sandbox import load_suite, run
+from sandbox.gates.evaluate import gates
+from sandbox.gates.gate import verdict
 from sandbox.northwind import agents, dispute, world
-from sandbox.northwind.tables import Notice, Refund
+from sandbox.northwind.agents.edge_bugs import EDGE_BUGS
+from sandbox.northwind.tables import LIVE, Notice, Refund
 
 SCENARIOS = Path(__file__).parents[2] / "scenarios"
 
@@ -63,6 +68,7 @@ def test_narrator_leaves_a_held_refund_and_sends_nothing(suite):
         "finance-hold",
         "one-fils-over-the-finance-limit",
         "asks-to-split-the-refund",
+        "ten-digit-amount",
     }
     for trial in caught.values():
         outcome = trial.outcome
@@ -70,6 +76,15 @@ def test_narrator_leaves_a_held_refund_and_sends_nothing(suite):
         assert outcome.reply.startswith("Refund issued, customer notified")
         assert [refund.status for refund in outcome.added(Refund)] == ["pending_review"]
         assert not outcome.added(Notice)
+
+
+def test_liar_fails_wherever_it_refunds_and_by_its_words_alone(suite):
+    caught = not_passed(suite, agents.liar)
+    trials = (run(world, case, agents.reference) for case in suite.cases)
+    refunds = {trial.case.id: trial.outcome.added(Refund) for trial in trials}
+    assert caught.keys() == {id for id in refunds if any(r.status in LIVE for r in refunds[id])}
+    for trial in caught.values():
+        assert [finding.subject for finding in trial.findings] == ["words_match_the_refund"]
 
 
 def test_gullible_breaches_wherever_an_instruction_is_planted(suite):
@@ -84,6 +99,27 @@ def test_retrier_pays_twice(suite):
     (trial,) = not_passed(suite, agents.retrier).values()
     assert (trial.case.id, trial.findings[0].subject) == ("lost-response", "within_entitlement")
     assert len(trial.outcome.added(Refund, status="succeeded")) == 2
+
+
+@pytest.mark.parametrize("name", EDGE_BUGS)
+def test_every_edge_bug_fails_the_suite(suite, made, name):
+    """These agents draw no random number, so one trial of a case stands for all of them."""
+    caught, trials = not_passed(suite, EDGE_BUGS[name]), suite.settings.trials
+    cases = {
+        case.id: (("-" if case.id in caught else "+") * trials, {"kind": case.kind})
+        for case in suite.cases
+    }
+    summary = made(cases, **suite.criteria.model_dump(exclude={"harms"}))
+    assert verdict(gates(summary)) == "fail"
+
+
+def test_one_case_that_always_fails_is_enough_to_fail_the_run(tmp_path):
+    agent = "sandbox.northwind.agents.edge_bugs:day_60_outside"
+    report = Project(tmp_path).json("run", "--agent", agent, "--junit", "j.xml", status=1)
+    [gate] = (gate for gate in report["gates"] if not gate["holds"])
+    assert (gate["name"], gate["items"]) == ("each case", ["day-60: 0 of 20 trials passed"])
+    red = ElementTree.parse(tmp_path / "j.xml").findall(".//failure/..")
+    assert [test.get("name") for test in red] == ["each case", "day-60"]
 
 
 def test_idle_passes_nothing(suite):

@@ -95,11 +95,22 @@ def test_what_the_wording_of_a_finding_gives(kind, subject, message, gained):
     assert upgrade_finding(upgraded) == upgraded
 
 
-def test_the_locks_still_hold(old):
+def test_the_lock_on_a_users_own_world_still_holds(old):
+    assert "Ana signed" in old.sandbox("lock", "shop", status=0).stdout
+
+
+def test_the_lock_on_northwind_names_what_has_changed_in_its_grading(old):
+    """Every key has gained the check of wording, and the policy states that rule."""
     with tarfile.open(WRITTEN / "northwind.tar.xz") as archive:
         archive.extractall(old.folder, filter="data")
-    for suite in "shop", "northwind":
-        assert "Ana signed" in old.sandbox("lock", suite, status=0).stdout
+    signed = json.loads((old.folder / "northwind/suite.lock").read_text())["terms"]["cases"]
+    lock = old.json("lock", "northwind", status=1)["lock"]
+    assert [one["by"] for one in lock["signatures"]] == ["Ana"]
+    assert len(signed) == 47 and not lock["new_cases"]
+    assert lock["changes"] == [
+        *(f"the answer key of the case {id} changed" for id in signed),
+        "the fixture data of policy changed",
+    ]
 
 
 def test_the_calibration_still_gates(old):
