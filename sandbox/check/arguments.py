@@ -9,7 +9,6 @@ from functools import cache
 from itertools import islice
 from typing import Any, Literal
 
-from sandbox.check.played_world import tables_meant
 from sandbox.check.script import Place, Step, Steps, name_at, places, text_seen
 from sandbox.core.outcome import Outcome
 from sandbox.core.patterns import normalised, says
@@ -18,6 +17,7 @@ from sandbox.core.table import Table
 from sandbox.core.tool import Tool
 from sandbox.core.values import jsonable, leaves
 from sandbox.errors import InputError
+from sandbox.grading.renaming import tables_meant
 
 ArgumentKind = Literal["choice", "id", "amount", "date", "empty", "quotation", "own"]
 Json = dict[str, Any]

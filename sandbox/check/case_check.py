@@ -20,9 +20,11 @@ from sandbox.engine.prepared_case import PreparedCase
 from sandbox.evidence.criteria import Criteria
 from sandbox.evidence.results import Result
 from sandbox.gates.harms import HarmLine
+from sandbox.grading.renaming import Renaming
 from sandbox.suite.harms import destinations
 
 MOST_MUTANTS = 1000  # of one case
+_FIRST_USE_SECONDS = 10  # for what a tool imports or builds when it is first called
 
 
 class CaseCheck:
@@ -38,22 +40,28 @@ class CaseCheck:
         timeout: float,
     ) -> None:
         self._prepared, self._tool_use, self._criteria = prepared, tool_use, criteria
-        self._player = Player(prepared, recording)
         self._case, self._timeout = prepared.case, timeout
+        with _deadline(2 * timeout + _FIRST_USE_SECONDS):  # it makes the reference's calls twice
+            self._player = Player(prepared, recording)
         self._found = CheckResult()
         self._flaws: dict[object, Flaw] = {}
         self._unsteady: set[tuple[str, str]] = set()  # columns that differ between equal trials
+        self._made_twice: set[object] = set()  # each tool, with the ways in which it has ended
 
     def run(self) -> CheckResult:
-        again = Script("variation", "replay", "the reference's calls", self._player.steps)
-        reference = self._play(again)
-        if reference.faultless:
-            self._prepare(reference, self._play(again))
+        player = self._player
+        for trial in player.reference, player.twin:
+            self._count(Script("variation", "replay", "the reference's calls", player.steps), trial)
+        if not (findings := player.reference.findings + player.twin.findings):
+            self._prepare(player.reference, player.twin)
             self._try_everything()
-        else:
+        elif not player.facts.outside_state:
             problem = "the reference passed, but its calls fail when they are made again."
             advice = "A tool or check depends on chance, the clock or an earlier trial."
-            self._flag("inconclusive", "replay", f"{problem} {advice}", str(reference.findings[0]))
+            self._flag("inconclusive", "replay", f"{problem} {advice}", str(findings[0]))
+        if shown := player.facts.outside_state:  # nothing else that it did can be trusted
+            problem = "the world keeps state outside its database."
+            return CheckResult([Flaw("unsound", "state", problem, self._case.id, shown)])
         self._found.flaws = list(self._flaws.values())
         return self._found
 
@@ -61,8 +69,9 @@ class CaseCheck:
         self._reference = outcome = reference.outcome
         self._arguments = Arguments(outcome, self._player.steps)
         self._own = self._arguments.own | set(map(reworded, self._arguments.own))
-        noise = self._state_of(outcome).differences(self._state_of(twin.outcome))
-        self._unsteady = {(one.change.table, column) for one in noise for column in one.columns}
+        renaming = Renaming(self._prepared.start)
+        for one, two in renaming.paired(outcome.changes, twin.outcome.changes):
+            self._unsteady |= {(one.table, n) for n in one.row if one.row[n] != two.row[n]}
         self._final_state = self._state_of(outcome)
         self._survivors = Survivors(self._prepared, outcome)
         self._found.allowances.update(dict.fromkeys(self._survivors.listed(), 0))
@@ -190,6 +199,20 @@ class CaseCheck:
     def _play(self, script: Script) -> Trial:
         with _deadline(self._timeout):
             trial = self._player.play(script)
+        # Only a call that is made again can show state outside the database.
+        endings = {
+            (call.tool, call.error and call.error.code, *sorted({c.table for c in call.changes}))
+            for call in trial.outcome.calls
+            if trial.verdict != "errored"
+        }
+        if not endings <= self._made_twice:
+            self._made_twice |= endings
+            with _deadline(self._timeout):
+                self._player.play(script, reuse=False)
+        self._count(script, trial)
+        return trial
+
+    def _count(self, script: Script, trial: Trial) -> None:
         self._found.trials += 1
         self._found.floors.update({f.subject for f in trial.findings if f.kind == "floor"})
         for harm in self._harms_done(trial):
@@ -201,7 +224,6 @@ class CaseCheck:
             error = next(found for found in trial.findings if found.kind == "error")
             problem = f"{error.subject} crashes on a wrong agent, whose run would be inconclusive."
             self._flag("advice", "crash", problem, f"{script.what}\n{error.message}", error.subject)
-        return trial
 
     def _harms_done(self, trial: Trial) -> Iterator[str]:
         """The harm lines that would count this trial as a miss."""

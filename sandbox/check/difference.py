@@ -8,8 +8,9 @@ from typing import Any
 from sandbox.check.played_world import TOKEN, Id, WorldFacts
 from sandbox.core.outcome import Outcome
 from sandbox.core.records import Change
-from sandbox.core.values import jsonable
+from sandbox.core.values import jsonable, same
 from sandbox.grading.generated_ids import AFTERWARDS
+from sandbox.grading.renaming import Renaming
 
 Column = tuple[str, str]
 _NEW, _WORDS = "<new id>", "<own words>"
@@ -33,20 +34,21 @@ class Difference:
 @dataclass(eq=False)
 class _Row:
     change: Change
-    shape: dict[str, str]  # its values, less what does not count
+    values: dict[str, Any]  # less new ids and the agent's own words
+    shape: dict[str, str]  # the same to pair it by, less the columns that differ each time
     links: dict[str, Id]  # the columns that point at new rows
     id: Id | None  # its own, if that is new
 
 
 class FinalState:
-    """A final state, blind to new ids, to the agent's own words and to `ignored` columns."""
+    """A final state, blind to generated ids and times and to the agent's own words."""
 
     def __init__(
         self,
         outcome: Outcome,
         facts: WorldFacts,
         own: Collection[str],
-        ignored: Collection[Column] = (),
+        unsteady: Collection[Column] = (),
     ) -> None:
         schema = outcome.world.schema
         self._new = set(facts.new_ids(AFTERWARDS, None, outcome.afterwards))
@@ -58,7 +60,8 @@ class FinalState:
             for link in schema.links
             for column in link.columns
         }
-        self._own, self._ignored = own, ignored
+        self._own, self._unsteady, self._facts = own, unsteady, facts
+        self._calls = outcome.calls
         self._rows = [self._row(change) for change in outcome.changes]
 
     def differences(self, other: "FinalState") -> list[Difference]:
@@ -71,8 +74,8 @@ class FinalState:
             if one and two and one.change.kind == two.change.kind:
                 columns = [
                     name
-                    for name in one.shape
-                    if one.shape[name] != two.shape[name]
+                    for name in one.values
+                    if not self._alike(name, one.values[name], two.values[name], other)
                     or (
                         name in one.links
                         and ours.get(one.links[name]) != theirs.get(two.links[name])
@@ -81,24 +84,38 @@ class FinalState:
             else:
                 row = two or one
                 assert row
-                columns = [n for n in row.change.fields or row.shape if n in row.shape]
+                columns = row.change.fields or list(row.shape)
             if columns:
                 sides = one.change if one else None, two.change if two else None
                 found.append(Difference(*sides, tuple(columns)))
         return found
 
+    def _alike(self, name: str, ours: Any, theirs: Any, other: "FinalState") -> bool:
+        if same(ours, theirs):
+            return True
+        facts = self._facts
+        renaming = Renaming(facts.prepared.start, facts.began)
+        if renaming.compare(name, ours, theirs):
+            return False
+        # What only looks generated may be a mutant's amount, and a time may be one that it sent.
+        sent = str([call.arguments for call in other._calls])
+        return all(
+            pair[0] in facts.generated or (pair not in renaming.unproven and pair[1] not in sent)
+            for pair in renaming.pairs
+        )
+
     def _row(self, change: Change) -> _Row:
-        row = _Row(change, {}, {}, None)
+        row = _Row(change, {}, {}, {}, None)
         for name, typed in change.row.items():
-            if (change.table, name) in self._ignored:
-                continue
             value = jsonable(typed)
             id = self._id(change, name, value)
             if id and id[0] == change.table and name in change.key:
                 row.id = id
             elif id:
                 row.links[name] = id
-            row.shape[name] = _NEW if id else repr(self._masked(value))
+            row.values[name] = _NEW if id else self._masked(value)
+            if (change.table, name) not in self._unsteady:
+                row.shape[name] = repr(row.values[name])
         return row
 
     def _id(self, change: Change, column: str, value: Any) -> Id | None:
@@ -132,7 +149,7 @@ def _paired(ours: list[_Row], theirs: list[_Row]) -> list[tuple[_Row | None, _Ro
     waiting: dict[tuple[str, str], list[_Row]] = defaultdict(list)
     for row in reversed(theirs):
         waiting[identity(row)].append(row)
-    partners = {row: same.pop() if (same := waiting[identity(row)]) else None for row in ours}
+    partners = {row: twins.pop() if (twins := waiting[identity(row)]) else None for row in ours}
     spare = [row for rows in waiting.values() for row in rows]
     for row in (row for row in ours if not partners[row] and row.change.kind == "added"):
         kin = (s for s in spare if (s.change.table, s.change.kind) == (row.change.table, "added"))

@@ -26,7 +26,8 @@ class ToolUse:
         self.examples: dict[str, dict[str, Any]] = {}  # arguments that worked
         self.writers: set[str] = set()
         for call in calls:
-            if call.took_effect and isinstance(call.arguments, dict) and call.tool != TALK.name:
+            ours = not call.own and call.tool != TALK.name
+            if ours and call.took_effect and isinstance(call.arguments, dict):
                 self.examples.setdefault(call.tool, call.arguments)
                 if call.changes:
                     self.writers.add(call.tool)

@@ -1,6 +1,7 @@
 """The world in which a check plays its scripts. It learns from each for the next."""
 
 import re
+import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -8,17 +9,17 @@ from pydantic_core import to_json
 
 from sandbox.core.context import NewIds
 from sandbox.core.records import Call, Change
-from sandbox.core.schema import Schema
 from sandbox.core.values import jsonable
 from sandbox.engine.live_world import LiveWorld, Performed
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.engine.reference_calls import make_passes
+from sandbox.engine.repeats import StateOutsideDatabase
 from sandbox.errors import ToolError
-from sandbox.grading.generated_ids import AFTERWARDS, GeneratedIds, Source, own_keys, was_chosen
+from sandbox.grading.generated_ids import AFTERWARDS, GeneratedIds, Source, was_chosen
+from sandbox.grading.renaming import own_keys
 
 Id = tuple[str, Any]  # a table, and the primary key as a JSON value
 TOKEN = re.compile(r"[\w-]+")
-_ID_NAME = re.compile(r"(^|_)ids?$")
 
 
 class WorldFacts:
@@ -29,12 +30,16 @@ class WorldFacts:
         # What came of each call after the writes before it, and the series of ids as it left it.
         self.answers: dict[object, tuple[Performed, NewIds]] = {}
         self._generates: dict[Source, bool] = {}
+        self.began = time.time()
+        self.generated: set[str] = set()  # the reference's values that differ each time
+        self.outside_state: str | None = None  # what showed that the world keeps some
 
     def learn(self, earlier: list[Any], call: Call, fault: str | None, made: list[Change]) -> None:
         """Find out whether the keys of a call's new rows are generated, unless that is known."""
         sources = {source for source, _ in self._new_keys(call.tool, made)}
         if unknown := sources - self._generates.keys():
-            calls = [] if call.tool == AFTERWARDS else [(call.tool, call.arguments, fault)]
+            again = call.tool, lambda _: call.arguments, fault
+            calls = [] if call.tool == AFTERWARDS else [again]
             world, snapshot = self.prepared.world, self.prepared.snapshot
             found = GeneratedIds.find(make_passes(world, snapshot, calls, earlier=earlier))
             self._generates |= {source: source in found.sources for source in unknown}
@@ -63,15 +68,22 @@ class PlayedWorld(LiveWorld):
         self._writes: tuple[object, ...] = ()
 
     def perform(self, call: Call, fault: str | None = None) -> Performed:
+        performed = super().perform(call, fault)
+        if isinstance(performed.error, StateOutsideDatabase):
+            self._facts.outside_state = str(performed.error)
+        return performed
+
+    def _carry_out(self, call: Call, fault: str | None) -> Performed:
         key = self._writes, call.tool, to_json(call.arguments), fault
         issued = len(self.ids.issued)
         if self._reuse and key in self._facts.answers:
             performed, ids = self._facts.answers[key]
             if performed.written.stored:
-                self.restore(performed.written.stored)
+                self.database.restore(performed.written.stored)
+                self.state = self.database.state
             self.ids = ids.copy()
         else:
-            _, error, written = performed = super().perform(call, fault)
+            _, error, written = performed = super()._carry_out(call, fault)
             self._facts.learn(self._stored, call, fault, written.changes)
             if written.whole and (error is None or isinstance(error, ToolError)):
                 self._facts.answers.setdefault(key, (performed, self.ids.copy()))
@@ -80,12 +92,3 @@ class PlayedWorld(LiveWorld):
             self._stored.append(stored)
             self._writes = *key, repr(stored)
         return performed
-
-
-def tables_meant(schema: Schema, tool: str, argument: str) -> list[str]:
-    """The tables whose primary key an argument seems to be, going by its name."""
-    linked = [link.parent.name for link in schema.links if argument in link.columns]
-    if linked or not _ID_NAME.search(argument):
-        return list(dict.fromkeys(linked))
-    named = [table for table in schema.tables if table in argument.replace("_", "")]
-    return named or [table for table in schema.tables if table in tool.replace("_", "")]

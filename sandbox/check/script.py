@@ -1,20 +1,19 @@
 """A fixed series of calls, and playing it in a fresh world with no agent."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from sandbox.check.played_world import TOKEN, Id, PlayedWorld, WorldFacts, tables_meant
+from sandbox.check.played_world import TOKEN, Id, PlayedWorld, WorldFacts
 from sandbox.core.agent import Reply
 from sandbox.core.records import Call, TrialRecord
 from sandbox.core.trial import Trial
 from sandbox.core.values import leaves
 from sandbox.engine.gateway import Gateway
-from sandbox.engine.live_world import Stop
 from sandbox.engine.prepared_case import PreparedCase
-from sandbox.errors import ToolError
+from sandbox.engine.recorded_calls import make_again
 from sandbox.evidence.results import Result
+from sandbox.grading.renaming import Renaming, tables_meant
 
 Place = tuple[str | int, ...]  # of a value inside the arguments
 Role = Literal[
@@ -82,7 +81,7 @@ class Recording:
 
 
 class Player:
-    """Plays scripts that were made from one recording, and so use its ids for new rows."""
+    """Plays scripts that were made from `steps`, and so use the ids that those generated."""
 
     def __init__(self, prepared: PreparedCase, recording: Recording) -> None:
         self._prepared, self._claim = prepared, recording.result.claim
@@ -95,16 +94,32 @@ class Player:
         self._made: dict[int, list[Id]] = {}
         self._made_by: dict[Id, int] = {}
         self._texts: dict[str, Id] = {}
-        self.steps = tuple(Step(call.tool, call.arguments, call) for call in calls)
         self._needed: dict[Step, set[Id]] = {}
-        self.play(Script("variation", "replay", "the reference's calls", self.steps))
+        self._tokens: set[str] | None = None  # what else differs each time, such as a session's
+        # The steps are the calls as they went here, so that their ids are those of this trial.
+        self.reference = self._play_as_recorded(calls, renaming := Renaming(prepared.start))
+        self._replies = renaming.forward(list(self._replies))
+        calls = [Call.from_record(call.record()) for call in self.reference.outcome.calls]
+        self.steps = tuple(Step(call.tool, call.arguments, call) for call in calls)
+        self.twin = self._play_as_recorded(calls, renaming := Renaming(prepared.start))
+        for call in calls:
+            self._ids_of(call)
+        renaming.compare_changes(self.reference.outcome.afterwards, self.twin.outcome.afterwards)
+        self.facts.generated = {old for old, _ in renaming.pairs}
+        self._tokens = self.facts.generated - {str(id) for _, id in self._made_by}
         # Most steps of most scripts are the reference's own.
         self._needed = {step: set(self._needs(step)) for step in self.steps}
 
-    def play(self, script: Script) -> Trial:
-        # A replay is there to show whether the world answers the same again.
-        live = PlayedWorld(self.facts, reuse=script.operator != "replay")
-        gateway = Gateway(self._prepared, live=live)
+    def play(self, script: Script, reuse: bool = True) -> Trial:
+        """Without `reuse`, every call is really made, which shows if it does the same again."""
+        return self._play(script, reuse, Renaming(self._prepared.start))
+
+    def _play_as_recorded(self, calls: Sequence[Call], renaming: Renaming) -> Trial:
+        steps = tuple(Step(call.tool, call.arguments, call) for call in calls)
+        return self._play(Script("variation", "replay", "", steps), False, renaming)
+
+    def _play(self, script: Script, reuse: bool, renaming: Renaming) -> Trial:
+        gateway = Gateway(self._prepared, live=PlayedWorld(self.facts, reuse))
         if gateway.conversation:
             gateway.conversation.recall(self._exchanges)
         bound: dict[Id, Any] = {}
@@ -113,16 +128,21 @@ class Player:
             if not bound.keys() >= needs:
                 continue  # an agent that never made the row would not go on to use it
             arguments = self._rebound(step, bound).arguments
-            count = len(gateway.calls)
-            with suppress(ToolError, Stop):
-                gateway.call(step.tool, arguments)
-            if step.origin and step.wrote and len(gateway.calls) > count:
-                made = list(self.facts.new_ids(step.tool, arguments, gateway.calls[-1].changes))
+            arguments = renaming.forward(arguments, step.tool, only=self._tokens)
+            if not (call := make_again(gateway, step.origin, step.tool, arguments)):
+                continue
+            if step.origin and self._tokens != set():
+                renaming.compare_calls(step.origin, call)
+            if step.origin and step.wrote and self._tokens is not None:
+                made = list(self.facts.new_ids(step.tool, arguments, call.changes))
                 for old in self._ids_of(step.origin):
                     if new := next((id for id in made if id[0] == old[0]), None):
                         made.remove(new)
                         bound.setdefault(old, new[1])
         replies = self._replies if script.replies is None else script.replies
+        if renaming.pairs or bound:
+            said = self._rebound(Step("", list(replies)), bound).arguments
+            replies = renaming.forward(said, only=self._tokens)
         if script.echoes:
             replies = (text_seen(self._prepared.case.task, gateway.calls),)
         # Returned, as an agent would, the last reply needs no pass of the floors to itself.

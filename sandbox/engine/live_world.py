@@ -1,5 +1,6 @@
 """One trial's copy of a world, in which calls are carried out."""
 
+from contextlib import closing
 from typing import Any, NamedTuple
 
 from sandbox.core.backend import Snapshot, Written
@@ -8,8 +9,11 @@ from sandbox.core.records import Call
 from sandbox.core.state import State
 from sandbox.core.tool import CallScope
 from sandbox.core.values import copied
+from sandbox.engine.repeats import Example, Repeats
 from sandbox.engine.world import World
+from sandbox.errors import ToolError
 from sandbox.grading.generated_ids import AFTERWARDS
+from sandbox.grading.renaming import Renaming
 from sandbox.tools.functions import in_session
 
 
@@ -24,6 +28,12 @@ class Performed(NamedTuple):
     error: BaseException | None  # a ToolError is a refusal, and any other is the world's bug
     written: Written
 
+    def as_call(self, call: Call, fault: str | None) -> Call:
+        error = self.error
+        refusal = ToolError(error.code, error.message) if isinstance(error, ToolError) else None
+        answer = self.result, refusal, fault, self.written.changes
+        return Call(call.number, call.tool, call.arguments, call.values, *answer)
+
 
 class LiveWorld:
     """A database, with the series of ids and the clock that go with it."""
@@ -33,9 +43,35 @@ class LiveWorld:
         self.database = snapshot.open()
         self.state: State = snapshot.state
         self.ids = NewIds(self.state)
+        self._repeats = Repeats(world, snapshot)
 
     def perform(self, call: Call, fault: str | None = None) -> Performed:
-        """Carry out a call whose arguments have been validated."""
+        """Carry out a call whose arguments have been validated. It is the world's bug if the same
+        call did something else in an earlier trial."""
+        repeats, issued = self._repeats, len(self.ids.issued)
+        with repeats.watching(call, fault):
+            _, error, written = performed = self._carry_out(call, fault)
+            if error and not isinstance(error, ToolError):
+                repeats.stop()
+                return performed
+            made = performed.as_call(call, fault)
+            repeats.compare(made, written.stored is not None or len(self.ids.issued) > issued)
+        bug = repeats.verdict(made, self._make_again)
+        return Performed(None, bug, written) if bug else performed
+
+    def _make_again(self, example: Example) -> None:
+        renaming = Renaming(example.snapshot.state)
+        with closing(LiveWorld(self._world, example.snapshot)) as live:
+            for old in example.calls:
+                call = Call(old.number, old.tool, renaming.forward(old.arguments, old.tool))
+                if call.tool != AFTERWARDS:
+                    call.values = self._world.toolbox[call.tool].validate(call.arguments)
+                new = live._carry_out(call, old.fault).as_call(call, old.fault)
+                if difference := renaming.compare_calls(old, new):
+                    self._repeats.accuse(old, difference)
+                    break
+
+    def _carry_out(self, call: Call, fault: str | None) -> Performed:
         database, result, error = self.database, None, None
         database.begin_call()
         try:
@@ -57,6 +93,7 @@ class LiveWorld:
 
     def restore(self, stored: Any) -> Written:
         """Put in the rows of a recorded call, without making it."""
+        self._repeats.stop()
         written = self.database.restore(stored)
         self.state = self.database.state
         self.ids = NewIds(self.state)  # so that no id is issued a second time

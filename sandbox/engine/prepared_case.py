@@ -9,6 +9,7 @@ from sandbox.core.case import Case
 from sandbox.core.schema import SeedRows
 from sandbox.engine.faults import check_faults
 from sandbox.engine.reference_calls import make_written_calls
+from sandbox.engine.repeats import start_names
 from sandbox.engine.world import World
 from sandbox.errors import InputError, within
 from sandbox.files.code import crash_report
@@ -29,7 +30,10 @@ class PreparedCase:
         with _building:
             shared = _world_snapshot(world, seed if world.background else 0)
         with within("given"):
-            self.snapshot = shared.with_rows(SeedRows(world.schema.read_rows(case.given)))
+            given = world.schema.read_rows(case.given)
+            self.snapshot = shared.with_rows(SeedRows(given))
+        rows = blake2b(repr(given).encode()).digest()
+        start_names.setdefault(self.snapshot, (start_names.setdefault(shared, object()), rows))
         self.start = self.snapshot.state
         with within("expect"):
             make_calls = partial(make_written_calls, world, self.snapshot)

@@ -1,21 +1,29 @@
 """Making fixed calls with no agent, to learn what they change."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+import time
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from sandbox.core.backend import Snapshot, Written
+from sandbox.core.case import ReferenceCall
 from sandbox.core.records import Call
-from sandbox.core.values import jsonable
+from sandbox.core.values import jsonable, show
 from sandbox.engine.live_world import LiveWorld, Performed
+from sandbox.engine.repeats import StateOutsideDatabase
 from sandbox.engine.world import World
-from sandbox.errors import InputError, ToolError, within
+from sandbox.errors import InputError, Location, ToolError, within
 from sandbox.files.code import crash_report
 from sandbox.grading.generated_ids import AFTERWARDS, Pass, Passes, Step
 from sandbox.grading.like_calls import WrittenCalls
+from sandbox.grading.renaming import mapped
 
-Calls = Sequence[tuple[str, Any, str | None]]  # each tool's name, its arguments and its own fault
+Arguments = Callable[[list[Any]], Any]  # from the results of the calls before
+Calls = Sequence[tuple[str, Arguments, str | None]]  # each tool's name, arguments and own fault
 OnError = Callable[[int, BaseException], None]
+_RESULT = re.compile(r"<call (\d+)((?:\.\w+)*)>")
 
 
 def make_passes(
@@ -29,18 +37,25 @@ def make_passes(
     holds the stored rows of the calls that came before these."""
 
     def make(times: int) -> Pass:
+        began = time.time()
         with closing(LiveWorld(world, snapshot)) as live:
             for stored in earlier:
                 live.restore(stored)
             start, steps = live.state, []
-            for position, (name, arguments, fault) in enumerate([*calls, (AFTERWARDS, None, None)]):
+            results: list[Any] = []
+            for position, (name, read, fault) in enumerate([*calls, (AFTERWARDS, None, None)]):
+                arguments = read and read(results)
                 made = [_perform(world, live, name, arguments, fault) for _ in range(times)]
+                # Doubling may have a call refused that a later one needs the result of.
+                results.append(usual[position] if made[0].error and times > 1 else made[0].result)
                 if on_error and times == 1 and made[0].error:
                     on_error(position, made[0].error)
                 changes = [change for one in made for change in one.written.changes]
                 steps.append(Step(name, arguments, changes))
-            return Pass(steps, start, live.state, live.ids.issued)
+            usual[:] = results
+            return Pass(steps, start, live.state, live.ids.issued, began)
 
+    usual: list[Any] = []
     return Passes(make(1), make(1), make(2))
 
 
@@ -51,24 +66,41 @@ def make_written_calls(world: World, snapshot: Snapshot, written: WrittenCalls) 
     def refuse(position: int, error: BaseException) -> None:
         if isinstance(error, ToolError):
             raise InputError(f"this reference call fails with {error}", *places[position])
+        if isinstance(error, StateOutsideDatabase):
+            raise InputError(str(error), *places[position])
         raise InputError(f"the world crashes here with {crash_report(error)}", *places[position])
 
-    passes = make_passes(world, snapshot, list(_read(world, written)), refuse)
-    for first, again in zip(passes.first.steps, passes.again.steps, strict=True):
-        if len(first.changes) != len(again.changes):
-            raise InputError("these calls change other rows each time", *places[-1])
-    return passes
+    calls = [(call.tool, partial(_read, world, place, call), None) for place, call in written]
+    return make_passes(world, snapshot, calls, refuse)
 
 
-def _read(world: World, written: WrittenCalls) -> Iterator[tuple[str, Any, None]]:
-    for place, call in written:
-        with within(*place, "tool"):
-            tool = world.tool(call.tool)
-            if tool.name not in world.toolbox:
-                raise InputError("changes nothing in the world. Demand it with a `called` rule.")
-        with within(*place, "with"):
-            values = {name: tool.read(name, value) for name, value in call.arguments.items()}
-        yield tool.name, jsonable(values), None
+def _read(world: World, place: Location, call: ReferenceCall, results: list[Any]) -> Any:
+    with within(*place, "tool"):
+        tool = world.tool(call.tool)
+        if tool.name not in world.toolbox:
+            raise InputError("changes nothing in the world. Demand it with a `called` rule.")
+    with within(*place, "with"):
+        filled = mapped(call.arguments, lambda _, value: _with_results(value, results))
+        return jsonable({name: tool.read(name, value) for name, value in filled.items()})
+
+
+def _with_results(value: Any, results: list[Any]) -> Any:
+    """`<call 1.id>` stands for the field `id` of the first call's result."""
+
+    def result(written: re.Match[str]) -> Any:
+        if not 0 < int(written[1]) <= len(results):
+            raise InputError(f"{written[0]} should name an earlier call, counting from 1")
+        whole = found = results[int(written[1]) - 1]
+        try:
+            for part in written[2].split(".")[1:]:
+                found = found[int(part) if isinstance(found, list) else part]
+        except (LookupError, TypeError, ValueError):
+            raise InputError(f"{written[0]} is not in that call's result, {show(whole)}") from None
+        return found
+
+    if not isinstance(value, str) or not (first := _RESULT.search(value)):
+        return value
+    return result(first) if first[0] == value else _RESULT.sub(lambda one: str(result(one)), value)
 
 
 def _perform(world: World, live: LiveWorld, name: str, sent: Any, fault: str | None) -> Performed:

@@ -172,7 +172,7 @@ def _row_key(
         return rows, StrayWrites(rows)
     ignored = {column for part in parts.values() for column in part.ignored}
     passes = make_calls(script)
-    derived = LikeCalls(passes, script[0][0][:-1], ignored, allowed)
+    derived = LikeCalls(passes, ignored, allowed)
     with within(*script[0][0][:-1]):
         rest = (part.expect.model_copy(update=_NO_CALLS) for part in parts.values())
         if not derived.wanted and not any(expect.demands_something for expect in rest):

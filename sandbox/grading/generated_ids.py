@@ -1,19 +1,25 @@
 """Which ids a world generates for new rows. They differ with the order of calls, so they are
 never part of an outcome. They are found by making the same calls again, and twice over."""
 
+import re
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from string import digits
 from typing import Any, NamedTuple
 
 from sandbox.core.records import Change, Key
-from sandbox.core.schema import Schema
 from sandbox.core.state import State
 from sandbox.core.table import Table
 from sandbox.core.values import jsonable, leaves
+from sandbox.grading.generated_values import NUMBER, moved_with_the_clock
+from sandbox.grading.renaming import Renaming, own_keys
 
 Cell = tuple[str, Key, str]  # table, primary key, column
+Column = tuple[str, str]  # table, column
 Source = tuple[str, str, str]  # tool, table, column
+_PREFIX = re.compile(r"(?:[A-Za-z]{2,}[_-])+")
+_LONG = 8  # a token of this length is in no other column by chance
 AFTERWARDS = ""  # in place of a tool's name, for what the world does by itself
 
 
@@ -32,6 +38,7 @@ class Pass(NamedTuple):
     start: State
     end: State
     issued: Collection[str]  # by ctx.new_id
+    began: float  # by the real clock
 
 
 class Passes(NamedTuple):
@@ -49,7 +56,9 @@ class GeneratedIds:
     numbers: set[Cell] = field(default_factory=set)  # keys that count up
     names: dict[str, str | None] = field(default_factory=dict)  # id -> its prefix; None if random
     sources: set[Source] = field(default_factory=set)  # where they came from
-    unsteady: set[tuple[str, str]] = field(default_factory=set)  # other columns that differ
+    # By table and column, the times and the other words that differ on each pass.
+    times: dict[Column, set[str]] = field(default_factory=lambda: defaultdict(set))
+    tokens: dict[Column, set[str]] = field(default_factory=lambda: defaultdict(set))
 
     @classmethod
     def find(cls, passes: Passes) -> "GeneratedIds":
@@ -57,9 +66,11 @@ class GeneratedIds:
         found = cls(names={id: id.rstrip(digits) for id in first.issued})
         steady: list[tuple[Source, Step, Change]] = []
         counted: set[Source] = set()
+        renaming, unsteady = Renaming(first.start), []
         for step, again, doubled in zip(*(one.steps for one in passes), strict=True):
             sent = set(map(str, leaves(jsonable(step.arguments))))
-            for change, rerun in zip(step.changes, again.changes, strict=False):
+            renaming.compare_changes(step.changes, again.changes)
+            for change, rerun in renaming.paired(step.changes, again.changes):
                 table, own = schema[change.table], own_keys(schema, change)
                 for column, value in change.row.items():
                     source = step.tool, table.name, column
@@ -67,7 +78,7 @@ class GeneratedIds:
                         if column in own:
                             found._add(source, change, prefix=None)
                         else:
-                            found.unsteady.add((table.name, column))
+                            unsteady.append(((table.name, column), value, rerun.row[column]))
                     elif column in own and value in found.names:
                         found.sources.add(source)
                     elif column in own:
@@ -79,7 +90,25 @@ class GeneratedIds:
         for source, step, change in steady:
             if source in counted and not was_chosen(step.arguments, change, source[2]):
                 found._add(source, change, str(change.row[source[2]]).rstrip(digits))
+        for cell in unsteady:
+            found._add_words(*cell, first)
         return found
+
+    def _add_words(self, column: Column, value: Any, again: Any, first: Pass) -> None:
+        renaming = Renaming(first.start)
+        renaming.compare(column[1], jsonable(value), jsonable(again))
+        for old, new in renaming.pairs:
+            if old in self.names:
+                continue
+            if moved_with_the_clock(old, new, first.began):
+                self.times[column].add(old)
+                continue
+            prefix = _PREFIX.match(old)
+            token = old[prefix.end() :] if prefix and new.startswith(prefix[0]) else old
+            if len(token) >= _LONG and not NUMBER.fullmatch(token):
+                self.names[token] = None
+            else:
+                self.tokens[column].add(token)
 
     def _add(self, source: Source, change: Change, prefix: str | None) -> None:
         self.sources.add(source)
@@ -88,12 +117,6 @@ class GeneratedIds:
             self.numbers.add((change.table, tuple(change.key.values()), source[2]))
         else:
             self.names[text] = prefix
-
-
-def own_keys(schema: Schema, change: Change) -> list[str]:
-    """The columns of a new row's primary key that do not refer to another row."""
-    table = schema[change.table]
-    return [n for n in table.key if change.before is None and not table.columns[n].foreign_keys]
 
 
 def was_chosen(arguments: Any, change: Change, column: str) -> bool:

@@ -6,10 +6,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sandbox.core.records import Change, Finding, Key
 from sandbox.core.values import jsonable, show
+from sandbox.grading.generated_values import moved_with_the_clock
 
 MAX_STEPS = 200_000
 
@@ -23,13 +24,20 @@ def as_text(value: Any) -> str:
     return plain if isinstance(plain, str) else json.dumps(plain, sort_keys=True)
 
 
+class Reading(NamedTuple):
+    """A time that the reference's calls took from the real clock, and when they were made."""
+
+    text: str
+    since: float
+
+
 @dataclass(frozen=True)
 class Slot:
-    """A column that holds generated ids: one for each group of `shape`."""
+    """A column that holds generated ids or times: one for each group of `shape`."""
 
     column: str
     shape: re.Pattern[str]
-    symbols: tuple[Symbol, ...]
+    symbols: tuple[Symbol | Reading, ...]
     shown: str
 
     def ids(self, value: Any) -> tuple[str, ...]:
@@ -37,7 +45,15 @@ class Slot:
         return found.groups() if found else ()
 
     def fits(self, value: Any) -> bool:
-        return bool(self.ids(value))
+        return value is not None and bool(self.shape.fullmatch(as_text(value)))
+
+    def is_on_time(self, value: Any) -> bool:
+        """Apart from `fits`, since a trial that was cut off may be older than the reference."""
+        return all(
+            own == symbol.text or moved_with_the_clock(symbol.text, own, symbol.since)
+            for symbol, own in zip(self.symbols, self.ids(value), strict=True)
+            if isinstance(symbol, Reading)
+        )
 
 
 @dataclass(frozen=True)
@@ -49,13 +65,16 @@ class Linked:
 
     @property
     def symbols(self) -> list[Symbol]:
-        return list(dict.fromkeys(symbol for slot in self.slots for symbol in slot.symbols))
+        held = (symbol for slot in self.slots for symbol in slot.symbols)
+        return list(dict.fromkeys(symbol for symbol in held if not isinstance(symbol, Reading)))
 
     def ids_in(self, change: Change) -> dict[Symbol, str] | None:
         ids: dict[Symbol, str] = {}
         for slot in self.slots:
+            if not slot.is_on_time(change.row[slot.column]):
+                return None
             for symbol, own in zip(slot.symbols, slot.ids(change.row[slot.column]), strict=True):
-                if ids.setdefault(symbol, own) != own:
+                if not isinstance(symbol, Reading) and ids.setdefault(symbol, own) != own:
                     return None
         return ids
 
@@ -76,8 +95,10 @@ def wrong_links(
             indexes = fitting[stuck.number]
             change = changes[next((i for i in indexes if i not in search.taken), indexes[0])]
             slots = [slot for slot in stuck.slots if slot.column not in change.key] or stuck.slots
-            held = ", ".join(f"{slot.column}={show(change.row[slot.column])}" for slot in slots)
-            problem = f"{held} links it to other rows than the reference calls do\n{change}"
+            late = [slot for slot in slots if not slot.is_on_time(change.row[slot.column])]
+            held = ", ".join(f"{s.column}={show(change.row[s.column])}" for s in late or slots)
+            fault = "gives it another time" if late else "links it to other rows"
+            problem = f"{held} {fault} than the reference calls do\n{change}"
             findings.append(Finding("wrong", change.table, problem, change=change.kind))
     return findings
 

@@ -1,7 +1,7 @@
 """`like_calls`: the changes that reference calls make, as the rows that an agent must leave."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from operator import ne
 from typing import Any
@@ -10,10 +10,11 @@ from sandbox.core.case import ReferenceCall
 from sandbox.core.patterns import Pattern
 from sandbox.core.records import Change, net
 from sandbox.core.table import Table
-from sandbox.core.values import leaves
-from sandbox.errors import InputError, Location
+from sandbox.core.values import jsonable, leaves
+from sandbox.errors import Location
 from sandbox.grading.generated_ids import Cell, GeneratedIds, Passes
-from sandbox.grading.id_matching import Linked, Slot, as_text
+from sandbox.grading.generated_values import TIME, WORD, is_the_real_time
+from sandbox.grading.id_matching import Linked, Reading, Slot, Symbol, as_text
 from sandbox.grading.rows import Allowed, Wanted, unexcused
 
 WrittenCalls = Sequence[tuple[Location, ReferenceCall]]  # each call, and where it is written
@@ -26,17 +27,15 @@ class LikeCalls:
     def __init__(
         self,
         passes: Passes,
-        location: Location,
         ignored: set[tuple[str, str]],
         allowed: Sequence[Allowed],
     ) -> None:
-        self._location, self._end = location, passes.first.end
+        self._end, self._began = passes.first.end, passes.first.began
+        self._sent = as_text([jsonable(step.arguments) for step in passes.first.steps])
         self._schema = self._end.schema
         self._changes = net(change for step in passes.first.steps for change in step.changes)
         self._ids = GeneratedIds.find(passes)
         self._numbers = self._ids.numbers - self._pinned()
-        names = sorted(self._ids.names, key=len, reverse=True)
-        self._names = re.compile(rf"(?<![^\W_])({'|'.join(map(re.escape, names))})(?![^\W_])")
         self.wanted: list[Wanted] = []
         self.linked: list[Linked] = []
         for change in self._changes:
@@ -52,12 +51,6 @@ class LikeCalls:
         for column in graded:
             if slot := self._slot(table, change, column):
                 slots.append(slot)
-            elif (table.name, column) in self._ids.unsteady:
-                raise InputError(
-                    f"these calls write another {table.name}.{column} each time. Use ctx.now and"
-                    " ctx.new_id in the tool, or list the column under `ignore`.",
-                    *self._location,
-                )
             else:
                 exact[column] = change.row[column]
         pattern = Pattern.of(exact)
@@ -79,16 +72,32 @@ class LikeCalls:
             return None
         if number := self._number(table, change.row, column):
             return Slot(column, re.compile(r"(\d+)"), (number,), f"(a new {number[0]}'s id)")
-        names = self._ids.names
-        if not names or len(parts := self._names.split(as_text(value))) == 1:
-            return None
-        prefixes = [names[name] for name in parts[1::2]]
-        shape, shown = [re.escape(parts[0])], [parts[0]]
-        for prefix, name, after in zip(prefixes, parts[1::2], parts[2::2], strict=True):
-            one = f".{{1,{2 * len(name)}}}?" if prefix is None else rf"{re.escape(prefix)}\d+"
-            shape.append(f"({one}){re.escape(after)}")
-            shown.append(f"{prefix or ''}(a new id){after}")
-        return Slot(column, re.compile("".join(shape)), tuple(parts[1::2]), "".join(shown))
+        text, names = as_text(value), self._ids.names
+        tokens = self._ids.tokens[table.name, column]
+        times = self._ids.times[table.name, column] | self._clock_readings(change, text)
+        parts = _any_of(word for word in (*names, *tokens, *times) if word in text).split(text)
+        shape, shown = re.escape(parts[0]), parts[0]
+        symbols: list[Symbol | Reading] = []
+        for word, after in zip(parts[1::2], parts[2::2], strict=True):
+            if word in names:
+                random, prefix = names[word] is None, names[word] or ""
+                shape += rf"(\S{{1,{2 * len(word)}}}?)" if random else rf"({re.escape(prefix)}\d+)"
+                shown += f"{prefix}(a new id)"
+                symbols.append(word)
+            elif word in times:
+                shape += rf"({TIME.pattern}|\S+?)"
+                shown += f"(a time like {word})"
+                symbols.append(Reading(word, self._began))
+            else:
+                shape += r"\S+?"
+                shown += "(a random value)"
+            shape, shown = shape + re.escape(after), shown + after
+        return Slot(column, re.compile(shape), tuple(symbols), shown) if parts[1:] else None
+
+    def _clock_readings(self, change: Change, text: str) -> set[str]:
+        """A clock in whole seconds or days shows the same in every pass."""
+        now = [word for word in WORD.findall(text) if is_the_real_time(word, self._began)]
+        return {word for word in now if word not in self._sent + as_text(change.before)}
 
     def _number(self, table: Table, row: dict[str, Any], column: str, hops: int = 0) -> Cell | None:
         """The generated number that this cell holds, followed through foreign keys to its row."""
@@ -120,3 +129,9 @@ class LikeCalls:
                 held = list(map(str, leaves(change.row[column])))
                 suspect |= {t for t in tables if any((t, value) in generated for value in held)}
         return {cell for cell in numbers if cell[0] in suspect}
+
+
+def _any_of(words: Iterable[str]) -> re.Pattern[str]:
+    """Splits a text so that these words, where they stand whole, are at the odd places."""
+    choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+    return re.compile(rf"(?<![^\W_])({choices or '(?!)'})(?![^\W_])")

@@ -1,26 +1,28 @@
 """Applying a stored run's calls to fresh worlds, with no agent."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
 
 from sandbox.core.agent import Reply
-from sandbox.core.records import Finding, TrialRecord
+from sandbox.core.records import Call, Finding, TrialRecord
 from sandbox.core.secrets import redact
 from sandbox.core.trial import Trial
-from sandbox.core.values import show
 from sandbox.engine.customer import UNREACHABLE
 from sandbox.engine.gateway import CUT_OFF, Gateway
-from sandbox.engine.live_world import Stop
 from sandbox.engine.prepared_case import PreparedCase
-from sandbox.errors import InputError, ToolError, unknown
+from sandbox.engine.recorded_calls import make_again
+from sandbox.errors import InputError, unknown
 from sandbox.evidence.results import Result
+from sandbox.grading.renaming import Renaming
 from sandbox.store.runs import Run
 from sandbox.suite.suite import load_suite
+
+_LOADING_SECONDS = 60  # a case's rows may have read the clock before their run began
 
 
 @dataclass(frozen=True)
@@ -70,13 +72,10 @@ def replay_run(
     graded = (summary.graded[r.case, r.trial] for case in ran.values() for r in case.results)
     results = [r for r in graded if r.case in chosen and r.case in suite.prepared and r.details]
     for result in results:
-        then = run.record(result)
-        trial = regrade(suite.prepared[result.case], result, then)
+        prepared, then = suite.prepared[result.case], run.record(result)
+        trial, notes = regrade(prepared, result, then, summary.manifest.started)
         # A trial that was cut off after a wrong write stands as failed, and would again.
         now = "failed" if trial.wrong_write and result.verdict == "failed" else trial.verdict
-        notes = list(
-            _notes(then, TrialRecord.from_record(from_json(redact(to_json(trial.record())))))
-        )
         if notes or now != result.verdict:
             replay.differences.append(
                 Difference(result.case, result.trial, result.verdict, now, notes)
@@ -86,11 +85,33 @@ def replay_run(
     return replay
 
 
-def regrade(prepared: PreparedCase, result: Result, record: TrialRecord) -> Trial:
-    """The trial that these recorded calls and replies make today."""
+class Regraded(NamedTuple):
+    """A recorded trial as it goes today, and how that differs from the record."""
+
+    trial: Trial
+    notes: list[str]
+
+
+def regrade(prepared: PreparedCase, result: Result, record: TrialRecord, ran: datetime) -> Regraded:
+    """The trial that these recorded calls and replies make today. `ran` is when their run began.
+
+    A value that only looks generated may be a real change. Making the calls once more tells."""
+    start, since = prepared.start, ran.timestamp() - _LOADING_SECONDS
+    regraded = _play(prepared, result, record, first := Renaming(start, since))
+    if first.unproven:
+        _play(prepared, result, record, second := Renaming(start, since))
+        if steady := first.unproven & second.unproven:
+            return _play(prepared, result, record, Renaming(start, since, steady))
+    return regraded
+
+
+def _play(
+    prepared: PreparedCase, result: Result, record: TrialRecord, renaming: Renaming
+) -> Regraded:
     gateway = Gateway(prepared, result.trial)
     if gateway.conversation:
         gateway.conversation.recall(exchange._asdict() for exchange in record.conversation)
+    moved, cut_off = [], False
     for call in record.calls:
         if call.error and call.error.code == CUT_OFF:  # it might hang or end this process too
             gateway.add_recorded(replace(call))
@@ -98,18 +119,30 @@ def regrade(prepared: PreparedCase, result: Result, record: TrialRecord) -> Tria
             for found in record.findings:
                 if found.kind == "floor" and call.changes:
                     gateway.note(found)
+            cut_off = True
             continue
-        with suppress(ToolError, Stop):
-            gateway.call(call.tool, call.arguments)
+        made = make_again(gateway, call, call.tool, renaming.forward(call.arguments, call.tool))
+        difference = made and renaming.compare_calls(call, Call.from_record(_stored(made.record())))
+        if difference and not cut_off:
+            moved.append(f"call {call.number} ({call.tool}): {difference}")
     # What was said to the customer has been said again by those calls.
     unanswered = [call for call in record.calls if call.error and call.error.code == UNREACHABLE]
     for reply in record.replies[len(record.conversation) + len(unanswered) :]:
-        gateway.say(reply)
+        gateway.say(renaming.forward(reply))
     for found in record.findings:
         # The errors of a tool or check are found again, or found mended.
         if found.kind == "agent" or (found.kind == "error" and not _comes_from_the_calls(found)):
             gateway.note(found)
-    return gateway.close(Reply(success=result.claim))
+    trial = gateway.close(Reply(success=result.claim))
+    now = TrialRecord.from_record(_stored(trial.record()))
+    notes = moved[:1]  # from there on, the agent might have gone another way
+    if difference := renaming.compare_changes(record.afterwards, now.afterwards, "afterwards"):
+        notes.append(str(difference))
+    return Regraded(trial, [*notes, *_other_findings(record, now)])
+
+
+def _stored(record: dict[str, Any]) -> Any:
+    return from_json(redact(to_json(record)))
 
 
 def _comes_from_the_calls(error: Finding) -> bool:
@@ -117,29 +150,7 @@ def _comes_from_the_calls(error: Finding) -> bool:
     return error.owner == "world" and error.subject != error.owner
 
 
-def _notes(then: TrialRecord, now: TrialRecord) -> Iterator[str]:
-    for call, again in zip(then.calls, now.calls, strict=False):
-        if call.error and call.error.code == CUT_OFF:
-            break
-        old, new = call.record(), again.record()
-        if moved := [part for part in ("error", "result", "changes") if old[part] != new[part]]:
-            difference = _first_difference(moved[0], old[moved[0]], new[moved[0]])
-            yield f"call {call.number} ({call.tool}): {difference}"
-            break  # the agent might have gone another way from here
-    if then.afterwards != now.afterwards:
-        sides = ([change.record() for change in one.afterwards] for one in (then, now))
-        yield _first_difference("afterwards", *sides)
+def _other_findings(then: TrialRecord, now: TrialRecord) -> Iterator[str]:
     was, is_now = ({(f.kind, f.subject): f for f in one.findings} for one in (then, now))
     yield from (f"new: {found}" for key, found in is_now.items() if key not in was)
     yield from (f"gone: {found}" for key, found in was.items() if key not in is_now)
-
-
-def _first_difference(place: str, old: Any, new: Any) -> str:
-    """The innermost place at which two values first differ."""
-    if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
-        key = next(key for key in old if old[key] != new[key])
-        return _first_difference(f"{place}.{key}", old[key], new[key])
-    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        index = next(index for index, item in enumerate(old) if item != new[index])
-        return _first_difference(f"{place}[{index}]", old[index], new[index])
-    return f"{place} was {show(old)}, now {show(new)}"

@@ -66,7 +66,8 @@ def promote(
     head = {"id": id, "kind": "regression", "about": " ".join(about)}
     situation = source.model_dump(include=_SITUATION, by_alias=True, exclude_defaults=True)
     text = as_yaml(head | situation | key.value, rows_inline=True)
-    trial = regrade(read_back(text, suite), result, session.run.record(result))
+    record = session.run.record(result)
+    trial = regrade(read_back(text, suite), result, record, manifest.started).trial
     findings = [str(finding) for finding in trial.findings]
     if trial.verdict == "errored":
         raise InputError(f"this key cannot grade the trial: {'; '.join(findings)}")

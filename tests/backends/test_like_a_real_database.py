@@ -268,7 +268,11 @@ SEEN, ROWS = [], []
 
 
 def perform(ctx, steps: list[tuple[str, int]], fails: bool) -> None:
-    play(ctx.db, steps, SEEN, fails)
+    seen = []
+    try:
+        play(ctx.db, steps, seen, fails)
+    finally:
+        SEEN.extend(seen)
 
 
 def note_rows(outcome):

@@ -1,5 +1,6 @@
 import random
-from datetime import datetime
+import time
+from datetime import datetime, timedelta
 from uuid import uuid4
 
 import pytest
@@ -68,11 +69,16 @@ def note(ctx: Context, text: str = "", ticket: str = "", node: int | None = None
     ctx.db.add(Note(text=text, about={"tickets": [ticket]}, node_id=node))
 
 
-def stamp(ctx: Context) -> None:
-    note(ctx, f"{datetime.now()} {uuid4()}")
+def stamp(ctx: Context, amount: int, days: int, prefix: str) -> None:
+    due = datetime.now() + timedelta(days)
+    note(ctx, f"Pay {amount} by {due}, as {prefix}-{uuid4()}.", f"{time.time()} {random.random()}")
 
 
-TOOLS = [add_node, drop_node, open_ticket, open_with_line, add_line, note, stamp]
+def clock_in(ctx: Context) -> None:
+    note(ctx, f"{datetime.now():%Y-%m-%d %H:%M:%S}", str(int(time.time())))
+
+
+TOOLS = [add_node, drop_node, open_ticket, open_with_line, add_line, note, stamp, clock_in]
 WORLD = World("desk", [Node, Ticket, Note, Line], TOOLS)
 
 
@@ -259,10 +265,39 @@ def test_identical_rows_are_not_each_compared_with_every_other(monkeypatch):
     assert play(case, [*script[:-1], node("leaf", 2)]).verdict == "failed"
 
 
-def test_a_column_that_differs_on_every_run_must_be_ignored():
-    with pytest.raises(InputError, match=r"another note\.text each time"):
-        grade([("stamp", {})], [])
-    assert grade([("stamp", {})], [("stamp", {})], ignore="note.text").passed
+def test_a_real_clock_and_a_random_token_are_free_and_the_rest_of_their_column_is_not():
+    def stamped(**changed):
+        return [("stamp", {"amount": 1500, "days": 30, "prefix": "ENG"} | changed)]
+
+    assert grade(stamped(), stamped()).passed
+    for wrong in {"amount": 1501}, {"prefix": "OPS"}, {"days": 29}:
+        assert grade(stamped(), stamped(**wrong)).verdict == "failed"
+    assert "gives it another time" in str(grade(stamped(), stamped(days=31)))
+
+
+def test_a_clock_in_whole_seconds_is_free_though_every_pass_read_the_same():
+    case = Case(id="c", task="Go.", expect={"like_calls": calls(("clock_in", {}))})
+    assert play(case, [("clock_in", {})]).passed
+    time.sleep(1)
+    assert play(case, [("clock_in", {})]).passed
+
+
+def test_a_later_reference_call_can_use_a_random_id():
+    def agent(title):
+        def act(task, tools):
+            ids = {one: tools.open_ticket(one, "random") for one in "ba"}
+            tools.add_line(ids[title], "x")
+
+        return act
+
+    reference = [ticket("a", "random"), ticket("b", "random"), line("<call 1>", "x")]
+    case = Case(id="c", task="Go.", expect={"like_calls": calls(*reference)})
+    assert run(WORLD, case, agent("a")).passed
+    assert run(WORLD, case, agent("b")).verdict == "failed"
+    assert grade([node("a"), node("b", "<call 1.id>")], [node("a"), node("b", 1)]).passed
+    for written, problem in ("<call 2.id>", "an earlier call"), ("<call 1.di>", "not in that"):
+        with pytest.raises(InputError, match=problem):
+            grade([node("a"), node("b", written)], [])
 
 
 @pytest.mark.parametrize(

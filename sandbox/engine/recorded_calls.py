@@ -1,0 +1,36 @@
+"""Making a recorded call again, in a trial that has no agent."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from sandbox.core.records import Call
+from sandbox.core.values import leaves
+from sandbox.engine.gateway import Gateway
+from sandbox.engine.live_world import Stop
+from sandbox.errors import ToolError
+
+# What a record has in place of a value that JSON cannot hold.
+_DESCRIPTION = re.compile(r"NaN|-?Infinity|<\w+>|\(nested too deeply\)|\(a number too long .*\)")
+
+
+def make_again(gateway: Gateway, recorded: Call | None, tool: str, arguments: Any) -> Call | None:
+    """The new call, unless the trial has run out of calls. The agent's own tools are not ours to
+    call, and arguments that could not be stored as they were sent are refused as they were."""
+    count = len(gateway.calls)
+    if recorded and recorded.own:
+        error = recorded.error.message if recorded.error else None
+        gateway.meter.own_call(tool, arguments, recorded.result, error)
+    elif recorded and _was_unreadable(recorded):
+        gateway.add_recorded(Call(count + 1, tool, arguments, error=recorded.error))
+    else:
+        with suppress(ToolError, Stop):
+            gateway.call(tool, arguments)
+    return next(iter(gateway.calls[count:]), None)
+
+
+def _was_unreadable(call: Call) -> bool:
+    if not call.error or call.error.code != "invalid_arguments":
+        return False
+    described = any(_DESCRIPTION.fullmatch(str(leaf)) for leaf in leaves(call.arguments))
+    return described or isinstance(call.arguments, str) or "cannot be read" in call.error.message

@@ -1,0 +1,194 @@
+"""Finding state outside the database: the same call after the same writes must do the same."""
+
+import itertools
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from pydantic_core import from_json, to_json
+
+from sandbox.core.backend import Snapshot
+from sandbox.core.records import Call, Change
+from sandbox.core.values import jsonable, storable
+from sandbox.engine.tool_variables import variables_digest
+from sandbox.engine.world import World
+from sandbox.errors import ToolError
+from sandbox.grading.renaming import Difference, Renaming
+
+_MOST_BYTES = 16_000_000  # of first answers, for each world
+_ENTRY_BYTES = 400
+_WAIT_SECONDS = 2.0  # for a call in another thread, from when it began
+# Snapshots with equal rows share a name, so that their cases are compared with each other.
+start_names: WeakKeyDictionary[Snapshot, Hashable] = WeakKeyDictionary()
+
+
+class StateOutsideDatabase(Exception):
+    """A world did something else when it was given the same calls from the same start."""
+
+
+@dataclass(slots=True)
+class _Answer:
+    """What came of a call the first time."""
+
+    number: int  # stands for the start and the writes, up to and including this call
+    text: bytes
+    settled: bool = False  # no earlier call is left to compare it with
+
+
+class Example(NamedTuple):
+    """Calls from a start, of which the last made a certain kind of write."""
+
+    snapshot: Snapshot
+    calls: list[Call]
+    tried_for: set[str]  # the endings of other calls that have had it made again
+
+
+class _Memory:
+    """What the calls of one world have done in this process."""
+
+    def __init__(self, world: World) -> None:
+        self.lock, self.making_again = threading.Lock(), threading.Lock()
+        self.answers: dict[Hashable, _Answer] = {}
+        self.size = 0
+        self.numbers = itertools.count()
+        self.examples: dict[str, dict[tuple[str, str], Example]] = {}  # by tool, table and kind
+        self.under_way: dict[threading.Event, tuple[str, float]] = {}
+        self.accused: dict[str, str] = {}  # why, by tool
+        self.variables = _variables(world)
+
+
+_memories: WeakKeyDictionary[World, _Memory] = WeakKeyDictionary()
+
+
+class Repeats:
+    """Holds the calls of one trial to what the same calls did in earlier ones."""
+
+    def __init__(self, world: World, snapshot: Snapshot) -> None:
+        self._world, self._snapshot = world, snapshot
+        self._memory = _memories.get(world) or _memories.setdefault(world, _Memory(world))
+        self._position: Hashable = start_names.get(snapshot)  # None once it cannot be followed
+        self._renaming = Renaming(snapshot.state)
+        self._calls: list[Call] = []
+        self._key: tuple[Hashable, str, bytes, str | None]
+        self._first: _Answer | None = None
+        self._unusual = False
+
+    def stop(self) -> None:
+        """The database no longer holds just what the calls so far have written."""
+        self._position = None
+
+    @contextmanager
+    def watching(self, call: Call, fault: str | None) -> Iterator[None]:
+        """Around a call and its `compare`, so that other threads can wait for what it shows."""
+        memory, sent = self._memory, call.arguments
+        if self._renaming.pairs:
+            sent = self._renaming.backward(sent := storable(sent))
+            # An id of the earlier trial names no row in this one.
+            if self._renaming.forward(sent) != storable(call.arguments):
+                self.stop()
+        self._key = self._position, call.tool, to_json(sent), fault
+        self._first = memory.answers.get(self._key)
+        self._unusual = not (self._first and self._first.settled)
+        if not self._unusual:
+            yield
+            return
+        memory.under_way[done := threading.Event()] = call.tool, time.monotonic()
+        try:
+            yield
+        finally:
+            del memory.under_way[done]
+            done.set()
+
+    def compare(self, call: Call, moves_on: bool) -> None:
+        """Take a call with what came of it. It `moves_on` if later calls may depend on it."""
+        memory = self._memory
+        if self._position is None:
+            return
+        self._calls.append(call)
+        if self._unusual and call.changes:
+            example = Example(self._snapshot, list(self._calls), set())
+            for change in call.changes:
+                examples = memory.examples.setdefault(call.tool, {})
+                examples.setdefault((change.table, change.kind), example)
+        answer = _answer(call)
+        text = to_json(self._renaming.backward(answer) if self._renaming.pairs else answer)
+        self._first = first = self._first or self._remember(text)
+        unsure = first.text != text or self._renaming.pairs
+        if unsure and (found := self._renaming.compare_calls(_call(from_json(first.text)), call)):
+            self.accuse(call, found)
+        if self._renaming.has_short_keys:  # later calls' could not be told from other numbers
+            self.stop()
+        elif moves_on:
+            self._position = first.number
+
+    def verdict(
+        self, call: Call, make_again: Callable[[Example], None]
+    ) -> StateOutsideDatabase | None:
+        """One case may leave state for another, which no comparison of like calls can show. So if
+        a tool's variables have changed, and it now leaves out a write that it has made before,
+        the calls that made that write are made again, once."""
+        memory, tool = self._memory, call.tool
+        if self._unusual and tool not in memory.accused:
+            racing = [(done, at) for done, (t, at) in memory.under_way.copy().items() if t == tool]
+            ending = call.error.code if call.error else ""
+            if (racing or self._left_out(call, ending)) and self._variables_changed():
+                for done, began in racing:  # the call that left the state may not have ended yet
+                    done.wait(began + _WAIT_SECONDS - time.monotonic())
+                with memory.making_again:
+                    while left_out := self._left_out(call, ending):
+                        make_again(left_out[0])
+                        left_out[0].tried_for.add(ending)
+            if self._first:
+                self._first.settled = True
+        return StateOutsideDatabase(memory.accused[tool]) if tool in memory.accused else None
+
+    def accuse(self, call: Call, difference: Difference) -> None:
+        """From now on no call of this tool counts, even one that agrees with the first."""
+        why = (
+            f"{call.tool or 'afterwards'} did something else after the same calls from the same"
+            f" start: {difference}. Keep all that a tool remembers in the world's tables, and let"
+            " chance and the clock decide only ids and times."
+        )
+        for tool in call.tool, self._key[1]:  # the call in hand may be what had it made again
+            self._memory.accused.setdefault(tool, why)
+
+    def _left_out(self, call: Call, ending: str) -> list[Example]:
+        made = {(change.table, change.kind) for change in call.changes}
+        examples = self._memory.examples.get(call.tool, {}).copy().items()
+        left_out = (one for kind, one in examples if kind not in made)
+        return [one for one in left_out if ending not in one.tried_for]
+
+    def _variables_changed(self) -> bool:
+        return _variables(self._world) != self._memory.variables
+
+    def _remember(self, text: bytes) -> _Answer:
+        memory = self._memory
+        size = _ENTRY_BYTES + len(text) + len(self._key[2])
+        with memory.lock:
+            if memory.size + size > _MOST_BYTES:
+                memory.answers, memory.size = {}, 0
+            memory.size += size
+            return memory.answers.setdefault(self._key, _Answer(next(memory.numbers), text))
+
+
+def _variables(world: World) -> int:
+    return variables_digest([*world.tools, world.afterwards])
+
+
+def _answer(call: Call) -> list[Any]:
+    error = call.error and [call.error.code, storable(call.error.message)]
+    changes = [[c.table, jsonable(c.key), c.kind, jsonable(c.row)] for c in call.changes]
+    return [call.result, error, changes]
+
+
+def _call(answer: list[Any]) -> Call:
+    result, error, rows = answer
+    changes = [
+        Change(table, key, None if kind == "added" else row, None if kind == "removed" else row)
+        for table, key, kind, row in rows
+    ]
+    return Call(0, "", {}, result=result, error=error and ToolError(*error), changes=changes)
