@@ -8,23 +8,18 @@ import ast
 import symtable
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+from sandbox.lock import patches
 from sandbox.suite.digests import digest, is_installed
 
 Target = tuple[str, tuple[str, ...]]  # a module, and a chain of attributes in it
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _AS_A_SCRIPT = {"__name__ == '__main__'", "'__main__' == __name__"}
-# The methods by which a list, dict or set changes itself.
-_IN_PLACE = {
-    name
-    for changing, frozen in [(list, tuple), (dict, MappingProxyType), (set, frozenset)]
-    for name in set(dir(changing)) - set(dir(frozen)) - {"copy", "fromkeys"}
-}
 
 
 class _Module:
@@ -41,6 +36,8 @@ class _Module:
                     self.imports[alias].append(target)
             for touched in set(_touched(statement)):
                 self.statements[touched].append(statement)
+        outside = (node for statement in self.body for node in _outside_functions(statement))
+        self.aliases = dict(patches.aliases(outside))
         for statement in self.body:
             for changed in _changed_within(statement) & self.statements.keys():
                 if statement not in self.statements[changed]:
@@ -56,6 +53,24 @@ class _Module:
             for alias in node.names:
                 yield alias.asname or alias.name, (home, (alias.name,))
 
+    def patched(self, statement: ast.stmt, module: str) -> Iterator[Target]:
+        """What one of its statements changes in place, in this module or another."""
+        if not (chains := set(patches.changed(statement))):
+            return
+        local = dict(pair for node in ast.walk(statement) for pair in self.imported(node))
+        aliases = dict(patches.aliases(ast.walk(statement)))
+        for chain in (patches.expanded(chain, aliases) for chain in chains):
+            if chain[0] in local:
+                home, start = local[chain[0]]
+                yield home, start + chain[1:]
+            elif chain[0] == patches.THIS_MODULE:
+                yield module, chain[1:]
+            elif self._binds(chain[0]) and chain[0] in _global_names(statement):
+                yield module, chain
+
+    def _binds(self, name: str) -> bool:
+        return name in self.statements or name in self.imports or "*" in self.imports
+
 
 class Definitions:
     """Follows names through the user's own modules, and through the packages that are named."""
@@ -70,6 +85,45 @@ class Definitions:
         self._resolved: dict[Target, list[str]] = {}
         self._seen: set[tuple[str, str]] = set()
         self._waiting: list[tuple[str, str]] = []
+        # By module and name, or "" for any name: each statement elsewhere that changes it.
+        self._patches: defaultdict[tuple[str, str], set[tuple[str, ast.stmt]]] = defaultdict(set)
+
+    def find_patches(self, modules: Iterable[str]) -> None:
+        """In these modules and all that they import. Call it before `add`."""
+        waiting, seen = list(modules), set()
+        while waiting:
+            module = waiting.pop()
+            if module in seen or module not in sys.modules or not (source := self._module(module)):
+                continue
+            seen.add(module)
+            waiting.append(module.rpartition(".")[0])
+            for statement in source.body:
+                for node in _outside_functions(statement):
+                    if isinstance(node, ast.Import):
+                        waiting += [alias.name for alias in node.names]
+                    for _, (home, chain) in source.imported(node):
+                        waiting += [home, ".".join([home, *chain])]
+                for target in source.patched(statement, module):
+                    for owner in self._owners(target, set()):
+                        self._patches[owner].add((module, statement))
+
+    def _owners(self, target: Target, seen: set[Target]) -> Iterator[tuple[str, str]]:
+        """Where a name is defined, behind any imports and aliases."""
+        module, chain = target
+        if target in seen or module not in sys.modules:
+            return
+        seen.add(target)
+        if chain and f"{module}.{chain[0]}" in sys.modules:
+            yield from self._owners((f"{module}.{chain[0]}", chain[1:]), seen)
+        if not (source := self._module(module)):
+            return
+        for names in {chain, patches.expanded(chain, source.aliases)}:
+            first, *rest = [name for name in names if name != patches.THIS_MODULE] or [""]
+            yield module, first
+            for home, start in source.imports.get(first, ()):
+                yield from self._owners((home, (*start, *rest)), seen)
+            for home, _ in source.imports.get("*", ()) if first else ():
+                yield from self._owners((home, (first, *rest)), seen)
 
     def add(self, module: str, name: str, line: int = 0) -> None:
         """A top-level name; or, for a function that has none, the statement around its line."""
@@ -92,8 +146,9 @@ class Definitions:
         found, foreign = list[tuple[str, list[ast.stmt]]](), set[str]()
         while self._waiting:
             module, name = self._waiting.pop(0)
-            foreign |= {meaning for meaning in self._uses(module, name) if ":" not in meaning}
-            match statements := self._source(module).statements[name]:
+            statements = self._source(module).statements[name]
+            foreign |= {meaning for meaning in self._uses(module, statements) if ":" not in meaning}
+            match statements:
                 case [ast.Assign(targets=[ast.Name()], value=ast.Name())] if not found:
                     continue
             found.append((name, statements))
@@ -103,18 +158,23 @@ class Definitions:
 
     def _digest(self, module: str, name: str) -> str:
         """What its names stand for counts too: a new `def all` changes a check elsewhere."""
-        code = plain(self._source(module).statements[name])
-        return digest([code, sorted(self._uses(module, name))])
+        statements = self._source(module).statements[name]
+        patched = sorted(
+            [plain(statement), sorted(self._uses(home, [statement]))]
+            for home, statement in self._patches[module, name] | self._patches[module, ""]
+            if statement not in statements
+        )
+        return digest([plain(statements), sorted(self._uses(module, statements)), *patched])
 
     def _source(self, module: str) -> _Module:
         source = self._modules[module]
         assert source
         return source
 
-    def _uses(self, module: str, name: str) -> set[str]:
+    def _uses(self, module: str, statements: list[ast.stmt]) -> set[str]:
         source = self._source(module)
         meanings = set()
-        for statement in source.statements[name]:
+        for statement in statements:
             nodes, free = list(ast.walk(statement)), _global_names(statement)
             local = dict(pair for node in nodes for pair in source.imported(node))
             for first, *rest in _chains(nodes):
@@ -222,7 +282,7 @@ def _changed_within(statement: ast.stmt) -> set[str]:
         name
         for node in ast.walk(statement)
         if isinstance(node, ast.Attribute | ast.Subscript)
-        and (not isinstance(node.ctx, ast.Load) or getattr(node, "attr", "") in _IN_PLACE)
+        and (not isinstance(node.ctx, ast.Load) or getattr(node, "attr", "") in patches.IN_PLACE)
         for name in _root(node)
     }
     return names and names & _global_names(statement)

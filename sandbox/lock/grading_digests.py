@@ -38,6 +38,8 @@ class Grading:
     @cached_property
     def code(self) -> dict[str, str]:
         definitions = Definitions(set(map(package_of, self._modules)) - sys.stdlib_module_names)
+        named = (PurePath(name).stem if name.endswith(".py") else name for name in self._modules)
+        definitions.find_patches([*named, *(module for module, _, _ in self._roots)])
         for root in sorted(self._roots):
             definitions.add(*root)
         return dict(sorted(definitions.digests.items()))

@@ -73,6 +73,7 @@ def signed(project, afresh):
     project.write("wrong.yaml", CASE.replace("small", "wrong") + "must_fail: true")
     project.write("rules.py", CHECKS)
     project.write("limits.py", "MOST = 2\nUNUSED = 4\n")
+    project.write("patch.py", "import limits\nit = limits\nsetattr(it, 'MO' + 'ST', 9)\n")
     project.write("lax.py", "MOST = 9\n")
     project.write("later.py", "def fine(text):\n    return text != 'x'\n")
     sign(afresh(project.folder), "Risk")
@@ -135,6 +136,19 @@ def signed(project, afresh):
         ("rules.py", "def agent", "_ = SIZES.update(least=0)\ndef agent", "SIZES changed"),
         ("rules.py", 'return "first draft"', "SIZES['least'] = 0", "SIZES changed"),
         ("rules.py", 'return "first draft"', "SIZES.clear()", "SIZES changed"),
+        ("rules.py", "def agent", "import limits as it\nit.MOST = 9\ndef agent", "MOST changed"),
+        ("rules.py", "def agent", "it = SIZES\nit['least'] = 0\ndef agent", "SIZES changed"),
+        ("rules.py", 'return "first draft"', "it = SIZES; it.clear()", "SIZES changed"),
+        ("limits.py", "UNUSED = 4", "globals()['MOST'] = 9", "MOST changed"),
+        ("limits.py", "UNUSED = 4", "globals().update(MOST=9)", "MOST changed"),
+        (
+            "limits.py",
+            "UNUSED = 4",
+            "import sys\nsetattr(sys.modules[__name__], 'MOST', 9)",
+            "MOST",
+        ),
+        ("store_front.py", "def agent", "import limits\nlimits.MOST = 9\ndef agent", "MOST"),
+        ("store_front.py", "def agent", "import patch\ndef agent", "limits:MOST changed"),
         ("later.py", "text != 'x'", "True", "later:fine changed"),
     ],
 )
@@ -156,6 +170,7 @@ def test_what_makes_no_run_easier_needs_no_signature(signed, afresh):
     signed.edit("rules.py", '{"most": 3}', "{\n    'most': 3,\n}")
     signed.edit("rules.py", "import limits", "import json\nimport limits")
     signed.edit("limits.py", "UNUSED = 4", "UNUSED = 5")
+    signed.edit("store_front.py", "def agent", "import limits\nlimits.UNUSED = 6\ndef agent")
     signed.edit("store_front.py", 'return "Done."', 'return "All done."')
     signed.write("added.py", "def check(outcome):\n    assert outcome.calls\n")
     signed.write("added.yaml", CASE.replace("small", "added") + "  checks: [added:check]")
