@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sandbox.errors import trying_to
 from sandbox.evidence.annotations import Judgement, Label
-from sandbox.store.journal import Log, new_writer
+from sandbox.store.journal import MeasuredLog, new_writer
 
 FILES = {Label: "labels.jsonl", Judgement: "judgements.jsonl"}
 
@@ -15,7 +15,7 @@ class AnnotationLog:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._logs: dict[str, Log] = {}
+        self._logs: dict[str, MeasuredLog] = {}
         self._lock = threading.Lock()
 
     def add(self, annotation: Label | Judgement) -> None:
@@ -23,7 +23,7 @@ class AnnotationLog:
         name = FILES[type(annotation)]
         with self._lock, trying_to(f"write in {self._folder}"):
             if name not in self._logs:
-                self._logs[name] = Log(self._folder / f"{new_writer()}.{name}")
+                self._logs[name] = MeasuredLog(self._folder / f"{new_writer()}.{name}")
             self._logs[name].append(annotation)
 
     def close(self) -> None:

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -11,7 +12,7 @@ from pydantic_core import from_json, to_json
 
 from sandbox.core.secrets import keep_public, may_hold_secret, redact
 from sandbox.evidence.results import Result
-from sandbox.store.reading import damaged, read_manifest
+from sandbox.store.reading import damaged, read_manifest, reading
 
 RESERVE = "reserve"  # disk space that is set aside, to be freed when the disk fills
 _BLOCK_BYTES = 64_000
@@ -81,6 +82,51 @@ class Log:
             self.clear(self.size)
             raise
         self.size += written
+
+
+class MeasuredLog(Log):
+    """It keeps its size in a second file, since nothing else would show that its end was lost."""
+
+    def __init__(self, path: Path, seal: bool = False) -> None:
+        super().__init__(path, seal)
+        self._size_file = os.open(size_file(path), os.O_WRONLY | os.O_CREAT, 0o666)
+        self._note_size(0)  # takes its room on the disk now
+
+    def append(self, value: Any) -> int:
+        length = super().append(value)
+        self._note_size(self.size)
+        return length
+
+    def clear(self, keep_bytes: int = 0) -> None:
+        self._note_size(keep_bytes)
+        super().clear(keep_bytes)
+
+    def close(self) -> None:
+        os.close(self._size_file)
+        super().close()
+
+    def _note_size(self, size: int) -> None:
+        os.pwrite(self._size_file, b"%15d\n" % size, 0)
+
+
+def size_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.size")
+
+
+def require_whole(folder: Path, pattern: str) -> None:
+    """Raises if such a file, written by a MeasuredLog, is shorter than it was, or gone."""
+
+    def noted(path: Path) -> int:
+        with reading(path), suppress(FileNotFoundError):
+            return int(path.read_bytes() or 0)
+        return 0
+
+    for sizes in sorted(folder.glob(f"{pattern}.size")):
+        path, expected, size = sizes.with_suffix(""), noted(sizes), 0
+        with reading(path), suppress(FileNotFoundError):
+            size = path.stat().st_size
+        if size < expected and size < noted(sizes):  # again, as its writer may just have cleared it
+            raise damaged(path, f"it has {size:,} bytes of {expected:,}")
 
 
 class Journal:

@@ -22,7 +22,7 @@ from sandbox.evidence.manifest import Manifest
 from sandbox.evidence.results import VERDICTS, AttemptKey, Incident, Result
 from sandbox.evidence.summary import Summary
 from sandbox.store.annotations import FILES
-from sandbox.store.journal import RESERVE, Log, new_writer, read_lines
+from sandbox.store.journal import RESERVE, Log, new_writer, read_lines, require_whole, size_file
 from sandbox.store.reading import (
     checked_record,
     damaged,
@@ -99,6 +99,7 @@ class Run:
         return self._annotations(Judgement)
 
     def _annotations(self, kind: type[Annotation]) -> list[Annotation]:
+        require_whole(self.folder, f"*.{FILES[kind]}")
         found: list[Annotation] = []
         for path in self._files(f"*.{FILES[kind]}"):
             found += self._planned(path, read_as(path, kind))
@@ -122,6 +123,7 @@ class Run:
             attempts += results
             details = self.folder / f"{writer}.details.jsonl"
             unexplained |= dict.fromkeys(records_without_result(details, results), path)
+        require_whole(self.folder, "*.steps")
         cut_off: list[Unfinished] = []
         for path in self._files("*.steps"):
             cut_off += self._planned(path, self.unfinished(attempts, path.stem))
@@ -205,6 +207,7 @@ class Run:
             attempts = self.attempts() if any(self.folder.glob("*.steps")) else []
             if not self.unfinished(attempts):
                 for path in self.folder.glob("*.steps"):
+                    size_file(path).unlink(missing_ok=True)
                     path.unlink()
 
 

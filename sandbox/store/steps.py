@@ -10,7 +10,7 @@ from typing import Any, get_args
 from sandbox.core.records import StepKind
 from sandbox.core.secrets import keep_public, unsealed
 from sandbox.evidence.results import AttemptKey, Result
-from sandbox.store.journal import Log, read_lines
+from sandbox.store.journal import MeasuredLog, read_lines
 from sandbox.store.reading import checked_record
 
 _CLEAR_BYTES = 1_000_000  # a longer log is emptied as soon as no trial is under way
@@ -21,7 +21,7 @@ class StepLog:
     """One writer's file of steps. Any thread may write to it."""
 
     def __init__(self, folder: Path, writer: str) -> None:
-        self._log = Log(folder / f"{writer}.steps", seal=True)
+        self._log = MeasuredLog(folder / f"{writer}.steps", seal=True)
         self._lock = threading.Lock()
         self._begun = self._open = 0
 

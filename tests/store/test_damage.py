@@ -16,6 +16,7 @@ from sandbox.history.sql import select
 from sandbox.store.annotations import AnnotationLog
 from sandbox.store.journal import Journal
 from sandbox.store.runs import Store
+from sandbox.store.steps import StepLog
 
 GREEDY = """
 amounts = iter([5, 5, 50, 50])
@@ -61,8 +62,11 @@ DAMAGE = [
     ("*.labels.jsonl", garble, ":1: is damaged"),
     ("*.labels.jsonl", swap(b'"fail"', b'"foil"'), "verdict: Input should be"),
     ("*.labels.jsonl", swap(b'"small"', b'"smell"'), "of 'smell'"),
-    ("*.labels.jsonl", swap(b'Z"', b'"'), "at: Input should have timezone"),
-    ("*.judgements.jsonl", swap(b'"gating":true,', b""), "gating: Field required"),
+    ("*.labels.jsonl", lambda data: data[:-1], "bytes of"),
+    ("*.labels.jsonl", None, "it has 0 bytes"),
+    ("*.judgements.jsonl", lambda data: b"", "it has 0 bytes"),
+    ("*.labels.jsonl", swap(b'Z"', b'" '), "at: Input should have timezone"),
+    ("*.judgements.jsonl", swap(b'"gating":true,', b" " * 14), "gating: Field required"),
     ("*.incident", swap(b'"pinned"', b'"panned"'), "is damaged"),
     ("*.steps", lambda data: b"\0\0\n", "is damaged"),
     ("*.steps", lambda data: b'{"a":1}\n', "is damaged"),
@@ -176,6 +180,16 @@ def test_a_view_is_filled_however_it_is_named(here, query):
     assert ask(here.store, query) == ([(12,)], {})
 
 
+@pytest.mark.parametrize("change", [None, lines(slice(1)), lambda data: data[:-5]])
+def test_a_breach_that_was_lost_from_the_steps_is_not_resumed_into_a_pass(here, change):
+    with closing(StepLog(here.newest, "cut")) as steps:
+        breach = {"kind": "floor", "subject": "cap", "message": "Too much.", "call": 1}
+        steps.begin("small", 0, 2)("breach", breach)
+    assert here.store.find().summary().breaches == 1
+    damage(here.newest, "*.steps", change)
+    assert "cut.steps: is damaged" in here.sandbox("run", "--resume", status=2).stderr
+
+
 def test_a_crash_whose_note_was_cut_short_still_stands_against_the_run(here):
     (here.newest / "crash.incident").write_text('{"id":"crash","mess')
     assert here.json("show", "latest")["verdict"] != "pass"
@@ -186,7 +200,7 @@ def test_commands_on_the_other_runs_work(here, pattern):
     damage(here.oldest, pattern, garble)
     listed = {run["run"]: run["verdict"] for run in here.json("show")}
     assert listed.pop(here.oldest.name) == "unreadable" and list(listed.values()) == ["pass"] * 2
-    done = here.sandbox("sql", "select count(*) from trials", "--json", status=0)
+    done = here.sandbox("sql", "select count(*) from trials", "--json", status=3)
     assert json.loads(done.stdout) == [{"count_star()": 8}] and here.oldest.name in done.stderr
     for words in "show latest", "run --resume", "report --out r.html", "compare", "check":
         here.sandbox(*words.split(), status=0)

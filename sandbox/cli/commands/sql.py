@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from sandbox.cli import options
-from sandbox.cli.output import print_json, print_lines
+from sandbox.cli.output import INCONCLUSIVE, finish, print_json, print_lines
 from sandbox.errors import InputError
 
 
@@ -19,7 +19,7 @@ def command(query: str, as_csv: bool, as_json: bool, store: Path) -> None:
     """Query the stored runs with DuckDB's SQL.
 
     The views are runs, trials, attempts, calls, changes, findings, replies, drafts, labels and
-    judgements.
+    judgements. It exits 3 if a damaged run was left out of the answer.
 
     \b
     Examples:
@@ -31,7 +31,10 @@ def command(query: str, as_csv: bool, as_json: bool, store: Path) -> None:
     from sandbox.output.text import inert
     from sandbox.store.runs import Run, Store
 
+    left_out = []
+
     def warn(run: Run, error: InputError) -> None:
+        left_out.append(run)
         click.echo(inert(f"Warning: run {run.id} is left out: {error}"), err=True)
 
     if as_csv and as_json:
@@ -43,3 +46,5 @@ def command(query: str, as_csv: bool, as_json: bool, store: Path) -> None:
             sys.stdout.buffer.writelines(map(str.encode, as_csv_lines(columns, rows)))
         else:
             print_lines(as_table(columns, rows))
+    if left_out:
+        finish(INCONCLUSIVE)
