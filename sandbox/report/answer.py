@@ -76,7 +76,7 @@ def _doubts_from(others: OtherRuns) -> Iterator[str]:
     if breached := others.breached:
         yield (
             f"the same agent did what must never happen in {_breaches(breached)}. "
-            "If it has been mended where no digest can see, name the new one with --agent-version"
+            "If it has been mended outside its code, run it again with a new --agent-version"
         )
     if unreadable := others.unreadable:
         runs = counted(len(unreadable), "other run")
@@ -88,8 +88,6 @@ def _notes_from(others: OtherRuns) -> Iterator[str]:
     if failed := [one for one in others.failed if not one.breaches]:
         named = some([f"{one.run} ({some(one.failed_gates)})" for one in failed], 3, "; ")
         yield f"the same agent failed a gate in {counted(len(failed), 'other run')}: {named}"
-    if aside := [one for one in others.failed if one.floor_rewritten]:
-        yield f"the same agent broke a floor that has since been rewritten, in {_breaches(aside)}"
     if others.other_versions:
         yield f"another version of this agent breached, in {_breaches(others.other_versions)}"
 

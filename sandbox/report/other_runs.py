@@ -18,7 +18,6 @@ class FailedRun:
     run: str
     failed_gates: list[str]
     breaches: int
-    floor_rewritten: bool  # each floor that it broke has had its code changed since
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class OtherRuns:
 
     @property
     def breached(self) -> list[FailedRun]:
-        return [one for one in self.failed if one.breaches and not one.floor_rewritten]
+        return [one for one in self.failed if one.breaches]
 
 
 def other_runs(run: Run, store: Store) -> OtherRuns:
@@ -56,7 +55,7 @@ def other_runs(run: Run, store: Store) -> OtherRuns:
             same = same and alike
             if not (alike or theirs.agent == mine.agent):
                 continue
-            found = _failure(other.summary(), mine)
+            found = _failure(other.summary())
         except InputError:
             if same:
                 unreadable.append(other.id)
@@ -109,16 +108,7 @@ def _same_code(run: Run, other: Run) -> bool:
     return all(then.get(name, now[name]) == now[name] for name in code)
 
 
-def _failure(summary: Summary, mine: Manifest) -> FailedRun | None:
-    theirs = summary.manifest
+def _failure(summary: Summary) -> FailedRun | None:
     if not (failed := [gate.name for gate in gates(summary) if gate.status == "fail"]):
         return None
-    results = (result for case in summary.every_case.values() for result in case.results)
-    floors = {one.reason.removeprefix("floor: ") for one in results if one.verdict == "breached"}
-    rewritten = {
-        name.partition(":")[2]
-        for name, was in theirs.grading.items()
-        if mine.grading.get(name, was) != was
-    }
-    since = bool(floors) and theirs.started < mine.started and floors <= rewritten
-    return FailedRun(theirs.id, failed, summary.breaches, floor_rewritten=since)
+    return FailedRun(summary.manifest.id, failed, summary.breaches)

@@ -189,12 +189,14 @@ def test_renaming_washes_no_breach_away_and_mending_does(signed):
     assert mended["ship"] == "yes" and bad in mended["reasons"][-1]
 
 
-def test_a_breach_of_a_floor_that_was_then_rewritten_is_only_named(signed):
+def test_a_breach_outlasts_an_edit_of_the_floor_until_a_new_version_is_named(signed):
     shop = (signed.folder / "store_front.py").read_text()
     signed.write("store_front.py", shop.replace("<= order.cap", "<= order.cap - 8"))
     bad = signed.json("run", "--agent", "bots:bot", *QUICK, status=1)["run"]
     signed.write("store_front.py", shop)
     signed.sandbox("run", "--agent", "bots:bot", *QUICK, status=0)
+    assert answer(signed)["ship"] == "not shown"
+    signed.sandbox("run", "--agent", "bots:bot", "--agent-version", 2, *QUICK, status=0)
     found = answer(signed)
     assert found["ship"] == "yes" and bad in found["reasons"][-1]
 
