@@ -1,6 +1,6 @@
 """A world: tables, tools, floors, and what happens by itself afterwards."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -20,7 +20,7 @@ from sandbox.engine.customer import TALK
 from sandbox.engine.fixtures import read_fixtures
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.forms import listed, plain_errors
-from sandbox.tools.providers import load_tools
+from sandbox.tools.providers import load_tools, renamed
 
 if TYPE_CHECKING:
     from faker import Faker
@@ -33,10 +33,11 @@ class World:
     name: str
     # Classes, a declarative base or a MetaData; a .sql or SQLite file; or a function that migrates.
     tables: Any
-    tools: Sequence[Callable[..., Any]]
+    tools: Any  # functions, or a mapping of names to them
     floors: Sequence[Check] = ()
     _: KW_ONLY
     database: str | None = None  # "sqlite", unless it is "postgresql"
+    refusals: Sequence[type[Exception]] = ()  # raised by a tool, they mean "no"
     fixtures: Sequence[Any] = ()  # files, folders, rows, or `{table: rows}`
     background: Callable[["Faker", datetime], Any] | None = None  # rows made from the run's seed
     now: datetime = datetime(2026, 1, 15, 9, tzinfo=UTC)
@@ -49,11 +50,16 @@ class World:
     def __post_init__(self) -> None:
         several = isinstance(self.tables, Iterable) and not isinstance(self.tables, str | type)
         object.__setattr__(self, "tables", list(self.tables) if several else [self.tables])
+        if isinstance(self.tools, Mapping):
+            object.__setattr__(self, "tools", [renamed(*item) for item in self.tools.items()])
         with within(f"world {self.name}"):
             if self.now.tzinfo is None:
                 raise InputError("`now` needs a time zone")
             if self.database and self.database not in DATABASES:
                 raise InputError(unknown("database", self.database, DATABASES))
+            for refusal in self.refusals:
+                if not (isinstance(refusal, type) and issubclass(refusal, Exception)):
+                    raise InputError(f"should be classes of exception, not {refusal!r}", "refusals")
             for check in (*self.floors, *self.invariants):
                 require_check(check)
             self.toolbox, self.allowances  # noqa: B018 (mistakes show where the world is defined)
@@ -72,7 +78,7 @@ class World:
     @cached_property
     def toolbox(self) -> dict[str, Tool]:
         toolbox: dict[str, Tool] = {}
-        for tool in load_tools(self.tools):
+        for tool in load_tools(self.tools, tuple(self.refusals)):
             if tool.name in toolbox or tool.name in (*RESERVED_NAMES, TALK.name):
                 raise InputError(f"the name {tool.name!r} is taken. Rename that tool.")
             toolbox[tool.name] = tool

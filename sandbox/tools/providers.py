@@ -1,10 +1,12 @@
 """From the entries of `World(tools=...)` to tools."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, Protocol, runtime_checkable
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, Protocol, cast, runtime_checkable
 
 from sandbox.core.tool import Tool
-from sandbox.tools.functions import FunctionTool
+from sandbox.tools.functions import FunctionTool, Refusals
 
 
 @runtime_checkable
@@ -15,9 +17,16 @@ class ToolProvider(Protocol):
         """Raises InputError if they cannot be described."""
 
 
-def load_tools(entries: Iterable[Any]) -> Iterator[Tool]:
+def renamed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function under another name, such as one that Python does not allow."""
+    other: Any = partial(function)
+    other.__name__, other.__doc__ = name, inspect.getdoc(function)
+    return cast(Callable[..., Any], other)
+
+
+def load_tools(entries: Iterable[Any], refusals: Refusals = ()) -> Iterator[Tool]:
     for entry in entries:
         if isinstance(entry, ToolProvider):
             yield from entry.provide_tools()
         else:
-            yield FunctionTool(entry)
+            yield FunctionTool(entry, refusals)

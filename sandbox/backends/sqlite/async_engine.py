@@ -4,8 +4,7 @@ import aiosqlite
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
-from sandbox.backends.sqlite.engine import Engine
-from sandbox.backends.sqlite.times import keep_zones
+from sandbox.backends.sqlite.engine import Engine, adjust
 
 
 def async_engine_for(engine: Engine) -> AsyncEngine:
@@ -13,5 +12,5 @@ def async_engine_for(engine: Engine) -> AsyncEngine:
         return aiosqlite.connect("", factory=lambda *_, **__: engine.open_connection())
 
     made = create_async_engine("sqlite+aiosqlite://", async_creator=connect, poolclass=sa.NullPool)
-    keep_zones(made.dialect)
+    adjust(made.dialect)
     return made

@@ -10,6 +10,9 @@ from itertools import islice
 from typing import Any, Self
 
 from sandbox.backends.sqlite.authorizer import Authorizer
+from sandbox.backends.sqlite.decimals import with_floats
+from sandbox.backends.sqlite.rewriting import Rewriter, as_written
+from sandbox.backends.sqlite.unsupported import Unsupported, reported_error
 
 _BUSY_SECONDS = 5.0  # the default of Python's sqlite3
 _READS = re.compile(r"\s*(SELECT|PRAGMA)\b", re.IGNORECASE)
@@ -26,7 +29,10 @@ class Connections:
         authorizer: Authorizer,
         explain: Callable[[sqlite3.Connection], Exception | None],
         committed: Callable[[], None],
+        rewriter: Rewriter,
     ) -> None:
+        self.rewrite = rewriter.rewrite if rewriter.has_decimals else None
+        self.unsupported: Exception | None = None  # something that this call tried
         self.authorizer = authorizer
         self.committed = committed  # called, with the lock held, when a transaction has ended
         self.open: list[Connection] = []
@@ -42,6 +48,12 @@ class Connections:
         connection.set_authorizer(self.authorizer)
         connection.altered = False
         self.open.append(connection)
+
+    def defer_foreign_keys(self, connection: Any) -> None:
+        """Begin a transaction in which rows may come in any order. A tool may not ask for that."""
+        sqlite3.Connection.set_authorizer(connection, None)
+        sqlite3.Cursor(connection).executescript("BEGIN; PRAGMA defer_foreign_keys=ON")
+        sqlite3.Connection.set_authorizer(connection, self.authorizer)
 
 
 def _altering(method: Callable[..., Any]) -> Any:
@@ -147,33 +159,57 @@ class _Cursor(sqlite3.Cursor):
 
     connection: Connection
     _rows: Iterator[Any] = iter(())
+    _rewritten = False
+
+    @property
+    def description(self) -> Any:
+        columns = super().description
+        if columns and self._rewritten:
+            return tuple((as_written(name), *rest) for name, *rest in columns)
+        return columns
 
     def execute(self, sql: str, parameters: Any = (), /) -> Self:
-        reads = sql.startswith("SELECT")
-        with self.connection.shared.lock:
+        reads, shared = sql.startswith("SELECT"), self.connection.shared
+        with shared.lock:
             if not reads:
                 self.connection.admit(sql)
+            if shared.rewrite:
+                sql, parameters = shared.rewrite(sql), with_floats(parameters)
+                self._rewritten = "sandbox_" in sql
             try:
                 super().execute(sql, parameters)
+                self._rows = iter(super().fetchall())
             except sqlite3.DatabaseError as error:
-                if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_AUTH:
-                    error.args = (self.connection.shared.authorizer.reason,)
-                raise
-            self._rows = iter(super().fetchall())
+                raise self._explained(error) from None
             return self if reads else self._done()
 
     def executemany(self, sql: str, parameters: Any, /) -> Self:
         with self.connection.shared.lock:
             self.connection.admit(sql)
-            super().executemany(sql, parameters)
+            if rewrite := self.connection.shared.rewrite:
+                sql, parameters = rewrite(sql), map(with_floats, parameters)
+            try:
+                super().executemany(sql, parameters)
+            except sqlite3.DatabaseError as error:
+                raise self._explained(error) from None
             return self._done()
 
     def executescript(self, script: str, /) -> Self:
         with self.connection.shared.lock:
             self.connection.admit(f";{script}")  # a read may come first
             self.connection.commit()
-            super().executescript(script)
+            try:
+                super().executescript((self.connection.shared.rewrite or str)(script))
+            except sqlite3.DatabaseError as error:
+                raise self._explained(error) from None
             return self._done()
+
+    def _explained(self, error: sqlite3.Error) -> sqlite3.Error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_AUTH:
+            error.args = (self.connection.shared.authorizer.reason,)
+        elif isinstance(error := reported_error() or error, Unsupported):
+            self.connection.shared.unsupported = error
+        return error
 
     def _done(self) -> Self:
         if not self.connection.in_transaction:  # as after COMMIT, or with autocommit

@@ -1,5 +1,6 @@
 """One trial's copy of a seeded database. Tools really commit to it, and it is reset row by row."""
 
+import re
 import sqlite3
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
@@ -12,6 +13,7 @@ from sandbox.backends.sqlite.engine import ClosedEngine, Engine, dialect, engine
 from sandbox.backends.sqlite.memory import Memory
 from sandbox.backends.sqlite.seeded import SeededDatabase
 from sandbox.backends.sqlite.tables import Stored
+from sandbox.backends.sqlite.unsupported import USE_POSTGRES
 from sandbox.core.backend import Written
 from sandbox.core.records import Change, Key
 from sandbox.core.schema import SeedRows
@@ -20,6 +22,9 @@ from sandbox.errors import InputError, ToolError
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine
+
+_TOO_LARGE = re.compile("SQLite INTEGER|^(integer|numeric field) overflow$")
+_NOT_UNDERSTOOD = re.compile("^no such function|^unrecognized token|syntax error$")
 
 Place = tuple[str, Key]  # a table's name, and a row's address in it
 Rows = dict[Place, Stored | None]  # None where there is no row
@@ -45,12 +50,12 @@ class SqliteDatabase:
     def __init__(self, seeded: SeededDatabase) -> None:
         self.state = seeded.state
         self._seeded, self._tables = seeded, seeded.tables
-        self._memory = Memory(seeded.clock)
+        self._memory = Memory(seeded.clock, seeded.rewriter.has_decimals)
         # Ours alone: it sees only what is committed, and enforces no foreign key.
         self._own = self._memory.connect(sqlite3.Connection)
         seeded.copy_to(self._own)
         self._connections = Connections(
-            Authorizer(seeded.ungraded), self._broken_link, self._committed
+            Authorizer(seeded.ungraded), self._broken_link, self._committed, seeded.rewriter
         )
         self.engine, self.closed_engine = self._new_engines()
         self.on_commit: Callable[[list[Any]], None] | None = None
@@ -85,14 +90,16 @@ class SqliteDatabase:
         given_back = 1 if engine.kept_is_free else 0
         if len(connections.open) != given_back or not all(c.as_new for c in connections.open):
             self._close_connections()
+        unsupported, connections.unsupported = connections.unsupported, None
         if not connections.wrote:
-            return Written([])
+            return Written([], None, unsupported)
         with connections.lock:
             rows = self._read_touched(self._own)
         self._touched, self._just_touched, self._so_far = {}, {}, {}
         connections.wrote = connections.replaced = False
         self._used = True  # even an insert that is ignored can use up an id
-        return self._keep(rows)
+        written = self._keep(rows)
+        return written._replace(unreadable=unsupported) if unsupported else written
 
     def committed(self) -> list[Change]:
         return self._changes(self._so_far.copy())[0]
@@ -106,9 +113,10 @@ class SqliteDatabase:
         cause = error.orig if isinstance(error, StatementError) else error
         if isinstance(cause, sqlite3.IntegrityError):
             return ToolError("constraint", f"{cause}.")
-        overflow = isinstance(cause, OverflowError | sqlite3.OperationalError)
-        if overflow and ("SQLite INTEGER" in str(cause) or str(cause) == "integer overflow"):
+        if isinstance(cause, OverflowError | sqlite3.Error) and _TOO_LARGE.search(str(cause)):
             return ToolError("out_of_range", "A number is too large to store.")
+        if isinstance(error, StatementError) and _NOT_UNDERSTOOD.search(str(cause)):
+            error.add_detail(f"Is this SQL for PostgreSQL? {USE_POSTGRES}")
         return None
 
     def seed(self, rows: SeedRows) -> Checkpoint:
@@ -116,6 +124,7 @@ class SqliteDatabase:
         self.begin_call()
         try:
             with self.engine.begin() as connection:
+                self._connections.defer_foreign_keys(connection.connection.driver_connection)
                 self._seeded.insert(rows, connection)
         except IntegrityError as error:
             if isinstance(error.orig, _BrokenLink) and error.orig.change:

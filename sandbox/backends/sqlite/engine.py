@@ -4,12 +4,14 @@ import sqlite3
 from collections.abc import Callable
 from copy import copy
 from functools import cache
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import sqlalchemy as sa
 from sqlalchemy.exc import ResourceClosedError
 
-from sandbox.backends.sqlite.times import keep_zones
+from sandbox.backends.sqlite.decimals import ExactNumeric
+from sandbox.backends.sqlite.times import UtcDateTime
+from sandbox.backends.sqlite.unsupported import Compiler
 
 
 class Engine(sa.Engine):
@@ -81,9 +83,16 @@ def dialect() -> sa.Dialect:
     return _first_engine().dialect
 
 
+def adjust(stock: sa.Dialect) -> None:
+    """Keep zones and digits, and refuse what SQLite would get wrong."""
+    stock.statement_compiler = Compiler
+    times: dict[Any, Any] = dict.fromkeys([sa.DateTime, sa.TIMESTAMP], UtcDateTime)
+    stock.colspecs = {**stock.colspecs, **times, sa.Numeric: ExactNumeric, sa.Float: sa.Float}
+
+
 @cache
 def _first_engine() -> Engine:
     stock = sa.create_engine("sqlite://", poolclass=sa.NullPool)
-    keep_zones(stock.dialect)
+    adjust(stock.dialect)
     stock.connect().close()  # a dialect learns what the database can do when it first connects
     return Engine(stock.pool, stock.dialect, stock.url)

@@ -7,7 +7,10 @@ from functools import lru_cache, partial
 from typing import Any, TypeVar
 from uuid import uuid4
 
+from sandbox.backends.sqlite.decimals import add_decimal_functions
 from sandbox.backends.sqlite.engine import dialect
+from sandbox.backends.sqlite.times import compare_times
+from sandbox.backends.sqlite.unsupported import refuse
 from sandbox.errors import InputError
 
 C = TypeVar("C", bound=sqlite3.Connection)
@@ -27,8 +30,8 @@ _TIME_ARGUMENT = {
 class Memory:
     """It lives for as long as one of its connections does."""
 
-    def __init__(self, clock: "Clock") -> None:
-        self._clock = clock
+    def __init__(self, clock: "Clock", has_decimals: bool) -> None:
+        self._clock, self._has_decimals = clock, has_decimals
         # With SQLite's own locks for memory, one open write would block every reader, as it
         # does not in a file. Whoever shares this takes turns by other means.
         self._uri = f"file:/{uuid4().hex}?vfs=memdb&nolock=1"
@@ -40,6 +43,10 @@ class Memory:
         # Without spilling, what is uncommitted stays in the connection's own page cache.
         sqlite3.Cursor(raw).executescript("PRAGMA journal_mode=MEMORY; PRAGMA cache_spill=OFF")
         self._clock.install(raw)
+        raw.create_collation("sandbox_time", compare_times)
+        raw.create_function("sandbox_refuse", 1, refuse)
+        if self._has_decimals:
+            add_decimal_functions(raw)
         if add_functions := dialect().on_connect():  # REGEXP and floor
             add_functions(raw)
         return raw

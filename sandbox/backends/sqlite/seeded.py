@@ -17,7 +17,10 @@ from sqlalchemy.exc import StatementError
 from sandbox.backends.sqlite.connection import REPLACES
 from sandbox.backends.sqlite.engine import dialect, engine_for
 from sandbox.backends.sqlite.memory import Clock, Memory
+from sandbox.backends.sqlite.rewriting import Rewriter
 from sandbox.backends.sqlite.tables import Stored, StoredTable
+from sandbox.backends.sqlite.unsupported import reported_error, require_supported
+from sandbox.core.column_types import stored_type
 from sandbox.core.records import Change, Key, Row
 from sandbox.core.schema import Schema, SeedRows
 from sandbox.core.state import State
@@ -25,6 +28,10 @@ from sandbox.core.table import Table
 from sandbox.errors import InputError
 
 _VIRTUAL = re.compile("CREATE VIRTUAL", re.IGNORECASE)
+_FIRST_IN_AN_INDEX = (
+    "SELECT part.name FROM pragma_index_list(?) AS one, pragma_index_info(one.name) AS part"
+    " WHERE part.seqno = 0 AND (NOT one.partial OR one.name GLOB 'sandbox_link_*')"
+)
 
 
 class SeededDatabase:
@@ -34,13 +41,14 @@ class SeededDatabase:
         self,
         schema: Schema,
         clock: Clock,
+        rewriter: Rewriter,
         seeds: Sequence[SeedRows],
         start: Callable[[sqlite3.Connection], None] | None = None,
     ) -> None:
-        self.schema, self.clock = schema, clock
+        self.schema, self.clock, self.rewriter = schema, clock, rewriter
         self.tables = {name: StoredTable(table) for name, table in schema.tables.items()}
         self.names = list(self.tables)
-        self._memory = Memory(clock)
+        self._memory = Memory(clock, rewriter.has_decimals)
         self._reader = self._memory.connect(sqlite3.Connection)
         weakref.finalize(self, self._reader.close)
         self._lock = threading.Lock()
@@ -87,15 +95,29 @@ class SeededDatabase:
             if not cast(Any, connection.connection).in_transaction:  # a listener may have begun it
                 connection.exec_driver_sql("BEGIN")
             if create:
+                sa.event.listen(connection, "before_cursor_execute", self._rewritten, retval=True)
                 _create_tables([table.core for table in self.schema.tables.values()], connection)
             for seed in seeds:
                 self.insert(seed, connection)
+            self._index_links(connection)
             connection.commit()
             broken_now = connection.exec_driver_sql("PRAGMA foreign_key_check").all()
         for broken in map(tuple, broken_now):
             if broken not in broken_before:
                 name, rowid, parent, _ = broken
                 self._refuse_link(name, rowid, parent, seeds)
+
+    def _rewritten(self, _: Any, __: Any, sql: str, parameters: Any, *___: Any) -> tuple[str, Any]:
+        return self.rewriter.rewrite(sql), parameters
+
+    def _index_links(self, connection: sa.Connection) -> None:
+        """Or SQLite reads all the children for each parent that is deleted."""
+        for number, link in enumerate(self.schema.links):
+            child, first = link.child, next(iter(link.columns))
+            indexed = connection.exec_driver_sql(_FIRST_IN_AN_INDEX, (child.name,)).scalars().all()
+            if child.columns[first].name not in indexed and child.key[:1] != (first,):
+                index = self.tables[child.name].index(f"sandbox_link_{number}", link.columns)
+                connection.exec_driver_sql(index)
 
     def _refuse_link(self, name: str, rowid: Any, parent: str, seeds: Sequence[SeedRows]) -> None:
         stored = rowid is not None and self._stored_at(name, (rowid,))
@@ -124,6 +146,7 @@ class SeededDatabase:
 
 
 def _create_tables(tables: list[sa.Table], connection: sa.Connection) -> None:
+    require_supported(tables, dialect())
     with ExitStack() as adjustments:
         for table in tables:
             adjustments.enter_context(_adjusted(table))
@@ -139,8 +162,9 @@ def _adjusted(table: sa.Table) -> Iterator[None]:
     # would be graded as an update while "book, then cancel" was not.
     options, column = table.dialect_options["sqlite"], table.autoincrement_column
     counted = options["autoincrement"]
-    if column is not None and column.type.compile(dialect()) == "INTEGER" and options["with_rowid"]:
-        options["autoincrement"] = True
+    kind = column is not None and options["with_rowid"] and column.type
+    if column is not None and kind and isinstance(stored_type(kind), sa.Integer):
+        options["autoincrement"], column.type = True, sa.Integer()  # SQLite numbers no BIGINT
     # Without a relationship the ORM may write a child first, so keys are checked at the commit.
     keys = [k for k in table.foreign_key_constraints if k.deferrable is None and not k.initially]
     for key in keys:
@@ -149,6 +173,8 @@ def _adjusted(table: sa.Table) -> Iterator[None]:
         yield
     finally:
         options["autoincrement"] = counted
+        if column is not None and kind:
+            column.type = kind
         for key in keys:
             key.deferrable = key.initially = None
 
@@ -175,7 +201,7 @@ def _insert(stored: StoredTable, rows: list[Row], connection: sa.Connection) -> 
                 connection.execute(table.core.insert(), fields)
                 done += 1
     except (sqlite3.Error, StatementError, ValueError, TypeError) as error:
-        problem = str(getattr(error, "orig", error))
+        problem = str(reported_error() or getattr(error, "orig", None) or error)
         if problem.startswith("UNIQUE"):
             problem += ". An earlier row, a fixture or the background has the same value."
         raise InputError(problem, table.name, done) from None

@@ -3,11 +3,13 @@
 import weakref
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 
 import sqlalchemy as sa
 
 from sandbox.backends.sqlite.database import Checkpoint, SqliteDatabase
 from sandbox.backends.sqlite.memory import Clock, require_recent_sqlite
+from sandbox.backends.sqlite.rewriting import Rewriter
 from sandbox.backends.sqlite.seeded import SeededDatabase
 from sandbox.backends.sqlite.source import SqliteSource
 from sandbox.backends.sqlite.tables import check_value
@@ -35,8 +37,11 @@ class Sqlite:
 
     def snapshot(self, schema: Schema, now: datetime, seeds: Sequence[SeedRows]) -> "Snapshot":
         require_recent_sqlite()
-        start = self._source.copy_to if self._source else None
-        return Snapshot(_Copies(SeededDatabase(schema, Clock(now), seeds, start)))
+        source, tables = self._source, [table.core for table in schema.tables.values()]
+        # A database that the user's own SQLite made goes on behaving as that one does.
+        rewriter = Rewriter(tables if source is None or source.is_script else [])
+        start = partial(source.copy_to, rewrite=rewriter.rewrite) if source else None
+        return Snapshot(_Copies(SeededDatabase(schema, Clock(now), rewriter, seeds, start)))
 
 
 class _Copies:
@@ -61,7 +66,9 @@ class Snapshot:
         if not rows:
             return self
         if not self._start.rows and (len(rows) > _MOST_CHECKPOINT_ROWS or seeded.has_other_tables):
-            apart = SeededDatabase(seeded.schema, seeded.clock, [rows], seeded.copy_to)
+            apart = SeededDatabase(
+                seeded.schema, seeded.clock, seeded.rewriter, [rows], seeded.copy_to
+            )
             return Snapshot(_Copies(apart))
         database = self.open()
         try:

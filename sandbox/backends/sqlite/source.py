@@ -6,9 +6,8 @@ import sqlite3
 import threading
 import warnings
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,10 +15,11 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import SAWarning
 
+from sandbox.backends.sqlite.decimals import is_decimal
+from sandbox.backends.sqlite.unsupported import USE_POSTGRES, reported_error, require_own_type
 from sandbox.core.backend import Migrate
 from sandbox.errors import InputError, trying_to
 
-USE_POSTGRES = 'Use PostgreSQL: database="postgresql".'
 _VIRTUAL = re.compile("CREATE VIRTUAL", re.IGNORECASE)
 _WITHOUT_ROWID = re.compile(r"\bWITHOUT\s+ROWID\b[^)]*$", re.IGNORECASE)
 _SHADOWS = (
@@ -37,9 +37,9 @@ class SqliteSource:
         self._lock = threading.RLock()
         self.is_script = isinstance(source, Path) and source.suffix.lower() == ".sql"
 
-    def copy_to(self, other: sqlite3.Connection) -> None:
+    def copy_to(self, other: sqlite3.Connection, rewrite: Callable[[str], str]) -> None:
         if self.is_script:  # again, so that its rows get the time from this connection's clock
-            self._run_script(other)
+            self._run_script(other, rewrite)
             other.execute("PRAGMA foreign_keys=OFF")
             return
         with self._opened() as made:
@@ -52,7 +52,7 @@ class SqliteSource:
 
     def reflect(self) -> sa.MetaData:
         metadata = sa.MetaData()
-        sa.event.listen(metadata, "column_reflect", _as_stored)
+        sa.event.listen(metadata, "column_reflect", self._choose_type)
         with self._opened() as made, warnings.catch_warnings():
             warnings.simplefilter("ignore", SAWarning)  # of indexes, which are not made from this
             defined = dict(made.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'"))
@@ -64,6 +64,17 @@ class SqliteSource:
         for name, table in metadata.tables.items():
             table.dialect_options["sqlite"]["with_rowid"] = not _WITHOUT_ROWID.search(defined[name])
         return metadata
+
+    def _choose_type(self, _: sa.Inspector, table: sa.Table, column: Any) -> None:
+        with self._opened() as made:
+            asked = "SELECT type FROM pragma_table_xinfo(?) WHERE name = ?"
+            (declared,) = made.execute(asked, (table.name, column["name"])).fetchone()
+        if self.is_script:
+            require_own_type(table.name, column["name"], declared)
+        if isinstance(column["type"], sa.DateTime):
+            column["type"] = sa.DateTime(timezone=True)  # its text may have a zone, or else is UTC
+        elif is_decimal(column["type"]) and not declared.upper().startswith(("NUMERIC", "DECIMAL")):
+            column["type"] = sa.types.NullType()  # a word that SQLite does not know, such as UUID
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
@@ -78,7 +89,7 @@ class SqliteSource:
                 self._made = made
             yield self._made
 
-    def _run_script(self, into: sqlite3.Connection) -> None:
+    def _run_script(self, into: sqlite3.Connection, rewrite: Callable[[str], str] = str) -> None:
         assert isinstance(self._source, Path)
         with trying_to(f"read {self._source}"):
             script = self._source.read_bytes()
@@ -86,12 +97,13 @@ class SqliteSource:
         try:
             for statement in _statements(script.decode("utf-8-sig")):
                 line += statement[: -len(statement.lstrip()) or None].count("\n")
-                into.execute(statement).fetchall()
+                into.execute(rewrite(statement)).fetchall()
                 line += statement.lstrip().count("\n")
         except UnicodeDecodeError:
             raise InputError("is not UTF-8 text", source=str(self._source)) from None
         except sqlite3.Error as error:
             problem = f"SQLite cannot run this: {error}. Is it for PostgreSQL? {USE_POSTGRES}"
+            problem = str(reported_error() or problem)
             raise InputError(problem, source=f"{self._source}:{line}") from None
         into.commit()
         into.isolation_level = isolation
@@ -125,24 +137,3 @@ def _statements(script: str) -> Iterator[str]:
             yield script[start:end]
             start = end
     yield script[start:]
-
-
-class _StoredNumber(sa.TypeDecorator[Decimal]):
-    """Every digit that SQLite holds. SQLAlchemy's `Numeric` would round it for reading."""
-
-    impl = sa.Numeric(asdecimal=False)
-    cache_ok = True
-    python_type = Decimal
-
-    def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
-        if isinstance(value, float):
-            return Decimal(f"{value:.15g}")
-        return Decimal(value) if isinstance(value, int) else value
-
-
-def _as_stored(inspector: sa.Inspector, table: sa.Table, column: Any) -> None:
-    kind = column["type"]
-    if isinstance(kind, sa.DateTime):
-        column["type"] = sa.DateTime(timezone=True)  # its text may have a zone, or else is UTC
-    elif isinstance(kind, sa.Numeric) and kind.asdecimal:
-        column["type"] = _StoredNumber()

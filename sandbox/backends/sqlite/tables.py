@@ -7,7 +7,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from sandbox.backends.sqlite.decimals import is_decimal, is_exact, rounded
 from sandbox.backends.sqlite.engine import dialect
+from sandbox.backends.sqlite.unsupported import USE_POSTGRES
+from sandbox.core.column_types import stored_type
 from sandbox.core.records import Key, Row
 from sandbox.core.table import Table
 from sandbox.errors import InputError
@@ -18,10 +21,12 @@ Stored = tuple[Any, ...]  # a row as SQLite holds it: its address, and then its 
 def check_value(column: sa.Column[Any], value: Any) -> None:
     if type(value) is int and not -(2**63) <= value < 2**63:
         raise InputError("is too large for SQLite, whose integers end at 2**63")
-    if isinstance(value, Decimal) and isinstance(column.type, sa.Numeric):
-        decode = _decoder(column)
-        if decode and decode(float(value)) != value:
-            raise InputError(f"{value} would lose digits in SQLite. Store minor units instead.")
+    if isinstance(value, Decimal) and is_decimal(kind := stored_type(column.type)):
+        if not (value.is_finite() and is_exact(value)):
+            raise InputError(f"{value} would lose digits in SQLite, which keeps 15. {USE_POSTGRES}")
+        places = kind.scale or (0 if kind.precision else kind.scale)
+        if places is not None and rounded(value, places) != value:
+            raise InputError(f"{value} would lose digits in a column with {places} decimal places")
 
 
 class StoredTable:
@@ -58,6 +63,13 @@ class StoredTable:
 
     def insert(self, columns: Iterable[str]) -> str:
         return self._insert([self._sql[name] for name in columns])
+
+    def index(self, name: str, columns: Iterable[str]) -> str:
+        """A partial one, so that it does not change the order in which a whole table is read."""
+        names = [self._sql[column] for column in columns]
+        return (
+            f"CREATE INDEX {name} ON {self.quoted} ({', '.join(names)}) WHERE {names[0]} NOT NULL"
+        )
 
     def writable(self, stored: Stored) -> list[Any]:
         """The values for `insert_stored`."""

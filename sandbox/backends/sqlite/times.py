@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import DATETIME
 
 
-class _UtcDateTime(DATETIME):
+class UtcDateTime(DATETIME):
     """As in PostgreSQL, only a column with `timezone=True` gives a zone back."""
 
     def bind_processor(self, dialect: sa.Dialect) -> Callable[[Any], Any]:
@@ -26,5 +27,17 @@ class _UtcDateTime(DATETIME):
         return read
 
 
-def keep_zones(dialect: sa.Dialect) -> None:
-    dialect.colspecs = {**dialect.colspecs, sa.DateTime: _UtcDateTime, sa.TIMESTAMP: _UtcDateTime}
+def compare_times(one: str, other: str) -> int:
+    """The collation of time columns. As text, 09:00:00 would come before 09:00:00.000000."""
+    one, other = _in_utc(one), _in_utc(other)
+    return (one > other) - (one < other)
+
+
+@lru_cache(maxsize=4096)
+def _in_utc(text: str) -> str:
+    try:
+        time = datetime.fromisoformat(text)
+        time = time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
+    except (ValueError, OverflowError):
+        return text
+    return time.isoformat(" ", "microseconds")

@@ -1,0 +1,66 @@
+"""SQL as nested tokens, to which text can be added without changing the rest."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+_TOKEN = re.compile(
+    r"""((?:\s|--[^\n]*|/\*.*?\*/)*+)"""
+    r"""([xX]?'(?:[^']|'')*+'|"(?:[^"]|"")*+"|`[^`]*`|\[[^]]*]"""
+    r"""|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\w*|[?:@$]?[\w$]+|->>|->|\|\||.|\Z)""",
+    re.DOTALL,
+)
+_CLOSERS = {"(": ")", "CASE": "END"}
+
+
+@dataclass
+class Token:
+    """A word or sign. One that opens brackets or a CASE holds all up to its end."""
+
+    gap: str  # the spaces and comments in front of it
+    text: str
+    word: str  # in capitals, to compare with keywords
+    name: str  # without quotes and in lower case, as SQLite compares names
+    inner: list["Token"] = field(default_factory=list)
+    end: str = ""
+
+
+def parse(sql: str) -> list[Token]:
+    opened, last = [Token("", "", "", "")], ""
+    for gap, text in _TOKEN.findall(sql):
+        word = "_" if last == "." else text.upper()  # after a dot, even END is a name
+        last = text
+        if word == _CLOSERS.get(opened[-1].word):
+            opened.pop().end = gap + text
+        elif text:
+            name = text[1:-1] if text.startswith(('"', "`", "[")) else text
+            opened[-1].inner.append(token := Token(gap, text, word, name.lower()))
+            if word in _CLOSERS:
+                opened.append(token)
+    return opened[0].inner
+
+
+def as_sql(tokens: list[Token]) -> str:
+    return "".join(one.gap + one.text + as_sql(one.inner) + one.end for one in tokens)
+
+
+def wrap(tokens: list[Token], before: str, after: str) -> None:
+    if tokens:
+        tokens[0].text = before + tokens[0].text
+        tokens[-1].end += after
+
+
+def split(tokens: list[Token], separator: str) -> list[list[Token]]:
+    parts: list[list[Token]] = [[]]
+    for token in tokens:
+        if token.word == separator:
+            parts.append([])
+        else:
+            parts[-1].append(token)
+    return parts
+
+
+def walk(tokens: list[Token]) -> Iterator[Token]:
+    for token in tokens:
+        yield token
+        yield from walk(token.inner)
