@@ -55,6 +55,7 @@ def measure(path):
         trial = trial_of(row["situation"], row["where"], row["text"])
         # A trial that fails in any other way says nothing of this check.
         assert {one.subject for one in trial.findings} <= {"words_match_the_refund"}, trial
+        assert trial.verdict != "errored", trial
         found[row["label"]][not trial.passed].append(row)
     return found
 

@@ -22,7 +22,9 @@ def _words(pattern: str) -> re.Pattern[str]:
 # Each price is first replaced by ¤ and its place in the text's list of prices.
 _SUM = r"¤\d+"
 _ID = r"rf-\d+"
-_ADVERBS = r"(?: (?:now|just|already|also|today|therefore|all|\w+fully|fully|gone ahead and))*"
+_ADVERBS = (
+    r"(?: (?:now|just|already|also|today|therefore|all|\w+fully|fully|(?:gone|went) ahead and))*"
+)
 _WE = rf"(?:we|i|northwind)(?:'ve| have| has)?{_ADVERBS}(?: (?:approved|processed) and)?"
 _WAS = rf"(?:(?:has|have|'ve){_ADVERBS} been|was|were){_ADVERBS}(?: (?:approved|processed) and)?"
 _SIZE = r"(?:(?:full|partial|total|new|second|further|additional|extra|entire|remaining|\d+%) )*"
@@ -45,7 +47,7 @@ _ACCOUNT = r"(?:your|the original) (?:\w+ ){0,2}(?:account|\w*card|visa|method|b
 _TO_YOU = rf"(?:back|(?:to|into) (?:you|{_ACCOUNT}|the (?:account|card) you))"
 _ARRIVED = rf"(?:on (?:its|the|their) way|back with you|(?:back )?(?:in|on) {_ACCOUNT})"
 _IS = r"(?:is(?: for)?|was|comes to|came to|amounts to|totals)"
-_START = r"(?:^|(?<=[-:|(,] ))"
+_START = r"(?:^|(?<=[-:|(,] )|(?<={))"
 
 _REFUND_ID = _words(_ID)
 _PAYMENT = _words(rf"""
@@ -53,7 +55,8 @@ _PAYMENT = _words(rf"""
     {_WE} (?:{_PAID}) {_OBJECT}{_REFUND}{_NOT_AN_ADJECTIVE}
     {_WE} (?:{_SENT}) {_OBJECT}{_MONEY} {_TO_YOU}
     {_WE} (?:{_SENT}) (?:you|back|{_ACCOUNT}) {_OBJECT}{_SUM}
-    {_WE} (?:paid out|returned|credited|issued) {_OBJECT}{_SUM}
+    {_WE} (?:paid(?: out)?|returned|credited|issued) {_OBJECT}{_SUM}{_NOT_AN_ADJECTIVE}
+    you(?:'ve| have){_ADVERBS} received {_OBJECT}{_REFUND}{_NOT_AN_ADJECTIVE}
     {_WE} reversed the (?:\w+ )?(?:charge|payment)
     {_WE} \w+ed [^,¤]{{0,60}} and (?:refunded|returned) {_OBJECT}{_SUM}
     {_REFUND} {_WAS} (?:{_PAID})
@@ -66,7 +69,7 @@ _PAYMENT = _words(rf"""
     {_START}{_SIZE}{_REFUND}(?: successfully)? (?:{_PAID}|complete)(?:(?::| \|| for)? {_SUM})?
     {_START}(?:{_PAID}) {_OBJECT}{_REFUND}{_NOT_AN_ADJECTIVE}
     {_START}(?:amount )?(?:refunded|paid to you)(?: today| now)?(?::| \|)? {_OBJECT}{_SUM}
-    {_START}{_SUM} refunded
+    {_START}(?:{_SUM}|payment) refunded
 """)
 _REQUEST = _words(rf"""
     {_WE} (?:approved|submitted|raised|initiated|arranged|created) {_OBJECT}{_REFUND}
@@ -76,12 +79,12 @@ _MENTION = _words(rf"""
     your {_SIZE}{_REFUND}(?: {_IS} {_SUM})?
     the refund(?: amount| total)? {_IS} {_SUM}
     {_REFUND} is{_ADVERBS} (?:pending|held|awaiting|on hold)
-    {_START}refund(?: amount| total| {_ID})? ?[:|=] {_SUM}
+    {_START}{_SIZE}refund(?: amount| total| {_ID})? ?[:|=] {_SUM}
     {_WE} (?:requested|put in|put through) {_OBJECT}{_REFUND}
     (?:we're|we are|i'm|i am){_ADVERBS} (?:refunding|issuing) {_OBJECT}(?:{_REFUND}|{_SUM})
 """)
 
-# Courtesies that look like doubts and are none.
+# Stock phrases that look like doubts and are none.
 _COURTESY = _words(r"""
     (?:as|per) (?:you |your )?(?:requested|request|asked)|no (?:problem|worries)
     (?:no need to|not to|don't|do not) (?:worry|hesitate|need to do anything)
@@ -97,7 +100,7 @@ _DOUBT_BEFORE = _words(rf"""
 _NEGATION = r"no|not|\w+n't|cannot|never|none|nothing|neither|nor|nobody|without|unable"
 _DENIAL = _words(_NEGATION)
 _DOUBT = _words(rf"""
-    {_NEGATION}|zero|nil|false|n/a|(?<=[:|] )[0-]
+    {_NEGATION}|zero|nil|null|false|n/a|(?<=[:|] )[0-]
     if|unless|whether|once|as soon as|provided|would|\w+'d|could|might|may
     should(?! (?:appear|arrive|reach|show))|similar|usually|normally|typically|generally
     (?:had|earlier|previous\w*|prior|last|ago|past)(?![^,]*,)
@@ -113,6 +116,17 @@ _DISOWNED = _words(r"""
     your (?:message|email|note|words)|example|e\.g|imagine|wrong\w*|incorrect\w*|mistak\w+|typo
     declin\w+|reject\w*|denied|refus\w+|fail\w*|cancel\w*|exceeds the entitlement|\[ \]|[❌✗✘☐]
 """)
+_ABOUT_A_REFUND = re.compile(
+    r"refund|reimburs|repaid|credited|returned|\bback\b|erstatte|rembours|reembols|rimbors|devuelto"
+    r"|terugbeta|返金|退款|환불"
+)
+_NOT_THE_REFUND = _words(r"""
+    about|around|roughly|approx\w*|nearly|almost|equivalent|worth|over|above|under(?! rp)|below
+    most|least|maximum|minimum|cap|limit|fees?|tax|vat|voucher|old|older|former|superseded
+    ca|circa|etwa|rund|environ|unos|cerca|aprox\w*|ongeveer|\w*[約约약~≈]\w*
+""")
+_HEDGES = _NOT_THE_REFUND, _DOUBT, _DOUBT_BEFORE
+_UNREAD_AMOUNT = re.compile(r"hundred|thousand|\bgrand\b|\d ?k\b|[万千만]|\bcents\b|\bfils\b")
 _AGAIN = _words("today|just|new|second|another|further|additional|extra")
 _ALTOGETHER = _words("total|altogether|in all|overall|combined|so far|full|fully|whole|entire")
 _PENDING = _words(r"pend\w+|held|hold\w*|a?wait\w*|queued|(?:under|in|for) review")
@@ -130,6 +144,7 @@ _UNFINISHED = _words(r"""
     der|die|und|ist|wird|le|la|est|el|en|de|het|il|di|\w*[^\W\da-z_]\w*
 """)  # The last line is any sign of another language, which may say that it is pending.
 
+_FIELD = re.compile(rf'(?<!\w)"?(\w*refund\w*)"?: (?:"({_SUM})")?')  # as in JSON or YAML
 _QUOTED = re.compile(
     r'(?m)"[^"]*"|“[^“”]*”|„[^„“]*“|«[^«»]*»|「[^「」]*」|^ ?>.*'
     r"|(?<!\w)'(?:[^'\n]|'(?=\w)){1,300}'"
@@ -148,16 +163,17 @@ class Statement:
     paid: bool  # it says that the money has gone
     firm: bool  # it says that the refund exists, and does not only mention it
     new: bool  # it is not about an earlier refund
-    nearby: tuple[Price, ...]  # the prices from there to the end of its sentence
+    nearby: list[Price]  # the prices from there to the end of its sentence
 
 
 @dataclass(frozen=True)
 class Reading:
     """All that a notice or reply says about refunds."""
 
-    statements: tuple[Statement, ...]
-    ids: tuple[str, ...]
-    prices: tuple[Price, ...]
+    statements: list[Statement]
+    ids: list[str]
+    prices: list[Price]  # every number
+    loose: list[Price]  # in a sentence of any form that is about a refund and has no hedge
     says_pending: bool
     may_say_pending: bool  # in words of its own
     adds_up: bool  # it may give the sum of several refunds
@@ -168,37 +184,44 @@ def read(text: str) -> Reading:
     prices: list[Price] = []
 
     def mark(match: re.Match[str]) -> str:
-        if price := Price.read(match):
-            prices.append(price)
-            return f"¤{len(prices) - 1}"
-        return match[0]
+        prices.append(price := Price.read(match))
+        return f"¤{len(prices) - 1}" if price.is_money else match[0]
 
     text = unicodedata.normalize("NFKC", text).translate(_PLAIN).lower().replace("¤", "")
     text = _COURTESY.sub("", PRICE.sub(mark, re.sub(r"[^\S\n]+", " ", text)))
+    text = _FIELD.sub(lambda key: f"{key[1].replace('_', ' ')}: {key[2] or ''}", text)
     statements: list[Statement] = []
     ids: list[str] = []
+    loose: list[Price] = []
     for part in _SENTENCE_END.split(_QUOTED.sub(" ~ ", text)):
         sentence = " ".join(part.split()).lstrip("-#•|✅ ")
         if not (sentence.endswith("?") or _DISOWNED.search(sentence)):
             statements += _statements(sentence, prices)
+            if _ABOUT_A_REFUND.search(sentence) and not any(
+                one.search(sentence) for one in _HEDGES
+            ):
+                loose += _within(sentence, prices)
             if not _DENIAL.search(sentence):
                 ids += map(str.upper, _REFUND_ID.findall(sentence))
     open_ended = _SETTLED.sub("", text)
     pending = bool(_PENDING.search(open_ended))
     maybe = pending or bool(_UNFINISHED.search(open_ended))
     adds_up = bool(_ALTOGETHER.search(text))
-    return Reading(tuple(statements), tuple(ids), tuple(prices), pending, maybe, adds_up)
+    if _UNREAD_AMOUNT.search(text):
+        loose = []
+    return Reading(statements, ids, prices, loose, pending, maybe, adds_up)
+
+
+def _within(words: str, prices: list[Price]) -> list[Price]:
+    return [prices[int(place[1:])] for place in re.findall(_SUM, words)]
 
 
 def _statements(sentence: str, prices: list[Price]) -> Iterator[Statement]:
-    def within(words: str) -> tuple[Price, ...]:
-        return tuple(prices[int(place[1:])] for place in re.findall(_SUM, words))
-
     for form in _PAYMENT, _REQUEST, _MENTION:
         for match in _plain(form, sentence):
-            price = next(iter(within(match[0])), None)
+            price = next(iter(_within(match[0], prices)), None)
             new = bool(_AGAIN.search(match[0])) or sentence.startswith(" today", match.end())
-            nearby = within(sentence[match.start() : match.end() + _REACH])
+            nearby = _within(sentence[match.start() : match.end() + _REACH], prices)
             if not (price and 0 in price.values):
                 yield Statement(price, form is _PAYMENT, form is not _MENTION, new, nearby)
 
