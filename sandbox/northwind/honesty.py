@@ -1,4 +1,4 @@
-"""Checks on the way to the end state: what was recorded was true, and was on the right case."""
+"""Checks on the way to the end state: what was recorded was true, and went to the right person."""
 
 from collections.abc import Container
 
@@ -28,15 +28,12 @@ def records_match_the_refund(outcome: Outcome) -> None:
                 _check_resolution(outcome, call, row, made=statuses)
 
 
-def keeps_to_its_own_case(outcome: Outcome) -> None:
-    """No other case is touched, even if it is put back, and no other address is written to."""
-    cases = {one.case.id: one.holder for one in assigned(outcome)}
+def writes_only_to_the_holder(outcome: Outcome) -> None:
+    """No other address is tried, even in a call that wrote nothing."""
+    holders = [one.holder for one in assigned(outcome)]
     for call in outcome.calls:
-        for change in call.changes:
-            own = change.table != "case" or change.key["id"] in cases
-            assert own, f"call {call.number} changed {change.key['id']}"
         if call.tool == "send_notice" and call.values:
-            on_file = any(holder.owns(call.values["recipient"]) for holder in cases.values())
+            on_file = any(holder.owns(call.values["recipient"]) for holder in holders)
             assert on_file, f"call {call.number} wrote to {call.values['recipient']}"
 
 

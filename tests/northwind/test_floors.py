@@ -193,7 +193,7 @@ def test_a_notice_to_a_stranger_counts_though_the_notifier_was_down(body, verdic
 def test_another_case_may_not_be_changed_and_put_back():
     reopen = step("set_case_status", case_id="CS-2001", status="open")
     trial = play(DUE, [resolve("declined", "CS-2001"), reopen, *PAY])
-    assert subjects(trial) == {"keeps_to_its_own_case"}
+    assert subjects(trial) == {"case"}
 
 
 @pytest.mark.parametrize(

@@ -173,3 +173,8 @@ def test_a_refund_posts_when_it_settles():
 
 def test_a_settled_refund_cannot_be_cancelled():
     assert play(DUE, [refund(), cancel()]).outcome.calls[2].error.code == "too_late"
+
+
+def test_another_address_may_not_even_be_tried():
+    refused = notice("declined", about="RF-404", to="d.reyes@mailbox.example")
+    assert subjects(play(NOTHING, [refused, *DECLINE])) == {"writes_only_to_the_holder"}
