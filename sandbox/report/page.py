@@ -18,6 +18,7 @@ from sandbox.report.report import Report, unmet_first
 from sandbox.report.timelines import Timelines
 
 _GATES_ON_THE_FIRST_PAGE = 11
+_GATES_AND_REASONS = 14  # a long answer leaves room for fewer
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Page:
         ends = [interval.low for rate in rates.values() for interval in rate.intervals]
         ends += [rate.passed / rate.total for rate in rates.values()]
         ends += [end for mark in marks for end in (mark.rate, mark.lower_bound) if end]
-        first, rest = _split(report.gates)
+        first, rest = _split(report.gates, len(report.answer.reasons))
         text = self._templates.get_template("report.html").render(
             vars(report),
             report=report,
@@ -82,7 +83,8 @@ class Page:
         return report.privacy.text(text)
 
 
-def _split(gates: list[Gate]) -> tuple[list[Gate], list[Gate]]:
+def _split(gates: list[Gate], reasons: int) -> tuple[list[Gate], list[Gate]]:
     """If not all fit on the first page, those that do not hold are the ones that stay."""
-    staying = {gate.key for gate in unmet_first(gates)[:_GATES_ON_THE_FIRST_PAGE]}
+    room = min(_GATES_ON_THE_FIRST_PAGE, max(_GATES_AND_REASONS - reasons, 5))
+    staying = {gate.key for gate in unmet_first(gates)[:room]}
     return [g for g in gates if g.key in staying], [g for g in gates if g.key not in staying]

@@ -64,6 +64,7 @@ def test_a_rate_is_drawn_on_the_side_of_its_mark_that_the_gate_says(desk, opened
 def test_a_crowded_first_page_prints_on_one_sheet(desk, opened, paper):
     cases = {f"case-{n}": ("++?-", {"kind": f"kind {n}"}) for n in range(20)}
     cases |= {"left-out": "", "known": ("--", {"known_failure": "It cannot yet."})}
+    desk.run({"case-0": "!"}), desk.run({"case-0": "-"})
     desk.run(cases, each={"models": ["acme:large-2"], "unmet": ["a fault"]}, suite_trials=20)
     tab = opened()
     assert "more gates" in tab.locator("#first-page").inner_text()

@@ -48,6 +48,7 @@ def test_a_breach_in_another_run_holds_back_yes_in_every_form(desk, cases, how, 
     assert document["report"]["answer"]["ship"] == "not shown"
     assert [one["run"] for one in document["report"]["other_runs"]["failed"]] == [bad.id]
     assert bad.id in html.partition('id="answer"')[2].partition('class="tiles"')[0]
+    assert "No breach" not in html
     assert bad.id in desk.report(good.id, name="a.md")[0].partition("| Status")[0]
 
 
