@@ -100,6 +100,11 @@ def unsealed(value: Any) -> Any:
     return _each_text(value, lambda text: _SEALED.sub(original, text))
 
 
+def is_sealed(value: Any) -> bool:
+    """Whether a JSON value holds a secret that this process does not know."""
+    return bool(_SEALED.search(json.dumps(value)))
+
+
 def keep_public(names: Iterable[str]) -> None:
     """A run must store these as they are, so no part of one is a secret."""
     global _masks

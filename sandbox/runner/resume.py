@@ -5,7 +5,7 @@ from math import inf
 from pathlib import Path
 from shlex import quote
 
-from sandbox.core.secrets import concealed
+from sandbox.core.secrets import concealed, is_sealed
 from sandbox.errors import InputError
 from sandbox.evidence.manifest import FORMAT, SERVED, Manifest
 from sandbox.evidence.results import standing
@@ -114,6 +114,13 @@ def require_unchanged(run: Run, now: Manifest) -> None:
 
     if now.baseline and now.baseline != earlier.baseline:
         raise InputError(f"run {earlier.id} began with another baseline. Use `sandbox compare`.")
+    cut_off = run.unfinished(run.attempts())
+    rows = [[one.noted("commit"), [a["stored"] for a in one.noted("answer")]] for one in cut_off]
+    if is_sealed(rows):
+        raise InputError(
+            f"run {earlier.id} cannot be resumed: a trial that was cut off wrote rows that hold a "
+            "key, and only that key can unmask them. Set the run's keys in the environment again."
+        )
     if changed := differences(inputs(earlier) | late, inputs(now) | late_now):
         raise InputError(
             f"run {earlier.id} cannot be resumed, since its trials would not be alike: "

@@ -69,6 +69,7 @@ def test_a_cut_off_trial_whose_rows_hold_keys_resumes_to_its_true_verdict(vault)
     run = "run", "--agent", "vault:careful_agent", "--workers", 0, "--timeout", 60
     vault.sandbox(*run, env=KEYS | {"STOP": "1"}, status=3)
     assert b"[redacted:" in stored(vault) and b"first1" not in stored(vault)
+    assert "Set the run's keys" in vault.sandbox(*run, "--resume", status=2).stderr
     vault.sandbox(*run, "--resume", env=KEYS, status=0)
     assert vault.sql("select count(*) from changes where attempt = 1") == [(2,)]
     assert b"first1" not in stored(vault)
