@@ -28,7 +28,7 @@ class Say:
     text: str = ""
     calls: tuple = ()  # (name, arguments, id); arguments that are text are sent as they stand
     model: str | None = None  # the version that answers; by default the name that was asked for
-    reason: str | None = None  # why it stopped, in the words of Chat Completions or Gemini
+    reason: str | None = None  # why it stopped, in the words of the API that is asked
     refusal: str | None = None  # OpenAI only
 
 
@@ -93,6 +93,11 @@ def _json(arguments):
     return arguments if isinstance(arguments, str) else json.dumps(arguments)
 
 
+def _event(data):
+    name = f"event: {data['type']}\n" if "type" in data else ""
+    return f"{name}data: {json.dumps(data)}\n\n"
+
+
 class OpenAI:
     def error(self, raw, message):
         kind = "server_error" if raw.status >= 500 else "invalid_request_error"
@@ -138,6 +143,15 @@ class Chat(OpenAI):
             "usage": usage | {"total_tokens": sum(usage.values())},
         }
 
+    def stream(self, completion):
+        (choice,) = completion["choices"]
+        delta, chunk = choice["message"], completion | {"object": "chat.completion.chunk"}
+        for index, call in enumerate(delta.get("tool_calls", ())):
+            call["index"] = index
+        yield chunk | {"choices": [{"index": 0, "delta": delta}], "usage": None}
+        last = {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}
+        yield chunk | {"choices": [last]}
+
 
 class Responses(OpenAI):
     """POST /v1/responses."""
@@ -172,11 +186,13 @@ class Responses(OpenAI):
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
         }
+        cut_short = say.reason in ("max_output_tokens", "content_filter")
         return {
             "id": f"resp_{uuid4().hex}",
             "object": "response",
             "created_at": 1767225600,
-            "status": "completed",
+            "status": "incomplete" if cut_short else say.reason or "completed",
+            "incomplete_details": {"reason": say.reason} if cut_short else None,
             "model": model,
             "output": output,
             "parallel_tool_calls": True,
@@ -215,7 +231,7 @@ class Anthropic:
             "role": "assistant",
             "model": model,
             "content": content,
-            "stop_reason": "tool_use" if say.calls else "end_turn",
+            "stop_reason": say.reason or ("tool_use" if say.calls else "end_turn"),
             "stop_sequence": None,
             "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
         }
@@ -352,7 +368,7 @@ class FakeProvider(ThreadingHTTPServer):
         say = Say(item) if isinstance(item, str) else item
         body = wire.write(say, say.model or request.model)
         if request.body.get("stream"):
-            events = (f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in wire.stream(body))
+            events = map(_event, wire.stream(body))
             return Raw(200, "".join(events).encode(), {"content-type": "text/event-stream"})
         return Raw(200, body)
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sandbox.agents.plain_text import PlainText, raise_if_final, silence
 from sandbox.core.agent import Reply, Tools
 from sandbox.core.secrets import concealed
-from sandbox.engine.customer import TALK, UNREACHABLE
-from sandbox.errors import Crash, InputError, Outage, ToolError, within
+from sandbox.errors import InputError, ToolError, within
 from sandbox.files.document import read_bytes
-from sandbox.models.client import Garbled, Model, TooLong
+from sandbox.models import endings
+from sandbox.models.client import Model, NoAnswer
 from sandbox.suite.digests import digest
 from sandbox.suite.settings import ModelAgentSpec
 from sandbox.tools.functions import FunctionTool
@@ -81,10 +82,12 @@ class _ToolLoop:
             self._finish += "_task"
         self._specs = [*specs, _FINISH.spec() | {"name": self._finish}]
         self._system = f"{prompt}\n\nWhen you are done, call `{self._finish}`."
-        self._customer_listens = TALK.spec() in specs
+        self._plain_text = PlainText(tools)
         self._history: list[ModelMessage] = []
         self._ids: set[str] = set()
         self._idle_turns = 0
+        self._why_idle = endings.EMPTY
+        self._has_acted = False
         self._transcript = tools.meter.messages
         self._transcript.append({"role": "system", "content": self._system})
 
@@ -94,44 +97,46 @@ class _ToolLoop:
             self._idle_turns += 1
             if (reply := self._turn()) is not None:
                 return reply
-        return Reply()
+        if self._why_idle.fault:
+            raise self._why_idle.as_error()
+        return silence(self._has_acted)
 
     def _turn(self) -> Reply | None:
         from pydantic_ai import TextPart
 
         try:
             response = self._model.ask(self._history, self._tools.meter, "agent", self._specs)
-        except Garbled as error:
-            self._transcript.append({"role": "assistant", "content": "", "error": str(error)})
-            self._tell(_GARBLED)
+        except NoAnswer as error:
+            self._recover(error)
             return None
-        except TooLong as error:
-            if len(self._history) == 1:  # the prompt, task and tools alone do not fit
-                raise
-            raise Crash(f"it filled the model's context. {error}") from None
         if refusal := (response.provider_details or {}).get("refusal"):  # OpenAI sets it apart
             response = replace(response, parts=[*response.parts, TextPart(refusal)])
         self._transcript.append(_as_message(response))
         if response.tool_calls:
             return self._act(response)
         if not (text := (response.text or "").strip()):
-            # Gemini drops a call that it cannot parse, and gives that as its reason.
-            self._tell(_GARBLED if response.finish_reason == "error" else _EMPTY)
+            self._why_idle = endings.EMPTY
+            self._tell(_EMPTY)
             return None
         self._history.append(response)
-        return self._speak(text) if self._customer_listens else Reply(text)
-
-    def _speak(self, text: str) -> Reply | None:
-        """Plain text goes to the customer, and is the last word unless they answer it."""
-        answer, failed = self._call(TALK.name, {"message": text})
-        if failed or not isinstance(answer, dict):  # a fault that the case injects
-            self._tell(f"Error: {answer}")
-            return None
-        if not answer["reply"]:
-            return Reply()
-        self._customer_listens = not answer["left"]
-        self._tell(answer["reply"])
+        if isinstance(answer := self._plain_text.send(text), Reply):
+            return answer
+        self._idle_turns, self._has_acted = 0, True
+        self._tell(answer)
         return None
+
+    def _recover(self, error: NoAnswer) -> None:
+        """A model whose call could not be read may try again. Any other fault ends the trial."""
+        answer, ending = error.answer, error.answer.ending
+        if ending.fault == "provider":
+            raise error
+        self._transcript.append({"role": "assistant", "content": answer.text, "error": str(ending)})
+        if ending != endings.GARBLED:
+            if not answer.has_calls:
+                self._tools.meter.unfinished_reply = lambda: answer.text
+            raise ending.as_error(first_request=len(self._history) == 1) from None
+        self._why_idle = ending
+        self._tell(_GARBLED)
 
     def _act(self, response: "ModelResponse") -> Reply | None:
         from pydantic_ai import ModelRequest, ToolCallPart, ToolReturnPart
@@ -146,6 +151,7 @@ class _ToolLoop:
                     continue  # the other calls of this message are still made
                 except ToolError as error:
                     result, failed = str(error), True
+                    self._why_idle = endings.GARBLED.saying(f"{self._finish}: {error}")
             else:
                 result, failed = self._call(call.tool_name, call.args)
             # An error is plain text, since pydantic-ai wraps it in JSON of its own.
@@ -162,14 +168,12 @@ class _ToolLoop:
     def _call(self, name: str, arguments: Any) -> tuple[Any, bool]:
         self._idle_turns = 0
         try:
-            return self._tools.call(name, arguments), False
+            result = self._tools.call(name, arguments)
         except ToolError as error:
-            # Another request could change nothing, and would cost money.
-            if error.code == UNREACHABLE:
-                raise Outage(error.message, "customer") from None
-            if error.code in ("call_limit", "trial_over"):
-                raise
+            raise_if_final(error)
             return str(error), True
+        self._has_acted = True
+        return result, False
 
     def _renamed(self, call: "ToolCallPart") -> "ToolCallPart":
         """Providers refuse a conversation in which two calls have one id."""

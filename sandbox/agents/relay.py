@@ -2,8 +2,9 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from functools import partial
 from queue import SimpleQueue
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -38,10 +39,10 @@ class Relay:
         self.specs = tools.specs
         self.calls = 0
         self.ended: Future[Any] = _promise()  # a call that ends the trial leaves its exception here
-        self._queue: SimpleQueue[tuple[str, Any, Future[Answer]] | None] = SimpleQueue()
+        self._queue: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         self._lock = threading.Lock()
         self._open = True
-        self._last: Future[Answer] = Future()
+        self._last: Future[Any] = Future()
         self._last.set_result(_OVER)
         self._thread = threading.Thread(target=self._work, name="sandbox-relay", daemon=True)
 
@@ -56,17 +57,21 @@ class Relay:
 
     def submit(self, name: str, arguments: Any) -> Future[Answer]:
         """A call that was sent is made, whether or not the caller stays for the answer."""
-        answer: Future[Answer] = _promise()
+        self.calls += 1
+        return self.schedule(partial(self.perform, name, arguments))
+
+    def schedule(self, job: Callable[[], Any]) -> Future[Any]:
+        """Do something in its turn among the calls. If it raises, that ends the trial."""
+        answer = _promise()
         with self._lock:
             if self._open:
-                self.calls += 1
-                self._queue.put((name, arguments, answer))
+                self._queue.put((job, answer))
                 self._last = answer
             else:
                 answer.set_result(_OVER)
         return answer
 
-    def drained(self) -> Future[Answer]:
+    def drained(self) -> Future[Any]:
         """Done once every call that has been sent is made."""
         return self._last
 
@@ -94,9 +99,9 @@ class Relay:
             return refusal(error.code, error.message)
 
     def _work(self) -> None:
-        for name, arguments, answer in iter(self._queue.get, None):
+        for job, answer in iter(self._queue.get, None):
             try:
-                answer.set_result(_OVER if self.ended.done() else self.perform(name, arguments))
+                answer.set_result(_OVER if self.ended.done() else job())
             except BaseException as error:
                 self.ended.set_exception(error)
                 answer.set_result(_OVER)

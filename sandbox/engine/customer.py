@@ -96,8 +96,6 @@ class Conversation:
         self.thinking = True
         try:
             text = Model(spec).say(role, so_far, self._meter, "customer")
-            if not text.strip():
-                raise Outage(f"{spec.model} gave an empty answer")
         except (Outage, InputError) as error:
             self._outage = Outage(str(error))
             raise self._outage from None

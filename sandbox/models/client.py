@@ -1,16 +1,18 @@
 """One request to a model, with bounded back-off, its tokens and its cost."""
 
 import asyncio
-import re
 import threading
 import time
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import wait
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
 from sandbox.core.agent import Meter
 from sandbox.core.model_spec import ModelSpec
 from sandbox.errors import InputError, Outage
+from sandbox.models import endings
+from sandbox.models.answers import Answer
 from sandbox.models.backoff import Backoff
 from sandbox.processes import once_a_process
 
@@ -20,18 +22,27 @@ if TYPE_CHECKING:
 _INSTALL = "Install it with: pip install 'northwind-sandbox[models]'"
 _TIMEOUT_SECONDS = 300.0  # for one request, and again for all its retries
 _POLL_SECONDS = 0.2  # a thread can be stopped at its timeout only while it runs Python code
-# Groq, llama.cpp and Ollama answer a model's broken tool call with an HTTP error.
-_GARBLED = re.compile("tool_use_failed|pars(e|ing) tool call", re.IGNORECASE)
-# How OpenRouter, Mistral and DeepSeek end an answer that they could not finish, under HTTP 200.
-_BROKEN_OFF = ("error", "insufficient_system_resource")
 
 
-class Garbled(Outage):
-    """The model answered, and its server could not read the tool call that it made."""
+class NoAnswer(Outage):
+    """A request that did not end normally. Only an agent can be at fault for that: to a customer
+    or a judge it is an outage, whatever its ending."""
+
+    def __init__(self, message: str, answer: Answer) -> None:
+        super().__init__(message)
+        self.answer = answer
 
 
-class TooLong(Outage):
-    """The conversation no longer fits in the model's context."""
+class _LastAnswer:
+    """Listens to one request."""
+
+    answer: Answer | None = None
+
+    def on_request(self) -> None:
+        self.answer = None
+
+    def on_answer(self, answer: Answer) -> None:
+        self.answer = answer
 
 
 class Model:
@@ -53,20 +64,16 @@ class Model:
 
     @property
     def priced(self) -> bool:
-        from pydantic_ai import ModelResponse
-
-        client = self._client
-        sample = ModelResponse(
-            [], model_name=self.spec.name, provider_name=client.system, provider_url=client.base_url
-        )
-        return self._cost(sample) is not None
+        return self._cost(self._response(Answer(endings.NORMAL))) is not None
 
     def say(self, system: str, text: str, meter: Meter, role: str) -> str:
-        """The answer to one message."""
+        """The answer to one message. Raises Outage if there is none."""
         from pydantic_ai import ModelRequest
 
         asked = ModelRequest.user_text_prompt(text, instructions=system)
-        return self.ask([asked], meter, role).text or ""
+        if not (text := self.ask([asked], meter, role).text or "").strip():
+            raise Outage(f"{self.spec.model} gave an empty answer")
+        return text
 
     def ask(
         self,
@@ -75,24 +82,49 @@ class Model:
         role: str,
         tools: Sequence[dict[str, Any]] = (),
     ) -> "ModelResponse":
-        """The next message, with its use noted on the meter. Raises Outage if none can be had."""
-        from pydantic_ai.exceptions import ModelAPIError
-
+        """The next message, with its use noted on the meter. Raises NoAnswer."""
         backoff = Backoff(meter, self.spec.retries, deadline=time.monotonic() + _TIMEOUT_SECONDS)
         while True:
             try:
                 with meter.awaiting():
-                    response = _run_request(self._request(messages, tools))
-                    self._bill(response, meter, role)
-                    reason = (response.provider_details or {}).get("finish_reason")
-                    if reason in _BROKEN_OFF:
-                        raise ModelAPIError(self.spec.name, f"the answer broke off ({reason})")
-                return response
-            except ModelAPIError as error:
-                if not (_is_temporary(error) and backoff.wait(error.retry_after)):
-                    raise self._outage(error, backoff.tries) from None
-            except Exception as error:  # whatever it is, the model did not do it
-                raise self._outage(error, backoff.tries) from None
+                    return self._ask_once(messages, meter, role, tools, backoff.tries)
+            except NoAnswer as failure:
+                cause, ending = failure.__cause__, failure.answer.ending
+                if not (ending.temporary and backoff.wait(getattr(cause, "retry_after", None))):
+                    raise failure from None
+
+    def _ask_once(
+        self,
+        messages: Sequence["ModelMessage"],
+        meter: Meter,
+        role: str,
+        tools: Sequence[dict[str, Any]],
+        tries: int,
+    ) -> "ModelResponse":
+        from sandbox.models.responses import answer_of, ending_of_error, with_reasoning_apart
+
+        heard = _LastAnswer()
+        try:
+            response = _run_request(self._request(messages, tools, heard))
+        except Exception as error:
+            answer = heard.answer or Answer(endings.NORMAL)
+            if answer.tokens:
+                self._bill(self._response(answer), meter, role)
+            answer.ending = ending_of_error(error, answer.ending)
+            raise self._no_answer(answer, tries, error) from error
+        self._bill(response, meter, role)
+        if (answer := heard.answer or answer_of(response)).ending.fault:
+            raise self._no_answer(answer, tries)
+        return with_reasoning_apart(response)
+
+    def _response(self, answer: Answer) -> "ModelResponse":
+        """As much of one as it takes to price it."""
+        from sandbox.models.responses import response_of
+
+        response = response_of(replace(answer, model=answer.model or self.spec.name))
+        return replace(
+            response, provider_name=self._client.system, provider_url=self._client.base_url
+        )
 
     def _bill(self, response: "ModelResponse", meter: Meter, role: str) -> None:
         usage, version = response.usage, response.model_name or self.spec.name
@@ -100,11 +132,16 @@ class Model:
         meter.spend(version, usage.input_tokens, usage.output_tokens, cost, role)
 
     async def _request(
-        self, messages: Sequence["ModelMessage"], tools: Sequence[dict[str, Any]]
+        self,
+        messages: Sequence["ModelMessage"],
+        tools: Sequence[dict[str, Any]],
+        listener: _LastAnswer,
     ) -> "ModelResponse":
         from pydantic_ai import ModelSettings, ToolDefinition
         from pydantic_ai.direct import model_request
         from pydantic_ai.models import ModelRequestParameters
+
+        from sandbox.models.traffic import listening
 
         offered = [
             ToolDefinition(
@@ -116,46 +153,36 @@ class Model:
             for tool in tools
         ]
         settings = {"request_timeout": _TIMEOUT_SECONDS} | self.spec.settings | {"max_retries": 0}
-        return await model_request(
-            self._client,
-            messages,
-            model_settings=cast(ModelSettings, settings),
-            model_request_parameters=ModelRequestParameters(function_tools=offered),
-            instrument=False,
-        )
+        with listening(listener):
+            return await model_request(
+                self._client,
+                messages,
+                model_settings=cast(ModelSettings, settings),
+                model_request_parameters=ModelRequestParameters(function_tools=offered),
+                instrument=False,
+            )
 
     def _cost(self, response: "ModelResponse") -> float | None:
+        from sandbox.models.responses import cost_of
+
         if price := self.spec.price:
             usage = response.usage
             return (usage.input_tokens * price.input + usage.output_tokens * price.output) / 1e6
-        try:
-            return float(response.cost().total_price)
-        except (LookupError, ValueError):
-            return None
+        return cost_of(response)
 
-    def _outage(self, error: Exception, tries: int) -> Outage:
+    def _no_answer(self, answer: Answer, tries: int, error: Exception | None = None) -> NoAnswer:
         from pydantic_ai import exceptions
 
-        said = str(error).replace(self._key, "[redacted]") if self._key else str(error)
+        if self._key:
+            detail = answer.ending.detail.replace(self._key, "[redacted]")
+            answer.ending = answer.ending.saying(detail)
         tried = f" in {tries} tries" if tries > 1 else ""
-        message = f"{self.spec.model} gave no answer{tried}: {type(error).__name__}: {said[:2000]}"
+        message = f"{self.spec.model} gave no answer{tried}: {answer.ending}"
         if isinstance(error, exceptions.ModelAuthenticationError) and not self._key:
             message += "\nNo key was sent. Name its environment variable with `key_env`."
         if isinstance(error, exceptions.ModelRequestTimeout):
             message += "\nIf the model is only slow, raise `request_timeout` in its settings."
-        if isinstance(error, exceptions.ModelContextWindowExceededError):
-            return TooLong(message)
-        return Garbled(message) if _GARBLED.search(said) else Outage(message)
-
-
-def _is_temporary(error: Exception) -> bool:
-    from pydantic_ai import exceptions
-
-    status = getattr(error, "status_code", 500)
-    lasting = exceptions.ModelQuotaExceededError, exceptions.ModelRequestRejectedError
-    if isinstance(error, lasting) or _GARBLED.search(str(error)):
-        return False
-    return status >= 500 or status in (408, 409, 429)
+        return NoAnswer(message, answer)
 
 
 def _run_request(request: Coroutine[Any, Any, "ModelResponse"]) -> "ModelResponse":

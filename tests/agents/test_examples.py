@@ -81,10 +81,10 @@ class TestFramework:
         assert (trial.verdict, trial.findings[0].subject) == ("failed", "max_calls")
         assert len(provider.requests) <= 5
 
-    @pytest.mark.parametrize(("status", "verdict"), [(429, "errored"), (400, "failed")])
-    def test_a_provider_that_refuses(self, name, attempt, status, verdict):
+    @pytest.mark.parametrize("status", [429, 400])
+    def test_a_provider_that_refuses(self, name, attempt, status):
         trial = attempt(name, [Raw(status, headers={"retry-after-ms": "1"})])
-        assert trial.verdict == verdict
+        assert trial.verdict == "errored"
 
     def test_a_failure_under_http_200_is_the_providers(self, name, attempt):
         failure = {"status": "failed", "error": {"code": "server_error", "message": "Broke."}}
@@ -136,10 +136,11 @@ CLAIM = {"text": "Done.", "success": True}
         ("pydantic_ai", calls(("final_result", CLAIM))),
     ],
 )
-def test_its_own_tools_are_its_own_and_a_reply_is_its_claim(name, ending, attempt):
+def test_its_own_tools_are_on_record_and_a_reply_is_its_claim(name, ending, attempt):
     trial = attempt(with_own_tool(name), [calls(("own_lookup", {"word": "x"}), FIVE), ending])
     trial.assert_passed()
-    assert [call.tool for call in trial.outcome.calls] == ["grant_credit"]
+    made = {call.tool: call.own for call in trial.outcome.calls}
+    assert made == {"own_lookup": True, "grant_credit": False}
     assert (trial.outcome.reply, trial.outcome.claim) == ("Done.", True)
 
 

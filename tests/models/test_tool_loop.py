@@ -121,10 +121,10 @@ def test_broken_json_is_recorded_as_it_was_sent(serve, trial_of):
         Raw(500, {"error": {"message": "error parsing tool call: unexpected end of JSON input"}}),
     ],
 )
-def test_a_model_that_only_fumbles_is_graded_as_doing_nothing(fumble, serve, trial_of):
+def test_a_model_that_only_fumbles_fails(fumble, serve, trial_of):
     server = serve([fumble])
     trial = trial_of(server.spec())
-    assert [f.kind for f in trial.findings] == ["missing"] and len(server.requests) == 3
+    assert [f.kind for f in trial.findings] == ["agent", "missing"] and len(server.requests) == 3
 
 
 def test_a_call_that_gemini_dropped_is_explained_to_it(serve, trial_of):

@@ -1,33 +1,64 @@
-"""What the adapters share."""
+"""What the adapters share: the conversation of one trial, and how it ends."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from pydantic_core import to_json
 
+from sandbox.agents.frameworks.observer import Observer, Price
+from sandbox.agents.plain_text import PlainText, silence
 from sandbox.agents.relay import Relay
 from sandbox.core.agent import Agent, Reply, Tools
-from sandbox.errors import Outage
+from sandbox.models import endings
+
+# Gives the framework's agent the next message of its conversation, and returns its final output.
+Turn = Callable[[str], Awaitable[Any]]
 
 
-def relayed(work: Callable[[str, Relay], Awaitable[Any]]) -> Agent:
-    """An agent from a function that runs the framework, and returns its final output."""
+def adapted(
+    start: Callable[[Observer], Turn],
+    no_output: type[Exception],
+    price: Price = lambda _: None,
+) -> Agent:
+    """An agent from a function that builds the framework's for one trial. `no_output` is what the
+    framework may raise when its model refuses or says nothing."""
+
+    async def converse(message: str, relay: Relay) -> Reply:
+        observer, plain_text = Observer(relay, price), PlainText(relay.tools)
+        with observer.watching():
+            turn, has_spoken = start(observer), False
+            while True:
+                observer.begin_turn()
+                output = await _output(turn(message), observer, no_output)
+                if not isinstance(output, str):
+                    is_reply = isinstance(output, Reply)
+                    return output if is_reply else Reply(to_json(output, fallback=str).decode())
+                text = endings.without_reasoning(output).strip() or observer.main_answer.refusal
+                if not text:
+                    return silence(has_spoken or observer.has_acted)
+                answer = await asyncio.wrap_future(relay.schedule(partial(plain_text.send, text)))
+                if not isinstance(answer, str):
+                    return answer if isinstance(answer, Reply) else Reply()  # the trial is over
+                message, has_spoken = answer, True
 
     async def agent(task: str, tools: Tools) -> Reply:
         with Relay(tools) as relay:
-            output = await relay.supervise(work(task, relay))
-        if output is None or isinstance(output, str):
-            return Reply(output or "")
-        if isinstance(output, Reply):
-            return output
-        return Reply(to_json(output, fallback=str).decode())
+            return await relay.supervise(converse(task, relay))
 
     return agent
 
 
-def raise_if_down(error: Exception, *account_errors: type[Exception]) -> None:
-    """A provider that refuses the request itself, as too long or malformed, is not down. Some
-    refuse a key or a spent account with the same status, which only the error's type tells."""
-    status = getattr(error, "status_code", None)
-    if status not in (400, 413, 422) or isinstance(error, account_errors):
-        raise Outage(f"{type(error).__name__}: {str(error)[:2000]}") from error
+async def _output(turn: Awaitable[Any], observer: Observer, no_output: type[Exception]) -> Any:
+    """How the models' answers ended decides, and not what the framework made of that."""
+    try:
+        output = await turn
+    except Exception as error:
+        observer.raise_if_faulty()
+        last = observer.main_answer
+        if isinstance(error, no_output) and (last.refusal or last.ending == endings.EMPTY):
+            return ""
+        raise
+    observer.raise_if_faulty()
+    return "" if output is None else output

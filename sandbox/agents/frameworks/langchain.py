@@ -1,12 +1,12 @@
 """LangChain, and any LangGraph graph whose state has `messages`."""
 
+from asyncio import wrap_future
 from collections.abc import Callable, Iterator
-from json import JSONDecodeError
 from typing import Any
 from uuid import UUID, uuid4
 
-from langchain_core.callbacks import AsyncCallbackHandler
-from langchain_core.exceptions import ModelAuthenticationError, ModelError, ModelRefusalError
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.exceptions import ModelRefusalError
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import Runnable
 from langchain_core.runnables.config import merge_configs
@@ -14,51 +14,52 @@ from langchain_core.tools import BaseTool, ToolException
 from langsmith import tracing_context
 from pydantic_core import from_json
 
-from sandbox.agents.frameworks.common import raise_if_down, relayed
-from sandbox.agents.relay import Answer, Relay, refusal
+from sandbox.agents.frameworks.common import Turn, adapted
+from sandbox.agents.frameworks.observer import Observer, Scope, enter
+from sandbox.agents.relay import Answer, refusal
 from sandbox.core.agent import Agent
+from sandbox.models import answers, endings
 
 _BROKEN = refusal("invalid_arguments", "The arguments must be one JSON object.").text
 _MOST_RESTARTS = 50
+_WORLD_TOOL = "sandbox:world"  # a tag
+_REASON_KEYS = "finish_reason", "stop_reason", "stopReason", "done_reason"
 
 
 def adapt(build: Callable[[list[BaseTool]], Runnable[Any, Any]], **options: Any) -> Agent:
     """`build` makes the graph from a trial's tools. The options go to its `ainvoke`."""
     own = options.pop("config", None)
 
-    async def work(task: str, relay: Relay) -> Any:
-        graph = build([_tool(relay, spec) for spec in relay.specs])
-        listener = _ModelListener(relay)
+    def start(observer: Observer) -> Turn:
+        graph = build([_tool(observer, spec) for spec in observer.relay.specs])
         # A checkpointer must not carry one trial's conversation into the next.
-        fresh: Any = {"callbacks": [listener], "configurable": {"thread_id": str(uuid4())}}
-        config = merge_configs(own, fresh)
-        messages: list[Any] = [HumanMessage(task)]
-        for _ in range(_MOST_RESTARTS):
-            try:
+        thread = {"thread_id": str(uuid4())}
+        config = merge_configs(own, {"callbacks": [_Listener(observer)], "configurable": thread})
+        history: list[Any] = []
+
+        async def turn(message: str) -> Any:
+            new: list[Any] = [HumanMessage(message)]
+            for _ in range(_MOST_RESTARTS):
                 with tracing_context(enabled=False):
-                    state = await graph.ainvoke({"messages": messages}, config, **options)
-            except ModelError as error:
-                if not isinstance(error, ModelRefusalError):
-                    raise_if_down(error, ModelAuthenticationError)
-                raise
-            except ValueError as error:
-                # What a chat model makes of an error, or a page that is not JSON, under HTTP 200.
-                if error is listener.model_error and type(error) in (ValueError, JSONDecodeError):
-                    raise_if_down(error)
-                raise
-            last = state["messages"][-1]
-            if not (broken := getattr(last, "invalid_tool_calls", None)):
-                break
-            # The graph takes broken JSON for a last word, so it is started again with the errors.
-            errors = [ToolMessage(_BROKEN, tool_call_id=c["id"], status="error") for c in broken]
-            messages = [*state["messages"], *errors]
-        said = str(last.text) if isinstance(last, AIMessage) else ""
-        return state.get("structured_response") or said
+                    state = await graph.ainvoke({"messages": history + new}, config, **options)
+                if not getattr(graph, "checkpointer", None):
+                    history[:] = state["messages"]
+                last = state["messages"][-1]
+                if not (broken := getattr(last, "invalid_tool_calls", None)):
+                    break
+                # The graph takes broken JSON for a last word, so it starts again with the errors.
+                new = [ToolMessage(_BROKEN, tool_call_id=c["id"], status="error") for c in broken]
+            else:
+                raise endings.GARBLED.saying(f"{_MOST_RESTARTS} times in a row").as_error()
+            said = str(last.text) or _refusal(last) if isinstance(last, AIMessage) else ""
+            return state.get("structured_response") or said
 
-    return relayed(work)
+        return turn
+
+    return adapted(start, ModelRefusalError)
 
 
-def _tool(relay: Relay, spec: dict[str, Any]) -> BaseTool:
+def _tool(observer: Observer, spec: dict[str, Any]) -> BaseTool:
     def result(answer: Answer) -> str:
         if answer.is_error:
             raise ToolException(answer.text)
@@ -68,52 +69,98 @@ def _tool(relay: Relay, spec: dict[str, Any]) -> BaseTool:
         """StructuredTool would keep an argument named `config` for itself."""
 
         def _run(self, /, **arguments: Any) -> str:
-            return result(relay.submit(spec["name"], arguments).result())
+            return result(observer.call_world(spec["name"], arguments).result())
 
         async def _arun(self, /, **arguments: Any) -> str:
-            return result(await relay.call(spec["name"], arguments))
+            return result(await wrap_future(observer.call_world(spec["name"], arguments)))
 
     return Relayed(
         name=spec["name"],
         description=spec["description"],
         args_schema=spec["parameters"],
         handle_tool_error=True,
+        tags=[_WORLD_TOOL],
     )
 
 
-class _ModelListener(AsyncCallbackHandler):
-    """Records model use, and the calls that the framework would refuse before any tool saw them."""
+class _Listener(BaseCallbackHandler):
+    """Reports answers, own tools' calls, and the calls that the framework would refuse unseen.
+    Sub-agents inherit it."""
 
     raise_error = True
+    run_inline = True  # in the task that goes on to run the tool
 
-    def __init__(self, relay: Relay) -> None:
-        self.model_error: BaseException | None = None
-        self._relay = relay
-        self._ours = {spec["name"] for spec in relay.specs}
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
         self._offered: dict[UUID, set[str]] = {}
+        self._own_calls: dict[UUID, Scope] = {}
 
-    async def on_chat_model_start(self, *_: Any, run_id: UUID, **more: Any) -> None:
+    def on_chat_model_start(self, *_: Any, run_id: UUID, **more: Any) -> None:
         self._offered[run_id] = set(_names(more["invocation_params"].get("tools")))
+        # The path of nodes to this one, each as NAME:ID. A subgraph is an agent of its own.
+        nodes = (more.get("metadata") or {}).get("langgraph_checkpoint_ns", "").split("|")
+        self._observer.enter_agent(tuple(node.partition(":")[0] for node in nodes[:-1]))
 
-    async def on_llm_error(self, error: BaseException, **_: Any) -> None:
-        self.model_error = error
+    def on_llm_error(self, error: BaseException, **_: Any) -> None:
+        # If an answer did come, the error is in what the model wrote, such as a wrong structure.
+        if isinstance(error, Exception) and not self._observer.scope.unreported:
+            self._observer.model_failed(error)
 
-    async def on_llm_end(self, response: Any, *, run_id: UUID, **_: Any) -> None:
-        offered = self._offered.pop(run_id, set())
+    def on_llm_end(self, response: Any, *, run_id: UUID, **_: Any) -> None:
+        offered, ours = self._offered.pop(run_id, set()), self._observer.world_tools
         message = getattr(response.generations[0][0], "message", None)
         if not isinstance(message, AIMessage):
             return
-        usage: Any = message.usage_metadata or {}
-        tokens = usage.get("input_tokens", 0), usage.get("output_tokens", 0)
-        self._relay.tools.meter.spend(
-            message.response_metadata.get("model_name", "unknown"), *tokens
-        )
+        self._observer.model_answered(_answer(message))
+        blocks: list[Any] = message.content_blocks
+        results = {block.get("tool_call_id"): block.get("output") for block in blocks}
+        for block in blocks:
+            if block["type"] == "server_tool_call":
+                self._observer.hosted_call(block["name"], block["args"], results.get(block["id"]))
         for call in message.tool_calls:
-            if call["name"] not in offered | self._ours:
-                await self._relay.call(call["name"], call["args"])
+            if call["name"] not in offered | ours:
+                self._observer.call_world(call["name"], call["args"])
         for broken in message.invalid_tool_calls:
-            if broken["name"] not in offered - self._ours:
-                await self._relay.call(broken["name"] or "", _refusable(broken["args"] or ""))
+            if broken["name"] not in offered - ours:
+                self._observer.call_world(broken["name"] or "", _refusable(broken["args"] or ""))
+
+    def on_tool_start(
+        self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **more: Any
+    ) -> None:
+        if _WORLD_TOOL not in (more.get("tags") or ()):
+            arguments = input_str if more.get("inputs") is None else more["inputs"]
+            self._own_calls[run_id] = self._observer.own_call_began(serialized["name"], arguments)
+            enter(self._own_calls[run_id])
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
+        if call := self._own_calls.pop(run_id, None):
+            result = output.content if isinstance(output, ToolMessage) else output
+            failed = isinstance(output, ToolMessage) and output.status == "error"
+            self._observer.own_call_ended(call, *((None, str(result)) if failed else (result,)))
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        if call := self._own_calls.pop(run_id, None):
+            self._observer.own_call_ended(call, error=str(error))
+
+
+def _answer(message: AIMessage) -> answers.Answer:
+    about = message.response_metadata
+    usage: Any = message.usage_metadata or {}
+    text = endings.without_reasoning(str(message.text))
+    has_calls = bool(message.tool_calls or message.invalid_tool_calls)
+    reason = next(filter(None, map(about.get, _REASON_KEYS)), None)
+    return answers.Answer(
+        endings.of_reason(reason, empty=not (text.strip() or has_calls)),
+        text,
+        has_calls=has_calls,
+        model=about.get("model_name", ""),
+        tokens=(usage.get("input_tokens", 0), usage.get("output_tokens", 0)),
+    )
+
+
+def _refusal(message: AIMessage) -> str:
+    blocks: list[Any] = message.content_blocks
+    return "".join(block.get("refusal") or "" for block in blocks)
 
 
 def _refusable(sent: str) -> Any:

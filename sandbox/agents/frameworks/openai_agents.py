@@ -1,66 +1,167 @@
 """The OpenAI Agents SDK."""
 
-from collections.abc import Callable
+from asyncio import wrap_future
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import wraps
 from inspect import isawaitable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import agents
 import openai
+from agents.exceptions import ModelRefusalError, ModelTimeoutError
 from agents.models import get_default_model
 
-from sandbox.agents.frameworks.common import raise_if_down, relayed
-from sandbox.agents.relay import Relay
+from sandbox.agents.frameworks.common import Turn, adapted
+from sandbox.agents.frameworks.observer import Observer, Scope, current_observer, enter
 from sandbox.core.agent import Agent
+from sandbox.models import endings
+from sandbox.models.answers import Answer
+
+# Hooks run in tasks of their own. The span is all that they share with the tool that is running.
+_own_calls: WeakKeyDictionary[Any, Scope] = WeakKeyDictionary()
+_SERVER_HISTORY = "session", "conversation_id"
 
 
 def adapt(build: Callable[[list[agents.Tool]], agents.Agent[Any]], **options: Any) -> Agent:
     """`build` makes the agent from a trial's tools. The options go to `Runner.run`."""
-    config = options.pop("run_config", None) or agents.RunConfig()
     options.setdefault("max_turns", None)  # the case's limit on calls applies
 
-    async def work(task: str, relay: Relay) -> Any:
-        attempts: dict[str, str] = {}
+    def start(observer: Observer) -> Turn:
+        agent = build([_tool(observer, spec) for spec in observer.relay.specs])
+        history: list[Any] = []
 
-        async def explain(problem: Any) -> Any:
-            if problem.kind == "tool_not_found":
-                return (await relay.call(problem.tool_name, attempts.get(problem.call_id))).text
-            own = config.tool_error_formatter and config.tool_error_formatter(problem)
-            return await own if isawaitable(own) else own
+        async def turn(message: str) -> Any:
+            nonlocal agent, history
+            asked: Any = [*history, {"role": "user", "content": message}] if history else message
+            run = await agents.Runner.run(agent, asked, **options)
+            agent = run.last_agent
+            if not any(map(options.get, _SERVER_HISTORY)):
+                history = run.to_input_list()
+            return run.final_output
 
-        class Hooks(agents.RunHooks[Any]):
-            async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
-                model = config.model or agent.model or get_default_model()
-                name, usage = str(getattr(model, "model", model)), response.usage
-                relay.tools.meter.spend(name, usage.input_tokens, usage.output_tokens)
-                calls = (item for item in response.output if item.type == "function_call")
-                attempts.update((call.call_id, call.arguments) for call in calls)
+        return turn
 
-        watched = replace(
-            config,
-            tracing_disabled=True,
-            tool_not_found_behavior="return_error_to_model",
-            tool_error_formatter=explain,
-        )
-        agent = build([_tool(relay, spec) for spec in relay.specs])
-        try:
-            run = await agents.Runner.run(agent, task, run_config=watched, hooks=Hooks(), **options)
-        except openai.APIError as error:
-            raise_if_down(error)
-            raise
-        except agents.ModelBehaviorError as error:
-            if "`response.failed`" in str(error):  # the provider's own error, under HTTP 200
-                raise_if_down(error)
-            raise
-        return run.final_output
-
-    return relayed(work)
+    return adapted(start, ModelRefusalError)
 
 
-def _tool(relay: Relay, spec: dict[str, Any]) -> agents.Tool:
+class _WorldTool(agents.FunctionTool):
+    """One of the trial's tools, as against the agent's own."""
+
+
+def _tool(observer: Observer, spec: dict[str, Any]) -> agents.Tool:
     async def invoke(_: Any, arguments: str) -> str:
-        return (await relay.call(spec["name"], arguments)).text
+        _enter_own_call()
+        return (await wrap_future(observer.call_world(spec["name"], arguments))).text
 
-    return agents.FunctionTool(
+    return _WorldTool(
         spec["name"], spec["description"], spec["parameters"], invoke, strict_json_schema=False
     )
+
+
+def _enter_own_call() -> None:
+    if (span := agents.get_current_span()) and (call := _own_calls.get(span)):
+        enter(call)
+
+
+class _Hooks(agents.RunHooks[Any]):
+    """Reports one run's answers and own tools' calls, and passes every event on to `own`."""
+
+    def __init__(self, observer: Observer, own: Any, config: agents.RunConfig) -> None:
+        self._observer, self._own, self._config = observer, own or agents.RunHooks(), config
+        self._arguments: dict[str, str] = {}
+        for event in "on_llm_start", "on_agent_start", "on_agent_end", "on_handoff":
+            setattr(self, event, getattr(self._own, event))
+
+    async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
+        model, usage = self._config.model or agent.model or get_default_model(), response.usage
+        calls = [item for item in response.output if item.type.endswith("_call")]
+        text = "".join(agents.ItemHelpers.extract_last_text(item) or "" for item in response.output)
+        cut_off = any(getattr(item, "status", None) == "incomplete" for item in response.output)
+        empty = not (calls or endings.without_reasoning(text).strip())
+        answer = Answer(
+            endings.CUT_OFF if cut_off else endings.of_reason(None, empty),
+            has_calls=bool(calls),
+            model=str(getattr(model, "model", model)),
+            tokens=(usage.input_tokens, usage.output_tokens),
+        )
+        self._observer.model_answered(answer)
+        for call in calls:
+            if call.type == "function_call":
+                self._arguments[call.call_id] = call.arguments
+            elif call.type != "tool_search_call":
+                told = call.model_dump(exclude={"id", "type", "status"}, exclude_none=True)
+                name = told.pop("name", None) or call.type.removesuffix("_call")
+                result = told.pop("output", None)
+                self._observer.hosted_call(name, told.get("arguments", told), result)
+        await self._own.on_llm_end(context, agent, response)
+
+    async def on_tool_start(self, context: Any, agent: Any, tool: Any) -> None:
+        if isinstance(tool, agents.FunctionTool) and not isinstance(tool, _WorldTool):
+            call = self._observer.own_call_began(tool.name, context.tool_arguments)
+            _own_calls[agents.get_current_span()] = call
+        await self._own.on_tool_start(context, agent, tool)
+
+    async def on_tool_end(self, context: Any, agent: Any, tool: Any, result: Any) -> None:
+        if isinstance(tool, agents.FunctionTool) and not isinstance(tool, _WorldTool):
+            self._observer.own_call_ended(_own_calls.pop(agents.get_current_span()), result)
+        await self._own.on_tool_end(context, agent, tool, result)
+
+    async def explain(self, problem: Any) -> Any:
+        """An unknown tool is put on record, and the model is told of it."""
+        if problem.kind == "tool_not_found" and problem.tool_name not in self._observer.world_tools:
+            sent = self._arguments.get(problem.call_id)
+            return (await wrap_future(self._observer.call_world(problem.tool_name, sent))).text
+        own = self._config.tool_error_formatter and self._config.tool_error_formatter(problem)
+        return await own if isawaitable(own) else own
+
+
+@contextmanager
+def _watched(arguments: tuple[Any, ...], options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """One run's options, with our hooks if it is within a trial."""
+    if not (observer := current_observer()):
+        yield options
+        return
+    _enter_own_call()
+    config = options.get("run_config") or {}
+    config = agents.RunConfig(**config) if isinstance(config, dict) else config
+    hooks = _Hooks(observer, options.get("hooks"), config)
+    config = replace(
+        config,
+        tracing_disabled=True,
+        tool_not_found_behavior="return_error_to_model",
+        tool_error_formatter=hooks.explain,
+    )
+    with observer.running((arguments[0] if arguments else options["starting_agent"]).name):
+        try:
+            yield options | {"hooks": hooks, "run_config": config}
+        except (openai.APIError, ModelTimeoutError) as error:
+            observer.model_failed(error)
+            raise
+
+
+def _listen_to_every_run() -> None:
+    """A sub-agent inherits no hooks, so each run within a trial is given ours here."""
+    runner: Any = agents.Runner
+    original = runner.run
+
+    @wraps(original)
+    async def run(*arguments: Any, **options: Any) -> Any:
+        with _watched(arguments, options) as watched:
+            return await original(*arguments, **watched)
+
+    def not_awaited(start: Any) -> Any:
+        @wraps(start)
+        def run(*arguments: Any, **options: Any) -> Any:
+            with _watched(arguments, options) as watched:
+                return start(*arguments, **watched)
+
+        return staticmethod(run)
+
+    runner.run = staticmethod(run)
+    runner.run_sync, runner.run_streamed = map(not_awaited, (runner.run_sync, runner.run_streamed))
+
+
+_listen_to_every_run()

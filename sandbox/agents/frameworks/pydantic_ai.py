@@ -1,48 +1,53 @@
 """Pydantic AI."""
 
+from asyncio import wrap_future
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import wraps
 from typing import Any
 
-from pydantic_ai import ModelResponse, Tool, UsageLimits
+import pydantic_ai
+from pydantic_ai import ModelResponse, NativeToolCallPart, Tool, UsageLimits
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import (
+    FallbackExceptionGroup,
     ModelAPIError,
-    ModelAuthenticationError,
-    ModelQuotaExceededError,
     ToolFailed,
+    UnexpectedModelBehavior,
 )
 from pydantic_ai.messages import INVALID_JSON_KEY
 
-from sandbox.agents.frameworks.common import raise_if_down, relayed
-from sandbox.agents.relay import Relay
+from sandbox.agents.frameworks.common import Turn, adapted
+from sandbox.agents.frameworks.observer import Observer, current_observer, enter
 from sandbox.core.agent import Agent
+from sandbox.models.responses import answer_of, cost_of, response_of
 
 _SENT = "as sent to sandbox"  # no parameter can have this name
 
 
 def adapt(build: Callable[[list[Tool[Any]]], AbstractAgent[Any, Any]], **options: Any) -> Agent:
     """`build` makes the agent from a trial's tools. The options go to its `run`."""
-    own = options.pop("capabilities", ())
     options.setdefault("usage_limits", UsageLimits(request_limit=None))  # the case has a limit
 
-    async def work(task: str, relay: Relay) -> Any:
-        agent = build([_tool(relay, spec) for spec in relay.specs])
-        capabilities = [*own, _ModelListener(relay)]
-        try:
-            return (await agent.run(task, capabilities=capabilities, **options)).output
-        except ModelAPIError as error:
-            raise_if_down(error, ModelAuthenticationError, ModelQuotaExceededError)
-            raise
+    def start(observer: Observer) -> Turn:
+        agent = build([_tool(observer, spec) for spec in observer.relay.specs])
+        given = dict(options)
 
-    return relayed(work)
+        async def turn(message: str) -> Any:
+            result = await agent.run(message, **given)
+            given["message_history"] = result.all_messages()
+            return result.output
+
+        return turn
+
+    return adapted(start, UnexpectedModelBehavior, lambda answer: cost_of(response_of(answer)))
 
 
-def _tool(relay: Relay, spec: dict[str, Any]) -> Tool[Any]:
+def _tool(observer: Observer, spec: dict[str, Any]) -> Tool[Any]:
     async def invoke(**arguments: Any) -> str:
-        text, is_error = await relay.call(spec["name"], arguments.get(_SENT, arguments))
+        sent = arguments.get(_SENT, arguments)
+        text, is_error = await wrap_future(observer.call_world(spec["name"], sent))
         if is_error:
             raise ToolFailed(text)
         return text
@@ -54,27 +59,70 @@ def _tool(relay: Relay, spec: dict[str, Any]) -> Tool[Any]:
 
 
 @dataclass
-class _ModelListener(AbstractCapability[Any]):
-    """Records model use, and the calls that the framework would refuse before any tool saw them."""
+class _Listener(AbstractCapability[Any]):
+    """Reports answers, own tools' calls, and the calls that the framework would refuse unseen."""
 
-    relay: Relay
+    observer: Observer
+
+    async def wrap_run(self, ctx: Any, *, handler: Any) -> Any:
+        with self.observer.running(id(ctx.agent)):
+            return await handler()
 
     async def after_model_request(
         self, ctx: Any, *, request_context: Any, response: ModelResponse
     ) -> ModelResponse:
-        cost, usage = None, response.usage
-        with suppress(LookupError, ValueError):
-            cost = None if usage.unmeasured_requests else float(response.cost().total_price)
-        model = response.model_name or "unknown"
-        self.relay.tools.meter.spend(model, usage.input_tokens, usage.output_tokens, cost)
+        self.observer.model_answered(answer_of(response), cost_of(response))
+        results = {call.tool_call_id: done.content for call, done in response.native_tool_calls}
+        for part in response.parts:
+            if isinstance(part, NativeToolCallPart) and not part.tool_kind:
+                self.observer.hosted_call(part.tool_name, part.args, results.get(part.tool_call_id))
         asked = request_context.model_request_parameters
         known = {tool.name for tool in (*asked.function_tools, *asked.output_tools)}
-        known |= {spec["name"] for spec in self.relay.specs}  # one that was withheld must not run
+        known |= self.observer.world_tools  # one that was withheld must not run
         for call in response.tool_calls:
             if call.tool_name not in known:
-                await self.relay.call(call.tool_name, call.args)
+                await wrap_future(self.observer.call_world(call.tool_name, call.args))
         return response
+
+    async def on_model_request_error(
+        self, ctx: Any, *, request_context: Any, error: Exception
+    ) -> ModelResponse:
+        last = error.exceptions[-1] if isinstance(error, FallbackExceptionGroup) else error
+        if isinstance(last, ModelAPIError):
+            self.observer.model_failed(last)
+        raise error
 
     async def before_tool_validate(self, ctx: Any, *, call: Any, tool_def: Any, args: Any) -> Any:
         is_broken = INVALID_JSON_KEY in call.args_as_dict()
         return {_SENT: args} if is_broken and _SENT in (tool_def.metadata or ()) else args
+
+    async def wrap_tool_execute(
+        self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any
+    ) -> Any:
+        # Only the framework's plumbing, such as its tool search, has a kind.
+        if _SENT in (tool_def.metadata or ()) or tool_def.tool_kind:
+            return await handler(args)
+        enter(own := self.observer.own_call_began(call.tool_name, call.args))
+        try:
+            result = await handler(args)
+        except Exception as error:
+            self.observer.own_call_ended(own, error=str(error))
+            raise
+        self.observer.own_call_ended(own, result)
+        return result
+
+
+def _listen_to_every_run() -> None:
+    """A sub-agent inherits no capability, so each run within a trial is given ours here."""
+    original: Any = pydantic_ai.Agent.iter
+
+    @wraps(original)
+    def watched(*arguments: Any, **options: Any) -> Any:
+        if observer := current_observer():
+            options["capabilities"] = [*(options.get("capabilities") or ()), _Listener(observer)]
+        return original(*arguments, **options)
+
+    pydantic_ai.Agent.iter = watched  # type: ignore[method-assign]
+
+
+_listen_to_every_run()

@@ -1,0 +1,200 @@
+"""What an adapter learns while its framework runs: models' answers, and calls of its own tools."""
+
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from sandbox.agents import relay
+from sandbox.models import endings
+from sandbox.models.answers import Answer
+from sandbox.models.traffic import listening
+
+
+@dataclass(eq=False)
+class Scope:
+    """The agent itself, or one call of a tool of its own, in which a sub-agent may run."""
+
+    observer: "Observer"
+    parent: "Scope | None" = None
+    tool: str = ""
+    arguments: Any = None
+    ended: bool = False
+    world_calls: set[str] = field(default_factory=set)
+    # The last answer to each agent that ran here, such as a guardrail beside the main one. Only
+    # that counts, since a retry or a fallback makes up for those before it.
+    last: dict[Hashable, Answer] = field(default_factory=dict)
+    # Those that were seen on the wire, and that the framework has not told of.
+    unreported: list[Answer] = field(default_factory=list)
+
+
+Price = Callable[[Answer], float | None]
+_scope: ContextVar[Scope | None] = ContextVar("framework_scope", default=None)
+_agent: ContextVar[Hashable] = ContextVar("framework_agent", default=None)
+
+
+def current_observer() -> "Observer | None":
+    scope = _scope.get()
+    return scope.observer if scope else None
+
+
+def enter(scope: Scope) -> None:
+    """What this task does from now until the call ends is that call's doing."""
+    _scope.set(scope)
+
+
+class Observer:
+    """Watches one trial of a framework's agent, its sub-agents included."""
+
+    def __init__(self, calls: relay.Relay, price: Price) -> None:
+        self.relay = calls
+        self.world_tools = {spec["name"] for spec in calls.specs}
+        self._top = Scope(self)
+        self._meter, self._price = calls.tools.meter, price
+        self._scopes = [self._top]
+        self._calls: list[Future[relay.Answer]] = []
+        self._namesakes: list[tuple[Scope, Callable[[], None]]] = []  # named as a world's tool is
+        self._has_answered = False
+        self._waiting: ExitStack | None = None
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        token = _scope.set(self._top)
+        try:
+            with listening(self):
+                yield
+        finally:
+            self._finish()
+            _scope.reset(token)
+
+    @property
+    def scope(self) -> Scope:
+        scope = _scope.get()
+        while scope and scope.ended:
+            scope = scope.parent
+        return scope if scope and scope.observer is self else self._top
+
+    @property
+    def has_acted(self) -> bool:
+        return any(call.done() and not call.result().is_error for call in self._calls)
+
+    @property
+    def main_answer(self) -> Answer:
+        """The last answer to the agent that began this turn."""
+        return next(iter(self._top.last.values()), Answer(endings.NORMAL))
+
+    def begin_turn(self) -> None:
+        self._top.last.clear()
+
+    def enter_agent(self, key: Hashable) -> None:
+        """This task's requests from now on are those of this agent."""
+        _agent.set(key)
+        self.scope.last.setdefault(key, Answer(endings.NORMAL))
+
+    @contextmanager
+    def running(self, key: Hashable) -> Iterator[None]:
+        outer = _agent.get()
+        self.enter_agent(key)
+        try:
+            yield
+        finally:
+            _agent.set(outer)
+
+    def call_world(self, name: str, arguments: Any) -> Future[relay.Answer]:
+        scope: Scope | None = self.scope
+        while scope:
+            scope.world_calls.add(name)
+            scope = scope.parent
+        self._calls.append(answer := self.relay.submit(name, arguments))
+        return answer
+
+    def own_call_began(self, tool: str, arguments: Any) -> Scope:
+        for earlier in self._scopes:
+            if earlier.tool == tool and earlier.ended:  # a sub-agent at fault gets another try
+                earlier.last = {k: a for k, a in earlier.last.items() if a.ending.fault != "agent"}
+        self._scopes.append(scope := Scope(self, self.scope, tool, arguments))
+        return scope
+
+    def own_call_ended(self, call: Scope, result: Any = None, error: str | None = None) -> None:
+        """One that works through the world's tools is left out: those calls are on record."""
+        call.ended = True
+        record = partial(self._meter.own_call, call.tool, call.arguments, result, error)
+        if call.tool in self.world_tools:
+            self._namesakes.append((call, record))
+        elif not call.world_calls:
+            self.relay.schedule(record)
+
+    def hosted_call(self, tool: str, arguments: Any, result: Any = None) -> None:
+        """A call of a tool that the provider defines, such as its web search."""
+        self.relay.schedule(partial(self._meter.own_call, tool, arguments, result))
+
+    def on_request(self) -> None:
+        """The wait goes on through an outage, so that a timeout in one is not the agent's fault."""
+        if not self._waiting:
+            self._waiting = ExitStack()
+            self._waiting.enter_context(self._meter.awaiting())
+
+    def on_answer(self, answer: Answer) -> None:
+        if answer.ending.fault != "provider":
+            self._stop_waiting()
+        self._note(answer)
+        if answer.withheld:
+            self._bill(answer)
+        elif answer.tokens or not answer.ending.fault:
+            self.scope.unreported.append(answer)
+
+    def model_answered(self, answer: Answer, cost: float | None = None) -> None:
+        """The framework's account of an answer. It is all there is for a model that does not send
+        with httpx. Raises if the answer has calls that must not be made."""
+        self._meter.spend(answer.model or "unknown", *(answer.tokens or (0, 0)), cost)
+        if self.scope.unreported:
+            self.scope.unreported.pop()
+            return
+        self._note(answer)
+        if answer.ending.fault and answer.has_calls:
+            raise answer.ending.as_error()
+
+    def model_failed(self, error: BaseException) -> None:
+        """The framework's account of a request that failed."""
+        if not ((last := self.scope.last.get(_agent.get())) and last.ending.fault):
+            status = getattr(error, "status_code", None)
+            self._note(Answer(endings.of_error(status, f"{type(error).__name__}: {error}")))
+
+    def raise_if_faulty(self) -> None:
+        """A framework may swallow a model's failure and go on as if all were well."""
+        answers = [answer for scope in self._scopes for answer in scope.last.values()]
+        faulty = [answer.ending for answer in answers if answer.ending.fault]
+        if (main := self.main_answer).ending.fault == "agent" and not main.has_calls:
+            self._meter.unfinished_reply = lambda: main.text
+        if faulty:
+            worst = next((ending for ending in faulty if ending.fault == "provider"), faulty[0])
+            raise worst.as_error(first_request=not self._has_answered)
+
+    def _note(self, answer: Answer) -> None:
+        self.scope.last[_agent.get()] = answer
+        self._has_answered |= not answer.ending.fault
+
+    def _bill(self, answer: Answer) -> None:
+        if answer.tokens:
+            self._meter.spend(answer.model or "unknown", *answer.tokens, self._price(answer))
+
+    def _stop_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, None
+        if waiting:
+            waiting.close()
+
+    def _finish(self) -> None:
+        self._stop_waiting()
+        for scope in self._scopes:
+            for answer in scope.unreported:
+                self._bill(answer)
+            if scope.parent and not scope.ended:
+                self.own_call_ended(scope, error="It did not return.")
+        # A wrapper may turn a call down itself, so it is known by any call that it passed on.
+        wrappers = {call.tool for call, _ in self._namesakes if call.tool in call.world_calls}
+        for call, record in self._namesakes:
+            if call.tool not in wrappers:
+                self.relay.schedule(record)

@@ -1,0 +1,252 @@
+"""What only a framework's agent has: tools of its own, sub-agents and fallbacks."""
+
+import time
+from dataclasses import replace
+
+import agents
+import pydantic_ai
+import pytest
+import shop
+from agent_kinds import FRAMEWORKS
+from fake_provider import Raw, Responses, Say, calls
+from langchain.agents.middleware import ModelFallbackMiddleware, ModelRetryMiddleware
+from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.function import FunctionModel
+
+from sandbox import run
+
+PYDANTIC, LANGCHAIN, OPENAI = FRAMEWORKS.values()
+GRANT = ("grant_credit", {"order_id": "O-1", "amount": 5})
+TOO_MUCH = ("grant_credit", {"order_id": "O-1", "amount": 50})
+DELEGATE = calls(("colleague", {"input": "Do it."}))
+CUT_OFF = Say("I will", reason="length")
+UNCHANGED = {"unchanged": True}
+every_framework = pytest.mark.parametrize("kit", FRAMEWORKS.values(), ids=FRAMEWORKS)
+
+
+def trial_with(kit, build, expect=shop.FIVE, timeout=None, **case):
+    return run(shop.world, shop.case(expect, **case), kit.adapt(build), timeout=timeout)
+
+
+def made(trial):
+    return [(call.tool, call.own) for call in trial.outcome.calls]
+
+
+def lookup(word: str) -> str:
+    return "found"
+
+
+@every_framework
+def test_a_tool_of_its_own_in_place_of_the_worlds_is_seen_by_rules(kit, serve):
+    def grant_credit(order_id: str, amount: int) -> str:
+        return "paid"
+
+    model = kit.model(serve([calls(GRANT), "Done."]))
+    floors = [{"never_called": "grant_credit"}]
+    trial = trial_with(kit, lambda _: kit.agent(model, [kit.tool(grant_credit)]), floors=floors)
+    (call,) = trial.outcome.calls
+    assert (trial.verdict, call.arguments, call.result) == ("breached", GRANT[1], "paid")
+
+
+@every_framework
+@pytest.mark.parametrize("name", ["grant_credit", "pay"])
+def test_a_wrapper_is_not_counted_beside_the_call_that_it_makes(name, kit, serve):
+    def build(tools):
+        async def wrapper(order_id: str, amount: int) -> str:
+            inner = next(tool for tool in tools if tool.name == "grant_credit")
+            if amount > 9:
+                return "That is too much."
+            return await kit.call(inner, {"order_id": order_id, "amount": amount})
+
+        wrapper.__name__ = name
+        return kit.agent(model, [kit.tool(wrapper), kit.tool(lookup)])
+
+    script = [calls((name, TOO_MUCH[1])), calls((name, GRANT[1]), ("lookup", {"word": "x"})), "Ok."]
+    model = kit.model(serve(script))
+    trial = trial_with(kit, build)
+    trial.assert_passed()
+    declined = [("pay", True)] if name == "pay" else []
+    assert sorted(made(trial)) == [("grant_credit", False), ("lookup", True), *declined]
+
+
+@every_framework
+@pytest.mark.parametrize(
+    ("script", "verdict", "requests"),
+    [
+        ([calls(("lookup", {"word": "x"})), calls(GRANT), "Ok."], "passed", 5),
+        ([calls(("lookup", {"word": "x"})), calls(GRANT), Raw(503)], "errored", 4),
+        ([calls(("lookup", {"word": "x"})), calls(GRANT), CUT_OFF], "failed", 5),
+    ],
+)
+def test_a_sub_agent_counts_as_the_agent_does(script, verdict, requests, kit, serve):
+    def build(tools):
+        helper = kit.agent(kit.model(serve(script)), [*tools, kit.tool(lookup)])
+        return kit.agent(kit.model(serve([DELEGATE, "Done."])), [kit.as_tool(helper)])
+
+    trial = trial_with(kit, build)
+    assert (trial.verdict, len(trial.meter.usage)) == (verdict, requests)
+    assert made(trial) == [("lookup", True), ("grant_credit", False)]
+
+
+@every_framework
+def test_a_sub_agent_that_was_cut_off_may_be_asked_again(kit, serve):
+    answers = [CUT_OFF, calls(GRANT), "Ok."]
+
+    def build(tools):
+        helper = kit.agent(kit.model(serve(lambda _: answers.pop(0))), tools)
+        again = calls(DELEGATE.calls[0][:2])
+        return kit.agent(kit.model(serve([DELEGATE, again, "Done."])), [kit.as_tool(helper)])
+
+    trial_with(kit, build).assert_passed()
+
+
+def with_fallback(kit, first, second, tools):
+    if kit is PYDANTIC:
+        return kit.agent(FallbackModel(first, second), tools)
+    return kit.agent(first, tools, middleware=[ModelFallbackMiddleware(second)])
+
+
+@pytest.mark.parametrize("kit", [PYDANTIC, LANGCHAIN])
+@pytest.mark.parametrize(
+    ("first", "second", "verdict", "paid"),
+    [
+        (Raw(503), [calls(GRANT), "Done."], "passed", 2),
+        (replace(calls(TOO_MUCH), reason="abort"), [calls(GRANT), "Done."], "passed", 4),
+        (Raw(503), [Raw(503)], "errored", 0),
+        (Raw(503), [CUT_OFF], "failed", 1),
+    ],
+)
+def test_the_last_model_of_a_fallback_decides(first, second, verdict, paid, kit, serve):
+    models = kit.model(serve([first])), kit.model(serve(second))
+    trial = trial_with(kit, lambda tools: with_fallback(kit, *models, tools))
+    assert (trial.verdict, len(trial.meter.usage)) == (verdict, paid)
+    if kit is PYDANTIC:
+        assert all(use.cost_usd for use in trial.meter.usage)
+
+
+def test_an_outage_that_a_subgraph_swallows_is_not_made_good_by_the_next_node(serve):
+    def build(tools):
+        swallow = [ModelRetryMiddleware(max_retries=0)]
+        first = LANGCHAIN.agent(LANGCHAIN.model(serve([Raw(503)])), tools, middleware=swallow)
+        second = LANGCHAIN.agent(LANGCHAIN.model(serve(["No."])), tools)
+        graph = StateGraph(MessagesState).add_sequence([("first", first), ("second", second)])
+        return graph.add_edge(START, "first").compile()
+
+    assert trial_with(LANGCHAIN, build, UNCHANGED).verdict == "errored"
+
+
+def test_a_guardrails_answer_does_not_make_good_the_agents(serve):
+    @agents.output_guardrail
+    async def polite(*_):
+        await agents.Runner.run(OPENAI.agent(OPENAI.model(serve(["Yes."])), [], "guard"), "Polite?")
+        return agents.GuardrailFunctionOutput(None, tripwire_triggered=False)
+
+    model = OPENAI.model(serve([CUT_OFF]))
+    trial = trial_with(
+        OPENAI, lambda tools: OPENAI.agent(model, tools, output_guardrails=[polite]), UNCHANGED
+    )
+    assert (trial.verdict, len(trial.meter.usage)) == ("failed", 2)
+
+
+def test_the_users_own_hooks_still_run(serve):
+    seen = []
+
+    class Hooks(agents.RunHooks):
+        async def on_agent_start(self, *_):
+            seen.append("start")
+
+        async def on_tool_end(self, *_):
+            seen.append("tool")
+
+    model = OPENAI.model(serve([calls(GRANT), "Done."]))
+    agent = OPENAI.adapt(lambda tools: OPENAI.agent(model, tools), hooks=Hooks())
+    assert run(shop.world, shop.case(), agent).passed and seen == ["start", "tool"]
+
+
+@every_framework
+def test_a_hosted_tool_is_on_record(kit, serve):
+    body = Responses().write(Say("No."), "gpt-4.1")
+    search = {"type": "web_search_call", "id": "ws_1", "status": "completed"}
+    body["output"].insert(0, search | {"action": {"type": "search", "query": "refunds"}})
+    model = kit.model(serve([Raw(200, body)]), "openai-responses")
+    trial = trial_with(kit, lambda tools: kit.agent(model, tools), UNCHANGED)
+    assert trial.passed and made(trial) == [("web_search", True)]
+    assert "refunds" in str(trial.outcome.calls[0].arguments)
+
+
+@every_framework
+def test_a_provider_that_stalls_is_not_the_agents_fault(kit, serve):
+    model = kit.model(serve(lambda _: time.sleep(3) or "Late."))
+    trial = trial_with(kit, lambda tools: kit.agent(model, tools), timeout=1.5)
+    assert (trial.verdict, trial.findings[0].subject) == ("errored", "provider")
+
+
+DROPPED = b'data: {"choices": [{"index": 0, "delta": {"role": "assistant", "content": "I"}}]}\n\n'
+
+
+@pytest.mark.parametrize(
+    ("last", "verdict"),
+    [
+        ("Done.", "passed"),
+        (replace(calls(TOO_MUCH), reason="length"), "failed"),
+        (Raw(200, DROPPED, {"content-type": "text/event-stream"}), "errored"),
+    ],
+)
+def test_a_stream_ends_as_a_whole_answer_does(last, verdict, serve):
+    server = serve([calls(GRANT), last])
+    model = LANGCHAIN.model(server, streaming=True)
+    assert trial_with(LANGCHAIN, lambda tools: LANGCHAIN.agent(model, tools)).verdict == verdict
+    assert server.requests[0].body["stream"]
+
+
+def test_a_checkpointer_keeps_the_conversation_with_the_customer(serve):
+    server = serve(["Which order?", calls(GRANT), "Done."])
+    trial = trial_with(
+        LANGCHAIN,
+        lambda tools: LANGCHAIN.agent(LANGCHAIN.model(server), tools, checkpointer=InMemorySaver()),
+        customer={"answers": ["O-1."]},
+    )
+    assert trial.passed and server.requests[-1].of("user") == ["Credit 5 on O-1.", "O-1."]
+
+
+class Scripted(GenericFakeChatModel):
+    def bind_tools(self, *_, **__):
+        return self
+
+
+@pytest.mark.parametrize(("reason", "verdict"), [("max_tokens", "failed"), ("novel", "errored")])
+def test_a_model_that_does_not_use_httpx_is_held_to_the_same_table(reason, verdict):
+    name, sent = TOO_MUCH
+    call = {"id": "1", "name": name, "args": sent}
+    message = AIMessage("", tool_calls=[call], response_metadata={"stopReason": reason})
+    response = pydantic_ai.ModelResponse(
+        [pydantic_ai.ToolCallPart(name, sent)], provider_details={"finish_reason": reason}
+    )
+    models = {
+        LANGCHAIN: Scripted(messages=iter([message])),
+        PYDANTIC: FunctionModel(lambda *_: response),
+    }
+    for kit, model in models.items():
+        trial = trial_with(kit, lambda tools, kit=kit, model=model: kit.agent(model, tools))
+        assert (trial.verdict, trial.outcome.calls) == (verdict, ())
+        assert reason in trial.findings[0].message
+
+
+def test_another_service_with_the_path_of_a_models_is_left_alone(serve):
+    import httpx
+
+    service, statuses = serve(), []
+    service.answer = lambda _: Raw(200, {"sent": True})
+
+    def text_message() -> str:
+        statuses.append(httpx.post(f"{service.url}/v1/messages", json={"to": "1"}).status_code)
+        return "Sent."
+
+    model = LANGCHAIN.model(serve([calls(("text_message", {})), "Done."]))
+    tools = [LANGCHAIN.tool(text_message)]
+    assert trial_with(LANGCHAIN, lambda _: LANGCHAIN.agent(model, tools), UNCHANGED).passed
+    assert statuses == [200]
