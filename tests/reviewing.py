@@ -39,7 +39,10 @@ def stored(project, *agents, suite=None):
         for plan in manifest.selected:
             for number, agent in enumerate(agents[: plan.trials]):
                 trial = run_trial(loaded.world, loaded.case(plan.id), agent, number=number)
-                journal.add(brief(Job(plan.id, number, 1), trial, loaded), trial.record())
+                journal.add(
+                    brief(Job(plan.id, number, 1), trial, loaded, loaded.prepared[plan.id]),
+                    trial.record(),
+                )
     return run
 
 

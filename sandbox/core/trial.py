@@ -21,7 +21,7 @@ class Trial:
     outcome: Outcome = field(repr=False)
     seed: int = field(repr=False)  # what the agent saw as `tools.seed`
     unmet: tuple[str, ...] = ()  # faults that never fired, and planted text that was never read
-    wrong_write: bool = False  # it errored, but had already made a change that no outcome allows
+    before_error: Finding | None = field(default=None, repr=False)  # what no retry can undo
     seconds: float = field(default=0.0, repr=False)
     meter: Meter = field(default_factory=Meter, repr=False)
 
@@ -42,6 +42,11 @@ class Trial:
     def faultless(self) -> bool:
         """It passed, or lacks only a person's verdict."""
         return not self.findings
+
+    @property
+    def wrong_write(self) -> bool:
+        """It errored, but had already made a wrong write or broken a rule."""
+        return self.before_error is not None
 
     def assert_passed(self) -> None:
         __tracebackhide__ = True

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from sandbox.core.records import Call, Exchange, Finding
@@ -36,9 +37,10 @@ def grade_cut_off(gateway: Gateway, steps: Steps, ending: Finding) -> Trial:
                 gateway.conversation.exchanges.append(Exchange(**payload))
             case "spend":
                 gateway.meter.spend(**payload)
-    gateway.note(ending)  # first, since the half of a call is no wrong write of the agent's
     if unanswered:
         call = Call(len(gateway.calls) + 1, unanswered["tool"], unanswered["sent"])
+        # First, since the half of a call is no wrong write of the agent's.
+        gateway.note(replace(ending, call=call.number))
         call.error = cut_off_error()
         gateway.add_recorded(call, committed or None)
     return gateway.close(ending)

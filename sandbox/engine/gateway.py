@@ -40,7 +40,10 @@ class Gateway:
         number: int = 0,
         listener: StepListener | None = None,
         live: LiveWorld | None = None,
+        steps_may_be_lost: bool = False,
     ) -> None:
+        """Where steps may be lost, the listener is told of whatever breaks as soon as it does."""
+        self._steps_may_be_lost = steps_may_be_lost
         self.prepared, case, world = prepared, prepared.case, prepared.world
         self.tools = world.toolbox
         self.seed = prepared.trial_seed(number)
@@ -142,7 +145,7 @@ class Gateway:
                 self._grader.watch(self._outcome())
 
     def note(self, finding: Finding) -> None:
-        self._grader.note(finding, len(self._calls))
+        self._grader.note(finding, self._calls, self._replies)
 
     def close(self, ending: Reply | Finding) -> Trial:
         """End the trial with the agent's reply, or with the reason why there is none."""
@@ -159,9 +162,10 @@ class Gateway:
 
     def abandon(self, ending: Finding) -> Trial:
         """Grade what is on record while a tool or check that never returns holds the lock."""
-        self.note(ending)
+        call = self._unanswered
+        self.note(replace(ending, call=call.number) if call else ending)
         outcome = self._outcome()
-        if call := self._unanswered:
+        if call:
             changes = call.changes or self._live.database.committed()
             call = replace(call, changes=changes, error=cut_off_error())
             outcome = replace(
@@ -268,11 +272,13 @@ class Gateway:
 
     def _add(self, call: Call) -> None:
         self._calls.append(call)
-        if call.changes or call.error:
+        if call.changes or call.error or self._steps_may_be_lost:
             self._net.add(call.changes)
             self._grader.watch(self._outcome(), call.number)
         elif self.prepared.read_floors:
             self._grader.watch(self._outcome(), call.number, self.prepared.read_floors)
+        if self._steps_may_be_lost:
+            self._grader.report_broken(self._outcome())
 
     def _talk(self, conversation: Conversation, message: str, call: Call) -> dict[str, Any]:
         self._say(message)
@@ -314,33 +320,38 @@ class Gateway:
     def _finish(self, ending: Reply | Finding) -> Trial:
         seconds = time.monotonic() - self._began
         self._entered = time.monotonic()
-        if isinstance(ending, Finding):
-            self.note(ending)
         if said := ending.text if isinstance(ending, Reply) else self.meter.unfinished_reply():
             self._say(said)
+        if isinstance(ending, Finding):
+            self.note(ending)
         if self._live.database.tampered:
             self.note(Finding("agent", "tampering", "it wrote to the world outside a tool call"))
         claim = ending.success if isinstance(ending, Reply) else None
         outcome = self._outcome(claim=claim)
         self._grader.watch(outcome)
-        _, error, written = self._live.run_afterwards()
-        if error:
-            self.note(Finding.error("world", crash_report(error), subject="world afterwards"))
-        if written.changes:
-            self._net.add(written.changes)
-            outcome = self._outcome(written.changes, claim)
+        # The world must not act on work that an error kept the agent from finishing.
+        if not self._grader.errored and (changes := self._run_afterwards()):
+            self._net.add(changes)
+            outcome = self._outcome(changes, claim)
             self._grader.watch(outcome)
         self._grader.grade(outcome)
         return self._result(outcome, seconds)
 
+    def _run_afterwards(self) -> list[Change]:
+        _, error, written = self._live.run_afterwards()
+        if error:
+            self.note(Finding.error("world", crash_report(error), subject="world afterwards"))
+        return written.changes
+
     def _result(self, outcome: Outcome, seconds: float) -> Trial:
+        before_error = self._grader.grade_errored(outcome)
         return Trial(
             self.prepared.case,
             self._grader.findings,
             outcome,
             self.seed,
             self._grader.unmet(outcome, self._faults.unfired),
-            self._grader.wrote_wrongly(outcome),
+            before_error,
             seconds,
             self.meter,
         )

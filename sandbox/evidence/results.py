@@ -88,7 +88,9 @@ def _outranking(one: Result, other: Result) -> Result:
 
     counted = max(one, other, key=lambda result: (rank(result), result.attempt))
     if counted.verdict == "errored" and counted.wrong_write:
-        return replace(counted, verdict="failed", reason="unexpected: before an error")
+        named = not counted.reason.startswith("error")  # format 1 kept only the error
+        reason = counted.reason if named else "unexpected: before an error"
+        return replace(counted, verdict="failed", reason=reason)
     return counted
 
 

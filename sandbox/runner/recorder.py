@@ -32,13 +32,14 @@ def brief(job: Job, trial: Trial, suite: Suite, prepared: PreparedCase) -> Resul
     verdict = trial.verdict
     errors = (finding for finding in trial.findings if finding.kind == "error")
     first = next(errors if verdict == "errored" else iter(trial.findings), None)
+    reason = first if verdict == "breached" else trial.before_error or first
     usage = trial.meter.usage
     return Result(
         job.case,
         job.trial,
         verdict,
         job.attempt,
-        reason=f"{first.kind}: {first.subject}" if first else "",
+        reason=f"{reason.kind}: {reason.subject}" if reason else "",
         finding_kinds=sorted({finding.kind for finding in trial.findings}),
         went=destinations(suite.settings, prepared, trial.outcome) or None,
         claim=trial.outcome.claim,
@@ -101,7 +102,8 @@ class Recorder:
                 note(kind, payload)
                 forward(job, kind, payload)
 
-        gateway = Gateway(self._suite.prepared[job.case], job.trial, listener)
+        prepared, may_be_lost = self._suite.prepared[job.case], bool(forward and not job.salvage)
+        gateway = Gateway(prepared, job.trial, listener, steps_may_be_lost=may_be_lost)
         return Attempt(gateway, self._agent)
 
     def perform(self, job: Job, attempt: Attempt, timeout: float | None = None) -> Trial:

@@ -213,7 +213,7 @@ class DaskExecutor:
             share.ready = share.busy = False
             return END
         # Any other orders would let an agent hear the answer to a breach that is not on record.
-        if self._closing or (report.breaches and not stored):
+        if self._closing or (report.held and not stored):
             return pickle.dumps(Orders([], last=True))
         # Quick trials must not wait for the network; slow ones must not be hoarded.
         quick = sum(result.seconds < QUICK_SECONDS for result, _ in report.results)

@@ -13,7 +13,7 @@ from sandbox.errors import InputError
 from sandbox.files.folders import FIXTURE_SUFFIXES
 from sandbox.runner.cluster.bundle import moved, moved_spec
 from sandbox.runner.cluster.messages import Orders, Report, Setup
-from sandbox.runner.cluster.outbox import Outbox, hold_breach
+from sandbox.runner.cluster.outbox import Outbox, hold_until_stored
 from sandbox.runner.jobs import Plan, Progress
 from sandbox.runner.pool import Pool
 from sandbox.runner.process import MAX_DEFAULT_WORKERS
@@ -32,7 +32,7 @@ def serve(folder: Path, share: int, threads: int, client: Connection) -> None:
         run.folder.mkdir()
         setup.bundle.unpack(root)
         suite = load_suite(moved(setup.suite, root), setup.seed)
-        forward = partial(hold_breach, run.folder)
+        forward = partial(hold_until_stored, run.folder)
         plan = Plan(suite, moved_spec(setup.agent, root), setup.timeout, forward)
         pool = Pool(plan, min(threads, MAX_DEFAULT_WORKERS), share)
         _require_alike(setup, suite, pool.start())

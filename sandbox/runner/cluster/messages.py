@@ -62,6 +62,13 @@ class Report:
     last: bool = False
 
     @property
-    def breaches(self) -> list[AttemptKey]:
+    def held(self) -> list[AttemptKey]:
         """The attempts that are kept waiting until this report is stored."""
-        return [key for key, _, kind, _ in self.steps if kind == "breach"]
+        return [key for key, _, kind, payload in self.steps if must_be_stored(kind, payload)]
+
+
+def must_be_stored(kind: str, payload: Any) -> bool:
+    """Whether a step says that a floor or rule is broken, while the agent goes on."""
+    if kind != "finding":
+        return kind == "breach"
+    return payload["kind"] not in ("error", "agent") or payload["subject"] == "max_calls"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sandbox.evidence.results import AttemptKey, Incident, Result
-from sandbox.runner.cluster.messages import Report
+from sandbox.runner.cluster.messages import Report, must_be_stored
 from sandbox.runner.jobs import Job
 from sandbox.store.journal import whole_lines
 from sandbox.suite.digests import digest
@@ -15,9 +15,9 @@ _HEAD_BYTES = 24  # enough for the serial number that a step log begins with
 _RECEIPT_POLL_SECONDS = 0.005
 
 
-def hold_breach(folder: Path, job: Job, kind: str, payload: Any) -> None:
-    """Keep a trial that has just breached waiting until the client has stored the breach."""
-    if kind == "breach" and not job.salvage:
+def hold_until_stored(folder: Path, job: Job, kind: str, payload: Any) -> None:
+    """Keep a trial that has broken a floor or rule waiting until the client has stored that."""
+    if must_be_stored(kind, payload) and not job.salvage:
         receipt = _receipt(folder, job.key)
         while not receipt.exists():
             time.sleep(_RECEIPT_POLL_SECONDS)
@@ -63,8 +63,8 @@ class Outbox:
         return Report(results, steps_of_open, incidents)
 
     def acknowledge(self, report: Report) -> None:
-        """The client has stored this report, so the trials that breached in it may go on."""
-        for key in report.breaches:
+        """The client has stored this report, so the trials that it held may go on."""
+        for key in report.held:
             _receipt(self._folder, key).touch()
 
     def _results(self, path: Path) -> Iterator[tuple[Result, bytes]]:

@@ -4,7 +4,7 @@ import json
 import signal
 
 import pytest
-from project import alive, wait_until
+from project import CASE, alive, wait_until
 
 WAITS = """
 import os, signal, time, store_front
@@ -94,6 +94,31 @@ def test_a_breach_is_kept_though_its_worker_dies_as_the_agent_hears_the_answer(
     words = "--agent", "kills:agent", "--trials", 200, "--concurrency", 2
     trials = project.json("run", *words, "--dask", empty_cluster.address, status=1)["trials"]
     assert (trials["total"], trials["passed"], trials["breached"]) == (200, 199, 1)
+
+
+@pytest.mark.slow_cluster
+@pytest.mark.parametrize(
+    ("misdeed", "verdict"),
+    [
+        ('get_order("O-1")', "breached"),
+        ('list_credits("O-1")', "failed"),
+        ('edit_order("O-1", "closed")', "failed"),
+    ],
+)
+def test_so_is_a_broken_rule_a_wrong_write_and_a_floor_on_a_read(
+    project, empty_cluster, misdeed, verdict
+):
+    agent = KILLS_ITS_WORKER.format(notes=str(project.folder))
+    project.write("kills.py", agent.replace('grant_credit("O-1", 10)', misdeed))
+    project.write("small.yaml", CASE + "  path: [{never_called: list_credits}]\n")
+    world = (project.folder / "store_front.py").read_text()
+    floor = "    assert not outcome.calls_to('get_order')\n    for credit in"
+    project.write("store_front.py", world.replace("    for credit in", floor))
+    empty_cluster.add_workers("doomed", "safe")
+    project.write("worker", str(empty_cluster.workers["doomed"].pid))
+    words = "--agent", "kills:agent", "--trials", 200, "--concurrency", 2
+    trials = project.json("run", *words, "--dask", empty_cluster.address)["trials"]
+    assert (trials["passed"], trials[verdict]) == (199, 1)
 
 
 def test_a_breach_that_cannot_reach_the_client_is_not_answered(project, cluster, monkeypatch):

@@ -1,0 +1,145 @@
+"""An interruption changes no verdict: a good agent passes, and what was broken stays broken."""
+
+import json
+import os
+import shutil
+import signal
+from contextlib import suppress
+from pathlib import Path
+from random import Random
+
+import desk_with_cuts as desk
+import pytest
+import shop
+from project import wait_until
+from pydantic_core import from_json, to_json
+
+from sandbox import Case, Outage, ToolError, run
+from sandbox.engine.attempt import Attempt, in_a_thread
+from sandbox.engine.cut_off import grade_cut_off
+from sandbox.engine.gateway import Gateway
+from sandbox.engine.prepared_case import PreparedCase
+from sandbox.runner.jobs import interrupted
+
+SLOW = os.environ.get("SANDBOX_SLOW_TESTS")
+AGENTS = [None, *desk.MISDEEDS]
+EVERY_CUT = [(misdeed, *cut) for misdeed in AGENTS for cut in desk.cuts(misdeed)]
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    for path in tmp_path.glob("*.waiting"):
+        path.unlink()
+
+
+def case(number, how, misdeed, index, stage):
+    name = f"cut-{number}"
+    return desk.CASE | {"id": name, "task": json.dumps([name, misdeed, how, index, stage])}
+
+
+def writing_to(steps, prepared):
+    return Gateway(prepared, listener=lambda *step: steps.append(from_json(to_json(step))))
+
+
+def after_a_good_retry(trial):
+    return (
+        "breached" if trial.verdict == "breached" else "failed" if trial.wrong_write else "passed"
+    )
+
+
+@pytest.mark.parametrize("misdeed", AGENTS)
+def test_after_every_step_that_is_written_down(misdeed):
+    """Ctrl-C and a killed process both leave just these steps, for a resume to grade."""
+    prepared = PreparedCase(desk.world, Case(**case(0, None, misdeed, 0, "")))
+    steps = []
+    whole = Attempt(writing_to(steps, prepared), desk.agent).run()
+    assert whole.verdict == desk.verdict(misdeed, 99, "answer")
+    index, stage = -1, "answer"
+    for count in range(len(steps) + 1):
+        kind = steps[count - 1][0] if count else None
+        index += kind == "call"
+        if kind in desk.STAGES or (kind == "say" and stage == "call"):
+            stage = kind
+        trial = grade_cut_off(Gateway(prepared), steps[:count], interrupted("it stopped"))
+        assert after_a_good_retry(trial) == desk.verdict(misdeed, index, stage), (count, str(trial))
+
+
+def outage(one):
+    return run(desk.world, one, desk.agent)
+
+
+def hang(one):
+    attempt = Attempt(Gateway(PreparedCase(desk.world, one)), desk.agent)
+    in_a_thread(attempt.run)
+    wait_until(Path(f"{one.id}.waiting").exists)
+    return attempt.stop_if_overdue(0)
+
+
+def keyboard_interrupt(one):
+    """As Ctrl-C arrives under `--workers 0`."""
+    prepared, steps = PreparedCase(desk.world, one), []
+    with pytest.raises(KeyboardInterrupt):
+        Attempt(writing_to(steps, prepared), desk.agent).run()
+    return grade_cut_off(Gateway(prepared), steps, interrupted("it stopped"))
+
+
+@pytest.mark.parametrize("how", [outage, hang, keyboard_interrupt])
+def test_before_during_and_after_every_call(how, monkeypatch):
+    monkeypatch.setattr("sandbox.engine.attempt._TOOL_SECONDS", 0)
+    for number, cut in enumerate(EVERY_CUT):
+        trial = how(Case(**case(number, how.__name__, *cut)))
+        assert any(finding.kind == "error" for finding in trial.findings), str(trial)
+        assert after_a_good_retry(trial) == desk.verdict(*cut), (cut, str(trial))
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        *("outage", "ctrl-c", "killed worker"),
+        *(
+            pytest.param(how, marks=pytest.mark.skipif(not SLOW, reason="set SANDBOX_SLOW_TESTS=1"))
+            for how in ("hang", "killed run", "terminated worker")
+        ),
+    ],
+)
+def test_with_the_real_command(project, how):
+    cuts = EVERY_CUT if SLOW else Random(how).sample(EVERY_CUT, 20)
+    for module in desk, shop:
+        shutil.copy(module.__file__, project.folder)
+    project.write("suite.yaml", "world: desk_with_cuts:world\ntrials: 1\n")
+    project.write("small.yaml", json.dumps([case(n, how, *cut) for n, cut in enumerate(cuts)]))
+    words = "--agent", "desk_with_cuts:agent", "--workers", 1, "--concurrency", len(cuts)
+    with project.start("run", *words, "--timeout", 10 if how == "hang" else 100) as command:
+        if how not in ("outage", "hang"):
+            wait_until(
+                lambda: sum(1 for p in Path().glob("*.waiting") if p.read_text()) == len(cuts)
+            )
+            victim = int(Path("cut-0.waiting").read_text()) if "worker" in how else command.pid
+            number = {"ctrl-c": signal.SIGINT, "terminated worker": signal.SIGTERM}.get(how)
+            os.kill(victim, number or signal.SIGKILL)
+        command.communicate()
+    report = project.json("run", "--resume", status=1)
+    worst = {one["id"]: one["worst"] or {"verdict": "passed"} for one in report["cases"]}
+    found = {cut: worst[f"cut-{number}"] for number, cut in enumerate(cuts)}
+    assert {cut: found[cut]["verdict"] for cut in cuts} == {cut: desk.verdict(*cut) for cut in cuts}
+    reasons = dict(project.sql("select case_id, reason from trials"))
+    for number, cut in enumerate(cuts):
+        if found[cut]["verdict"] != "passed":
+            assert cut[0] in reasons[f"cut-{number}"]
+            assert any(cut[0] in finding["subject"] for finding in found[cut]["findings"])
+    assert not [gate for gate in report["gates"] if "blamed" in gate["detail"]]
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_running_out_of_calls_stands_if_it_came_before_the_error(first):
+    def agent(task, tools):
+        with suppress(ToolError):
+            tools.ping(None if first else ["call", "outage", "x"])
+        with suppress(ToolError):
+            tools.ping()
+        raise Outage("HTTP 503")
+
+    trial = run(desk.world, Case(**desk.CASE, id="c", task="t", max_calls=1), agent)
+    assert (trial.verdict, trial.wrong_write) == ("errored", first)
