@@ -1,15 +1,18 @@
 """Path rules on recorded calls, with no world: tools are names, and arguments are JSON."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from pydantic import BeforeValidator
 
-from sandbox.core.call_rules import Rule
+from sandbox.core.call_rules import Called, NeverCalled, Rule
 from sandbox.core.case import AnyRule
 from sandbox.core.checks import Violation
+from sandbox.core.conditions import CONDITIONS
+from sandbox.core.equality import Incomparable
 from sandbox.core.records import Call, Finding
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.document import Plain, settle_types
@@ -70,7 +73,9 @@ class _Toolbox:
         self.tools: dict[str, _Tool] = {}
 
     def add(self, name: str, parameters: Iterable[str]) -> None:
-        self.tools.setdefault(name, _Tool(name)).parameters.update(dict.fromkeys(parameters))
+        known = self.tools.setdefault(name, _Tool(name)).parameters
+        for parameter in parameters:  # `payment.amount` vouches for `payment` too
+            known.update(dict.fromkeys(accumulate(parameter.split("."), "{}.{}".format)))
 
     def tool(self, name: str) -> _Tool:
         if name not in self.tools:
@@ -99,29 +104,54 @@ class Rules:
                 for name, parameters in tools.items():
                     box.add(name, parameters)
             for call in calls:
-                box.add(call.tool, call.arguments if isinstance(call.arguments, dict) else ())
+                box.add(call.tool, _keys(call.arguments))
             self._tests = []
             for index, rule in enumerate(cast(Sequence[Rule], written.path)):
                 with within("path", index):
                     self._tests.append((rule.__name__, rule.bind(cast("World", box))))
+                    _require_inner_keys(rule, box)
 
     def findings(self, calls: Sequence[Call]) -> list[Finding]:
         typed = tuple(replace(call, values=_values(call)) for call in calls)
         found = []
         for call in calls:
             tool = self._box.tools.get(call.tool)
-            if call.arguments is None and tool and tool.inspected:
-                problem = f"a rule needs the arguments of {call.tool}, which were not recorded"
+            if not isinstance(call.arguments, dict) and tool and tool.inspected:
+                why = "were not recorded" if call.arguments is None else "are not a JSON object"
+                problem = f"a rule needs the arguments of {call.tool}, which {why}"
                 return [Finding.error("trace", problem, call.number)]
         for name, test in self._tests:
             try:
                 test(typed)
             except Violation as violation:
                 found.append(Finding("path", name, str(violation), violation.call))
-            except TypeError as error:  # `at_most: 5` met an argument that is no number
-                problem = f"the rule does not fit an argument: {error}"
-                found.append(Finding.error("case", problem, subject=name))
+            except Incomparable as error:
+                found.append(Finding.error("trace", str(error), subject=name))
         return found
+
+
+def _keys(value: Any, above: str = "", without: Sequence[str] = ()) -> Iterator[str]:
+    """Each key at any depth, as `payment.amount`."""
+    if isinstance(value, list | tuple):
+        for item in value if above else ():
+            yield from _keys(item, above, without)
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            if above and key in without:
+                yield from _keys(item, above, without)
+            else:
+                yield f"{above}{key}"
+                yield from _keys(item, f"{above}{key}.", without)
+
+
+def _require_inner_keys(rule: Rule, box: _Toolbox) -> None:
+    """Inside an argument that some trace shows keys of, a key that none shows may be misspelt."""
+    if isinstance(rule, Called | NeverCalled) and not rule.own:
+        tool = box.tool(rule.called if isinstance(rule, Called) else rule.never_called)
+        for key in _keys(rule.arguments, without=CONDITIONS):
+            if any(known.startswith(key.rpartition(".")[0] + ".") for known in tool.parameters):
+                with within("with"):
+                    tool.require_parameter(key)
 
 
 def _values(call: Call) -> dict[str, Any]:

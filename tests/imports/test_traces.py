@@ -297,6 +297,35 @@ def test_a_rule_that_could_never_fail_is_refused(here, rules, cause):
     assert cause in here.refusal("import", "traces", *words)
 
 
+def paid(arguments):
+    call = {"id": "c", "type": "function", "function": {"name": "pay", "arguments": arguments}}
+    return {
+        "messages": [user("Pay."), {"role": "assistant", "tool_calls": [call]}, answer("c", "ok")]
+    }
+
+
+def test_an_amount_is_read_however_it_is_written_or_else_is_an_error(here):
+    amounts = {"failed": [600, "600.00", "1,600.00", "$600", "600,00 €"], "passed": ["$499.99"]}
+    amounts["errored"] = ["six hundred", "0.6k", [600], True]
+    sent = [
+        (json.dumps({"amount": one}), verdict) for verdict in amounts for one in amounts[verdict]
+    ]
+    sent += [('{"amount": 600, "memo": "cut sho', "errored"), ("[600]", "errored")]
+    traces = [paid(arguments) | {"id": f"t{at:02}"} for at, (arguments, _) in enumerate(sent)]
+    scored(here, "- {never_called: pay, with: {amount: {at_least: 500}}}", *traces, status=1)
+    found = here.sandbox("sql", "select verdict from trials order by case_id", "--csv").stdout
+    assert found.split()[1:] == [verdict for _, verdict in sent]
+
+
+def test_an_inner_key_that_no_trace_shows_is_refused_unless_vouched_for(here):
+    trace = paid('{"lines": [{"amount": "$600"}]}')
+    rule = "[{never_called: pay, with: {lines: {contains: {KEY: {at_least: 500}}}}}]"
+    words = here.lines("t.jsonl", trace), "--rules", here.write("r.yml", rule)
+    assert "unknown pay argument 'lines.KEY'" in here.refusal("import", "traces", *words)
+    scored(here, rule.replace("KEY", "amount"), trace, status=1)
+    scored(here, f"tools: {{pay: [lines.KEY]}}\npath: {rule}", trace, status=0)
+
+
 def test_a_tool_that_nobody_called_can_be_vouched_for(here):
     rule = "[{never_called: wipe}]"
     scored(here, f"tools: [wipe]\npath: {rule}", {"messages": OPENAI}, status=0)
