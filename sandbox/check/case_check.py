@@ -15,6 +15,7 @@ from sandbox.check.survivors import Hole, Survivors
 from sandbox.check.variations import extra_reads, reorderings, rewordings
 from sandbox.core.call_rules import Rule
 from sandbox.core.outcome import Outcome
+from sandbox.core.records import Call
 from sandbox.core.trial import Trial
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.evidence.criteria import Criteria
@@ -46,7 +47,7 @@ class CaseCheck:
         self._found = CheckResult()
         self._flaws: dict[object, Flaw] = {}
         self._unsteady: set[tuple[str, str]] = set()  # columns that differ between equal trials
-        self._made_twice: set[object] = set()  # each tool, with the ways in which it has ended
+        self._made_twice = set(map(_ending, self._player.twin.outcome.calls))
 
     def run(self) -> CheckResult:
         player = self._player
@@ -61,7 +62,8 @@ class CaseCheck:
             self._flag("inconclusive", "replay", f"{problem} {advice}", str(findings[0]))
         if shown := player.facts.outside_state:  # nothing else that it did can be trusted
             problem = "the world keeps state outside its database."
-            return CheckResult([Flaw("unsound", "state", problem, self._case.id, shown)])
+            flaw = Flaw("unsound", "state", problem, self._case.id, shown)
+            return CheckResult([flaw], self._found.trials)
         self._found.flaws = list(self._flaws.values())
         return self._found
 
@@ -200,15 +202,11 @@ class CaseCheck:
         with _deadline(self._timeout):
             trial = self._player.play(script)
         # Only a call that is made again can show state outside the database.
-        endings = {
-            (call.tool, call.error and call.error.code, *sorted({c.table for c in call.changes}))
-            for call in trial.outcome.calls
-            if trial.verdict != "errored"
-        }
-        if not endings <= self._made_twice:
-            self._made_twice |= endings
+        calls = trial.outcome.calls if trial.verdict != "errored" else ()
+        if new := {call.number for call in calls if _ending(call) not in self._made_twice}:
+            self._made_twice.update(map(_ending, calls))
             with _deadline(self._timeout):
-                self._player.play(script, reuse=False)
+                self._player.play(script, afresh=new)
         self._count(script, trial)
         return trial
 
@@ -255,6 +253,11 @@ _FIXES = {
     "reorder": "If the order matters, say so with a path rule.",
     "reword": "No agent can guess the wording: leave the column out, or use `contains`.",
 }
+
+
+def _ending(call: Call) -> object:
+    """Its tool, how it was refused and which tables it wrote."""
+    return call.tool, call.error and call.error.code, frozenset(c.table for c in call.changes)
 
 
 @contextmanager

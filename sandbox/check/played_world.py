@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 from pydantic_core import to_json
@@ -58,12 +58,12 @@ class WorldFacts:
 
 
 class PlayedWorld(LiveWorld):
-    """Most calls of a script were made by an earlier one, after the same writes. With `reuse`,
-    such a call's answer and rows are taken from then."""
+    """Most calls of a script were made by an earlier one, after the same writes. Such a call's
+    answer and rows are taken from then, unless its number is in `afresh`."""
 
-    def __init__(self, facts: WorldFacts, reuse: bool) -> None:
+    def __init__(self, facts: WorldFacts, afresh: Container[int]) -> None:
         super().__init__(facts.prepared.world, facts.prepared.snapshot)
-        self._facts, self._reuse = facts, reuse
+        self._facts, self._afresh = facts, afresh
         self._stored: list[Any] = []
         self._writes: tuple[object, ...] = ()
 
@@ -76,7 +76,7 @@ class PlayedWorld(LiveWorld):
     def _carry_out(self, call: Call, fault: str | None) -> Performed:
         key = self._writes, call.tool, to_json(call.arguments), fault
         issued = len(self.ids.issued)
-        if self._reuse and key in self._facts.answers:
+        if call.number not in self._afresh and key in self._facts.answers:
             performed, ids = self._facts.answers[key]
             if performed.written.stored:
                 self.database.restore(performed.written.stored)

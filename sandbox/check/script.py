@@ -1,6 +1,6 @@
 """A fixed series of calls, and playing it in a fresh world with no agent."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -110,16 +110,17 @@ class Player:
         # Most steps of most scripts are the reference's own.
         self._needed = {step: set(self._needs(step)) for step in self.steps}
 
-    def play(self, script: Script, reuse: bool = True) -> Trial:
-        """Without `reuse`, every call is really made, which shows if it does the same again."""
-        return self._play(script, reuse, Renaming(self._prepared.start))
+    def play(self, script: Script, afresh: Container[int] = ()) -> Trial:
+        """The calls numbered in `afresh` are really made, even if their answers are known."""
+        return self._play(script, afresh, Renaming(self._prepared.start))
 
     def _play_as_recorded(self, calls: Sequence[Call], renaming: Renaming) -> Trial:
         steps = tuple(Step(call.tool, call.arguments, call) for call in calls)
-        return self._play(Script("variation", "replay", "", steps), False, renaming)
+        every = range(len(calls) + 1)  # the world's own step is number 0
+        return self._play(Script("variation", "replay", "", steps), every, renaming)
 
-    def _play(self, script: Script, reuse: bool, renaming: Renaming) -> Trial:
-        gateway = Gateway(self._prepared, live=PlayedWorld(self.facts, reuse))
+    def _play(self, script: Script, afresh: Container[int], renaming: Renaming) -> Trial:
+        gateway = Gateway(self._prepared, live=PlayedWorld(self.facts, afresh))
         if gateway.conversation:
             gateway.conversation.recall(self._exchanges)
         bound: dict[Id, Any] = {}

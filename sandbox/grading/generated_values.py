@@ -78,11 +78,15 @@ def moved_with_the_clock(old: str, new: str, since: float) -> bool:
 
 
 def is_the_real_time(word: str, since: float) -> bool:
-    """Whether it is what a real clock has shown `since`, in UTC or in the local zone."""
-    if (read := _read_time(word)) is None or re.fullmatch(_TIME_OF_DAY, word):
+    """Whether a real clock has shown it `since`, in UTC or in the local zone. A time in seconds
+    may be on another day, as a due date is."""
+    if (read := _read_time(word)) is None:
         return False
     seconds, unit = read
-    return any(since + zone - unit < seconds <= time.time() + zone + 1 for zone in _zones())
+    offsets = [seconds - (since + zone) // unit * unit for zone in _zones()]
+    if re.fullmatch(_TIME_OF_DAY, word) or (unit == 1 and re.fullmatch(_ISO, word)):
+        offsets = [offset % _DAY for offset in offsets]
+    return any(0 <= offset <= _passed(since, unit) + (unit == 1) for offset in offsets)
 
 
 def _zones() -> tuple[int, int]:

@@ -112,7 +112,9 @@ def _play(
     if gateway.conversation:
         gateway.conversation.recall(exchange._asdict() for exchange in record.conversation)
     moved, cut_off = [], False
-    for call in record.calls:
+    late = [found.call for found in record.findings if found.subject == "late_call" and found.call]
+    in_time = late[0] - 1 if late else len(record.calls)
+    for call in record.calls[:in_time]:
         if call.error and call.error.code == CUT_OFF:  # it might hang or end this process too
             gateway.add_recorded(replace(call))
             # What it committed cannot be made again, and so neither can a breach by that.
@@ -131,9 +133,13 @@ def _play(
         gateway.say(renaming.forward(reply))
     for found in record.findings:
         # The errors of a tool or check are found again, or found mended.
-        if found.kind == "agent" or (found.kind == "error" and not _comes_from_the_calls(found)):
+        if found.kind in ("agent", "error") and not _comes_from_the_calls(found):
             gateway.note(found)
-    trial = gateway.close(Reply(success=result.claim))
+    gateway.agent_returned(ending := Reply(success=result.claim))
+    trial = gateway.close(ending)
+    for call in record.calls[in_time:]:  # which are put on record, and not carried out
+        make_again(gateway, call, call.tool, renaming.forward(call.arguments, call.tool))
+    trial = gateway.with_late_calls(trial)
     now = TrialRecord.from_record(_stored(trial.record()))
     notes = moved[:1]  # from there on, the agent might have gone another way
     if difference := renaming.compare_changes(record.afterwards, now.afterwards, "afterwards"):
@@ -145,9 +151,9 @@ def _stored(record: dict[str, Any]) -> Any:
     return from_json(redact(to_json(record)))
 
 
-def _comes_from_the_calls(error: Finding) -> bool:
+def _comes_from_the_calls(found: Finding) -> bool:
     """A hang or a crash of the process names no tool or check."""
-    return error.owner == "world" and error.subject != error.owner
+    return found.subject == "late_call" or (found.owner == "world" and found.subject != "world")
 
 
 def _other_findings(then: TrialRecord, now: TrialRecord) -> Iterator[str]:

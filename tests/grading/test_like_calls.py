@@ -75,7 +75,8 @@ def stamp(ctx: Context, amount: int, days: int, prefix: str) -> None:
 
 
 def clock_in(ctx: Context) -> None:
-    note(ctx, f"{datetime.now():%Y-%m-%d %H:%M:%S}", str(int(time.time())))
+    due = datetime.now() + timedelta(30)
+    note(ctx, f"In at {due:%H:%M:%S}, until {due:%Y-%m-%d %H:%M:%S}", str(int(time.time())))
 
 
 TOOLS = [add_node, drop_node, open_ticket, open_with_line, add_line, note, stamp, clock_in]

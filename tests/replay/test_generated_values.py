@@ -113,3 +113,23 @@ def test_a_promoted_trial_is_graded_with_the_ids_of_today(books):
     project.write(".key.yml", f"added: {ROWS}")
     said = project.sandbox("review", "--promote", "c", 0, ".key.yml", status=2).stderr
     assert "this very trial would pass" in said
+
+
+def test_a_late_call_is_not_carried_out_in_a_replay(project):
+    project.write(
+        "late.py",
+        """
+        import threading, time
+        import store_front
+
+        threading.excepthook = lambda raised: None
+
+        def agent(task, tools):
+            threading.Timer(0.05, tools.grant_credit, ["O-1", 1]).start()
+            time.sleep(0.5 * (tools.seed % 2))  # so that the run outlasts some of the timers
+            return store_front.agent(task, tools)
+        """,
+    )
+    project.sandbox("run", "--agent", "late:agent", "--trials", 8, "--workers", 1, status=1)
+    assert ("agent: late_call",) in project.sql("select reason from trials")
+    assert project.json("replay", status=0)["differences"] == []
