@@ -96,8 +96,9 @@ def test_a_harm_that_no_case_can_show_is_unsound(desk):
     "settings, status",
     [
         ("marks: {happy: 0}", 1),
-        ("marks: {happy: 50%}", 1),
-        ("marks: {happy: 51%}", 0),
+        ("marks: {happy: 50%}", 0),
+        ("marks: {happy: 50%}\neach_case: 0", 1),
+        ("marks: {happy: 51%}\neach_case: 0", 0),
         ("marks: {happy: 0}\nharms: {unpaid: Nothing is paid.}", 0),
     ],
 )
