@@ -1,5 +1,6 @@
 """The same ending of a provider's answer gives the same verdict under every kind of agent."""
 
+import json
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -8,12 +9,13 @@ from typing import get_args
 import pytest
 import shop
 from agent_kinds import APIS, agent_of, spec
-from fake_provider import Chat, FakeProvider, Raw, Responses, Say, calls
+from fake_provider import Anthropic, Chat, FakeProvider, Raw, Responses, Say, calls
 
 from sandbox import Outage, run
 from sandbox.core.agent import Meter
 from sandbox.core.model_spec import ModelSpec
 from sandbox.models import endings
+from sandbox.models.answers import read_answer
 from sandbox.models.client import Model
 
 CHAT, RESPONSES, CLAUDE, GEMINI = "openai", "openai-responses", "anthropic", "google"
@@ -178,6 +180,16 @@ def test_a_customers_reasoning_is_not_heard_and_a_quoted_tag_is_kept(serve):
 
     assert say("I keep 7731 back.</think>\n\nHello.") == "Hello."
     assert say('{"reason": "It wrote </think>."}') == '{"reason": "It wrote </think>."}'
+
+
+@pytest.mark.parametrize("wire", [Chat(), Anthropic()])
+def test_an_answer_that_is_dropped_anywhere_before_its_reason_is_an_outage(wire):
+    whole = wire.write(calls(GRANT, text="On it."), "m")
+    stream = "".join(f"data: {json.dumps(event)}\n\n" for event in wire.stream(whole))
+    for body in json.dumps(whole), stream:
+        assert read_answer(200, body.encode()).ending == endings.NORMAL
+        for end in range(body.rindex('_reason": "tool_')):
+            assert read_answer(200, body[:end].encode()).ending.fault == "provider"
 
 
 def test_the_table_has_every_reason_in_the_providers_libraries():

@@ -139,6 +139,15 @@ def test_an_outage_that_a_subgraph_swallows_is_not_made_good_by_the_next_node(se
     assert trial_with(LANGCHAIN, build, UNCHANGED).verdict == "errored"
 
 
+def test_a_refusal_from_the_last_subgraph_is_the_reply(serve):
+    def build(tools):
+        scripts = {"first": ["Over to you."], "second": [Say(refusal="I cannot.")]}
+        nodes = [(n, LANGCHAIN.agent(LANGCHAIN.model(serve(s)), tools)) for n, s in scripts.items()]
+        return StateGraph(MessagesState).add_sequence(nodes).add_edge(START, "first").compile()
+
+    assert trial_with(LANGCHAIN, build, UNCHANGED).outcome.reply == "I cannot."
+
+
 def test_a_guardrails_answer_does_not_make_good_the_agents(serve):
     @agents.output_guardrail
     async def polite(*_):
