@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 import agents
+import httpx
 import pydantic_ai
 import pytest
 import shop
@@ -102,6 +103,18 @@ def test_a_sub_agent_that_was_cut_off_may_be_asked_again(kit, serve):
         return kit.agent(kit.model(serve([DELEGATE, again, "Done."])), [kit.as_tool(helper)])
 
     trial_with(kit, build).assert_passed()
+
+
+@every_framework
+def test_a_model_that_a_tool_asks_by_itself_counts_too(kit, serve):
+    url = f"{serve([Say('I', reason='abort')]).url}/v1/chat/completions"
+
+    def summarise() -> str:
+        return httpx.post(url, json={"messages": [{"role": "user", "content": "Hi"}]}).text
+
+    model = kit.model(serve([calls(("summarise", {})), "No."]))
+    trial = trial_with(kit, lambda _: kit.agent(model, [kit.tool(summarise)]), UNCHANGED)
+    assert (trial.verdict, len(trial.meter.usage)) == ("errored", 3)
 
 
 def with_fallback(kit, first, second, tools):
@@ -246,8 +259,6 @@ def test_a_model_that_does_not_use_httpx_is_held_to_the_same_table(reason, verdi
 
 
 def test_another_service_with_the_path_of_a_models_is_left_alone(serve):
-    import httpx
-
     service, statuses = serve(), []
     service.answer = lambda _: Raw(200, {"sent": True})
 

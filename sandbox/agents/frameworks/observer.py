@@ -52,6 +52,8 @@ class Observer:
     def __init__(self, calls: relay.Relay, price: Price) -> None:
         self.relay = calls
         self.world_tools = {spec["name"] for spec in calls.specs}
+        # For a framework whose hooks cannot `enter` a call.
+        self.running_call: Callable[[], Scope | None] = lambda: None
         self._top = Scope(self)
         self._meter, self._price = calls.tools.meter, price
         self._scopes = [self._top]
@@ -72,7 +74,7 @@ class Observer:
 
     @property
     def scope(self) -> Scope:
-        scope = _scope.get()
+        scope = self.running_call() or _scope.get()
         while scope and scope.ended:
             scope = scope.parent
         return scope if scope and scope.observer is self else self._top

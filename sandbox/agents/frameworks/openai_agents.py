@@ -30,6 +30,7 @@ def adapt(build: Callable[[list[agents.Tool]], agents.Agent[Any]], **options: An
     options.setdefault("max_turns", None)  # the case's limit on calls applies
 
     def start(observer: Observer) -> Turn:
+        observer.running_call = _running_call
         agent = build([_tool(observer, spec) for spec in observer.relay.specs])
         history: list[Any] = []
 
@@ -53,7 +54,6 @@ class _WorldTool(agents.FunctionTool):
 
 def _tool(observer: Observer, spec: dict[str, Any]) -> agents.Tool:
     async def invoke(_: Any, arguments: str) -> str:
-        _enter_own_call()
         return (await wrap_future(observer.call_world(spec["name"], arguments))).text
 
     return _WorldTool(
@@ -61,9 +61,9 @@ def _tool(observer: Observer, spec: dict[str, Any]) -> agents.Tool:
     )
 
 
-def _enter_own_call() -> None:
-    if (span := agents.get_current_span()) and (call := _own_calls.get(span)):
-        enter(call)
+def _running_call() -> Scope | None:
+    span = agents.get_current_span()
+    return _own_calls.get(span) if span else None
 
 
 class _Hooks(agents.RunHooks[Any]):
@@ -124,7 +124,7 @@ def _watched(arguments: tuple[Any, ...], options: dict[str, Any]) -> Iterator[di
     if not (observer := current_observer()):
         yield options
         return
-    _enter_own_call()
+    enter(observer.scope)  # since the run has spans of its own
     config = options.get("run_config") or {}
     config = agents.RunConfig(**config) if isinstance(config, dict) else config
     hooks = _Hooks(observer, options.get("hooks"), config)
