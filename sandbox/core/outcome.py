@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple
 
+from sandbox.core.model import Model
 from sandbox.core.records import Call, Change, ChangeKind, Exchange
-from sandbox.core.state import State, holds, typed_filter
+from sandbox.core.state import M, State, holds
 from sandbox.core.tool import WorldView
-
-M = TypeVar("M")
 
 
 class Update(NamedTuple, Generic[M]):
@@ -65,10 +64,20 @@ class Outcome:
         return [call for call in self.calls if call.tool == tool]
 
     def _changed(self, model: Any, kind: ChangeKind, where: dict[str, Any]) -> list[Change]:
-        table = self.world.schema[model]
-        wanted = typed_filter(table, where)
+        meant = self.world.schema.model(model)
+        name, wanted = meant.table.name, meant.read(where)
         return [
             change
-            for change in self.changes
-            if change.table == table.name and change.kind == kind and holds(change.row, wanted)
+            for change in (self._of_subclass(meant) if meant.is_subclass else self.changes)
+            if change.table == name and change.kind == kind and holds(change.row, wanted)
         ]
+
+    def _of_subclass(self, model: Model) -> list[Change]:
+        table, names = model.table, {one.name for one in (model.table, *model.parents)}
+        changes = []
+        for key in dict.fromkeys(tuple(c.key.values()) for c in self.changes if c.table in names):
+            before, after = (s.whole(model, s.row(table, key)) for s in (self.before, self.after))
+            if before or after:
+                named = dict(zip(table.key, key, strict=True))
+                changes.append(Change(table.name, named, before, after))
+        return changes

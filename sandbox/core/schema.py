@@ -10,6 +10,7 @@ from sqlalchemy.exc import NoReferenceError
 from sqlalchemy.orm import InstanceState
 from sqlmodel import SQLModel
 
+from sandbox.core.model import Model
 from sandbox.core.records import Change, Row
 from sandbox.core.table import Table
 from sandbox.errors import InputError, unknown, within
@@ -99,6 +100,7 @@ class Schema:
             if self.tables.setdefault(table.name, table) is not table:
                 raise InputError(f"two tables are named {table.name}")
         self._by_core = {table.core: table for table in self.tables.values()}
+        self._models: dict[Any, Model] = {}
         self.links = [link for table in self.tables.values() for link in self._links(table)]
         self.keyed_by_text = [
             table
@@ -109,12 +111,20 @@ class Schema:
     def _links(self, child: Table) -> Iterator[Link]:
         for key in sorted(child.core.foreign_key_constraints, key=lambda k: list(k.column_keys)):
             try:
-                name = key.referred_table.fullname
-            except NoReferenceError:
-                name = key.elements[0].target_fullname.rpartition(".")[0]
-            if (parent := self.tables.get(name)) is None:
+                targets = [(one.column.table.fullname, one.column.name) for one in key.elements]
+            except NoReferenceError:  # SQLite lets a reference differ in letter case
+                targets = [one.target_fullname.rpartition(".")[::2] for one in key.elements]
+            name = targets[0][0]
+            if (parent := _named(name, self.tables)) is None:
                 raise InputError(f"{child.name} refers to an {unknown('table', name, self.tables)}")
-            pairs = {child.names[e.parent]: parent.names[e.column] for e in key.elements}
+            columns = {str(column.name): held for column, held in parent.names.items()}
+            pairs = {}
+            for one, (_, target) in zip(key.elements, targets, strict=True):
+                if (held := _named(target, columns)) is None:
+                    raise InputError(
+                        f"{child.name} refers to an {unknown('column', target, columns)}"
+                    )
+                pairs[child.names[one.parent]] = held
             yield Link(child, parent, pairs)
 
     def __getitem__(self, table: str | type[Any]) -> Table:
@@ -125,6 +135,21 @@ class Schema:
         if found is None:
             raise InputError(unknown("table", getattr(table, "__name__", table), self.tables))
         return found
+
+    def model(self, named: str | type[Any]) -> Model:
+        if named not in self._models:
+            self._models[named] = self._model(self[named], sa.inspect(named, raiseerr=False))
+        return self._models[named]
+
+    def _model(self, table: Table, mapper: Any) -> Model:
+        if not getattr(mapper, "inherits", None) or mapper.concrete:
+            return Model(table)
+        parents = [self[core] for core in mapper.tables if core is not table.core]
+        kinds = {one.polymorphic_identity for one in mapper.self_and_descendants}
+        for holder in table, *parents:
+            if column := holder.names.get(mapper.polymorphic_on):
+                return Model(table, parents, (column, kinds))
+        return Model(table, parents)
 
     def read_rows(self, written: Any) -> dict[str, list[Row]]:
         """Written rows, validated."""
@@ -138,3 +163,7 @@ class Schema:
                 except InputError as error:
                     raise InputError(error.message, len(typed), *error.location) from None
         return tables
+
+
+def _named(name: str, among: Mapping[str, Any]) -> Any:
+    return among.get(name) or {key.lower(): item for key, item in among.items()}.get(name.lower())

@@ -5,15 +5,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from hashlib import blake2b
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
+from typing_extensions import TypeVar
+
+from sandbox.core.model import Model
 from sandbox.core.records import Change, Key, Row
 from sandbox.core.schema import Link, Schema
 from sandbox.core.table import Table
 from sandbox.core.values import same, show_fields, storable
 from sandbox.errors import InputError
 
-M = TypeVar("M")
+M = TypeVar("M", default=Any)  # a row of a table that is given by its name
 Lookup = Callable[[Table, Row], list[Row]]
 # In a table with no primary key, a change's key has only this: a digest of the row's values,
 # and which of the equal rows it is.
@@ -56,20 +59,36 @@ class State:
 
     def get(self, model: type[M] | str, key: Any) -> M | None:
         """The row with this primary key (a tuple, if the key has several columns)."""
-        table = self.schema[model]
-        if not table.key:
+        meant = self.schema.model(model)
+        if not (table := meant.table).key:
             raise InputError(f"{table.name} has no primary key. Use `rows` to look in it.")
         parts = key if isinstance(key, tuple) else (key,)
         if None in parts:
             return None
         typed = tuple([table.read(n, part) for n, part in zip(table.key, parts, strict=True)])
-        row = self.row(table, typed)
+        row = self.whole(meant, self.row(table, typed))
         return None if row is None else table.instance(row)
 
     def rows(self, model: type[M] | str, /, **where: Any) -> list[M]:
         """The rows whose columns have these values."""
-        table = self.schema[model]
-        return [table.instance(row) for row in self.find(table, typed_filter(table, where))]
+        meant = self.schema.model(model)
+        table, wanted = meant.table, meant.read(where)
+        if not meant.is_subclass:
+            return [table.instance(row) for row in self.find(table, wanted)]
+        own = {name: value for name, value in wanted.items() if name in table.columns}
+        found = (self.whole(meant, row) for row in self.find(table, own))
+        return [table.instance(row) for row in found if row and holds(row, wanted)]
+
+    def whole(self, model: Model, row: Row | None) -> Row | None:
+        """A row of the model's table with its parents' columns, or None if it is another class."""
+        if row is None or not model.is_subclass:
+            return row
+        key = model.table.key_of(row)
+        for parent in model.parents:
+            if (above := self.row(parent, key)) is None:
+                return None
+            row = above | row
+        return row if model.includes(row) else None
 
     def row(self, table: Table, key: Key) -> Row | None:
         layers = self._layers_of(table)
@@ -171,8 +190,7 @@ class State:
 
 
 def typed_filter(table: Table, where: Row) -> Row:
-    """A misspelt column or ill-typed value raises: matching nothing would let a check pass."""
-    return {name: table.read(name, value) for name, value in where.items()}
+    return Model(table).read(where)
 
 
 def holds(row: Row, where: Row) -> bool:

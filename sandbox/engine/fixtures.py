@@ -1,6 +1,6 @@
 """Fixture files as rows of a world's tables."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from enum import Enum
@@ -13,8 +13,10 @@ import sqlalchemy as sa
 
 from sandbox.core.column_types import stored_type
 from sandbox.core.schema import Schema, SeedRows
+from sandbox.core.state import State
 from sandbox.core.table import Table
-from sandbox.errors import InputError, Location, unknown
+from sandbox.core.values import same
+from sandbox.errors import InputError, Location, unknown, within
 from sandbox.files.document import Document
 from sandbox.files.folders import fixture_files
 from sandbox.files.json_text import parse_json, read_json
@@ -34,6 +36,29 @@ def read_fixtures(paths: Iterable[Path], schema: Schema) -> list[SeedRows]:
             with document.blamed():
                 seeds.append(SeedRows(schema.read_rows(document.value), document))
     return seeds
+
+
+def read_given(given: Mapping[str, Iterable[Any]], start: State) -> SeedRows:
+    """A case's own rows. One with the key of a row in `start` sets the columns that it names."""
+    seed = SeedRows({})
+    for name, rows in given.items():
+        with within(name):
+            table, overridden = start.schema[name], set()
+            for index, written in enumerate(rows):
+                with within(index):
+                    row = table.read_columns(written)
+                    key = tuple(map(row.get, table.key))
+                    if not (old := key and None not in key and start.row(table, key)):
+                        seed.tables.setdefault(name, []).append(table.read_row(written))
+                        continue
+                    if key in overridden:
+                        raise InputError("an earlier row has the same primary key")
+                    overridden.add(key)
+                    new = table.validated(old | row)
+                    if differs := {n: new[n] for n in row if not same(new[n], old[n])}:
+                        which = {n: old[n] for n in table.key}
+                        seed.overrides.setdefault(name, []).append(which | differs)
+    return seed
 
 
 def _documents(path: Path, schema: Schema) -> Iterator[Document]:

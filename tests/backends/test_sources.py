@@ -107,3 +107,41 @@ def test_rows_with_no_key_go_by_their_values(bank):
     assert play(bank, one_less, "INSERT INTO audit VALUES ('opened')").outcome.changes == []
     renamed = play(bank, "UPDATE audit SET note = 'x'").outcome
     assert (len(renamed.added("audit", note="x")), len(renamed.removed("audit"))) == (2, 2)
+
+
+def test_a_file_is_taken_with_what_years_of_use_leave_in_it(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as file:
+        file.executescript("""
+            CREATE TABLE users (id INTEGER PRIMARY KEY AUTOINCREMENT, token UUID, seen DATETIME);
+            CREATE TABLE notes (user_id REFERENCES Users(ID), body, price NUMERIC(9, 2));
+            CREATE INDEX by_body ON notes (lower(body));
+            CREATE VIRTUAL TABLE search USING fts5(body);
+            CREATE TRIGGER found AFTER INSERT ON notes BEGIN
+                INSERT INTO search VALUES (NEW.body);
+            END;
+            INSERT INTO users VALUES (1, 'ab-12', '2026-01-01T10:00:00+02:00');
+            INSERT INTO notes VALUES (404, 'an orphan', NULL);
+            ANALYZE;""")
+    world = World("old", tmp_path / "old.db", [sql])
+    write, find = "INSERT INTO notes VALUES (2, 'new', 2.675)", "SELECT * FROM search('given')"
+    given = {"notes": [{"user_id": 2, "body": "given"}], "users": [{"id": 2}]}
+    outcome = play(world, write, find, given=given).outcome
+    assert outcome.calls[1].result == [["given"]]
+    assert str(outcome.added("notes")[0].price) == "2.675"  # as that file would keep it
+    assert [user.token for user in outcome.after.rows("users", seen="2026-01-01 08:00")] == [
+        "ab-12"
+    ]
+
+
+def test_a_cases_rows_may_come_before_their_parents(bank):
+    given = {"transfer": [{"account_id": "b", "cents": 0}], "account": [{"id": "b"}]}
+    assert play(bank, given=given).verdict == "passed"
+    with pytest.raises(InputError, match="but no account does"):
+        play(bank, given={"transfer": given["transfer"]})
+
+
+@pytest.mark.parametrize("kind", ["SERIAL", "jsonb", "TEXT[]", "timestamp with time zone", "UUID"])
+def test_a_type_that_means_nothing_to_sqlite_is_refused_in_a_script(tmp_path, kind):
+    (tmp_path / "s.sql").write_text(f"CREATE TABLE t (a {kind})")
+    with pytest.raises(InputError, match="Use PostgreSQL"):
+        play(World("w", tmp_path / "s.sql", [sql]))

@@ -13,7 +13,7 @@ from sandbox.backends.sqlite.engine import ClosedEngine, Engine, dialect, engine
 from sandbox.backends.sqlite.memory import Memory
 from sandbox.backends.sqlite.seeded import SeededDatabase
 from sandbox.backends.sqlite.tables import Stored
-from sandbox.backends.sqlite.unsupported import USE_POSTGRES
+from sandbox.backends.sqlite.unsupported import USE_POSTGRES, Unsupported
 from sandbox.core.backend import Written
 from sandbox.core.records import Change, Key
 from sandbox.core.schema import SeedRows
@@ -253,7 +253,9 @@ class SqliteDatabase:
             table = self._tables[place[0]]
             try:
                 pair = [one and table.decode(one) for one in (self._stored_at(place), stored)]
-            except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+                if stored and self._seeded.rewriter.like_a_server:
+                    table.require_whole_numbers(stored)
+            except (ValueError, TypeError, LookupError, ArithmeticError, Unsupported) as error:
                 unreadable = error  # raw SQL can store what the column's type cannot read
                 continue
             moves.append((table.table, pair[0] or None, pair[1] or None))

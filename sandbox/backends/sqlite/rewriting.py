@@ -28,7 +28,7 @@ _ADDED = re.compile(r""""sandbox_calculate"\(|,'='\)|,'([-+*/%])',""")
 
 
 class Rewriter:
-    """For the tables of one world."""
+    """For the tables of one world. Given none, SQLite is left to behave as itself."""
 
     def __init__(self, tables: Iterable[sa.Table]) -> None:
         # The columns that an INSERT with no list of its own fills, with a size for each decimal.
@@ -45,10 +45,13 @@ class Rewriter:
                     self._floats.add(column.name.lower())
         decimals = {n for columns in self._tables.values() for n, size in columns.items() if size}
         self._floats -= decimals
+        self.like_a_server = bool(self._tables)
         self.has_decimals = bool(decimals)
         self.rewrite = lru_cache(maxsize=1024)(self._rewrite)
 
     def _rewrite(self, sql: str) -> str:
+        if not (self.has_decimals or "TABLE" in sql.upper()):
+            return sql
         tokens = parse(sql)
         if self.has_decimals:
             self._calculate(tokens)

@@ -23,7 +23,7 @@ from sandbox.backends.sqlite.unsupported import reported_error, require_supporte
 from sandbox.core.column_types import stored_type
 from sandbox.core.records import Change, Key, Row
 from sandbox.core.schema import Schema, SeedRows
-from sandbox.core.state import State
+from sandbox.core.state import State, holds
 from sandbox.core.table import Table
 from sandbox.errors import InputError
 
@@ -64,7 +64,9 @@ class SeededDatabase:
         self.has_counters = "sqlite_sequence" in names
         self.counters = self._query("SELECT * FROM sqlite_sequence") if self.has_counters else []
         # Tables that the world's own DDL made are not graded, and their writes cannot be undone.
-        self.has_other_tables = bool(names - {"sqlite_sequence", *self.tables})
+        self.has_other_tables = bool(
+            {n for n in names - set(self.tables) if not n.startswith("sqlite_")}
+        )
         # A virtual table, such as a search index, writes for itself to tables named after it.
         virtual = tuple(name for _, name, _, sql in defined if _VIRTUAL.match(sql or ""))
         self.ungraded = {n.lower() for n in names - set(self.tables) if not n.startswith(virtual)}
@@ -83,6 +85,8 @@ class SeededDatabase:
 
     def insert(self, seed: SeedRows, connection: sa.Connection) -> None:
         with seed.blamed():
+            for name, rows in seed.overrides.items():
+                _update(self.tables[name].table, rows, connection)
             for name, rows in seed.tables.items():
                 _insert(self.tables[name], rows, connection)
 
@@ -130,7 +134,11 @@ class SeededDatabase:
         raise InputError(problem)
 
     def _lookup(self, table: Table, where: Row) -> list[Row]:
-        return self._cached_rows(table.name, tuple(where), self.tables[table.name].encode(where))
+        stored = self.tables[table.name]
+        if in_json := {name: where[name] for name in stored.json_columns if name in where}:
+            rest = {name: value for name, value in where.items() if name not in in_json}
+            return [row for row in self._lookup(table, rest) if holds(row, in_json)]
+        return self._cached_rows(table.name, tuple(where), stored.encode(where))
 
     def _rows(self, name: str, columns: tuple[str, ...], values: Key) -> list[Row]:
         table = self.tables[name]
@@ -152,7 +160,8 @@ def _create_tables(tables: list[sa.Table], connection: sa.Connection) -> None:
             adjustments.enter_context(_adjusted(table))
         for metadata in dict.fromkeys(table.metadata for table in tables):
             own = [table for table in tables if table.metadata is metadata]
-            metadata.create_all(connection, own, checkfirst=False)
+            views = [one for one in metadata.tables.values() if getattr(one, "is_view", False)]
+            metadata.create_all(connection, own + views, checkfirst=False)
 
 
 @contextmanager
@@ -177,6 +186,16 @@ def _adjusted(table: sa.Table) -> Iterator[None]:
             column.type = kind
         for key in keys:
             key.deferrable = key.initially = None
+
+
+def _update(table: Table, rows: list[Row], connection: sa.Connection) -> None:
+    for row in rows:
+        this_row = (table.columns[name] == row[name] for name in table.key)
+        values = {table.columns[name]: row[name] for name in row if name not in table.key}
+        try:
+            connection.execute(table.core.update().where(*this_row).values(values))
+        except StatementError as error:
+            raise InputError(str(reported_error() or error.orig), table.name) from None
 
 
 def _insert(stored: StoredTable, rows: list[Row], connection: sa.Connection) -> None:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from sandbox.backends.sqlite.decimals import is_decimal, is_exact, rounded
 from sandbox.backends.sqlite.engine import dialect
-from sandbox.backends.sqlite.unsupported import USE_POSTGRES
+from sandbox.backends.sqlite.unsupported import USE_POSTGRES, Unsupported
 from sandbox.core.column_types import stored_type
 from sandbox.core.records import Key, Row
 from sandbox.core.table import Table
@@ -50,6 +50,16 @@ class StoredTable:
         self._writable = [*range(len(rowid)), *(places[name] for name in writable)]
         self.insert_stored = self._insert([*rowid, *(sql[name] for name in writable)])
 
+        kinds = {name: stored_type(column.type) for name, column in table.columns.items()}
+        # Equal values of these types can differ as text.
+        self.json_columns = [name for name, kind in kinds.items() if isinstance(kind, sa.JSON)]
+        self._compared = {
+            name: f"{sql[name]} COLLATE sandbox_time"
+            if isinstance(kind, sa.DateTime)
+            else sql[name]
+            for name, kind in kinds.items()
+        }
+        self._integers = {places[n]: n for n, kind in kinds.items() if isinstance(kind, sa.Integer)}
         self._encoders = _present(table, _encoder)
         self._decoders = _present(table, _decoder)
 
@@ -59,7 +69,7 @@ class StoredTable:
         return stored if stored and stored[: len(address)] == address else None
 
     def select_where(self, columns: Iterable[str]) -> str:
-        return f"{self.select} WHERE {_all_match([self._sql[name] for name in columns])}"
+        return f"{self.select} WHERE {_all_match([self._compared[name] for name in columns])}"
 
     def insert(self, columns: Iterable[str]) -> str:
         return self._insert([self._sql[name] for name in columns])
@@ -78,6 +88,11 @@ class StoredTable:
     def encode(self, values: Row) -> Key:
         encoders = self._encoders
         return tuple([encoders[n](v) if n in encoders else v for n, v in values.items()])
+
+    def require_whole_numbers(self, stored: Stored) -> None:
+        for place, name in self._integers.items():
+            if type(value := stored[place]) is float:
+                raise Unsupported(f"{value} in the integer column {name}, which it does not round")
 
     def decode(self, stored: Stored) -> Row:
         row = dict(zip(self._sql, stored[len(self.address) :], strict=False))
