@@ -40,6 +40,7 @@ async def in_async_session(
     db = kind(scope.database.async_engine, expire_on_commit=False)
     try:
         result = await work(db)
+        await db.commit()  # first, since a task may be waiting for this session's lock
         await _other_tasks()
         return await db.run_sync(_committed, result, scope)
     finally:
