@@ -141,7 +141,10 @@ class Attempt:
         return result
 
     def _blame(self, error: BaseException) -> Finding:
-        while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        while isinstance(error, BaseExceptionGroup):
+            _, others = error.split(Outage)  # one outage can end several tasks at once
+            if others and len(error.exceptions) > 1:
+                break
             error = error.exceptions[0]
         if shortage := shortage_behind(error) or shortage_now():
             return shortage

@@ -27,7 +27,6 @@ from sandbox.grading.grader import Grader
 
 MAX_REPLY_CHARACTERS = 1_000_000
 CUT_OFF = "cut_off"
-TRIAL_OVER = "trial_over"
 _MOST_LATE_CALLS = 50  # that are recorded, since nothing stops a task that polls for ever
 
 
@@ -363,7 +362,7 @@ def cut_off_error() -> ToolError:
 
 
 def _over_error() -> ToolError:
-    return ToolError(TRIAL_OVER, "This trial has ended.")
+    return ToolError("trial_over", "This trial has ended.")
 
 
 def _as_sent(arguments: Any) -> Any:

@@ -143,3 +143,11 @@ def test_running_out_of_calls_stands_if_it_came_before_the_error(first):
 
     trial = run(desk.world, Case(**desk.CASE, id="c", task="t", max_calls=1), agent)
     assert (trial.verdict, trial.wrong_write) == ("errored", first)
+
+
+@pytest.mark.parametrize(("other", "verdict"), [(Outage("503"), "errored"), (KeyError(), "failed")])
+def test_an_outage_that_ends_several_tasks_is_still_an_outage(other, verdict):
+    def agent(task, tools):
+        raise ExceptionGroup("tasks", [ExceptionGroup("inner", [Outage("503")]), other])
+
+    assert run(shop.world, shop.case(), agent).verdict == verdict
