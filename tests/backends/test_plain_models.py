@@ -172,6 +172,8 @@ def test_a_type_with_a_variant_for_sqlite_is_taken():
     "statement",
     [
         lambda: sa.select(Person).where(Person.hired > sa.func.now() - timedelta(days=1)),
+        lambda: sa.select(Person).where(Person.name.startswith("m")),
+        lambda: sa.select(Person).where(Person.name.not_like("%O")),
         lambda: sa.select(sa.cast(Person.hired, sa.Date)),
         lambda: sa.select(Team).where(Team.extra.contains({"x": 1})),
         lambda: sa.select(Person.name).distinct(Person.level),
@@ -198,3 +200,20 @@ def test_a_view_of_the_metadata_can_be_read():
     view = sa.CreateView(rows.select(), "seen", metadata=rows.metadata).table
     trial = play(lambda db: db.execute(view.select()), rows.metadata, {"t": [{"id": 4}]})
     assert (trial.verdict, trial.outcome.calls[0].result) == ("passed", [{"id": 4}])
+
+
+@pytest.mark.parametrize(
+    ("condition", "names"),
+    [
+        (Person.name.like("%o"), ["Mo", "Io"]),
+        (Person.name.not_like("_o"), ["Émile 5%"]),
+        (Person.name.icontains("éMI"), ["Émile 5%"]),
+        (Person.name.not_ilike("%O"), ["Émile 5%"]),
+        (Person.name.contains("e 5%", autoescape=True), ["Émile 5%"]),
+        (Person.name.like("É%i%e%"), ["Émile 5%"]),
+    ],
+)
+def test_a_search_on_which_databases_agree_is_answered(condition, names):
+    query = sa.select(Person.name).where(condition)
+    trial = play(lambda db: db.scalars(query), given=[Person(name="Émile 5%")])
+    assert trial.outcome.calls[0].result == names

@@ -50,7 +50,7 @@ class SqliteDatabase:
     def __init__(self, seeded: SeededDatabase) -> None:
         self.state = seeded.state
         self._seeded, self._tables = seeded, seeded.tables
-        self._memory = Memory(seeded.clock, seeded.rewriter.has_decimals)
+        self._memory = Memory(seeded.clock, seeded.rewriter)
         # Ours alone: it sees only what is committed, and enforces no foreign key.
         self._own = self._memory.connect(sqlite3.Connection)
         seeded.copy_to(self._own)

@@ -9,6 +9,8 @@ from uuid import uuid4
 
 from sandbox.backends.sqlite.decimals import add_decimal_functions
 from sandbox.backends.sqlite.engine import dialect
+from sandbox.backends.sqlite.letter_case import add_case_functions
+from sandbox.backends.sqlite.rewriting import Rewriter
 from sandbox.backends.sqlite.times import compare_times
 from sandbox.backends.sqlite.unsupported import refuse
 from sandbox.errors import InputError
@@ -30,8 +32,8 @@ _TIME_ARGUMENT = {
 class Memory:
     """It lives for as long as one of its connections does."""
 
-    def __init__(self, clock: "Clock", has_decimals: bool) -> None:
-        self._clock, self._has_decimals = clock, has_decimals
+    def __init__(self, clock: "Clock", rewriter: Rewriter) -> None:
+        self._clock, self._rewriter = clock, rewriter
         # With SQLite's own locks for memory, one open write would block every reader, as it
         # does not in a file. Whoever shares this takes turns by other means.
         self._uri = f"file:/{uuid4().hex}?vfs=memdb&nolock=1"
@@ -45,7 +47,8 @@ class Memory:
         self._clock.install(raw)
         raw.create_collation("sandbox_time", compare_times)
         raw.create_function("sandbox_refuse", 1, refuse)
-        if self._has_decimals:
+        add_case_functions(raw, self._rewriter.like_a_server)
+        if self._rewriter.has_decimals:
             add_decimal_functions(raw)
         if add_functions := dialect().on_connect():  # REGEXP and floor
             add_functions(raw)

@@ -48,7 +48,7 @@ class SeededDatabase:
         self.schema, self.clock, self.rewriter = schema, clock, rewriter
         self.tables = {name: StoredTable(table) for name, table in schema.tables.items()}
         self.names = list(self.tables)
-        self._memory = Memory(clock, rewriter.has_decimals)
+        self._memory = Memory(clock, rewriter)
         self._reader = self._memory.connect(sqlite3.Connection)
         weakref.finalize(self, self._reader.close)
         self._lock = threading.Lock()

@@ -70,6 +70,17 @@ class Compiler(SQLiteCompiler):
             return _refusing("`contains` on JSON, which it would search as text", sql)
         return sql
 
+    def visit_like_op_binary(self, binary: Any, operator: Any, **options: Any) -> str:
+        sql = super().visit_like_op_binary(binary, operator, **options)  # type: ignore[no-untyped-call]
+        if operator.__name__.removeprefix("not_").startswith("i"):  # as ilike and icontains are
+            return str(sql)
+        sides = ", ".join(self.process(side, **options) for side in (binary.left, binary.right))
+        escape = self.render_literal_value(binary.modifiers.get("escape"), sa.String())
+        return f"sandbox_like({sql}, {sides}, {escape})"
+
+    def visit_not_like_op_binary(self, binary: Any, operator: Any, **options: Any) -> str:
+        return f"(NOT {self.visit_like_op_binary(binary, operator, **options)})"
+
     def visit_cast(self, cast: Any, **options: Any) -> Any:
         sql = super().visit_cast(cast, **options)  # type: ignore[no-untyped-call]
         if isinstance(stored_type(cast.type), (*_TIMES, sa.JSON)):
