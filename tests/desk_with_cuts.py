@@ -154,6 +154,8 @@ def agent(task, tools):
                 tools.call(tool, arguments)
         if here and how == "hang" and stage == "answer":
             tools.ping(["call", how, name])
+        if here and how == "hang":  # it is let go only once the test is over
+            break
         if here:
             interrupt(how, name)
     return "Done."

@@ -16,6 +16,7 @@ from sandbox.engine.cut_off import grade_cut_off
 from sandbox.engine.gateway import Gateway
 from sandbox.engine.late_calls import LateCallWatch
 from sandbox.engine.prepared_case import PreparedCase
+from sandbox.engine.shortage import shortage_behind
 from sandbox.evidence.results import Result, total_cost
 from sandbox.runner.jobs import Done, Job
 from sandbox.store.journal import Journal
@@ -153,11 +154,16 @@ class Recorder:
 
     def _note_imports(self) -> None:
         """Code that is first imported during a trial must not change before a resume either."""
-        if len(sys.modules) != self._modules:
-            self._modules = len(sys.modules)
+        if (modules := len(sys.modules)) == self._modules:
+            return
+        try:
             if late := dict(code_digests(self._suite, self._agent).items() - self._code.items()):
-                self._code = self._code | late
                 Run(self._folder).note_imports(late)
+                self._code = self._code | late
+            self._modules = modules
+        except OSError as error:
+            if not shortage_behind(error):  # the result needs no new file, and must say why
+                raise
 
     def close(self) -> None:
         with self._lock:

@@ -21,6 +21,7 @@ def holds_four_files(task, tools):
 def gives_up_once(task, tools):
     if not os.path.exists("leaked"):
         open("leaked", "w").close()
+        import late  # which the run would write down, if it could open a file
         try:
             while True:
                 KEPT.append(open(os.devnull))
@@ -43,6 +44,7 @@ def limited(project, agent, *words, status, **limits):
             resource.setrlimit(getattr(resource, f"RLIMIT_{name.upper()}"), pair)
 
     project.write("agents.py", AGENTS)
+    project.write("late.py", "")
     words = "--agent", f"agents:{agent}", "--workers", 1, *words
     return project.sandbox("run", *words, status=status, preexec_fn=limit)
 
