@@ -113,6 +113,12 @@ def test_arithmetic_in_sql_is_decimal_arithmetic(start, factor, fee):
     assert (row.get(Pay, 1).amount, row.get(Pay, 1).half) == (amount, half)
 
 
+def test_sqlites_own_ways_to_count_days_are_left_alone():
+    days = """SELECT CAST(julianday('2026-01-02 18:00') - julianday('2026-01-01') AS INTEGER) AS a,
+        (strftime('%s', '2026-01-02 18:00') - strftime('%s', '2026-01-01')) / 86400 AS b"""
+    assert play(days).outcome.calls[0].result == [[{"a": 1, "b": 1}]]
+
+
 def test_a_trigger_sees_the_rounded_value(tmp_path):
     (tmp_path / "s.sql").write_text("""
         CREATE TABLE pay (id INTEGER PRIMARY KEY, amount NUMERIC(10, 2));

@@ -4,6 +4,7 @@ A float stands for the shortest decimal that gives it. That is exact up to 15 di
 with more digits than that is known to be only near its value.
 """
 
+import re
 import sqlite3
 from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Context, Decimal
@@ -16,6 +17,7 @@ from sandbox.backends.sqlite.unsupported import Unsupported, reporting
 
 _DIGITS = 15
 _NEAR = Decimal("2e-15")
+_WHOLE = re.compile(r"-?[0-9]{1,19}")  # as text too, which `strftime` gives
 _WIDE = Context(prec=700, rounding=ROUND_HALF_UP)  # any float fits, whatever the tool's context
 _OPERATIONS = {
     "+": _WIDE.add,
@@ -125,7 +127,7 @@ def _calculate(*parts: Any) -> int | float | None:
     """Operands with the signs between them, and `=` at the end."""
     if None in parts:
         return None
-    numbers = [one if isinstance(one, int) else _read(one) for one in parts[::2]]
+    numbers = [int(one) if _WHOLE.fullmatch(str(one)) else _read(one) for one in parts[::2]]
     signs = list(parts[1:-1:2])
     while signs:
         at = next((at for at, sign in enumerate(signs) if sign in "*/%"), 0)

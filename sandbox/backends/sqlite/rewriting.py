@@ -43,10 +43,10 @@ class Rewriter:
                     columns[column.name.lower()] = size
                 if isinstance(kind, sa.Float):
                     self._floats.add(column.name.lower())
-        decimals = {n for columns in self._tables.values() for n, size in columns.items() if size}
-        self._floats -= decimals
+        self._decimals = {n for one in self._tables.values() for n, size in one.items() if size}
+        self._floats -= self._decimals
         self.like_a_server = bool(self._tables)
-        self.has_decimals = bool(decimals)
+        self.has_decimals = bool(self._decimals)
         self.rewrite = lru_cache(maxsize=1024)(self._rewrite)
 
     def _rewrite(self, sql: str) -> str:
@@ -69,7 +69,7 @@ class Rewriter:
                 if kind and kind[0].word in _DECIMAL_TYPES:
                     _round(value, _size(kind))
                     kind[0].text = f"REAL {kind[0].text}"
-                elif kind and "INT" in kind[0].word and not self._has_float(value):
+                elif kind and "INT" in kind[0].word and _mentions(value, self._decimals):
                     wrap(value, '"sandbox_whole"(', ")")
         start = 0
         while start < len(tokens):
@@ -77,14 +77,11 @@ class Rewriter:
             while end and _word(tokens, end) in _OPERATORS and _operand_end(tokens, end + 1):
                 signs.append(tokens[end])
                 end = _operand_end(tokens, end + 1)
-            if signs and not self._has_float(tokens[start:end]):
+            if signs and not _mentions(tokens[start:end], self._floats):
                 wrap(tokens[start:end], '"sandbox_calculate"(', ",'=')")
                 for sign in signs:
                     sign.text = f",'{sign.text}',"
             start = end or start + 1
-
-    def _has_float(self, tokens: list[Token]) -> bool:
-        return any(token.name in self._floats for token in walk(tokens))
 
     def _assign(self, tokens: list[Token]) -> None:
         """Round each value that an INSERT or UPDATE puts in a decimal column."""
@@ -185,6 +182,10 @@ def _operand_end(tokens: list[Token], at: int) -> int:
         return 0
     at += 2 if _word(tokens, at + 1) == "(" else 1  # a function's arguments
     return (_operand_end(tokens, at + 1) or at) if _word(tokens, at) in _TIGHTER else at
+
+
+def _mentions(tokens: list[Token], names: set[str]) -> bool:
+    return any(token.name in names for token in walk(tokens))
 
 
 def _until(tokens: list[Token], *ends: str) -> list[Token]:
