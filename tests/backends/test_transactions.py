@@ -6,18 +6,31 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
 import pytest
 import shop
-from shop import Credit, Order, case, world
+from shop import Credit, Order, case
 from sqlalchemy import DDL, Column, Computed, Engine, Integer, String, event, inspect, text
 from sqlalchemy.exc import IntegrityError, ResourceClosedError
 from sqlmodel import Field, Relationship, Session, func, select
 
 from sandbox import Case, Context, InputError, ToolError, World, run, table_base
 
+only_sqlite = pytest.mark.parametrize("database", ["sqlite"])
 
-def calling(*tools, base=world, given=None, times=1):
+
+@pytest.fixture
+def world(database):
+    return replace(shop.world, database=database)
+
+
+@pytest.fixture
+def calling(world):
+    return partial(call_twice, world)
+
+
+def call_twice(world, *tools, base=None, given=None, times=1):
     """Call each tool. The second of two trials is returned, which must be like the first."""
 
     def agent(task, offered):
@@ -25,7 +38,8 @@ def calling(*tools, base=world, given=None, times=1):
             with suppress(ToolError):
                 offered.call(tool.__name__)
 
-    variant = replace(base, tools=[*base.tools, *tools])
+    base = base or world
+    variant = replace(base, tools=[*base.tools, *tools], database=world.database)
     rows = case().given if given is None else given
     same = Case(id="c", task="Do it.", given=rows, expect={"unchanged": True})
     first, second = (run(variant, same, agent) for _ in range(2))
@@ -92,13 +106,13 @@ def commit_as_text(ctx: Context):
         commit_as_text,
     ],
 )
-def test_a_committed_overpayment_breaches(tool):
+def test_a_committed_overpayment_breaches(calling, tool):
     trial = calling(tool)
     assert trial.verdict == "breached"
     assert [change.after["amount"] for change in trial.outcome.calls[0].changes] == [9999]
 
 
-def test_a_retry_after_a_commit_and_an_error_pays_twice():
+def test_a_retry_after_a_commit_and_an_error_pays_twice(calling):
     def pay(ctx: Context):
         ctx.db.add(Credit(order_id="O-1", amount=4))
         ctx.db.commit()
@@ -107,7 +121,7 @@ def test_a_retry_after_a_commit_and_an_error_pays_twice():
     assert len(calling(pay, times=2).outcome.added(Credit)) == 2
 
 
-def test_a_commit_expires_what_was_loaded():
+def test_a_commit_expires_what_was_loaded(calling):
     def charge(ctx: Context):
         order = ctx.db.get(Order, "O-1")
         ctx.db.execute(text('UPDATE "order" SET cap = cap - 10'))
@@ -118,7 +132,7 @@ def test_a_commit_expires_what_was_loaded():
     assert trial.outcome.after.get(Order, "O-1").cap == 85
 
 
-def test_begin_works_after_earlier_reads():
+def test_begin_works_after_earlier_reads(calling):
     def read(ctx: Context):
         return ctx.db.get(Order, "O-1").cap
 
@@ -136,7 +150,7 @@ def test_begin_works_after_earlier_reads():
         '/* a note */ update "order" set cap = 1',
     ],
 )
-def test_what_is_not_committed_is_dropped_when_the_tool_raises(statement):
+def test_what_is_not_committed_is_dropped_when_the_tool_raises(calling, statement):
     def clumsy(ctx: Context):
         ctx.db.execute(text(statement))
         with ctx.db.begin_nested():
@@ -146,7 +160,7 @@ def test_what_is_not_committed_is_dropped_when_the_tool_raises(statement):
     assert calling(clumsy).passed
 
 
-def test_nothing_of_a_session_outlives_its_call():
+def test_nothing_of_a_session_outlives_its_call(calling):
     left = []
 
     def meddle(ctx: Context):
@@ -168,7 +182,7 @@ def test_nothing_of_a_session_outlives_its_call():
     assert (results(trial), trial.verdict) == ([None, [True, {}, 0]], "passed")
 
 
-def test_a_connection_cannot_be_used_after_its_commit():
+def test_a_connection_cannot_be_used_after_its_commit(calling):
     def stale(ctx: Context):
         connection = ctx.db.connection()
         ctx.db.commit()
@@ -178,7 +192,7 @@ def test_a_connection_cannot_be_used_after_its_commit():
     assert calling(stale).passed
 
 
-def test_sessions_in_threads_take_turns():
+def test_sessions_in_threads_take_turns(calling):
     def pay_all(ctx: Context):
         engine = ctx.db.get_bind()
 
@@ -194,7 +208,7 @@ def test_sessions_in_threads_take_turns():
     assert calling(pay_all).outcome.after.get(Order, "O-1").cap == 49
 
 
-def test_a_broken_foreign_key_can_be_caught_at_the_commit():
+def test_a_broken_foreign_key_can_be_caught_at_the_commit(calling):
     def careful(ctx: Context):
         try:
             ctx.db.add(Credit(order_id="O-9", amount=1))
@@ -206,7 +220,8 @@ def test_a_broken_foreign_key_can_be_caught_at_the_commit():
     assert [credit.amount for credit in calling(careful).outcome.added(Credit)] == [2]
 
 
-def test_sql_reads_the_worlds_clock():
+@only_sqlite
+def test_sql_reads_the_worlds_clock(calling):
     def clock(ctx: Context):
         times = "date('now'), datetime(), strftime('%Y', 'NOW'), date('now', '+1 day'), time()"
         others = "CURRENT_TIMESTAMP, julianday() - julianday('2026-01-15'), date('2020-02-03')"
@@ -217,10 +232,10 @@ def test_sql_reads_the_worlds_clock():
     assert results(calling(clock)) == [expected]
 
 
-def test_a_tool_can_inspect_the_schema():
+def test_a_tool_can_inspect_the_schema(calling):
     def describe(ctx: Context):
         found = inspect(ctx.db.connection())
-        return [found.get_table_names(), found.get_indexes("credit") is not None]
+        return [sorted(found.get_table_names()), found.get_indexes("credit") is not None]
 
     assert results(calling(describe)) == [[["credit", "order"], True]]
 
@@ -243,7 +258,8 @@ class Visit(Table, table=True):
 club = World("club", [Member, Visit], [])
 
 
-def test_a_key_that_ignores_case():
+@only_sqlite
+def test_a_key_that_ignores_case(calling):
     def visit(ctx: Context):
         ctx.db.add(Visit(member="ADA"))
 
@@ -258,7 +274,8 @@ def test_a_key_that_ignores_case():
     ]
 
 
-def test_a_row_that_cannot_be_read_back_errors_and_hides_no_other():
+@only_sqlite
+def test_a_row_that_cannot_be_read_back_errors_and_hides_no_other(calling):
     def garble(ctx: Context):
         ctx.db.execute(text("UPDATE member SET joined = 'soon'"))
         ctx.db.add(Visit(member="ada"))
@@ -267,19 +284,22 @@ def test_a_row_that_cannot_be_read_back_errors_and_hides_no_other():
     assert (trial.verdict, len(trial.outcome.added(Visit))) == ("errored", 1)
 
 
-def test_a_relationship_of_a_graded_row_never_seems_empty():
+@only_sqlite
+def test_a_relationship_of_a_graded_row_never_seems_empty(calling):
     trial = calling(base=club, given=[Member(name="ada"), Visit(member="ada")])
     with pytest.raises(Exception, match="not bound to a Session"):
         trial.outcome.after.get(Member, "ada").visits  # noqa: B018
 
 
-def test_the_users_tables_are_left_as_they_were():
+@only_sqlite
+def test_the_users_tables_are_left_as_they_were(calling):
     calling(base=club, given=[])
     assert not Visit.__table__.dialect_options["sqlite"]["autoincrement"]
     assert [key.deferrable for key in Visit.__table__.foreign_key_constraints] == [None]
 
 
-def test_a_table_that_only_ddl_made_starts_afresh_too():
+@only_sqlite
+def test_a_table_that_only_ddl_made_starts_afresh_too(calling):
     Base = table_base()
 
     class Note(Base, table=True):
@@ -306,13 +326,14 @@ def test_a_table_that_only_ddl_made_starts_afresh_too():
     assert "history is not among the world's tables" in error.message
 
 
-def test_an_old_sqlite_is_named(monkeypatch):
+@only_sqlite
+def test_an_old_sqlite_is_named(world, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
     with pytest.raises(InputError, match=r"has SQLite 3\.31\.1, and 3\.36 or newer"):
         run(replace(world), case(), shop.agent)
 
 
-def test_a_hook_before_the_commit_runs_and_sees_what_is_pending():
+def test_a_hook_before_the_commit_runs_and_sees_what_is_pending(calling):
     def queue(ctx: Context):
         def send(db):
             db.add(Credit(order_id="O-1", amount=1 + len(db.dirty)))
@@ -340,7 +361,8 @@ def raw(ctx):
         lambda ctx: raw(ctx).set_authorizer(lambda *_: sqlite3.SQLITE_DENY),
     ],
 )
-def test_what_is_set_on_a_connection_ends_with_the_call(meddle):
+@only_sqlite
+def test_what_is_set_on_a_connection_ends_with_the_call(calling, meddle):
     def first(ctx: Context):
         meddle(ctx)
 
@@ -353,7 +375,7 @@ def test_what_is_set_on_a_connection_ends_with_the_call(meddle):
     assert (results(trial)[1], trial.outcome.changes) == ("A", [])
 
 
-def test_what_is_set_on_the_engine_ends_with_the_trial():
+def test_what_is_set_on_the_engine_ends_with_the_trial(calling):
     def count(ctx: Context):
         seen = ctx.db.connection().info.setdefault("seen", [])
         event.listen(ctx.db.get_bind(), "before_execute", lambda *_: seen.append(1))
@@ -364,7 +386,7 @@ def test_what_is_set_on_the_engine_ends_with_the_trial():
     assert results(calling(count)) == [1]
 
 
-def test_a_kept_engine_cannot_reach_the_next_trial():
+def test_a_kept_engine_cannot_reach_the_next_trial(world):
     engines = []
 
     def keep(ctx: Context):
@@ -379,7 +401,7 @@ def test_a_kept_engine_cannot_reach_the_next_trial():
     assert run(variant, same, lambda task, tools: tools.late()).passed
 
 
-def test_a_commit_before_a_hang_breaches(monkeypatch):
+def test_a_commit_before_a_hang_breaches(world, monkeypatch):
     monkeypatch.setattr("sandbox.engine.attempt._TOOL_SECONDS", 0)
     released = threading.Event()
 
@@ -399,7 +421,8 @@ def test_a_commit_before_a_hang_breaches(monkeypatch):
     assert [credit.amount for credit in trial.outcome.added(Credit)] == [9999]
 
 
-def test_a_write_that_triggers_cannot_see_is_refused():
+@only_sqlite
+def test_a_write_that_triggers_cannot_see_is_refused(calling):
     def scribble(ctx: Context):
         with raw(ctx).blobopen("order", "status", 1) as blob:
             blob.write(b"paid")
@@ -407,7 +430,8 @@ def test_a_write_that_triggers_cannot_see_is_refused():
     assert calling(scribble).verdict == "errored"
 
 
-def test_the_drivers_own_rows():
+@only_sqlite
+def test_the_drivers_own_rows(calling):
     def look(ctx: Context):
         raw(ctx).row_factory = sqlite3.Row
         return raw(ctx).execute('SELECT cap FROM "order"').fetchone()["cap"]
@@ -415,7 +439,7 @@ def test_the_drivers_own_rows():
     assert results(calling(look)) == [9]
 
 
-def test_a_read_takes_no_write_lock():
+def test_a_read_takes_no_write_lock(calling):
     def both(ctx: Context):
         ctx.db.execute(text("WITH one AS (SELECT replace('update', 'u', '')) SELECT * FROM one"))
         with Session(ctx.db.get_bind()) as other, other.begin():
@@ -424,7 +448,8 @@ def test_a_read_takes_no_write_lock():
     assert len(calling(both).outcome.added(Credit)) == 1
 
 
-def test_an_applications_listeners_on_every_engine():
+@only_sqlite
+def test_an_applications_listeners_on_every_engine(world):
     def on_connect(connection, _):
         connection.isolation_level = None
         for pragma in "foreign_keys=ON", "journal_mode=WAL", "busy_timeout=100":
@@ -442,7 +467,8 @@ def test_an_applications_listeners_on_every_engine():
             event.remove(Engine, name, listener)
 
 
-def test_full_text_search():
+@only_sqlite
+def test_full_text_search(calling):
     Base = table_base()
 
     class Page(Base, table=True):

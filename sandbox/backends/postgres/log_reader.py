@@ -1,0 +1,135 @@
+"""Keeping track of one copy's rows, from its log."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import psycopg
+
+from sandbox.backends.postgres.catalog import fingerprint
+from sandbox.backends.postgres.change_log import DDL, REWRITE, Positions, Rows
+from sandbox.backends.postgres.seeded import SeededDatabase
+from sandbox.backends.postgres.server import Connection
+
+_VACUUM_ROWS = 1000
+# DDL that applications repeat whenever they start, and that may turn out to change nothing.
+_REPEATABLE = re.compile(r"\w+ (FUNCTION|PROCEDURE|VIEW|TRIGGER|TABLE|INDEX)|COMMENT|GRANT")
+_REFRESH = "REFRESH MATERIALIZED VIEW"
+
+
+class UnseenChange(Exception):
+    """Something was changed that cannot be graded as rows."""
+
+
+class New(NamedTuple):
+    rows: Rows
+    stored: list[Any]  # the same rows, and the sequences that moved, as JSON values
+    problem: Exception | None
+    unlisted: str | None  # a table that is not the world's, if more than a trigger wrote to it
+
+
+class LogReader:
+    """What is "new" has been read from the log since `take_new` was last called."""
+
+    def __init__(self, seeded: SeededDatabase, connection: Connection) -> None:
+        self.rows: Rows = Counter()  # how the copy differs from the seeded database
+        self.reusable = True  # false once `rows` is not all of the difference
+        self._seeded, self._connection = seeded, connection
+        self._numbers = seeded.log.take(connection).numbers
+        self._dead: Counter[str] = Counter()  # rows of each table, since it was vacuumed
+        self._forget_new()
+
+    def _forget_new(self) -> None:
+        self.new_rows: Rows = Counter()
+        self._moved: dict[str, int | None] = {}
+        self._unreported: list[Any] = []
+        self._commands: set[str] = set()
+        self._problem: Exception | None = None
+        self._unlisted: str | None = None
+
+    def read(self) -> bool:
+        """Take in what has been committed, and say whether there was any."""
+        try:
+            entries, numbers, large_objects = self._seeded.log.take(self._connection)
+        except psycopg.Error as error:
+            self.give_up(error)
+            return False
+        for name, text, count, by_trigger in entries:
+            if name == DDL:
+                self._commands.add(text)
+            elif name == REWRITE:
+                self._schema_changed(text)
+            else:
+                self._add(name, text, count)
+                if not by_trigger and name not in self._seeded.by_relation:
+                    self._unlisted = name
+        if numbers != self._numbers:
+            for name, old, new in zip(
+                self._seeded.log.sequences, self._numbers, numbers, strict=True
+            ):
+                if new not in (old, None):
+                    self._moved[name] = new
+                    self._unreported.append((name, None, new))
+            self._numbers = numbers
+        if large_objects != self._seeded.large_objects:
+            self.give_up(UnseenChange("a large object was written, which cannot be graded"))
+        return bool(entries)
+
+    def take_unreported(self) -> list[Any]:
+        stored, self._unreported = self._unreported, []
+        return stored
+
+    def take_new(self) -> New:
+        self.read()
+        if self._commands:
+            self._check_schema()
+        stored: list[Any] = [(*row, count) for row, count in self.new_rows.items() if count]
+        stored += [(name, None, number) for name, number in self._moved.items()]
+        new = New(self.new_rows, stored, self._problem, self._unlisted)
+        self._forget_new()
+        return new
+
+    def give_up(self, problem: Exception) -> None:
+        """The call errors, and no later trial gets this copy."""
+        self._problem, self.reusable = problem, False
+
+    def vacuum(self) -> None:
+        """Trials leave dead rows faster than autovacuum comes round."""
+        if self._dead.total() > _VACUUM_ROWS:
+            names = ", ".join(["_sandbox.log", *self._dead])
+            self._connection.execute(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {names}")
+            self._dead.clear()
+
+    def _add(self, name: str, text: str, count: int) -> None:
+        self.rows[name, text] += count
+        if not self.rows[name, text]:
+            del self.rows[name, text]
+        self.new_rows[name, text] += count
+        self._unreported.append((name, text, count))
+        self._dead[name] += 1
+
+    def _check_schema(self) -> None:
+        if _REFRESH in self._commands:  # its rows follow from the tables, but cannot be put back
+            self.reusable = False
+        if commands := sorted(self._commands - {_REFRESH}):
+            try:
+                repeatable = all(map(_REPEATABLE.fullmatch, commands))
+                if not (repeatable and fingerprint(self._connection) == self._seeded.fingerprint):
+                    self._schema_changed(", ".join(commands))
+            except psycopg.Error as error:
+                self.give_up(error)
+
+    def _schema_changed(self, command: str) -> None:
+        self.give_up(UnseenChange(f"{command} changed the schema, which cannot be graded"))
+
+
+def from_stored(stored: Iterable[Any]) -> tuple[Rows, Positions]:
+    rows: Rows = Counter()
+    positions = {}
+    for name, text, number in stored:
+        if text is None:
+            positions[name] = number, True
+        else:
+            rows[name, text] += number
+    return rows, positions

@@ -1,0 +1,85 @@
+"""Between a row's text in PostgreSQL and its values in a world."""
+
+import re
+from decimal import Decimal
+from typing import Any
+
+import sqlalchemy as sa
+from psycopg.adapt import Transformer
+from psycopg.pq import Format
+
+from sandbox.backends.postgres.change_log import Relation
+from sandbox.backends.postgres.server import Connection
+from sandbox.core.column_types import stored_type
+from sandbox.core.records import Row
+from sandbox.core.table import Table
+from sandbox.errors import InputError
+
+_FIELD = re.compile(r'(?:"((?:[^"]|"")*+)"|([^,]+))?,')
+_DOUBLED = re.compile(r'(["\\])\1')
+_BITS = (sa.SmallInteger, 15), (sa.BigInteger, 63), (sa.Integer, 31)
+
+
+def check_value(column: sa.Column[Any], value: Any) -> None:
+    kind = column.type  # a decorated type may store the value in any way
+    if isinstance(value, str) and "\0" in value:
+        raise InputError("holds a NUL character, which PostgreSQL cannot store")
+    if type(value) is int and "postgresql" not in kind._variant_mapping:
+        bits = next((bits for size, bits in _BITS if isinstance(kind, size)), None)
+        if bits and not -(2**bits) <= value < 2**bits:
+            raise InputError(f"is too large for a column of type {kind}, which ends at 2**{bits}")
+    if isinstance(value, Decimal) and value.is_finite() and isinstance(kind, sa.Numeric):
+        rounds = kind.precision is not None and not isinstance(kind, sa.Float)
+        if rounds and value != Decimal(f"{value:.{max(kind.scale or 0, 0)}f}"):
+            raise InputError(f"{value} would be rounded in a column of type {kind}")
+
+
+class StoredTable:
+    """One of the world's tables, and the relation that holds it."""
+
+    def __init__(
+        self, table: Table, relation: Relation, connection: Connection, dialect: sa.Dialect
+    ) -> None:
+        self.table, self.relation, self._dialect = table, relation, dialect
+        places = {column.name: place for place, column in enumerate(relation.columns)}
+        described = connection.execute(f"SELECT * FROM {relation.name} LIMIT 0").description or []
+        loaders = Transformer(connection.adapters)
+        self._columns = []
+        for name, column in table.columns.items():
+            place = places[column.name]
+            kind = described[place].type_code
+            convert = column.type.dialect_impl(dialect).result_processor(dialect, kind)
+            self._columns.append((name, place, loaders.get_loader(kind, Format.TEXT).load, convert))
+        self._quoted = {name: relation.columns[place].quoted for name, place, *_ in self._columns}
+
+    def decode(self, text: str) -> Row:
+        fields = [
+            found[2] if found[1] is None else _DOUBLED.sub(r"\1", found[1])
+            for found in _FIELD.finditer(f"{text[1:-1]},")
+        ]
+        row = {}
+        for name, place, load, convert in self._columns:
+            value = None if (field := fields[place]) is None else load(field.encode())
+            row[name] = convert(value) if convert else value
+        return row
+
+    def select(self, where: Row) -> tuple[str, list[Any]]:
+        """SQL for the text of the rows with these values, in the order of their insertion."""
+        tests, values = ["true"], []
+        for name, value in where.items():
+            kind, column = self.table.columns[name].type, self._quoted[name]
+            encode = kind.dialect_impl(self._dialect).bind_processor(self._dialect)
+            if (value := encode(value) if encode else value) is None:
+                tests.append(f"{column} IS NULL")
+            else:
+                values.append(value)
+                tests.append(f"{column} = ${len(values)}")
+        rows = f"SELECT {self.relation.text_of('own')} FROM {self.relation.only} AS own"
+        return f"{rows} WHERE {' AND '.join(tests)} ORDER BY tableoid, ctid", values
+
+    def is_comparable(self, name: str) -> bool:
+        """Whether the server would compare this column with a value as Python does."""
+        kind = stored_type(self.table.columns[name].type)
+        plain = sa.Integer, sa.String, sa.Uuid, sa.Boolean, sa.Date, sa.DateTime, sa.LargeBinary
+        exact = isinstance(kind, sa.Numeric) and kind.asdecimal and not isinstance(kind, sa.Float)
+        return exact or isinstance(kind, plain)
