@@ -19,7 +19,7 @@ from sandbox.core.model_spec import ModelSpec
 from sandbox.models.providers import connect
 from sandbox.suite.settings import ModelAgentSpec
 
-NAMES = {"anthropic": "claude-haiku-4-5", "google": "gemini-2.5-flash"}
+NAMES = {"anthropic": "claude-haiku-4-5", "google": "gemini-3.5-flash-lite"}
 # Shared, since making a client takes longer than a trial.
 HTTP, ASYNC_HTTP = httpx2.Client(), httpx2.AsyncClient()
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sandbox.agents.plain_text import PlainText, raise_if_final, silence
+from sandbox.agents.plain_text import PlainText, raise_if_final
 from sandbox.core.agent import Reply, Tools
 from sandbox.core.secrets import concealed
 from sandbox.errors import InputError, ToolError, within
@@ -87,7 +87,6 @@ class _ToolLoop:
         self._ids: set[str] = set()
         self._idle_turns = 0
         self._why_idle = endings.EMPTY
-        self._has_acted = False
         self._transcript = tools.meter.messages
         self._transcript.append({"role": "system", "content": self._system})
 
@@ -99,7 +98,7 @@ class _ToolLoop:
                 return reply
         if self._why_idle.fault:
             raise self._why_idle.as_error()
-        return silence(self._has_acted)
+        return self._plain_text.silence()
 
     def _turn(self) -> Reply | None:
         from pydantic_ai import TextPart
@@ -121,7 +120,7 @@ class _ToolLoop:
         self._history.append(response)
         if isinstance(answer := self._plain_text.send(text), Reply):
             return answer
-        self._idle_turns, self._has_acted = 0, True
+        self._idle_turns = 0
         self._tell(answer)
         return None
 
@@ -168,12 +167,10 @@ class _ToolLoop:
     def _call(self, name: str, arguments: Any) -> tuple[Any, bool]:
         self._idle_turns = 0
         try:
-            result = self._tools.call(name, arguments)
+            return self._tools.call(name, arguments), False
         except ToolError as error:
             raise_if_final(error)
             return str(error), True
-        self._has_acted = True
-        return result, False
 
     def _renamed(self, call: "ToolCallPart") -> "ToolCallPart":
         """Providers refuse a conversation in which two calls have one id."""

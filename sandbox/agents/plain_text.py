@@ -27,13 +27,12 @@ class PlainText:
         self._customer_listens = not answer["left"]
         return answer["reply"] or Reply()
 
-
-def silence(has_acted: bool) -> Reply:
-    """The last word of a model that has nothing to say. That is a normal end once it has done its
-    work. Without any, it would pass every case in which nothing should change."""
-    if not has_acted:
-        raise Crash(f"{EMPTY}, and it had done nothing")
-    return Reply()
+    def silence(self) -> Reply:
+        """The last word of a model that has nothing to say. That is a normal end once it has done
+        its work. Without any, it would pass every case in which nothing should change."""
+        if not self._tools.meter.has_acted:
+            raise Crash(f"{EMPTY}, and it had changed nothing and said nothing")
+        return Reply()
 
 
 def raise_if_final(error: ToolError) -> None:

@@ -32,6 +32,9 @@ class Meter:
     messages: list[Any] = field(default_factory=list)  # the conversation, as JSON values
     on_spend: Callable[[Usage], None] | None = field(default=None, repr=False, compare=False)
     on_own_call: Callable[[Call], None] | None = field(default=None, repr=False, compare=False)
+    # Told the name of each world's tool that is called, in the thread that calls it.
+    on_call: Callable[[str], None] | None = field(default=None, repr=False, compare=False)
+    has_acted: bool = False  # it has changed a row, or spoken to the customer
     # What it has written of its reply so far. If it never finishes, that is held to the floors.
     unfinished_reply: Callable[[], str] = field(default=str, repr=False, compare=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)

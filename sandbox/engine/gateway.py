@@ -102,6 +102,8 @@ class Gateway:
         if os.getpid() != self.process:  # it would act on a copy of the world, unseen
             raise RuntimeError("tools cannot be called from a child process. Use threads.")
         require_own(self)
+        if self.meter.on_call:
+            self.meter.on_call(name)
         with self._lock:
             if self._reply is not None:
                 self._add_late(Call(0, name, arguments, error=_over_error()), self._reply)
@@ -118,6 +120,7 @@ class Gateway:
                 if self.listener:
                     self.listener("answer", {"call": call.final_record(), "stored": stored})
                 self._add(call)
+                self.meter.has_acted |= bool(call.changes or self._replies)
             finally:
                 self._world_seconds += time.monotonic() - entered
                 self._entered = None

@@ -20,6 +20,7 @@ from sandbox.models.client import Model
 
 CHAT, RESPONSES, CLAUDE, GEMINI = "openai", "openai-responses", "anthropic", "google"
 GRANT = ("grant_credit", {"order_id": "O-1", "amount": 5})
+LOOK = ("get_order", {"order_id": "O-1"})
 TOO_MUCH = calls(("grant_credit", {"order_id": "O-1", "amount": 50}))
 UNCHANGED = {"unchanged": True}
 UPSTREAM = {"code": 502, "message": "upstream is down"}
@@ -135,6 +136,7 @@ SECRET = shop.FIVE | {"reply": {"must_not_say": "4711"}}
 # What the model answers in turn, the answer key, and the verdict.
 STORIES = {
     "silent after the work": ([calls(GRANT), ""], shop.FIVE, "passed"),
+    "silent after only looking": ([calls(LOOK), ""], UNCHANGED, "failed"),
     "cut off after the work": ([calls(GRANT), Say("I", reason="length")], shop.FIVE, "failed"),
     "down after the work": ([calls(GRANT), Raw(503)], shop.FIVE, "errored"),
     "a full context": ([calls(GRANT), FULL], shop.FIVE, "failed"),

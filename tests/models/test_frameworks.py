@@ -18,7 +18,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
 
-from sandbox import run
+from sandbox import current_tools, run
 
 PYDANTIC, LANGCHAIN, OPENAI = FRAMEWORKS.values()
 GRANT = ("grant_credit", {"order_id": "O-1", "amount": 5})
@@ -72,6 +72,16 @@ def test_a_wrapper_is_not_counted_beside_the_call_that_it_makes(name, kit, serve
     trial.assert_passed()
     declined = [("pay", True)] if name == "pay" else []
     assert sorted(made(trial)) == [("grant_credit", False), ("lookup", True), *declined]
+
+
+@every_framework
+def test_a_tool_that_passes_its_call_to_current_tools_is_a_wrapper(kit, serve):
+    def grant_credit(order_id: str, amount: int) -> str:
+        return str(current_tools().grant_credit(order_id, amount))
+
+    model = kit.model(serve([calls(GRANT), "Done."]))
+    trial = trial_with(kit, lambda _: kit.agent(model, [kit.tool(grant_credit)]))
+    assert trial.passed and made(trial) == [("grant_credit", False)]
 
 
 @every_framework

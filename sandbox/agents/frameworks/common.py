@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from sandbox.agents.frameworks.observer import Observer, Price
-from sandbox.agents.plain_text import PlainText, silence
+from sandbox.agents.plain_text import PlainText
 from sandbox.agents.relay import Relay
 from sandbox.core.agent import Agent, Reply, Tools
 from sandbox.models import endings
@@ -28,7 +28,7 @@ def adapted(
     async def converse(message: str, relay: Relay) -> Reply:
         observer, plain_text = Observer(relay, price), PlainText(relay.tools)
         with observer.watching():
-            turn, has_spoken = start(observer), False
+            turn = start(observer)
             while True:
                 observer.begin_turn()
                 output = await _output(turn(message), observer, no_output)
@@ -37,11 +37,11 @@ def adapted(
                     return output if is_reply else Reply(to_json(output, fallback=str).decode())
                 text = endings.without_reasoning(output).strip() or observer.main_answer.refusal
                 if not text:
-                    return silence(has_spoken or observer.has_acted)
+                    return plain_text.silence()
                 answer = await asyncio.wrap_future(relay.schedule(partial(plain_text.send, text)))
                 if not isinstance(answer, str):
                     return answer if isinstance(answer, Reply) else Reply()  # the trial is over
-                message, has_spoken = answer, True
+                message = answer
 
     async def agent(task: str, tools: Tools) -> Reply:
         with Relay(tools) as relay:

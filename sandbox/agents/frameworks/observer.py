@@ -56,8 +56,8 @@ class Observer:
         self.running_call: Callable[[], Scope | None] = lambda: None
         self._top = Scope(self)
         self._meter, self._price = calls.tools.meter, price
+        self._meter.on_call = self._note_world_call  # for calls through `current_tools()`
         self._scopes = [self._top]
-        self._calls: list[Future[relay.Answer]] = []
         self._namesakes: list[tuple[Scope, Callable[[], None]]] = []  # named as a world's tool is
         self._has_answered = False
         self._waiting: ExitStack | None = None
@@ -78,10 +78,6 @@ class Observer:
         while scope and scope.ended:
             scope = scope.parent
         return scope if scope and scope.observer is self else self._top
-
-    @property
-    def has_acted(self) -> bool:
-        return any(call.done() and not call.result().is_error for call in self._calls)
 
     @property
     def main_answer(self) -> Answer:
@@ -106,12 +102,8 @@ class Observer:
             _agent.set(outer)
 
     def call_world(self, name: str, arguments: Any) -> Future[relay.Answer]:
-        scope: Scope | None = self.scope
-        while scope:
-            scope.world_calls.add(name)
-            scope = scope.parent
-        self._calls.append(answer := self.relay.submit(name, arguments))
-        return answer
+        self._note_world_call(name)  # here, since the relay's thread cannot tell who is calling
+        return self.relay.submit(name, arguments)
 
     def own_call_began(self, tool: str, arguments: Any) -> Scope:
         for earlier in self._scopes:
@@ -174,6 +166,12 @@ class Observer:
         if faulty:
             worst = next((ending for ending in faulty if ending.fault == "provider"), faulty[0])
             raise worst.as_error(first_request=not self._has_answered)
+
+    def _note_world_call(self, name: str) -> None:
+        scope: Scope | None = self.scope
+        while scope:
+            scope.world_calls.add(name)
+            scope = scope.parent
 
     def _note(self, answer: Answer) -> None:
         self.scope.last[_agent.get()] = answer
