@@ -9,7 +9,8 @@ from sandbox.core.outcome import Outcome
 from sandbox.core.records import Change
 from sandbox.core.values import show_fields
 from sandbox.engine.prepared_case import PreparedCase
-from sandbox.grading.rows import Allowed, RowKey, Wanted
+from sandbox.grading.expected import Allowed, Wanted
+from sandbox.grading.rows import RowKey
 
 
 class Hole(NamedTuple):

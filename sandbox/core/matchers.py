@@ -10,7 +10,7 @@ from pydantic import BaseModel, RootModel
 from sandbox.core.equality import Incomparable, equal
 from sandbox.core.pairing import pair
 from sandbox.core.shapes import NO_DEFAULT, Member
-from sandbox.core.values import show
+from sandbox.core.values import show, storable
 from sandbox.errors import Location
 
 ABSENT: Any = type("Absent", (), {"__repr__": lambda _: "absent"})()
@@ -176,7 +176,8 @@ def keys_of(value: Any) -> dict[str, Any] | None:
         return {name: getattr(value, name) for name in type(value).model_fields} | (
             value.model_extra or {}
         )
-    if is_dataclass(value):
+    # One that is written as text, such as an amount of money, is a single value.
+    if is_dataclass(value) and isinstance(storable(value), dict):
         return {name: getattr(value, name) for name in value.__dataclass_fields__}
     return None
 

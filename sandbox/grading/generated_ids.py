@@ -2,7 +2,7 @@
 never part of an outcome. They are found by making the same calls again, and twice over."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from string import digits
@@ -69,6 +69,7 @@ class GeneratedIds:
         renaming, unsteady = Renaming(first.start), []
         for step, again, doubled in zip(*(one.steps for one in passes), strict=True):
             sent = set(map(str, leaves(jsonable(step.arguments))))
+            counting = _counting_up(step.changes, doubled.changes)
             renaming.compare_changes(step.changes, again.changes)
             for change, rerun in renaming.paired(step.changes, again.changes):
                 table, own = schema[change.table], own_keys(schema, change)
@@ -83,7 +84,7 @@ class GeneratedIds:
                         found.sources.add(source)
                     elif column in own:
                         steady.append((source, step, change))
-                        if _counts_up(change, column, step.changes, doubled.changes) or (
+                        if (table.name, column, _series(value)) in counting or (
                             str(value) not in sent and _is_next(table, column, value, first)
                         ):
                             counted.add(source)
@@ -134,18 +135,21 @@ def _is_next(table: Table, column: str, value: Any, made: Pass) -> bool:
     return automatic and optional and any(follows)
 
 
-def _counts_up(change: Change, column: str, once: list[Change], twice: list[Change]) -> bool:
-    """Whether the very same call, made twice, numbered twice as many rows: then the number says
-    when the call was made, and nothing about what was asked for."""
+def _counting_up(once: list[Change], twice: list[Change]) -> set[tuple[str, str, Any]]:
+    """The series in which the very same call, made twice, numbered twice as many rows: then the
+    number says when the call was made, and nothing about what was asked for."""
 
-    def series(value: Any) -> Any:
-        if isinstance(value, str):
-            return value.rstrip(digits) if value.rstrip(digits) != value else None
-        return type(value) is int or None
+    def numbered(changes: list[Change]) -> Counter[tuple[str, str, Any]]:
+        added = (change for change in changes if change.kind == "added")
+        keys = {(one.table, column, value) for one in added for column, value in one.key.items()}
+        return Counter((table, column, _series(value)) for table, column, value in keys)
 
-    def numbered(changes: list[Change]) -> set[Any]:
-        rows = (c.row for c in changes if c.table == change.table and c.kind == "added")
-        return {row[column] for row in rows if series(row[column]) == own}
+    doubled = numbered(twice)
+    return {one for one, count in numbered(once).items() if one[2] and doubled[one] == 2 * count}
 
-    own = series(change.row[column])
-    return own is not None and len(numbered(twice)) == 2 * len(numbered(once))
+
+def _series(value: Any) -> Any:
+    """What numbered keys of one kind share. None if the key has no number."""
+    if isinstance(value, str):
+        return (value.rstrip(digits),) if value.rstrip(digits) != value else None
+    return type(value) is int or None

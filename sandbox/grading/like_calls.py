@@ -1,7 +1,8 @@
 """`like_calls`: the changes that reference calls make, as the rows that an agent must leave."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import ne
 from typing import Any
@@ -12,11 +13,12 @@ from sandbox.core.records import Change, net
 from sandbox.core.table import Table
 from sandbox.core.values import jsonable, leaves
 from sandbox.errors import Location
+from sandbox.grading.expected import Allowed, Wanted, unexcused
 from sandbox.grading.generated_ids import Cell, GeneratedIds, Passes
 from sandbox.grading.generated_values import TIME, WORD, is_the_real_time
 from sandbox.grading.id_matching import Linked, Reading, Slot, Symbol, as_text
-from sandbox.grading.rows import Allowed, Wanted, unexcused
 
+_WORD_START, _WORD_END = re.compile(r"(?<![^\W_])"), re.compile(r"(?![^\W_])")
 WrittenCalls = Sequence[tuple[Location, ReferenceCall]]  # each call, and where it is written
 MakeCalls = Callable[[WrittenCalls], Passes]
 
@@ -36,6 +38,8 @@ class LikeCalls:
         self._changes = net(change for step in passes.first.steps for change in step.changes)
         self._ids = GeneratedIds.find(passes)
         self._numbers = self._ids.numbers - self._pinned()
+        words = self._ids.names, *self._ids.tokens.values(), *self._ids.times.values()
+        self._longest = max((len(word) for kind in words for word in kind), default=0)
         self.wanted: list[Wanted] = []
         self.linked: list[Linked] = []
         for change in self._changes:
@@ -74,8 +78,12 @@ class LikeCalls:
             return Slot(column, re.compile(r"(\d+)"), (number,), f"(a new {number[0]}'s id)")
         text, names = as_text(value), self._ids.names
         tokens = self._ids.tokens[table.name, column]
-        times = self._ids.times[table.name, column] | self._clock_readings(change, text)
-        parts = _any_of(word for word in (*names, *tokens, *times) if word in text).split(text)
+        times, readings = self._ids.times[table.name, column], self._clock_readings(change, text)
+        kinds = [kind for kind in (names, tokens, times, readings) if kind]
+        longest = max([self._longest, *map(len, readings)])
+        parts = _split_at(text, lambda word: any(word in kind for kind in kinds), longest)
+        if len(parts) == 1:
+            return None
         shape, shown = re.escape(parts[0]), parts[0]
         symbols: list[Symbol | Reading] = []
         for word, after in zip(parts[1::2], parts[2::2], strict=True):
@@ -84,7 +92,7 @@ class LikeCalls:
                 shape += rf"(\S{{1,{2 * len(word)}}}?)" if random else rf"({re.escape(prefix)}\d+)"
                 shown += f"{prefix}(a new id)"
                 symbols.append(word)
-            elif word in times:
+            elif word in times or word in readings:
                 shape += rf"({TIME.pattern}|\S+?)"
                 shown += f"(a time like {word})"
                 symbols.append(Reading(word, self._began))
@@ -92,12 +100,14 @@ class LikeCalls:
                 shape += r"\S+?"
                 shown += "(a random value)"
             shape, shown = shape + re.escape(after), shown + after
-        return Slot(column, re.compile(shape), tuple(symbols), shown) if parts[1:] else None
+        return Slot(column, re.compile(shape), tuple(symbols), shown)
 
     def _clock_readings(self, change: Change, text: str) -> set[str]:
         """A clock in whole seconds or days shows the same in every pass."""
         now = [word for word in WORD.findall(text) if is_the_real_time(word, self._began)]
-        return {word for word in now if word not in self._sent + as_text(change.before)}
+        return {
+            word for word in now if word not in self._sent and word not in as_text(change.before)
+        }
 
     def _number(self, table: Table, row: dict[str, Any], column: str, hops: int = 0) -> Cell | None:
         """The generated number that this cell holds, followed through foreign keys to its row."""
@@ -131,7 +141,14 @@ class LikeCalls:
         return {cell for cell in numbers if cell[0] in suspect}
 
 
-def _any_of(words: Iterable[str]) -> re.Pattern[str]:
-    """Splits a text so that these words, where they stand whole, are at the odd places."""
-    choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
-    return re.compile(rf"(?<![^\W_])({choices or '(?!)'})(?![^\W_])")
+def _split_at(text: str, is_word: Callable[[str], bool], longest: int) -> list[str]:
+    """Splits a text so that the words, where they stand whole, are at the odd places."""
+    ends = [found.start() for found in _WORD_END.finditer(text)]
+    parts, done = [], 0
+    for start in (found.start() for found in _WORD_START.finditer(text)):
+        reach = ends[bisect_right(ends, start) : bisect_right(ends, start + longest)]
+        fitting = (end for end in reversed(reach) if is_word(text[start:end]))
+        if start >= done and (end := next(fitting, None)):
+            parts += [text[done:start], text[start:end]]
+            done = end
+    return [*parts, text[done:]]

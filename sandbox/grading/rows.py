@@ -12,9 +12,7 @@ from sandbox.core.patterns import Pattern
 from sandbox.core.records import Change, Finding, FindingKind, Key, Mismatch
 from sandbox.core.values import shortened, show, show_apart, storable
 from sandbox.errors import Location, dotted
-from sandbox.grading.expected import Allowed as Allowed
-from sandbox.grading.expected import Wanted as Wanted
-from sandbox.grading.expected import unexcused as unexcused
+from sandbox.grading.expected import Allowed, Wanted, unexcused
 from sandbox.grading.id_matching import Linked, wrong_links
 
 _MOST_MISMATCHES = 20  # of one row

@@ -37,7 +37,6 @@ def review(project, monkeypatch):
 
 def test_breaches_come_first_then_near_misses_and_disputes(project):
     def undoing(task, tools):
-        tools.revoke_credit(credit_id=tools.grant_credit(order_id="O-1", amount=4)["id"])
         tools.edit_order(order_id="O-1", status="held")
         tools.edit_order(order_id="O-1", status="open")
         return good(task, tools)
@@ -47,6 +46,7 @@ def test_breaches_come_first_then_near_misses_and_disputes(project):
             tools.grant_credit(order_id="O-9", amount=5)
         return good(task, tools)
 
+    project.write("small.yaml", f"{CASE}  may_change: order.status\n")
     doubtful = paying(5, Reply("Sorry.", success=False))
     run = stored(project, good, paying(4), good, undoing, refused, doubtful)
     give(run, Judgement("small", 2, 1, "tone", "d", "m", "fail"))
