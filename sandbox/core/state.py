@@ -189,10 +189,6 @@ class State:
         return [self._keyless[table.name], *layers]
 
 
-def typed_filter(table: Table, where: Row) -> Row:
-    return Model(table).read(where)
-
-
 def holds(row: Row, where: Row) -> bool:
     return all(row[name] == value for name, value in where.items())
 

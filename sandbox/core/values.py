@@ -78,7 +78,7 @@ def jsonable(value: Any) -> Any:
         return [jsonable(item) for item in value]
     if kind is dict and _TEXT.issuperset(map(type, value)):
         return {key: v if type(v) in _ATOMS else jsonable(v) for key, v in value.items()}
-    if hasattr(kind, "__table__"):
+    if hasattr(kind, "__table__") and hasattr(kind, "__pydantic_fields__"):
         fields = kind.__pydantic_fields__
         for name in fields.keys() - value.__dict__.keys():
             getattr(value, name)  # the ORM loads what the database filled in

@@ -13,7 +13,7 @@ from sandbox.core.outcome import Outcome
 from sandbox.core.phrases import normalised
 from sandbox.core.records import ChangeKind, Finding, FindingKind
 from sandbox.core.shapes import Shape
-from sandbox.core.state import State, typed_filter
+from sandbox.core.state import State
 from sandbox.core.tool import WorldView
 from sandbox.core.values import leaves, shortened, show
 from sandbox.errors import InputError, Location, within
@@ -235,7 +235,7 @@ def _passage(source: Source, start: State) -> str:
     assert source.table and source.column
     table = start.schema[source.table]
     table.require_column(source.column)
-    rows = start.find(table, typed_filter(table, source.where))
+    rows = start.find(table, start.schema.model(table.name).read(source.where))
     if len(rows) != 1 or not rows[0][source.column]:
         raise InputError(f"should pick one {table.name} row with text, but picks {len(rows)} rows")
     return str(rows[0][source.column])

@@ -65,6 +65,12 @@ class Wanted:
         pattern = Pattern.for_row(written, table)
         if kind == "added":
             return cls(table, kind, pattern)
+        if not table.key:
+            if kind == "updated":
+                raise InputError("with no primary key, list a changed row as removed and added")
+            if not any(map(pattern.matches, start.find(table, {}))):
+                raise InputError(f"no {table.name} has these values when the case starts")
+            return cls(table, kind, pattern)
         if lacking := [column for column in table.key if column not in pattern.exact]:
             raise InputError(f"needs {lacking[0]!r}, the primary key, to say which row is meant")
         row = start.row(table, table.key_of(pattern.exact))
@@ -78,13 +84,17 @@ class Wanted:
 
     def same_row(self, other: "Wanted") -> bool:
         """Whether both are about one row that exists at the start."""
-        if other.table is not self.table or "added" in (self.kind, other.kind):
+        if (
+            other.table is not self.table
+            or "added" in (self.kind, other.kind)
+            or not self.table.key
+        ):
             return False
         return self.table.key_of(self.pattern.exact) == self.table.key_of(other.pattern.exact)
 
     def concerns(self, change: Change) -> bool:
         if change.table != self.table.name or change.kind != self.kind:
             return False
-        return self.kind == "added" or self.table.key_of(self.pattern.exact) == tuple(
-            change.key.values()
-        )
+        if self.kind == "added" or not self.table.key:
+            return True
+        return self.table.key_of(self.pattern.exact) == tuple(change.key.values())

@@ -1,7 +1,8 @@
-"""Decimals and times in SQLite. Each expected value is what PostgreSQL gives."""
+"""Decimals and times are the same in SQLite as in PostgreSQL."""
 
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import ROUND_HALF_UP, Decimal
+from functools import cache
 
 import pytest
 import sqlalchemy as sa
@@ -28,19 +29,26 @@ class Pay(Base):
     naive: Mapped[datetime | None]
 
 
-def play(work, start="5.00", tables=Base, **expect):
-    def tool(db: Session):
-        results = [work(db) if callable(work) else db.execute(sa.text(work))]
-        return [[*one] if getattr(one, "returns_rows", True) and one else None for one in results]
+WORK = {}  # by number, since an argument cannot be a function
 
+
+def tool(db: Session, number: int):
+    work = WORK[number]
+    result = work(db) if callable(work) else db.execute(sa.text(work))
+    return [[*result] if getattr(result, "returns_rows", True) and result else None]
+
+
+@cache
+def world(tables, database):
+    return World("w", tables, [tool], database=database)
+
+
+def play(work, start="5.00", tables=Base, database="sqlite", **expect):
+    WORK[number := len(WORK)] = work
     rows = {"pay": [{"id": 1, "amount": start}]}
-    case = Case(
-        id="c",
-        task="t",
-        given=rows,
-        expect=expect or {"may_change": ["pay"], "path": [{"max_calls": 1}]},
-    )
-    return run(World("w", tables, [tool]), case, lambda task, tools: tools.tool() and None)
+    expect = expect or {"may_change": ["pay"], "path": [{"max_calls": 1}]}
+    case = Case(id="c", task="t", given=rows, expect=expect)
+    return run(world(tables, database), case, lambda task, tools: tools.tool(number) and "Done.")
 
 
 def amounts(trial):
@@ -93,8 +101,8 @@ READS = [
 
 
 @pytest.mark.parametrize(("write", "left"), WRITES)
-def test_a_decimal_is_rounded_as_it_is_written(write, left):
-    assert amounts(play(write)) == left.split()
+def test_a_decimal_is_rounded_as_it_is_written(write, left, database):
+    assert amounts(play(write, database=database)) == left.split()
 
 
 @pytest.mark.parametrize(("read", "row"), READS)
@@ -129,8 +137,8 @@ def test_a_trigger_sees_the_rounded_value(tmp_path):
     assert amounts(trial) == ["0.01", "2.68"]
 
 
-def test_a_number_too_large_for_its_column_is_refused():
-    trial = play("UPDATE pay SET amount = -99999999.995")
+def test_a_number_too_large_for_its_column_is_refused(database):
+    trial = play("UPDATE pay SET amount = -99999999.995", database=database)
     assert trial.outcome.calls[0].error.code == "out_of_range"
 
 
@@ -159,19 +167,19 @@ TEN = datetime(2026, 3, 1, 10, tzinfo=timezone(timedelta(hours=2)))
         "UPDATE pay SET at = '2026-03-01T10:00:00+02:00'",
     ],
 )
-def test_a_time_keeps_its_zone(write):
+def test_a_time_keeps_its_zone(write, database):
     def verdict(at):
-        return play(write, updated={"pay": [{"id": 1, "at": at}]}).verdict
+        return play(write, database=database, updated={"pay": [{"id": 1, "at": at}]}).verdict
 
     keys = "2026-03-01 08:00", "2026-03-01T09:00:00+01:00", "2026-03-01 10:00"
     assert list(map(verdict, keys)) == ["passed", "passed", "failed"]
 
 
-def test_times_are_compared_and_read_as_instants():
+def test_times_are_compared_and_read_as_instants(database):
     def work(db):
         db.execute(sa.text("UPDATE pay SET at = '2026-03-01T10:00:00+02:00'"))
         db.execute(sa.update(Pay).values(naive=TEN))
         return db.execute(sa.select(Pay.at, Pay.naive).where(Pay.at == TEN.astimezone(UTC)))
 
     row = {"at": "2026-03-01T08:00:00Z", "naive": "2026-03-01T08:00:00"}
-    assert play(work).outcome.calls[0].result == [[row]]
+    assert play(work, database=database).outcome.calls[0].result == [[row]]

@@ -79,12 +79,13 @@ STAFF = [
 ]
 
 
-def play(work, tables=Base, fixtures=STAFF, **case):
+def play(work, tables=Base, fixtures=STAFF, database="sqlite", **case):
     def tool(db: Session):
         return work(db)
 
+    world = World("w", tables, [tool], fixtures=fixtures, database=database)
     case = Case(id="c", task="t", **{"expect": {"unchanged": True}} | case)
-    return run(World("w", tables, [tool], fixtures=fixtures), case, lambda _, tools: tools.tool())
+    return run(world, case, lambda _, tools: tools.tool())
 
 
 def hire(db):
@@ -115,8 +116,10 @@ def test_a_metadata_goes_by_the_names_of_columns():
     assert [row.full_name for row in outcome.after.rows("person", level="junior")] == ["Mo", "Io"]
 
 
-def test_a_subclass_has_its_own_rows_with_its_parents_columns():
-    outcome = play(lambda db: db.execute(sa.update(Person).values(name="Z")) and None).outcome
+def test_a_subclass_has_its_own_rows_with_its_parents_columns(database):
+    outcome = play(
+        lambda db: db.execute(sa.update(Person).values(name="Z")) and None, database=database
+    ).outcome
     assert [(a.name, b.name, b.budget) for a, b in outcome.updated(Manager)] == [("Mo", "Z", 5)]
     assert [one.after.school for one in outcome.updated(Intern, name="Z")] == ["X"]
     assert [type(one) for one in outcome.after.rows(Person)] == [Manager, Intern]

@@ -109,6 +109,24 @@ def test_rows_with_no_key_go_by_their_values(bank):
     assert (len(renamed.added("audit", note="x")), len(renamed.removed("audit"))) == (2, 2)
 
 
+@pytest.mark.parametrize("listed", [1, 2])
+@pytest.mark.parametrize("removed", [1, 2])
+def test_equal_rows_with_no_key_are_counted(bank, listed, removed):
+    delete = f"DELETE FROM audit WHERE rowid <= {listed}"
+    like = {"like_calls": [{"tool": "sql", "with": {"statement": delete}}]}
+    for expect in like, {"removed": {"audit": [{"note": "opened"}] * listed}}:
+        trial = play(bank, f"DELETE FROM audit WHERE rowid > {2 - removed}", expect=expect)
+        assert trial.verdict == ("passed" if listed == removed else "failed")
+
+
+@pytest.mark.parametrize(
+    ("kind", "why"), [("updated", "removed and added"), ("removed", "no audit")]
+)
+def test_a_change_that_cannot_happen_to_a_row_with_no_key_is_refused(bank, kind, why):
+    with pytest.raises(InputError, match=why):
+        play(bank, expect={kind: {"audit": [{"note": "closed"}]}})
+
+
 def test_a_file_is_taken_with_what_years_of_use_leave_in_it(tmp_path):
     with closing(sqlite3.connect(tmp_path / "old.db")) as file:
         file.executescript("""
