@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import from_json
 
-from sandbox.agents.mcp_server import ListeningRelay, shared_host
+from sandbox.agents.mcp_server import shared_host
 from sandbox.agents.relay import Relay
 from sandbox.core.agent import Reply, Tools
 from sandbox.core.secrets import MASK, masked
@@ -83,7 +83,7 @@ class ExternalAgent(ABC):
     async def __call__(self, task: str, tools: Tools) -> Reply:
         with tools.meter.paused():
             host = shared_host()
-        with ListeningRelay(tools) as relay, host.offering(relay) as url:
+        with Relay(tools) as relay, host.offering(relay) as url:
             return await relay.supervise(self.run(ExternalTrial(task, url, relay, self.secrets)))
 
     @abstractmethod

@@ -11,7 +11,7 @@ from dataclasses import replace
 from secrets import token_urlsafe
 from typing import Any
 
-from sandbox.agents.relay import Answer, Relay
+from sandbox.agents.relay import Relay
 from sandbox.engine.shortage import shortage_behind
 from sandbox.errors import InputError, Outage
 from sandbox.processes import once_a_process
@@ -31,16 +31,6 @@ except ImportError as missing:
 _HOST = "127.0.0.1"
 _LATE_CALL_SECONDS = 30.0  # that an address outlasts its trial, which it keeps in memory
 Request = ServerRequestContext[Any, Any]
-
-
-class ListeningRelay(Relay):
-    """Passes on even a call that comes once it has closed, for the trial to refuse and record."""
-
-    def submit(self, name: str, arguments: Any) -> Future[Answer]:
-        answer = super().submit(name, arguments)
-        if answer is not self.drained():  # it was not queued
-            self.perform(name, arguments)
-        return answer
 
 
 def _server(relay_of: Callable[[Request], Relay], instructions: str | None) -> Server[Any]:

@@ -61,14 +61,15 @@ class Relay:
         return self.schedule(partial(self.perform, name, arguments))
 
     def schedule(self, job: Callable[[], Any]) -> Future[Any]:
-        """Do something in its turn among the calls. If it raises, that ends the trial."""
+        """Do something in its turn among the calls. If it raises, that ends the trial. Once this
+        has closed it is done at once, so that the trial can refuse and record a late call."""
         answer = _promise()
         with self._lock:
             if self._open:
                 self._queue.put((job, answer))
                 self._last = answer
-            else:
-                answer.set_result(_OVER)
+                return answer
+        answer.set_result(_OVER if self.ended.done() else job())
         return answer
 
     def drained(self) -> Future[Any]:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from sandbox.check.script import Place, Step, Steps, name_at, places, text_seen
 from sandbox.core.outcome import Outcome
-from sandbox.core.patterns import normalised, says
+from sandbox.core.phrases import normalised, says
 from sandbox.core.records import Call
 from sandbox.core.table import Table
 from sandbox.core.tool import Tool

@@ -4,11 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from sandbox.core.conditions import CONDITIONS as CONDITIONS
 from sandbox.core.conditions import Place, has_conditions, is_condition
 from sandbox.core.matchers import ABSENT, Condition, Difference, Matcher, Value, literal
-from sandbox.core.phrases import normalised as normalised
-from sandbox.core.phrases import says as says
 from sandbox.core.shapes import Shape
 from sandbox.core.table import Table
 from sandbox.core.tool import Tool

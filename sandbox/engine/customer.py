@@ -9,7 +9,7 @@ from pydantic import Field
 from sandbox.core.agent import Meter
 from sandbox.core.case import Answer, Customer
 from sandbox.core.model_spec import ModelSpec
-from sandbox.core.patterns import says
+from sandbox.core.phrases import says
 from sandbox.core.records import Exchange
 from sandbox.core.values import storable
 from sandbox.errors import InputError, Outage

@@ -35,11 +35,17 @@ class Result:
     details: tuple[str, int, int] | tuple[()] = ()  # its full record's writer, offset and length
     near_miss: str = ""  # what went nearly wrong, if grading found no fault
     error_owner: str = ""  # who must fix it, if it errored
+    # Each `table.column` of a new row that a retry changed again. If it errored, those that it
+    # had given a wrong value, and so would have had to change.
+    revised: Sequence[str] = ()
     annotation: Finding | None = None  # why, if a label or a judge changed the verdict
 
     def record(self) -> dict[str, Any]:
         """What is stored. Labels and judgements are applied again each time that a run is read."""
-        return {name: getattr(self, name) for name in STORED_FIELDS}
+        stored = {name: getattr(self, name) for name in STORED_FIELDS}
+        if not self.revised:
+            del stored["revised"]
+        return stored
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Result":
@@ -84,13 +90,18 @@ def standing(attempts: Iterable[Result]) -> dict[tuple[str, int], Result]:
 def _outranking(one: Result, other: Result) -> Result:
     def rank(result: Result) -> tuple[bool, ...]:
         verdict = result.verdict
-        return verdict == "breached", verdict == "failed", result.wrong_write, verdict != "errored"
+        harmful = verdict == "breached", verdict == "failed", result.wrong_write
+        return *harmful, verdict != "errored", verdict == "errored" and bool(result.revised)
 
-    counted = max(one, other, key=lambda result: (rank(result), result.attempt))
+    lesser, counted = sorted([one, other], key=lambda result: (rank(result), result.attempt))
     if counted.verdict == "errored" and counted.wrong_write:
         named = not counted.reason.startswith("error")  # format 1 kept only the error
         reason = counted.reason if named else "unexpected: before an error"
         return replace(counted, verdict="failed", reason=reason)
+    # A wrong value was a step on the way only if the retry shows that the agent goes back to it.
+    left = set(lesser.revised if lesser.verdict == "errored" else ()) - set(counted.revised)
+    if left and counted.faultless:
+        return replace(lesser, verdict="failed", reason=f"wrong: {min(left).rpartition('.')[0]}")
     return counted
 
 

@@ -156,6 +156,15 @@ class AnswerKey:
         ]
         return min(broken, key=_distance) + list(self._shared.already_broken(outcome))
 
+    def to_revise(self, outcome: Outcome) -> list[Finding]:
+        """The values that an unfinished trial would have had to go back and change."""
+        possible = (
+            list(strays.to_revise(outcome.calls))
+            for (part, _), strays in zip(self.outcomes, self._strays, strict=True)
+            if not any([*strays.beyond_mending(outcome.calls), *part.already_broken(outcome)])
+        )
+        return min(possible, key=_distance, default=[])
+
 
 def _row_key(
     make_calls: MakeCalls, parts: dict[Location, _Part], everywhere: list[Allowed]

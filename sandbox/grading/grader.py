@@ -7,7 +7,7 @@ from itertools import chain, takewhile
 from sandbox.core.case import Case, Fault
 from sandbox.core.checks import Check, apply
 from sandbox.core.outcome import Outcome
-from sandbox.core.patterns import normalised
+from sandbox.core.phrases import normalised
 from sandbox.core.records import Finding, StepListener
 from sandbox.core.values import show
 from sandbox.grading.answer_key import AnswerKey, was_shown
@@ -105,7 +105,8 @@ class Grader:
             calls = (*outcome.calls[:answered], *last)
             so_far = replace(outcome, calls=calls, replies=outcome.replies[:said])
             broken = self._key.already_broken(so_far)
-            self._by_key = [finding for finding in broken if not self.has_noted(finding)]
+            found = broken or self._key.to_revise(so_far)
+            self._by_key = [finding for finding in found if not self.has_noted(finding)]
         earlier = takewhile(lambda finding: finding.kind != "error", self._noted.values())
         return next(chain(earlier, broken), None)
 

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from sandbox.core.matchers import literal
-from sandbox.core.records import Call, Change, Finding, Key
-from sandbox.core.values import leaves, same, storable
+from sandbox.core.records import Call, Change, Finding, Key, Mismatch
+from sandbox.core.values import leaves, same, show, storable
 from sandbox.grading.expected import Wanted, unexcused
 from sandbox.grading.rows import RowKey
 
@@ -52,24 +52,53 @@ class StrayWrites:
 
     def beyond_mending(self, calls: Sequence[Call]) -> Iterator[Finding]:
         """What an unfinished trial has written that no later call could make right."""
-        spare, new = self._passing_rows.copy(), {}
+        spare = self._passing_rows.copy()
         for history in _histories(calls):
-            if history[0][1].before is not None:
-                found = self._unlisted(history, set())
-            else:
-                found = self._withdrawn(history, spare)
-                if (last := history[-1][1]).after is not None:
-                    new[last.place] = history, Change(last.table, last.key, None, last.after)
+            is_new = history[0][1].before is None
+            found = self._withdrawn(history, spare) if is_new else self._unlisted(history, set())
             yield from (_finding(call, change, str(change)) for call, change in found)
-        unmatched = self._rows.unmatched([change for _, change in new.values()])
         spare.update({table: len(rows) for table, rows in self._new.items()})
-        spare.subtract(change.table for _, change in new.values() if not self._allowed(change))
-        for change in unmatched:
-            history = new[change.place][0]
-            if not self._allowed(change) and (
-                spare[change.table] < 0 or self._chosen_wrongly(history, change)
-            ):
+        spare.subtract(change.table for change, _ in _new_rows(calls))
+        for change, history in self._unmatched(calls):
+            if spare[change.table] < 0:
                 yield _finding(history[-1][0], change, str(change))
+
+    def to_revise(self, calls: Sequence[Call]) -> Iterator[Finding]:
+        """The new rows of an unfinished trial that miss every expected one by a value that the
+        agent gave them. One that the world filled in, such as a first status, is no such miss."""
+        for change, history in self._unmatched(calls):
+            if self._passing_rows[change.table] or not self._new[change.table]:
+                continue
+            sent = [leaf for call, _ in history for leaf in leaves(storable(call.arguments))]
+            chosen = {n for n, v in change.row.items() if any(map(literal(v, True).fits, sent))}
+            misses = [
+                (chosen & {*one.pattern.misses(change.row)}, one) for one in self._new[change.table]
+            ]
+            names, nearest = min(misses, key=lambda pair: len(pair[0]))
+            wrong = [
+                Mismatch(n, storable(change.row[n]), nearest.pattern.expects(n))
+                for n in sorted(names)
+            ]
+            if wrong:
+                told = "; ".join(
+                    f"{m.column} is {show(m.found)}, expected {m.expected}" for m in wrong
+                )
+                call = history[-1][0].number
+                yield Finding(
+                    "wrong",
+                    change.table,
+                    f"{told}\n{change}",
+                    call,
+                    change="added",
+                    mismatches=tuple(wrong),
+                )
+
+    def _unmatched(self, calls: Sequence[Call]) -> Iterator[tuple[Change, History]]:
+        """The new rows that are not expected as they stand, and that no allowance may cover."""
+        new = {change.place: (change, history) for change, history in _new_rows(calls)}
+        for change in self._rows.unmatched([change for change, _ in new.values()]):
+            if not any(allowed.may_cover(change) for allowed in self._rows.allowed):
+                yield new[change.place]
 
     def _unlisted(self, history: History, graded: set[str]) -> History:
         """The first step of an existing row that touches a column which it should not."""
@@ -98,22 +127,18 @@ class StrayWrites:
                     return [next(one for one in history[index::-1] if one[1].kind == "added")]
         return []
 
-    def _allowed(self, change: Change) -> bool:
-        return any(allowed.may_cover(change) for allowed in self._rows.allowed)
 
-    def _chosen_wrongly(self, history: History, change: Change) -> bool:
-        """Whether a new row misses every expected one by a value that the agent gave it. One that
-        the world filled in, such as a first status, may be on its way to the right one."""
-        if self._passing_rows[change.table]:
-            return False
-        sent = [leaf for call, _ in history for leaf in leaves(storable(call.arguments))]
-        chosen = {
-            name
-            for name, value in change.row.items()
-            if any(map(literal(value, lenient=True).fits, sent))
-        }
-        misses = (one.pattern.misses(change.row) for one in self._new[change.table])
-        return all(map(chosen.intersection, misses))
+def revised_columns(calls: Sequence[Call]) -> list[str]:
+    """Each `table.column` that a later call changed in a new row."""
+    steps = (change for _, history in _new_rows(calls) for _, change in history[1:])
+    return sorted({f"{change.table}.{name}" for change in steps for name in change.fields})
+
+
+def _new_rows(calls: Sequence[Call]) -> Iterator[tuple[Change, History]]:
+    """Each as it stands now."""
+    for history in _histories(calls):
+        if history[0][1].before is None and (last := history[-1][1]).after is not None:
+            yield Change(last.table, last.key, None, last.after), history
 
 
 def _histories(calls: Sequence[Call]) -> Iterable[History]:

@@ -138,7 +138,7 @@ VIEWS = {
 RECORD_KEY = {"case": "VARCHAR", **_ATTEMPT}
 _CHANGES = 'STRUCT("table" VARCHAR, kind VARCHAR, key JSON, before JSON, after JSON)[]'
 _CALLS = f"""STRUCT(number INTEGER, tool VARCHAR, arguments JSON, result JSON,
-    error STRUCT(code VARCHAR, message VARCHAR), fault VARCHAR, changes {_CHANGES},
+    error STRUCT(code VARCHAR, message VARCHAR), fault VARCHAR, own BOOLEAN, changes {_CHANGES},
     seconds DOUBLE)[]"""
 _KEY = "run, case_id, trial, attempt"
 
@@ -146,7 +146,8 @@ RECORD_VIEWS = {
     "calls": RecordView(
         {"calls": _CALLS},
         f"""SELECT {_KEY}, one.number AS call, one.tool, one.arguments, one.result,
-          one.error.code AS error, one.error.message AS error_message, one.fault, one.seconds
+          one.error.code AS error, one.error.message AS error_message, one.fault, one.seconds,
+          coalesce(one.own, false) AS own
         FROM (SELECT {_KEY}, unnest(calls) AS one FROM records)""",
     ),
     "changes": RecordView(

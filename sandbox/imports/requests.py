@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple, TypeVar
 
-from sandbox.core.patterns import normalised
+from sandbox.core.phrases import normalised
 from sandbox.errors import InputError, trying_to, unknown
 from sandbox.files.committed import replace_file
 from sandbox.files.document import MAX_BYTES, Document

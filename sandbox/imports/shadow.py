@@ -10,7 +10,7 @@ from secrets import token_hex
 from typing import Any
 
 from sandbox.agents.loaders import resolved
-from sandbox.core.patterns import normalised
+from sandbox.core.phrases import normalised
 from sandbox.core.records import Call, TrialRecord
 from sandbox.core.values import jsonable
 from sandbox.core.wording import some

@@ -75,7 +75,8 @@ def replay_run(
         prepared, then = suite.prepared[result.case], run.record(result)
         trial, notes = regrade(prepared, result, then, summary.manifest.started)
         # A trial that was cut off after a wrong write stands as failed, and would again.
-        now = "failed" if trial.wrong_write and result.verdict == "failed" else trial.verdict
+        stands = trial.verdict == "errored" and (trial.wrong_write or result.revised)
+        now = "failed" if stands and result.verdict == "failed" else trial.verdict
         if notes or now != result.verdict:
             replay.differences.append(
                 Difference(result.case, result.trial, result.verdict, now, notes)

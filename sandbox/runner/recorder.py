@@ -10,6 +10,7 @@ from typing import Any
 
 from sandbox.core.agent import Agent, Meter
 from sandbox.core.outcome import Outcome
+from sandbox.core.secrets import keep_public, unsealed
 from sandbox.core.trial import Trial
 from sandbox.engine.attempt import Attempt
 from sandbox.engine.cut_off import grade_cut_off
@@ -18,6 +19,7 @@ from sandbox.engine.late_calls import LateCallWatch
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.engine.shortage import shortage_behind
 from sandbox.evidence.results import Result, total_cost
+from sandbox.grading.stray_writes import revised_columns
 from sandbox.runner.jobs import Done, Job
 from sandbox.store.journal import Journal
 from sandbox.store.runs import Run
@@ -45,6 +47,7 @@ def brief(job: Job, trial: Trial, suite: Suite, prepared: PreparedCase) -> Resul
         went=destinations(suite.settings, prepared, trial.outcome) or None,
         claim=trial.outcome.claim,
         wrong_write=trial.wrong_write,
+        revised=_revised(job, trial),
         unmet=trial.unmet,
         calls=len(trial.outcome.calls),
         seconds=round(trial.seconds, 6),
@@ -55,6 +58,12 @@ def brief(job: Job, trial: Trial, suite: Suite, prepared: PreparedCase) -> Resul
         near_miss=_near_miss(trial.outcome) if trial.faultless else "",
         error_owner=first.owner if first else "",
     )
+
+
+def _revised(job: Job, trial: Trial) -> list[str]:
+    if trial.verdict != "errored":
+        return revised_columns(trial.outcome.calls) if job.attempt > 1 else []
+    return sorted({f"{f.subject}.{m.column}" for f in trial.findings for m in f.mismatches})
 
 
 def _near_miss(outcome: Outcome) -> str:
@@ -83,6 +92,7 @@ class Recorder:
         self._closed = False
         self._lock = threading.Lock()
         self._suite = suite
+        keep_public([*suite.world.toolbox, *suite.world.schema.tables])  # Dask has no manifest
         self._agent = agent
         self._journal = Journal(folder, writer)
         self._steps = StepLog(folder, writer)
@@ -111,7 +121,8 @@ class Recorder:
         if job.salvage is None:
             return attempt.run(timeout)
         unfinished, ending = job.salvage
-        return grade_cut_off(attempt.gateway, unfinished.steps, ending)
+        steps = unsealed(unfinished.steps)  # a key may be known only where the agent is loaded
+        return grade_cut_off(attempt.gateway, steps, ending)
 
     def finish(self, job: Job, attempt: Attempt, trial: Trial) -> None:
         """Store the result, and a further attempt whenever a late call adds a finding to it."""

@@ -7,7 +7,7 @@ from concurrent.futures import Future, wait
 from contextlib import closing, suppress
 from typing import Any
 
-from sandbox.agents.mcp_server import Host, ListeningRelay, serve_stdio
+from sandbox.agents.mcp_server import Host, serve_stdio
 from sandbox.agents.relay import Answer, Relay, refusal
 from sandbox.core.agent import Reply, Tools
 from sandbox.errors import ToolError
@@ -27,7 +27,7 @@ def sandbox_finish(reply: str, success: bool | None = None) -> None:
     `success` is whether you believe that you handled it rightly. No call works after it."""
 
 
-class _RelayWithFinish(ListeningRelay):
+class _RelayWithFinish(Relay):
     """MCP has no place for a client's last words, so one more tool takes them."""
 
     def __init__(self, tools: Tools, finish: Callable[[Reply], None]) -> None:

@@ -11,7 +11,7 @@ from pydantic_core import core_schema
 
 from sandbox.core.call_rules import RULES
 from sandbox.core.case import Case
-from sandbox.core.patterns import CONDITIONS
+from sandbox.core.conditions import CONDITIONS
 from sandbox.core.table import Table
 from sandbox.core.tool import Tool
 from sandbox.core.values import type_of

@@ -8,7 +8,11 @@ import re
 from typing import Any, NotRequired
 
 # How a result line of either format may differ from the fields of `Result`.
-RESULT_KEYS = {"opinion": NotRequired[str], "error_owner": NotRequired[str]}
+RESULT_KEYS = {
+    "opinion": NotRequired[str],
+    "error_owner": NotRequired[str],
+    "revised": NotRequired[list[str]],
+}
 
 _CHANGES = {"+": "added", "~": "updated", "-": "removed"}
 _CHANGED_ROW = re.compile(r"(?:^|\n| changed: )([-+~]) ")

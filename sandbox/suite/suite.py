@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sandbox.core.case import Case
-from sandbox.core.patterns import normalised
+from sandbox.core.phrases import normalised
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.engine.world import World
 from sandbox.errors import InputError, unknown, within

@@ -271,7 +271,7 @@ def test_an_outage_is_not_the_agents_fault_but_a_wrong_write_before_it_is(amount
 
     trial = run(world, case(), agent)
     assert (trial.verdict, trial.findings[0].subject) == ("errored", "provider")
-    assert trial.wrong_write == wrong
+    assert any(finding.kind == "wrong" for finding in trial.findings) == wrong
 
 
 def test_the_agent_sees_specs_and_a_seed_but_not_the_case():

@@ -90,7 +90,6 @@ def test_what_the_world_takes_away_afterwards_is_not_put_back_by_the_agent():
 @pytest.mark.parametrize(
     ("expect", "calls", "broken"),
     [
-        (FIVE, [grant(4)], True),
         (FIVE, [grant(2), grant(2)], True),
         (FIVE, AND_BACK, True),
         ({"added": {"credit": [{"amount": 5, "memo": "sent"}]}}, [grant(5)], False),

@@ -151,3 +151,38 @@ def test_an_outage_that_ends_several_tasks_is_still_an_outage(other, verdict):
         raise ExceptionGroup("tasks", [ExceptionGroup("inner", [Outage("503")]), other])
 
     assert run(shop.world, shop.case(), agent).verdict == verdict
+
+
+REVISING = """
+import os
+from dataclasses import replace
+from sandbox import Context, Outage
+import store_front as shop
+
+def send(ctx: Context, credit_id: int) -> None:
+    ctx.db.get(shop.Credit, credit_id).memo = "sent"
+
+world = replace(shop.world, tools=[*shop.world.tools, send])
+
+def agent(task, tools):
+    down = os.environ.get("DOWN")
+    credit = tools.grant_credit("O-1", 4 if down and task == "wrong" else 5, "draft")
+    if down:
+        raise Outage("HTTP 503")
+    tools.send(credit["id"])
+"""
+
+
+def test_a_wrong_value_in_a_new_row_stands_unless_the_agent_goes_back_to_it(project):
+    project.write("revising.py", REVISING)
+    project.write("suite.yaml", "world: revising:world\nreference: revising:agent\ntrials: 1\n")
+    expect = {"added": {"credit": [{"amount": 5, "memo": "sent"}]}}
+    given = {"order": [{"id": "O-1", "cap": 9}]}
+    cases = [{"id": id, "task": id, "given": given, "expect": expect} for id in ("right", "wrong")]
+    project.write("small.yaml", json.dumps(cases))
+    project.sandbox("run", env={"DOWN": "1"}, status=3)
+    project.sandbox("run", "--resume", env={"DOWN": "1"}, status=3)
+    assert "amount is 4, expected 5" in project.sandbox("run", "--resume", status=1).stdout
+    found = project.sql("select case_id, verdict, reason from trials order by 1")
+    assert found == [("right", "passed", ""), ("wrong", "failed", "wrong: credit")]
+    assert project.json("replay", status=0)["differences"] == []

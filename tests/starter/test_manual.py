@@ -12,7 +12,7 @@ from project import Project
 from sandbox import Case, Outcome, World, run
 from sandbox.core.call_rules import RULES
 from sandbox.core.case import Allowance, Expect, Fault, ReplyKey
-from sandbox.core.patterns import CONDITIONS
+from sandbox.core.conditions import CONDITIONS
 from sandbox.files.yaml_text import read_documents
 from sandbox.suite.cases import read_case
 
