@@ -10,7 +10,7 @@ CREATE TABLE account (
     balance numeric(12, 2) NOT NULL DEFAULT 0,
     doubled numeric GENERATED ALWAYS AS (balance * 2) STORED,
     edits int NOT NULL DEFAULT 0,
-    opened timestamptz NOT NULL DEFAULT CURRENT_TIMESTAMP CHECK (opened <= now())
+    opened timestamptz NOT NULL DEFAULT CURRENT_TIMESTAMP
 );
 ALTER TABLE account DROP dropped;
 CREATE TABLE payment (

@@ -181,6 +181,17 @@ def test_a_restored_row_keeps_its_number(snapshot, database):
     snapshot.release(other)
 
 
+def test_a_recorded_removal_is_reported_where_the_row_got_another_random_id(world):
+    one, other = (
+        world.backend.snapshot(
+            world.schema, world.now, [SeedRows({"odd": [{"done": True}]})]
+        ).open()
+        for _ in range(2)
+    )
+    written = call(one, "DELETE FROM odd")
+    assert other.restore(written.stored).changes == written.changes != []
+
+
 def test_transactions_that_commit_out_of_order(database):
     with connect(database, autocommit=False) as slow:
         database.begin_call()

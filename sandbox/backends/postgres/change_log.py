@@ -33,7 +33,7 @@ _SHARED = f"""
 CREATE UNLOGGED TABLE _sandbox.log (
     number bigserial, relation text, text text, count int, by_trigger bool);
 CREATE FUNCTION _sandbox.refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-    ASSERT false, 'the log of changes cannot be edited';
+    ASSERT false, format('a write to %s cannot be graded or undone', TG_RELID::regclass);
 END $$;
 CREATE TRIGGER refuse BEFORE UPDATE OR DELETE OR TRUNCATE ON _sandbox.log
     EXECUTE FUNCTION _sandbox.refuse();
@@ -76,6 +76,7 @@ FROM pg_class c WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND {_OWN
 _SEQUENCES = (
     f"SELECT c.oid::regclass::text FROM pg_class c WHERE relkind = 'S' AND {_OWN} ORDER BY 1"
 )
+_FOREIGN_TABLES = "SELECT ftrelid::regclass::text FROM pg_foreign_table"
 _ADJUSTMENTS = """
 -- The world's own triggers and rules must not fire during an undo, which runs as a replica.
 SELECT format('ALTER TABLE ONLY %s %s TRIGGER %I', tgrelid::regclass,
@@ -156,6 +157,11 @@ class ChangeLog:
         for relation in self.relations.values():
             connection.execute(_triggers(relation, self._numbers[relation.name]))
             connection.execute(_writer(relation, self._numbers[relation.name]))
+        for (name,) in connection.execute(_FOREIGN_TABLES).fetchall():
+            connection.execute(
+                f"CREATE TRIGGER _sandbox_refuse BEFORE INSERT OR UPDATE OR DELETE ON {name}"
+                " EXECUTE FUNCTION _sandbox.refuse()"
+            )
         for event in "ddl_command_end", "sql_drop", "table_rewrite":
             connection.execute(
                 f"CREATE EVENT TRIGGER _sandbox_{event} ON {event}"

@@ -11,6 +11,9 @@ from sandbox.backends.postgres.server import Connection
 from sandbox.backends.postgres.sql_text import DOLLAR_QUOTED, FLAGS, QUOTED
 
 _SETTING = "sandbox.now"
+NO_CLOCK = {
+    _SETTING: "unknown"
+}  # the time is NULL, so no CHECK on it refuses a row that is put back
 _FUNCTIONS = "now", "transaction_timestamp", "statement_timestamp", "clock_timestamp"
 _KEYWORDS = {
     "current_timestamp": "timestamptz",
@@ -65,13 +68,14 @@ def clock_setting(now: datetime) -> dict[str, str]:
 
 def install_clock(connection: Connection) -> None:
     connection.execute("CREATE SCHEMA _sandbox; GRANT USAGE ON SCHEMA _sandbox TO PUBLIC")
-    fixed = f"nullif(current_setting('{_SETTING}', true), '')::timestamptz"
+    setting = f"current_setting('{_SETTING}', true)"
     for name, kind in (dict.fromkeys(_FUNCTIONS, "timestamptz") | _KEYWORDS).items():
         real = name if name in _KEYWORDS else f"{name}()"
         volatility = "VOLATILE" if name == "clock_timestamp" else "STABLE"
         connection.execute(
             f"CREATE FUNCTION _sandbox.{name}() RETURNS {kind} LANGUAGE sql {volatility}"
-            f" RETURN coalesce({fixed}::{kind}, {real})"
+            f" RETURN CASE WHEN coalesce({setting}, '') = '' THEN {real}"
+            f" ELSE nullif({setting}, 'unknown')::timestamptz::{kind} END"
         )
 
 

@@ -32,7 +32,7 @@ def plain_engine(connect: Callable[[], Connection]) -> sa.Engine:
 
 def adapters_of(engine: sa.Engine) -> Any:
     """What SQLAlchemy expects psycopg to do with types such as hstore."""
-    return engine.dialect.create_connect_args(engine.url)[1].get("context")
+    return engine.dialect.create_connect_args(sa.URL.create("postgresql"))[1].get("context")
 
 
 class ToolConnections:
@@ -45,7 +45,8 @@ class ToolConnections:
         self.in_call = False
         self.tampered = False
         self.refused: Exception | None = None  # a statement that was not sent, in this call
-        self._first = first  # its copies share their compiled statements
+        self._first = copy(first)  # its copies share their compiled statements
+        self._first.url = _url(parameters)
         self._parameters: dict[str, Any] = {**parameters, "prepare_threshold": None}
         self._lock = threading.RLock()
         self._open: list[_Connection | _AsyncConnection] = []
@@ -79,7 +80,7 @@ class ToolConnections:
             return connection
 
         if self._async_engine is None:
-            engine, url = self.engine, "postgresql+psycopg_async://"
+            engine, url = self.engine, self.engine.url.set(drivername="postgresql+psycopg_async")
             made = create_async_engine(url, async_creator=connect, poolclass=sa.NullPool)
             self._async_engine = made
         return self._async_engine
@@ -209,6 +210,14 @@ class _AsyncCursor(psycopg.AsyncCursor[Any]):
     async def executemany(self, query: Any, params_seq: Any, **options: Any) -> None:
         await super().executemany(self.connection.shared.admit(query, self), params_seq, **options)
         _after_statement(self.connection)
+
+
+def _url(parameters: dict[str, Any]) -> sa.URL:
+    """A tool may make an engine from ours. An empty URL would lead to the machine's own server."""
+    query = {name: str(value) for name, value in parameters.items() if name != "password"}
+    return sa.URL.create(
+        "postgresql+psycopg", query.pop("user", None), parameters.get("password"), query=query
+    )
 
 
 def _after_statement(connection: _Connection | _AsyncConnection) -> None:

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from sqlalchemy.exc import StatementError
 
 from sandbox.backends.postgres.change_log import TEXT_SETTINGS, Positions, Rows
-from sandbox.backends.postgres.clock import clock_setting
+from sandbox.backends.postgres.clock import NO_CLOCK, clock_setting
 from sandbox.backends.postgres.connections import ToolConnections
-from sandbox.backends.postgres.log_reader import LogReader, UnseenChange, from_stored
+from sandbox.backends.postgres.log_reader import LogReader, from_stored
 from sandbox.backends.postgres.seeded import SeededDatabase
 from sandbox.backends.postgres.seeding import add_rows
 from sandbox.backends.postgres.server import explain
@@ -58,7 +58,7 @@ class PostgresDatabase:
         self._seeded, self._log = seeded, seeded.log
         self._copy = seeded.template.copy()
         self.url = self._copy.url
-        self._own = self._copy.connect(**_OWN_SETTINGS)
+        self._own = self._copy.connect(**_OWN_SETTINGS, **NO_CLOCK)
         parameters = self._copy.server.parameters(self._copy.name, **clock_setting(seeded.now))
         self._connections = ToolConnections(seeded.engine, parameters, self._committed)
         self._lock = threading.RLock()  # held while the log is read
@@ -91,7 +91,9 @@ class PostgresDatabase:
         self._close_connections()
         with self._lock:
             self._connections.in_call = False
-            return self._keep()
+            rows, stored, problem = self._reader.take_new()
+            refused, self._connections.refused = self._connections.refused, None
+            return self._keep(rows, stored, problem or refused)
 
     def committed(self) -> list[Change]:
         """It also tells `on_commit` of what other processes have committed."""
@@ -100,11 +102,12 @@ class PostgresDatabase:
             return self._changes(self._reader.new_rows)[0]
 
     def restore(self, stored: Any) -> Written:
+        rows, positions = from_stored(stored or ())
         with self._lock:
-            rows, positions = from_stored(stored or ())
-            self._reader.new_rows.update(dict.fromkeys(rows, 0))  # to keep their order
             self._log.write(self._own, rows, positions)
-            return self._keep(restoring=True)
+            self._reader.take_new()
+            # As they were recorded: another process may have seeded rows with other random ids.
+            return self._keep(rows, stored, None)
 
     def refusal(self, error: BaseException) -> ToolError | None:
         cause = error.orig if isinstance(error, StatementError) else error
@@ -182,17 +185,11 @@ class PostgresDatabase:
         if (on_commit := self.on_commit) and (stored := self._reader.take_unreported()):
             on_commit(stored)
 
-    def _keep(self, restoring: bool = False) -> Written:
-        rows, stored, problem, unlisted = self._reader.take_new()
-        if unlisted and not restoring:
-            ungraded = f"{unlisted} is not among the world's tables, so a write is not graded"
-            problem = problem or UnseenChange(ungraded)
-        refused, self._connections.refused = self._connections.refused, None
+    def _keep(self, rows: Rows, stored: Any, problem: Exception | None) -> Written:
         changes, unreadable = self._changes(rows)
         if changes:
             self.state = self.state.changed(changes)
-        whole = self._reader.reusable
-        return Written(changes, stored or None, problem or refused or unreadable, whole)
+        return Written(changes, stored or None, problem or unreadable, self._reader.reusable)
 
     def _changes(self, rows: Rows) -> tuple[list[Change], Exception | None]:
         writes, unreadable = [], None

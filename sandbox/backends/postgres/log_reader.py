@@ -26,7 +26,6 @@ class New(NamedTuple):
     rows: Rows
     stored: list[Any]  # the same rows, and the sequences that moved, as JSON values
     problem: Exception | None
-    unlisted: str | None  # a table that is not the world's, if more than a trigger wrote to it
 
 
 class LogReader:
@@ -46,7 +45,6 @@ class LogReader:
         self._unreported: list[Any] = []
         self._commands: set[str] = set()
         self._problem: Exception | None = None
-        self._unlisted: str | None = None
 
     def read(self) -> bool:
         """Take in what has been committed, and say whether there was any."""
@@ -63,7 +61,8 @@ class LogReader:
             else:
                 self._add(name, text, count)
                 if not by_trigger and name not in self._seeded.by_relation:
-                    self._unlisted = name
+                    problem = f"{name} is not among the world's tables, so a write is not graded"
+                    self._problem = UnseenChange(problem)
         if numbers != self._numbers:
             for name, old, new in zip(
                 self._seeded.log.sequences, self._numbers, numbers, strict=True
@@ -86,7 +85,7 @@ class LogReader:
             self._check_schema()
         stored: list[Any] = [(*row, count) for row, count in self.new_rows.items() if count]
         stored += [(name, None, number) for name, number in self._moved.items()]
-        new = New(self.new_rows, stored, self._problem, self._unlisted)
+        new = New(self.new_rows, stored, self._problem)
         self._forget_new()
         return new
 

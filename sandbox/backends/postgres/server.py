@@ -229,7 +229,8 @@ def _checksum(stem: str) -> str:
 
 
 def _drop(admin: Connection, name: str) -> None:
-    admin.execute(SQL("DROP DATABASE IF EXISTS {} WITH (FORCE)").format(Identifier(name)))
+    with reported(f"cannot drop the database {name}"):
+        admin.execute(SQL("DROP DATABASE IF EXISTS {} WITH (FORCE)").format(Identifier(name)))
 
 
 def _drop_unused(server: Server, name: str, process: int) -> None:

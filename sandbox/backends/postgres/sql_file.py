@@ -29,6 +29,8 @@ def run_file(path: Path, database: OwnDatabase, now: datetime | None = None) -> 
                 _run(timed, rows, connection, database.server.is_throwaway)
             except (psycopg.Error, InputError) as error:
                 problem = explain(error) if isinstance(error, psycopg.Error) else error.message
+                if now:  # it has run once already, in real time
+                    problem += f" (with the world's `now` at {now:%Y-%m-%d %H:%M %Z})"
                 line = text.count("\n", 0, start) + 1
                 raise InputError(problem, source=f"{path}:{line}") from None
 

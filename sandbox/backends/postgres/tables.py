@@ -17,21 +17,22 @@ from sandbox.errors import InputError
 
 _FIELD = re.compile(r'(?:"((?:[^"]|"")*+)"|([^,]+))?,')
 _DOUBLED = re.compile(r'(["\\])\1')
+_DIALECT = sa.make_url("postgresql+psycopg://").get_dialect()()
 _BITS = (sa.SmallInteger, 15), (sa.BigInteger, 63), (sa.Integer, 31)
 
 
 def check_value(column: sa.Column[Any], value: Any) -> None:
-    kind = column.type  # a decorated type may store the value in any way
+    kind = column.type.dialect_impl(_DIALECT)  # a decorated type may store the value in any way
     if isinstance(value, str) and "\0" in value:
         raise InputError("holds a NUL character, which PostgreSQL cannot store")
-    if type(value) is int and "postgresql" not in kind._variant_mapping:
+    if type(value) is int:
         bits = next((bits for size, bits in _BITS if isinstance(kind, size)), None)
         if bits and not -(2**bits) <= value < 2**bits:
-            raise InputError(f"is too large for a column of type {kind}, which ends at 2**{bits}")
+            raise InputError(f"is too large for this column, whose integers end at 2**{bits}")
     if isinstance(value, Decimal) and value.is_finite() and isinstance(kind, sa.Numeric):
         rounds = kind.precision is not None and not isinstance(kind, sa.Float)
         if rounds and value != Decimal(f"{value:.{max(kind.scale or 0, 0)}f}"):
-            raise InputError(f"{value} would be rounded in a column of type {kind}")
+            raise InputError(f"{value} would be rounded to this column's {kind.scale or 0} places")
 
 
 class StoredTable:
