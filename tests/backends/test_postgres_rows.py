@@ -172,6 +172,24 @@ def test_any_statements_are_reported_restored_and_undone(world, snapshot):
     snapshot.release(other)
 
 
+def test_earlier_trials_do_not_change_the_order_of_rows(world):
+    work = "INSERT INTO account (name) VALUES ('new')", "SELECT name FROM account"
+    for earlier in "UPDATE account SET edits = 1 WHERE id = 1", "DELETE FROM account WHERE id = 1":
+        trial(world, earlier)
+        assert trial(world, *work).outcome.calls[1].result == [["ada"], ["bo"], ["new"]]
+
+
+def test_a_reader_that_stays_in_its_transaction_is_left_alone(snapshot):
+    database = snapshot.open()
+    call(database, "UPDATE account SET balance = 7")
+    with connect(database, autocommit=False) as reader:
+        reader.execute("TABLE account")
+        snapshot.release(database)
+        assert snapshot.open() is database
+        assert reader.execute("SELECT sum(balance) FROM account").fetchone() == (150,)
+    snapshot.release(database)
+
+
 def test_a_restored_row_keeps_its_number(snapshot, database):
     insert = "INSERT INTO account (name) VALUES ('{}')".format
     stored = call(database, insert("first")).stored

@@ -84,9 +84,9 @@ def test_migrations_with_extensions_and_settings_of_their_own():
         CREATE TABLE app.staff (desk int) INHERITS (app.person)"""
     insert = "INSERT INTO staff VALUES ('A@x', NULL, 'a=>1', '[2026-01-01,)', '10.0.0.1')"
     given = {"person": [{"email": "B@x", "notes": {"b": "2"}}]}
-    outcome = trial(
-        migrating(script), insert, "DELETE FROM person WHERE email = 'b@X'", given=given
-    ).outcome
+    made = trial(migrating(script), insert, "DELETE FROM person WHERE email = 'b@X'", given=given)
+    assert made.verdict == "failed", made.findings
+    outcome = made.outcome
     [staff], [person] = outcome.added("staff"), outcome.removed("person")
     assert (staff.notes, str(staff.ip), person.notes) == ({"a": "1"}, "10.0.0.1", {"b": "2"})
     assert (staff.stay.lower.year, staff.seen) == (2026, outcome.world.now)

@@ -77,7 +77,7 @@ _SEQUENCES = (
     f"SELECT c.oid::regclass::text FROM pg_class c WHERE relkind = 'S' AND {_OWN} ORDER BY 1"
 )
 _FOREIGN_TABLES = "SELECT ftrelid::regclass::text FROM pg_foreign_table"
-_ADJUSTMENTS = """
+_ADJUSTMENTS = f"""
 -- The world's own triggers and rules must not fire during an undo, which runs as a replica.
 SELECT format('ALTER TABLE ONLY %s %s TRIGGER %I', tgrelid::regclass,
     CASE tgenabled WHEN 'A' THEN 'ENABLE' ELSE 'DISABLE' END, tgname)
@@ -89,6 +89,10 @@ FROM pg_rewrite WHERE ev_enabled IN ('A', 'R')
 UNION ALL
 -- A connection would carry the numbers that it has cached into the next trial.
 SELECT format('ALTER SEQUENCE %s CACHE 1', seqrelid::regclass) FROM pg_sequence WHERE seqcache > 1
+UNION ALL
+-- It would change the plans of queries in the middle of a run. We vacuum between trials.
+SELECT format('ALTER TABLE %s SET (autovacuum_enabled = false)', c.oid::regclass)
+FROM pg_class c WHERE relkind = 'r' AND {_OWN}
 UNION ALL
 -- Fixtures may come in any order. A key is still checked at once, unless that is put off.
 SELECT format('ALTER TABLE %s ALTER CONSTRAINT %I DEFERRABLE', conrelid::regclass, conname)

@@ -137,7 +137,6 @@ class PostgresDatabase:
     def reset(self, start: Checkpoint) -> None:
         """This costs as much as the rows that differ. If it raises, the copy is of no more use."""
         reader = self._reader
-        reader.vacuum()
         for _ in range(_RESET_TRIES):
             self._end_open_transactions()
             reader.read()
@@ -148,6 +147,7 @@ class PostgresDatabase:
             if not reader.reusable:
                 raise psycopg.OperationalError(str(problem))
             if reader.rows == start.rows:
+                reader.tidy()
                 self.state, self._tampered = start.state, False
                 return
         raise psycopg.OperationalError("rows do not stay as they were written")

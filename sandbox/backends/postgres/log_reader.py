@@ -13,6 +13,7 @@ from sandbox.backends.postgres.seeded import SeededDatabase
 from sandbox.backends.postgres.server import Connection
 
 _VACUUM_ROWS = 1000
+_ALWAYS_VACUUMED = "_sandbox.log", "pg_class", "pg_attribute", "pg_type", "pg_depend"
 # DDL that applications repeat whenever they start, and that may turn out to change nothing.
 _REPEATABLE = re.compile(r"\w+ (FUNCTION|PROCEDURE|VIEW|TRIGGER|TABLE|INDEX)|COMMENT|GRANT")
 _REFRESH = "REFRESH MATERIALIZED VIEW"
@@ -37,6 +38,7 @@ class LogReader:
         self._seeded, self._connection = seeded, connection
         self._numbers = seeded.log.take(connection).numbers
         self._dead: Counter[str] = Counter()  # rows of each table, since it was vacuumed
+        self._unsorted: set[str] = set()
         self._forget_new()
 
     def _forget_new(self) -> None:
@@ -93,10 +95,15 @@ class LogReader:
         """The call errors, and no later trial gets this copy."""
         self._problem, self.reusable = problem, False
 
-    def vacuum(self) -> None:
-        """Trials leave dead rows faster than autovacuum comes round."""
+    def tidy(self) -> None:
+        """Make up for what writing and undoing have done to the tables on disk."""
+        seeded = self._seeded
+        seeded.row_order.sort(
+            self._connection, map(seeded.log.relations.__getitem__, self._unsorted)
+        )
+        self._unsorted.clear()
         if self._dead.total() > _VACUUM_ROWS:
-            names = ", ".join(["_sandbox.log", *self._dead])
+            names = ", ".join([*_ALWAYS_VACUUMED, *self._dead])
             self._connection.execute(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {names}")
             self._dead.clear()
 
@@ -107,6 +114,7 @@ class LogReader:
         self.new_rows[name, text] += count
         self._unreported.append((name, text, count))
         self._dead[name] += 1
+        self._unsorted.add(name)
 
     def _check_schema(self) -> None:
         if _REFRESH in self._commands:  # its rows follow from the tables, but cannot be put back

@@ -14,6 +14,7 @@ from sandbox.backends.postgres.catalog import fingerprint
 from sandbox.backends.postgres.change_log import TEXT_SETTINGS, ChangeLog, adjust_schema
 from sandbox.backends.postgres.clock import clock_setting, put_schema_on_our_clock
 from sandbox.backends.postgres.connections import adapters_of, plain_engine
+from sandbox.backends.postgres.row_order import RowOrder
 from sandbox.backends.postgres.seeding import add_rows
 from sandbox.backends.postgres.server import Connection, OwnDatabase
 from sandbox.backends.postgres.tables import StoredTable
@@ -45,11 +46,14 @@ class SeededDatabase:
             self.by_relation = {stored.relation.name: stored for stored in self.tables.values()}
             add_rows(engine, schema, self.tables, seeds)
             own.execute("VACUUM (ANALYZE) " + ", ".join(self.log.relations))
+            self.row_order = RowOrder(own)
             self.log.install(own)
             self.positions = self.log.positions(own)
             own.execute("SET session_replication_role = replica")
             self.large_objects = self.log.take(own).large_objects
         self._reader = _Reader(template.copy(), self.tables, adapters_of(engine))
+        with template.connect(**TEXT_SETTINGS) as own:  # checks get the rows as they were written
+            self.row_order.sort(own, self.log.relations.values())
         self.state = State(schema, self._reader.rows)
 
     @cached_property

@@ -22,6 +22,7 @@ unix_socket_directories = ''
 max_connections = 1000
 dynamic_shared_memory_type = mmap  # so that all its files are in its folder
 fsync = off
+checkpoint_timeout = 30s  # which is when the files of rewritten tables are deleted
 full_page_writes = off
 wal_level = minimal
 max_wal_senders = 0
