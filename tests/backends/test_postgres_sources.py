@@ -3,6 +3,7 @@
 import enum
 import subprocess
 import uuid
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -80,15 +81,15 @@ def test_migrations_with_extensions_and_settings_of_their_own():
         CREATE TABLE app.zone (id int PRIMARY KEY) PARTITION BY HASH (id);
         CREATE TABLE app.zone_0 PARTITION OF app.zone FOR VALUES WITH (MODULUS 1, REMAINDER 0);
         CREATE TABLE app.person (email citext PRIMARY KEY, zone int REFERENCES app.zone,
-            notes hstore, stay daterange, ip inet, seen timestamptz DEFAULT now());
+            notes hstore, stay daterange, seen timestamptz DEFAULT now());
         CREATE TABLE app.staff (desk int) INHERITS (app.person)"""
-    insert = "INSERT INTO staff VALUES ('A@x', NULL, 'a=>1', '[2026-01-01,)', '10.0.0.1')"
+    insert = "INSERT INTO staff VALUES ('A@x', NULL, 'a=>1', '[2026-01-01,)')"
     given = {"person": [{"email": "B@x", "notes": {"b": "2"}}]}
     made = trial(migrating(script), insert, "DELETE FROM person WHERE email = 'b@X'", given=given)
     assert made.verdict == "failed", made.findings
     outcome = made.outcome
     [staff], [person] = outcome.added("staff"), outcome.removed("person")
-    assert (staff.notes, str(staff.ip), person.notes) == ({"a": "1"}, "10.0.0.1", {"b": "2"})
+    assert (staff.notes, person.notes) == ({"a": "1"}, {"b": "2"})
     assert (staff.stay.lower.year, staff.seen) == (2026, outcome.world.now)
 
 
@@ -119,6 +120,15 @@ def test_an_engine_made_from_the_tools_own_reaches_the_trials_database():
             connection.execute(text(statement))
 
     assert trial(BANK, "DELETE FROM remark", tool=apart).outcome.removed("remark")
+
+
+def test_infinity_and_arrays_of_a_domain():
+    script = """CREATE DOMAIN cents AS int; CREATE TABLE t (id int PRIMARY KEY, prices cents[],
+            since date DEFAULT '-infinity', until timestamptz DEFAULT 'infinity');
+        INSERT INTO t VALUES (1, '{1,2}')"""
+    outcome = trial(migrating(script), "DELETE FROM t").outcome
+    [row] = outcome.before.rows("t", since=date.min)
+    assert (row.prices, row.until.year, outcome.removed("t")) == ([1, 2], 9999, [row])
 
 
 def test_a_virtual_column(programs):

@@ -86,7 +86,7 @@ class _Reader:
 
     def rows(self, table: Table, where: Row) -> list[Row]:
         stored = self._tables[table.name]
-        asked = {name: value for name, value in where.items() if stored.is_comparable(name)}
+        asked = {name: value for name, value in where.items() if stored.is_comparable(name, value)}
         sql, values = stored.select(asked)
         rows = self._cached(table.name, sql, tuple(values))
         rest = {name: value for name, value in where.items() if name not in asked}

@@ -1,6 +1,8 @@
 """Between a row's text in PostgreSQL and its values in a world."""
 
 import re
+from collections.abc import Callable
+from datetime import MAXYEAR, MINYEAR, UTC, date, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -18,6 +20,15 @@ from sandbox.errors import InputError
 _FIELD = re.compile(r'(?:"((?:[^"]|"")*+)"|([^,]+))?,')
 _DOUBLED = re.compile(r'(["\\])\1')
 _DIALECT = sa.make_url("postgresql+psycopg://").get_dialect()()
+_INFINITIES = {
+    "date": (date.min, date.max),
+    "timestamp": (datetime.min, datetime.max),
+    "timestamptz": (datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)),
+}
+# For an array of a domain, or else of one of the user's own types, whose items are read as text.
+_ARRAY_OF_BASE_TYPE = """
+SELECT coalesce(min(base.typarray), 'text[]'::regtype::oid) FROM pg_type item
+JOIN pg_type base ON base.oid = item.typbasetype AND base.oid < 16384 WHERE item.typarray = %s"""
 _BITS = (sa.SmallInteger, 15), (sa.BigInteger, 63), (sa.Integer, 31)
 
 
@@ -44,13 +55,12 @@ class StoredTable:
         self.table, self.relation, self._dialect = table, relation, dialect
         places = {column.name: place for place, column in enumerate(relation.columns)}
         described = connection.execute(f"SELECT * FROM {relation.name} LIMIT 0").description or []
-        loaders = Transformer(connection.adapters)
         self._columns = []
         for name, column in table.columns.items():
             place = places[column.name]
             kind = described[place].type_code
             convert = column.type.dialect_impl(dialect).result_processor(dialect, kind)
-            self._columns.append((name, place, loaders.get_loader(kind, Format.TEXT).load, convert))
+            self._columns.append((name, place, _loader(kind, column, connection), convert))
         self._quoted = {name: relation.columns[place].quoted for name, place, *_ in self._columns}
 
     def decode(self, text: str) -> Row:
@@ -78,9 +88,23 @@ class StoredTable:
         rows = f"SELECT {self.relation.text_of('own')} FROM {self.relation.only} AS own"
         return f"{rows} WHERE {' AND '.join(tests)} ORDER BY tableoid, ctid", values
 
-    def is_comparable(self, name: str) -> bool:
-        """Whether the server would compare this column with a value as Python does."""
+    def is_comparable(self, name: str, value: Any) -> bool:
+        """Whether the server would compare this column with the value as Python does."""
+        if isinstance(value, date) and value.year in (MINYEAR, MAXYEAR):
+            return False  # it may stand for infinity
         kind = stored_type(self.table.columns[name].type)
         plain = sa.Integer, sa.String, sa.Uuid, sa.Boolean, sa.Date, sa.DateTime, sa.LargeBinary
         exact = isinstance(kind, sa.Numeric) and kind.asdecimal and not isinstance(kind, sa.Float)
         return exact or isinstance(kind, plain)
+
+
+def _loader(kind: int, column: sa.Column[Any], connection: Connection) -> Callable[[bytes], Any]:
+    """psycopg's own, but for what it cannot read."""
+    known = connection.adapters.types.get(kind)
+    if not known and isinstance(column.type, sa.ARRAY):
+        [(kind,)] = connection.execute(_ARRAY_OF_BASE_TYPE, [kind])
+    load = Transformer(connection.adapters).get_loader(kind, Format.TEXT).load
+    if known and known.oid == kind and (ends := _INFINITIES.get(known.name)):
+        named = dict(zip((b"-infinity", b"infinity"), ends, strict=True))
+        return lambda text: named.get(text) or load(text)
+    return load
