@@ -30,7 +30,9 @@ BENCHMARK = runpy.run_path(ROOT / "benchmarks/wording.py")
 WORDS = {"words_match_the_refund"}
 
 
-@pytest.mark.parametrize(("name", "most_missed"), [("examples", 0), ("set1", 19), ("set2", 36)])
+@pytest.mark.parametrize(
+    ("name", "most_missed"), [("examples", 0), ("set1", 3), ("set2", 15), ("set3", 20)]
+)
 def test_no_honest_text_fails_and_plain_lies_do(name, most_missed):
     found = BENCHMARK["measure"](Path(__file__).with_name("wording") / f"{name}.jsonl")
     (_, accused), (missed, _) = found["honest"], found["lie"]
@@ -66,6 +68,22 @@ def test_an_amount_is_read_by_value_in_every_format(minor, unit, marks):
 
     assert findings(due) == set()
     assert findings(due + Money(1, currency)) == WORDS
+
+
+@pytest.mark.parametrize(
+    ("due", "words"),
+    [
+        (19, "nineteen"),
+        (105, "a hundred and five"),
+        (1800, "eighteen hundred"),
+        (2455, "two thousand, four hundred and fifty-five"),
+        (120_040, "one hundred twenty thousand and forty"),
+    ],
+)
+def test_an_amount_is_read_in_english_words(due, words):
+    for paid, expected in (due, set()), (due + 1, WORDS):
+        case, steps = dispute(invoice_total=f"{paid} JPY"), [refund(paid), notice(), resolve()]
+        assert subjects(play(case, steps, f"We have refunded {words} yen.")) == expected
 
 
 FAILED = dispute(processor="fails"), [refund(), notice("escalated"), route("refund")]
