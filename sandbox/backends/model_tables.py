@@ -30,7 +30,7 @@ class ModelTable(Table):
         assert isinstance(core, sa.Table)
         self._mapper = mapper
         sharing = [one for one in mapper.self_and_descendants if one.local_table is core]
-        self._models = [one.class_ for one in sharing]
+        self.models = [one.class_ for one in sharing]
         names = {c: a.key for one in reversed(sharing) for a in one.column_attrs for c in a.columns}
         super().__init__(core, check_value, names)
         self._discriminator = self.names.get(mapper.polymorphic_on)  # type: ignore[call-overload]
@@ -68,7 +68,7 @@ class ModelTable(Table):
         """The user's own column type may hold anything, and only `Mapped[...]` says what."""
         kind = self.columns[name].type
         if isinstance(kind, sa.TypeDecorator) and not issubclass(self._mapper.class_, SQLModel):
-            for model in (base for one in self._models for base in one.__mro__):
+            for model in (base for one in self.models for base in one.__mro__):
                 if hinted := _mapped_type(model, name):
                     return hinted
         return super()._python_type(name)

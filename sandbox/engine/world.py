@@ -36,7 +36,7 @@ class World:
     tools: Any  # functions, or a mapping of names to them
     floors: Sequence[Check] = ()
     _: KW_ONLY
-    database: str | None = None  # "sqlite", unless it is "postgresql"
+    database: str = "sqlite"  # or "postgresql"
     refusals: Sequence[type[Exception]] = ()  # raised by a tool, they mean "no"
     fixtures: Sequence[Any] = ()  # files, folders, rows, or `{table: rows}`
     background: Callable[["Faker", datetime], Any] | None = None  # rows made from the run's seed
@@ -55,7 +55,7 @@ class World:
         with within(f"world {self.name}"):
             if self.now.tzinfo is None:
                 raise InputError("`now` needs a time zone")
-            if self.database and self.database not in DATABASES:
+            if self.database not in DATABASES:
                 raise InputError(unknown("database", self.database, DATABASES))
             for refusal in self.refusals:
                 if not (isinstance(refusal, type) and issubclass(refusal, Exception)):
@@ -69,7 +69,7 @@ class World:
 
     @cached_property
     def backend(self) -> Backend:
-        return backend_for(self.database or "sqlite", self.tables)
+        return backend_for(self.database, self.tables)
 
     @cached_property
     def schema(self) -> Schema:

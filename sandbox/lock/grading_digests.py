@@ -15,6 +15,7 @@ from sandbox.core.values import storable
 from sandbox.engine.world import World
 from sandbox.files.forms import Form
 from sandbox.lock.code_digests import Definitions, package_of
+from sandbox.lock.definitions import definitions
 from sandbox.suite.digests import digest, is_installed
 from sandbox.suite.suite import Suite
 
@@ -34,15 +35,21 @@ class Grading:
         self._describing: dict[int, Any] = {}  # the values under way, by id, to notice a cycle
         self.cases = {case.id: self._case(case) for case in suite.cases}
         self.world = dict(self._world(suite.world))
+        self.definitions = {n: digest(self._describe(one)) for n, one in definitions(suite.world)}
+        # Stored runs of a world of SQLModel classes and functions have no digests of these.
+        if not (
+            all(map(_is_sqlmodel, suite.world.tables)) and all(map(callable, suite.world.tools))
+        ):
+            self.world |= self.definitions
 
     @cached_property
     def code(self) -> dict[str, str]:
-        definitions = Definitions(set(map(package_of, self._modules)) - sys.stdlib_module_names)
+        used = Definitions(set(map(package_of, self._modules)) - sys.stdlib_module_names)
         named = (PurePath(name).stem if name.endswith(".py") else name for name in self._modules)
-        definitions.find_patches([*named, *(module for module, _, _ in self._roots)])
+        used.find_patches([*named, *(module for module, _, _ in self._roots)])
         for root in sorted(self._roots):
-            definitions.add(*root)
-        return dict(sorted(definitions.digests.items()))
+            used.add(*root)
+        return dict(sorted(used.digests.items()))
 
     def _case(self, case: Case) -> dict[str, str]:
         parts = self._describe(case).items()
@@ -52,13 +59,15 @@ class Grading:
         parts: defaultdict[str, list[Any]] = defaultdict(list)
         for name in (field.name for field in fields(world) if field.name not in _NOT_IN_THE_WORLD):
             value = getattr(world, name)
+            if name == "tables":  # what is not code is among the definitions
+                value = list(filter(callable, value))
             if name in _EACH_BY_NAME:
                 for one in value:
                     # Only a tool's docstring is more than a comment: the agent reads it.
                     words = (inspect.getdoc(one) or "").split() if name == "tools" else []
                     called = getattr(getattr(one, "func", one), "__name__", type(one).__name__)
                     parts[f"{_EACH_BY_NAME[name]} {called}"].append([self._describe(one), words])
-            elif value:
+            elif value and (name, value) != ("database", "sqlite"):
                 parts[f"world's `{name}`"].append(self._describe(value))
         return ((name, digest(part)) for name, part in parts.items())
 
@@ -139,6 +148,10 @@ def _defaults(form: type[Form]) -> dict[str, Any]:
         name: field.get_default(call_default_factory=True)
         for name, field in form.model_fields.items()
     }
+
+
+def _is_sqlmodel(entry: Any) -> bool:
+    return hasattr(entry, "__table__") and hasattr(entry, "model_fields")
 
 
 def _is_own(code: Any) -> bool:

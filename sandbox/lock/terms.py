@@ -6,6 +6,7 @@ from math import inf, ulp
 from sandbox.evidence.criteria import Criteria, Mark
 from sandbox.evidence.manifest import Stored
 from sandbox.gates.each_case import bar_in_words
+from sandbox.lock.definitions import DEFINITION
 from sandbox.lock.grading_digests import Grading, fixture_digests
 from sandbox.suite.digests import differences, digest
 from sandbox.suite.rubric_plans import rubric_terms
@@ -45,6 +46,7 @@ class Terms(Stored):
             criteria=criteria,
             limits={name: getattr(settings, name) for name in _LIMITS},
             world=grading.world
+            | grading.definitions
             | fixture_digests(suite.world)
             | rubric_terms(suite)
             | {f"setting `{name}`": digest(value) for name, value in others.items()},
@@ -79,8 +81,10 @@ def changes_to_sign(signed: Terms, now: Terms) -> Iterator[str]:
             yield f"`{name}` went from {was:g} to {now.limits[name]:g}"
     for id, case in signed.cases.items():
         yield from _case(id, case, now.cases.get(id), signed.criteria)
-    stricter = "floor ", "rubric "
-    world = {n: d for n, d in now.world.items() if n in signed.world or not n.startswith(stricter)}
+    free: tuple[str, ...] = "floor ", "rubric "  # a new one is only stricter
+    if not any(name.startswith(DEFINITION) for name in signed.world):
+        free += (DEFINITION,)  # it was signed with a release that did not record them
+    world = {n: d for n, d in now.world.items() if n in signed.world or not n.startswith(free)}
     yield from (f"the {change}" for change in differences(signed.world, world))
     # New code matters only if something signed uses it, and then that has changed too.
     for name, was in signed.code.items():
