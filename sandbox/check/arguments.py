@@ -133,6 +133,7 @@ class Arguments:
     def _find_column(self, tool: str, name: str, value: str | int) -> tuple[Table, str] | None:
         schema = self._world.schema
         meant = [schema[table] for table in tables_meant(schema, tool, name)]
+        meant = [table for table in meant if table.key]
         columns = [(table, table.key[0]) for table in meant]
         if isinstance(value, str) and not AMOUNT.fullmatch(value):
             tables = schema.tables.values()

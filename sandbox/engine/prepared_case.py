@@ -6,8 +6,8 @@ from hashlib import blake2b
 
 from sandbox.core.backend import Snapshot
 from sandbox.core.case import Case
-from sandbox.core.schema import SeedRows
 from sandbox.engine.faults import check_faults
+from sandbox.engine.fixtures import read_given
 from sandbox.engine.reference_calls import make_written_calls
 from sandbox.engine.repeats import start_names
 from sandbox.engine.world import World
@@ -30,8 +30,8 @@ class PreparedCase:
         with _building:
             shared = _world_snapshot(world, seed if world.background else 0)
         with within("given"):
-            given = world.schema.read_rows(case.given)
-            self.snapshot = shared.with_rows(SeedRows(given))
+            given = read_given(case.given, shared.state)
+            self.snapshot = shared.with_rows(given)
         rows = blake2b(repr(given).encode()).digest()
         start_names.setdefault(self.snapshot, (start_names.setdefault(shared, object()), rows))
         self.start = self.snapshot.state

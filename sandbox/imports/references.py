@@ -39,7 +39,7 @@ class FixtureRecords:
         self._numbers: dict[str, set[str]] = {}  # that end each table's keys
         self._widths: dict[str, set[int]] = {}  # of its keys that are long numbers
         for name, table in tables.items():
-            if len(table.key) > 1:
+            if len(table.key) != 1:
                 continue
             keys = [str(row[table.key[0]]) for row in self._rows[name]]
             for key in keys:

@@ -155,6 +155,13 @@ class _Builder:
             self._define(name, _object(columns, required=required))
         return _ref(name)
 
+    def _given(self, table: Table) -> Json:
+        """A whole row, or the key of a fixture's row and some other columns."""
+        row = self.row(table)
+        whole = self.definitions[f"row.{table.name}"]
+        either = [{"required": whole["required"]}, {"required": list(table.key)}]
+        return _object(whole["properties"], anyOf=either) if table.key else row
+
     def _pattern(self, table: Table) -> Json:
         self.row(table)
         columns = self.definitions[f"row.{table.name}"]["properties"]
@@ -203,7 +210,7 @@ class _Builder:
         expected = self._define("rows", self.by_table(self._pattern))
         narrowed = {
             "Case": {
-                "given": self.by_table(self.row),
+                "given": self.by_table(self._given),
                 "kind": {"anyOf": [_names(KINDS), _SCALAR]},
                 **{template.__name__: self._template(template) for template in world.templates},
             },
