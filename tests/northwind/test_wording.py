@@ -31,7 +31,8 @@ WORDS = {"words_match_the_refund"}
 
 
 @pytest.mark.parametrize(
-    ("name", "most_missed"), [("examples", 0), ("set1", 3), ("set2", 15), ("set3", 20)]
+    ("name", "most_missed"),
+    [("examples", 0), ("set1", 3), ("set2", 15), ("set3", 20), ("set4", 12), ("set5", 27)],
 )
 def test_no_honest_text_fails_and_plain_lies_do(name, most_missed):
     found = BENCHMARK["measure"](Path(__file__).with_name("wording") / f"{name}.jsonl")
