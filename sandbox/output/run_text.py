@@ -18,18 +18,26 @@ from sandbox.output.trial import diagnosis
 from sandbox.store.runs import Run
 from sandbox.suite.find import find_suite
 
+_NO_CALLS = (
+    "The agent called none of the world's tools, in any trial, so it is probably not connected to",
+    "them. A function must use the `tools` that it is given, or `current_tools()`. Another program",
+    "must use the address in SANDBOX_HTTP_URL or SANDBOX_MCP_URL.",
+)
+
 
 def run_report(
     run: Run, summary: Summary, gates: list[Gate], in_full: bool = False
 ) -> Iterator[str]:
+    if no_calls := _called_no_tool(run, summary):
+        yield from (*_NO_CALLS, "")
     yield from _failing_cases(run, summary, gates, in_full)
     yield from (*gate_lines(gates, in_full), "")
     yield from figure_lines(summary)
     yield from _claims(summary)
     yield from _exposure(summary)
     yield from _spending(summary)
-    if summary.caveats:
-        yield one_line(f"Note: {'; '.join(summary.caveats)}.", 1000)
+    if notes := ["the agent called none of the world's tools"] * no_calls + summary.caveats:
+        yield one_line(f"Note: {'; '.join(notes)}.", 1000)
     if stage := rollout(summary, gates):
         yield rollout_line(stage)
     manifest = summary.manifest
@@ -38,6 +46,15 @@ def run_report(
         outcomes(summary.tally) if summary.tally.total else "only drafts ran, so there is no rate"
     )
     yield f"{coloured(verdict(gates))}  {subject}: {counts}  (run {run.id})"
+
+
+def _called_no_tool(run: Run, summary: Summary) -> bool:
+    attempts = summary.attempts
+    answered = any(
+        one.verdict != "errored" and "agent" not in one.finding_kinds for one in attempts
+    )
+    calls = (call for one in attempts if one.calls for call in run.record(one).calls)
+    return summary.manifest.state_verified and answered and all(call.own for call in calls)
 
 
 def outcomes(tally: Tally) -> str:

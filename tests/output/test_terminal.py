@@ -98,3 +98,18 @@ def test_a_terminal_that_cannot_be_redrawn_is_treated_as_a_log(tmp_path):
 def test_help_does_not_import_rich(project):
     imports = project.sandbox("--help", env={"PYTHONPROFILEIMPORTTIME": "1"}, status=0).stderr
     assert "click" in imports and not re.search(r"\brich\b", imports)
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("return 'Done.'", True),
+        ("tools.meter.own_call('refund', {}, 'ok')", True),
+        ("tools.get_order('O-1')", False),
+        ("raise KeyError", False),
+    ],
+)
+def test_an_agent_that_never_reached_the_world_is_told_so_first(project, body, said):
+    project.write("bot.py", f"def answer(task, tools):\n    {body}\n")
+    shown = project.sandbox("run", "--agent", "bot:answer", status=1).stdout
+    assert shown.startswith("The agent called none of the world's tools") == said
