@@ -54,3 +54,8 @@ def was_killed(status: int) -> bool:
 def how_it_ended(status: int) -> str:
     """An exit status in words. A negative one is a signal."""
     return f"exited with status {status}" if status >= 0 else f"died: {signal.strsignal(-status)}"
+
+
+def inherited_environment() -> dict[str, str]:
+    """For a user's program. The address of the server that holds every trial is not for it."""
+    return {name: value for name, value in os.environ.items() if name != "SANDBOX_POSTGRES_URL"}

@@ -1,14 +1,17 @@
 import compileall
+import os
 import shutil
 import sys
 from datetime import UTC, datetime
 from importlib import invalidate_caches
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
 import pytest
 from project import CASE, Project
 
+from sandbox import InputError
 from sandbox.evidence.criteria import Criteria
 from sandbox.evidence.manifest import LockState, Manifest, PlannedCase, Signature
 from sandbox.evidence.results import Result
@@ -96,3 +99,33 @@ def fresh_imports(monkeypatch, tmp_path_factory):
     for name, module in list(sys.modules.items()):
         if name in ("rooms", "receptionist") or scratch in str(vars(module).get("__file__")):
             del sys.modules[name]
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """The folder of PostgreSQL's programs. Without them a test skips, but in CI it fails."""
+    from sandbox.backends.postgres.throwaway import find_programs
+
+    missing = pytest.fail if os.getenv("SANDBOX_REQUIRE_POSTGRES") else pytest.skip
+    if not find_spec("psycopg"):
+        missing("PostgreSQL is not tested: psycopg is not installed")
+    try:
+        return find_programs()
+    except InputError:
+        missing("PostgreSQL is not tested: its server programs are not installed")
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
+def database(request):
+    """A test that takes this is part of the conformance suite, and runs on every back end."""
+    if request.param == "postgresql":
+        request.getfixturevalue("programs")
+    return request.param
+
+
+def pytest_terminal_summary(terminalreporter):
+    """pytest shows the reason for a skip only when it is asked to."""
+    reasons = {str(report.longrepr[2]) for report in terminalreporter.stats.get("skipped", ())}
+    for reason in reasons:
+        if "PostgreSQL is not tested" in reason:
+            terminalreporter.write_line(reason.removeprefix("Skipped: "), yellow=True)

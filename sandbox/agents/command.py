@@ -7,7 +7,6 @@ import shlex
 import shutil
 import signal
 import socket
-import sys
 from asyncio.subprocess import PIPE, Process
 from contextlib import suppress
 from pathlib import Path
@@ -15,18 +14,19 @@ from secrets import token_hex
 from tempfile import gettempdir
 from typing import Any
 
-from sandbox.agents import process_reaper
+from sandbox import process_reaper
 from sandbox.agents.external import QUOTED_CHARACTERS, ExternalAgent, ExternalTrial, require_bounded
 from sandbox.core.agent import Reply
 from sandbox.core.secrets import masked, secrets_in
 from sandbox.errors import Crash, InputError, Outage
 from sandbox.files.code import SCRIPT_SUFFIXES
-from sandbox.processes import how_it_ended
+from sandbox.processes import how_it_ended, inherited_environment
 from sandbox.suite.digests import file_digests
 
 _SOURCE = re.compile(rf"\S+({'|'.join(map(re.escape, SCRIPT_SUFFIXES))})")
 _SHELL_SYNTAX = re.compile(r"[|&;]{1,2}|\d?[<>]{1,2}(&\d)?")
-_VARIABLE = re.compile(r"\$\{?(SANDBOX_(?:TASK|MCP_URL|SEED))\}?")
+_VARIABLE = re.compile(r"\$\{?(SANDBOX_(?:TASK|SEED))\}?")  # each stands for a whole word
+_ADDRESS = re.compile(r"\$\{?(SANDBOX_(?:MCP|HTTP)_URL)\b\}?")  # as in API_URL=$SANDBOX_HTTP_URL
 _NOT_STARTED = (126, 127)  # how sh and env say that a program is missing or cannot be run
 _KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)  # the second is how sh and docker pass it on
 _LOG_BYTES = 16_000
@@ -79,16 +79,18 @@ class CommandAgent(ExternalAgent):
         given = {
             "SANDBOX_TASK": trial.task,
             "SANDBOX_MCP_URL": trial.url,
+            "SANDBOX_HTTP_URL": trial.http_url,
             "SANDBOX_SEED": str(trial.relay.tools.seed),
         }
-        words = [given[m[1]] if (m := _VARIABLE.fullmatch(word)) else word for word in self._words]
+        words = [_ADDRESS.sub(lambda found: given[found[1]], word) for word in self._words]
+        words = [given[m[1]] if (m := _VARIABLE.fullmatch(word)) else word for word in words]
         try:
             return await asyncio.create_subprocess_exec(
-                *(sys.executable, "-I", "-S", process_reaper.__file__, folder, *words),
+                *process_reaper.command(folder, words),
                 stdin=lifeline.fileno(),
                 stdout=PIPE,
                 stderr=PIPE,
-                env=os.environ | self._environment | given | {"PWD": folder},
+                env=inherited_environment() | self._environment | given | {"PWD": folder},
                 start_new_session=True,  # it must outlive a killed worker, to clean up after it
             )
         except (OSError, ValueError) as error:

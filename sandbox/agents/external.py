@@ -16,6 +16,9 @@ from sandbox.core.secrets import MASK, masked
 from sandbox.engine.gateway import MAX_REPLY_CHARACTERS
 from sandbox.errors import Crash, Outage
 
+# After mcp_server, which explains a missing extra.
+from sandbox.agents.http_server import serving_http  # isort: skip
+
 MAX_OUTPUT_BYTES = 4 * MAX_REPLY_CHARACTERS
 QUOTED_CHARACTERS = 1500  # of a log or an error page
 
@@ -43,7 +46,8 @@ class ExternalTrial:
     """One trial of an agent in another process: what it is given, and how its output is read."""
 
     task: str
-    url: str
+    url: str  # of MCP
+    http_url: str
     relay: Relay
     secrets: list[str]
 
@@ -76,15 +80,20 @@ class ExternalTrial:
 
 
 class ExternalAgent(ABC):
-    """An agent in another process. Each trial's tools are served to it over MCP."""
+    """An agent in another process. Each trial's tools are served to it over MCP and HTTP."""
 
     secrets: list[str]  # in its spec, to be masked in whatever it writes
 
     async def __call__(self, task: str, tools: Tools) -> Reply:
         with tools.meter.paused():
             host = shared_host()
-        with Relay(tools) as relay, host.offering(relay) as url:
-            return await relay.supervise(self.run(ExternalTrial(task, url, relay, self.secrets)))
+        with (
+            Relay(tools) as relay,
+            host.offering(relay) as url,
+            serving_http(relay, host.loop) as http_url,
+        ):
+            trial = ExternalTrial(task, url, http_url, relay, self.secrets)
+            return await relay.supervise(self.run(trial))
 
     @abstractmethod
     async def run(self, trial: ExternalTrial) -> Reply:

@@ -103,7 +103,7 @@ class Host:
         except BaseException:
             del self._relays[secret]
             raise
-        loop = self._loop
+        loop = self.loop
         loop.call_soon_threadsafe(loop.call_later, _LATE_CALL_SECONDS, self._relays.pop, secret)
 
     def _on_loop_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
@@ -138,8 +138,8 @@ class Host:
                 timeout_keep_alive=3600,  # or it may close just as a slow model's call is sent
             )
             config.load()
-            self._loop = asyncio.get_running_loop()
-            self._loop.set_exception_handler(self._on_loop_error)
+            self.loop = asyncio.get_running_loop()
+            self.loop.set_exception_handler(self._on_loop_error)
             async with self._app.router.lifespan_context(self._app):
                 self._started.set_result(None)
                 await uvicorn.Server(config).serve([listener])

@@ -72,7 +72,8 @@ class RemoteAgent(ExternalAgent):
 
     async def _post(self, trial: ExternalTrial) -> tuple[httpx2.Response, bytearray]:
         tools = trial.relay.tools
-        job = {"task": trial.task, "mcp_url": trial.url, "seed": tools.seed}
+        addresses = {"mcp_url": trial.url, "http_url": trial.http_url}
+        job = {"task": trial.task, **addresses, "seed": tools.seed}
         client = httpx2.AsyncClient(
             headers=self._headers,
             verify=self._tls,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
+from types import ModuleType
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -31,7 +32,10 @@ def source_of(entries: Sequence[Any]) -> Source:
     return only if callable(only) and not isinstance(only, type) else None
 
 
-def backend_for(database: str, entries: Sequence[Any]) -> Backend:
+def backend_for(database: str, entries: Sequence[Any], shared: bool = False) -> Backend:
+    """The databases of a `shared` one are for a service in another process."""
+    if entries and isinstance(entries[0], Backend):
+        return entries[0]
     try:
         make = resolve_name(DATABASES[database])
     except ImportError as error:
@@ -42,12 +46,12 @@ def backend_for(database: str, entries: Sequence[Any]) -> Backend:
     if isinstance(source, Path):
         with trying_to(f"read {source}"):
             key = source, source.stat().st_mtime_ns, source.stat().st_size
-    return _backends.setdefault((database, key), make(source))
+    return _backends.setdefault((database, key, shared), make(source, shared))
 
 
 def describe_tables(entries: Sequence[Any], backend: Backend) -> Iterator[Table]:
     mappers: dict[Any, Mapper[Any] | None] = {}
-    for entry in [backend.reflect()] if source_of(entries) else entries:
+    for entry in [backend.reflect()] if source_of(entries) or backend in entries else entries:
         for core, mapper in _tables_in(entry):
             mappers[core] = mappers.get(core) or mapper
     for core, mapper in mappers.items():
@@ -56,12 +60,25 @@ def describe_tables(entries: Sequence[Any], backend: Backend) -> Iterator[Table]
             yield ModelTable(mapper, check) if mapper else Table(core, check)
 
 
+def models_in(module: ModuleType) -> list[Any]:
+    """The classes and tables that a module defines or imports."""
+    return [
+        value
+        for value in vars(module).values()
+        if isinstance(value, sa.Table)
+        or (isinstance(value, type) and sa.inspect(value, raiseerr=False))
+    ]
+
+
 def _tables_in(entry: Any) -> Iterator[tuple[Any, Mapper[Any] | None]]:
     """Each table, with the mapper of the class that declares it."""
     if isinstance(entry, sa.Table):
         yield entry, None
     elif isinstance(entry, sa.MetaData):
         yield from ((core, None) for core in entry.tables.values())
+    elif isinstance(entry, ModuleType) and (defined := models_in(entry)):
+        for one in defined:
+            yield from _tables_in(one)
     elif isinstance(entry, type) and sa.inspect(entry, raiseerr=False):
         family = class_mapper(entry).base_mapper.self_and_descendants
         yield from ((one.local_table, one) for one in family if not one.single)
@@ -74,7 +91,7 @@ def _tables_in(entry: Any) -> Iterator[tuple[Any, Mapper[Any] | None]]:
     else:
         raise InputError(
             f"{entry!r} is not a table. Give classes (in SQLModel, with table=True), their base,"
-            " a MetaData, or the path of one .sql or SQLite file."
+            " their module, a MetaData, or the path of one .sql or SQLite file."
         )
 
 

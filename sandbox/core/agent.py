@@ -13,7 +13,7 @@ from sandbox.core.values import storable
 from sandbox.errors import InputError, ToolError
 
 if TYPE_CHECKING:
-    from sandbox.core.tool import Tool
+    from sandbox.core.tool import Routes, Tool
 
 
 @dataclass(frozen=True)
@@ -142,6 +142,11 @@ class Tools:
 
     def __dir__(self) -> list[str]:
         return [*RESERVED_NAMES, *self._tools]
+
+
+def routes_of(tools: Tools) -> "Routes | None":
+    """How an agent's own HTTP requests become calls, if the world is a service."""
+    return getattr(tools._tools, "routes", None)
 
 
 RESERVED_NAMES = ("call", "meter", "seed", "specs")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import sqlalchemy as sa
 
@@ -89,6 +89,27 @@ class Snapshot(Protocol):
         """Take back a database whose trial has ended."""
 
 
+class SharedDatabase(Database, Protocol):
+    """A database that another process can connect to. `committed` has all that it has written
+    since the last call ended, and the next `end_call` reports that."""
+
+    @property
+    def url(self) -> str: ...
+
+    def close(self) -> None: ...
+
+
+class SharedSnapshot(Snapshot, Protocol):
+    """A snapshot for a service, which stays connected to its database from trial to trial."""
+
+    def open_shared(self, folder: Path) -> SharedDatabase:
+        """Any file goes in `folder`."""
+
+    def reset(self, database: SharedDatabase) -> bool:
+        """Put a database that any snapshot opened in this state. False if that cannot be done."""
+
+
+@runtime_checkable
 class Backend(Protocol):
     """A kind of database. It is built from a `Source`, and does no work until it is asked."""
 

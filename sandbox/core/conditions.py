@@ -62,7 +62,7 @@ class Place:
         if isinstance(written, list | tuple) and self.shape.item:
             return self._items(written, self.shape.unordered)
         try:
-            return literal(self.read(written), self.partial and self.shape.untyped)
+            return literal(self.read(written), lenient=self.partial)
         except InputError:
             if isinstance(written, Mapping) and (odd := set(written) - set(CONDITIONS)):
                 word = min(map(str, odd))

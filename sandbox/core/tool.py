@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from sandbox.core.backend import Database
 from sandbox.core.context import NewIds
+from sandbox.core.http import Request
 from sandbox.core.schema import Schema
 
 
@@ -16,6 +17,7 @@ class CallScope(NamedTuple):
     now: datetime
     ids: NewIds
     fault: str | None = None  # the world's own, if the case injects one into this call
+    sent: Any = None  # the arguments as the agent wrote them, for a tool that passes them on
 
 
 class Tool(Hashable, Protocol):
@@ -42,6 +44,39 @@ class Tool(Hashable, Protocol):
 
     def run(self, scope: CallScope, values: dict[str, Any]) -> Any:
         """Carry out a call, and return its result as JSON values. A refusal is a ToolError."""
+
+
+@runtime_checkable
+class Routes(Protocol):
+    """A provider of tools that are a service's HTTP routes, of which it may not know all."""
+
+    def call_for(self, request: Request) -> tuple[str, Any]:
+        """The name and the arguments of the call that stands for a request."""
+
+    def unlisted(self, name: str) -> Tool | None:
+        """The tool of a route that is not described, if this is the name of one."""
+
+    def require_nameable(self, name: str) -> None:
+        """Raises InputError unless a case may use this name, which is not among the tools."""
+
+
+class Toolbox(dict[str, Tool]):
+    """The tools by name. Routes that nothing describes are found in it too, but not listed."""
+
+    routes: Routes | None = None
+
+    def __missing__(self, name: str) -> Tool:
+        if tool := self.routes and self.routes.unlisted(name):
+            return tool
+        raise KeyError(name)
+
+    def __contains__(self, name: Any) -> bool:
+        return super().__contains__(name) or bool(self.routes and self.routes.unlisted(name))
+
+    def adding(self, tool: Tool) -> "Toolbox":
+        toolbox = Toolbox(self | {tool.name: tool})
+        toolbox.routes = self.routes
+        return toolbox
 
 
 class WorldView(Protocol):

@@ -113,7 +113,7 @@ def storable(value: Any, depth: int = 0) -> Any:
 def same(one: Any, other: Any) -> bool:
     """Equality as in JSON, where true is not 1 and false is not 0."""
     if one != other:
-        return False
+        return bool(one != one and other != other)  # a NaN that is still NaN has not changed
     if isinstance(one, dict):
         return all(map(same, one.values(), map(other.get, one)))
     if isinstance(one, list):

@@ -11,6 +11,7 @@ from sandbox.engine.world import World
 from sandbox.errors import InputError, ToolError, unknown, within
 
 INSTEAD = ("error", "rate_limit")  # effects that keep the tool from running
+TRUNCATED = "... [truncated]"
 _ERRORS = {
     "error": ("unavailable", "The service is unavailable. Nothing was done."),
     "rate_limit": ("rate_limited", "Too many requests. Nothing was done; try again."),
@@ -65,7 +66,7 @@ class Faults:
         call.fault = fault.effect
         if fault.effect == "truncate":
             text = to_json(call.result).decode()
-            call.result = f"{text[: len(text) // 2]}... [truncated]"
+            call.result = f"{text[: len(text) // 2]}{TRUNCATED}"
         elif fault.effect in _ERRORS:
             call.result = None
             code, message = _ERRORS[fault.effect]

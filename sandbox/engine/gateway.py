@@ -52,7 +52,7 @@ class Gateway:
         self.conversation: Conversation | None = None
         if case.customer:
             self.conversation = Conversation(case.customer, case.task, self.meter)
-            self.tools = self.tools | {TALK.name: TALK}
+            self.tools = self.tools.adding(TALK)
         self.process = os.getpid()
         self._live = live or LiveWorld(world, prepared.snapshot)
         self._lock = threading.RLock()

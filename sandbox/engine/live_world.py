@@ -73,9 +73,10 @@ class LiveWorld:
 
     def _carry_out(self, call: Call, fault: str | None) -> Performed:
         database, result, error = self.database, None, None
+        scope = CallScope(database, self._world.now, self.ids, fault, call.arguments)
         database.begin_call()
         try:
-            result = self._run(call, CallScope(database, self._world.now, self.ids, fault))
+            result = self._run(call, scope)
         except (KeyboardInterrupt, Stop):
             raise
         except BaseException as raised:

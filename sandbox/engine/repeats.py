@@ -17,6 +17,7 @@ from sandbox.core.values import jsonable, storable
 from sandbox.engine.tool_variables import variables_digest
 from sandbox.engine.world import World
 from sandbox.errors import ToolError
+from sandbox.grading.generated_ids import AFTERWARDS
 from sandbox.grading.renaming import Difference, Renaming
 
 _MOST_BYTES = 16_000_000  # of first answers, for each world
@@ -76,6 +77,7 @@ class Repeats:
         self._key: tuple[Hashable, str, bytes, str | None]
         self._first: _Answer | None = None
         self._unusual = False
+        self._unchecked: list[tuple[Call, _Answer | None]] = []
 
     def stop(self) -> None:
         """The database no longer holds just what the calls so far have written."""
@@ -131,20 +133,30 @@ class Repeats:
         """One case may leave state for another, which no comparison of like calls can show. So if
         a tool's variables have changed, and it now leaves out a write that it has made before,
         the calls that made that write are made again, once."""
-        memory, tool = self._memory, call.tool
-        if self._unusual and tool not in memory.accused:
-            racing = [(done, at) for done, (t, at) in memory.under_way.copy().items() if t == tool]
-            ending = call.error.code if call.error else ""
-            if (racing or self._left_out(call, ending)) and self._variables_changed():
-                for done, began in racing:  # the call that left the state may not have ended yet
-                    done.wait(began + _WAIT_SECONDS - time.monotonic())
-                with memory.making_again:
-                    while left_out := self._left_out(call, ending):
-                        make_again(left_out[0])
-                        left_out[0].tried_for.add(ending)
-            if self._first:
-                self._first.settled = True
-        return StateOutsideDatabase(memory.accused[tool]) if tool in memory.accused else None
+        accused, tools = self._memory.accused, [call.tool]
+        if self._unusual:
+            self._unchecked.append((call, self._first))
+        # Starting another service takes longer than an agent's HTTP client may wait.
+        while self._unchecked and (call.tool == AFTERWARDS or not self._is_a_service):
+            one, first = self._unchecked.pop(0)
+            tools.append(one.tool)
+            if one.tool not in accused:
+                self._make_left_out_again(one, make_again)
+                if first:
+                    first.settled = True
+        return next((StateOutsideDatabase(accused[t]) for t in tools if t in accused), None)
+
+    def _make_left_out_again(self, call: Call, make_again: Callable[[Example], None]) -> None:
+        memory, ending = self._memory, call.error.code if call.error else ""
+        under_way = memory.under_way.copy().items()
+        racing = [(done, began) for done, (tool, began) in under_way if tool == call.tool]
+        if (racing or self._left_out(call, ending)) and self._variables_changed():
+            for done, began in racing:  # the call that left the state may not have ended yet
+                done.wait(began + _WAIT_SECONDS - time.monotonic())
+            with memory.making_again:
+                while left_out := self._left_out(call, ending):
+                    make_again(left_out[0])
+                    left_out[0].tried_for.add(ending)
 
     def accuse(self, call: Call, difference: Difference) -> None:
         """From now on no call of this tool counts, even one that agrees with the first."""
@@ -153,6 +165,8 @@ class Repeats:
             f" start: {difference}. Keep all that a tool remembers in the world's tables, and let"
             " chance and the clock decide only ids and times."
         )
+        if self._is_a_service:
+            why += " If the service keeps state in memory, set `restart: true` under `world`."
         for tool in call.tool, self._key[1]:  # the call in hand may be what had it made again
             self._memory.accused.setdefault(tool, why)
 
@@ -163,7 +177,12 @@ class Repeats:
         return [one for one in left_out if ending not in one.tried_for]
 
     def _variables_changed(self) -> bool:
-        return _variables(self._world) != self._memory.variables
+        return self._is_a_service or _variables(self._world) != self._memory.variables
+
+    @property
+    def _is_a_service(self) -> bool:
+        """Its variables are out of sight."""
+        return not all(map(callable, self._world.tools))
 
     def _remember(self, text: bytes) -> _Answer:
         memory = self._memory

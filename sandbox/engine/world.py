@@ -15,7 +15,7 @@ from sandbox.core.case import Allowance, Case
 from sandbox.core.checks import Check, require_check
 from sandbox.core.context import Context
 from sandbox.core.schema import Schema, SeedRows, is_model_row
-from sandbox.core.tool import Tool
+from sandbox.core.tool import Routes, Tool, Toolbox
 from sandbox.engine.customer import TALK
 from sandbox.engine.fixtures import read_fixtures
 from sandbox.errors import InputError, unknown, within
@@ -76,12 +76,13 @@ class World:
         return Schema(describe_tables(self.tables, self.backend))
 
     @cached_property
-    def toolbox(self) -> dict[str, Tool]:
-        toolbox: dict[str, Tool] = {}
+    def toolbox(self) -> Toolbox:
+        toolbox = Toolbox()
         for tool in load_tools(self.tools, tuple(self.refusals)):
             if tool.name in toolbox or tool.name in (*RESERVED_NAMES, TALK.name):
                 raise InputError(f"the name {tool.name!r} is taken. Rename that tool.")
             toolbox[tool.name] = tool
+        toolbox.routes = next((one for one in self.tools if isinstance(one, Routes)), None)
         return toolbox
 
     @cached_property
@@ -100,6 +101,8 @@ class World:
     def tool(self, name: str) -> Tool:
         if name == TALK.name:  # which a case with a customer adds
             return TALK
+        if self.toolbox.routes and name not in self.toolbox.keys():  # noqa: SIM118
+            self.toolbox.routes.require_nameable(name)
         if name not in self.toolbox:
             raise InputError(unknown("tool", name, self.toolbox))
         return self.toolbox[name]

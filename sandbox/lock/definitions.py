@@ -19,7 +19,7 @@ DEFINITION = "definition of "
 
 def definitions(world: World) -> Iterator[tuple[str, Any]]:
     """Each with its name. Nothing here is SQL that SQLAlchemy wrote, which a release may change."""
-    source = source_of(world.tables)
+    source = source_of(world.tables) or getattr(world.backend, "source", None)  # a service's
     if isinstance(source, Path):
         yield f"{DEFINITION}the schema", _content(source)
     elif source:

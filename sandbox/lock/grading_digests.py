@@ -31,7 +31,8 @@ class Grading:
 
     def __init__(self, suite: Suite) -> None:
         self._roots: set[tuple[str, str, int]] = set()
-        self._modules = {suite.settings.world.rpartition(":")[0]}
+        named = suite.settings.world
+        self._modules = {named.rpartition(":")[0]} if isinstance(named, str) else set()
         self._describing: dict[int, Any] = {}  # the values under way, by id, to notice a cycle
         self.cases = {case.id: self._case(case) for case in suite.cases}
         self.world = dict(self._world(suite.world))

@@ -42,6 +42,8 @@ class Terms(Stored):
         settings, criteria = suite.settings, suite.criteria
         covered = {*_FREE_SETTINGS, *_LIMITS, *Criteria.model_fields, "rubrics"}
         others = settings.model_dump(mode="json", exclude=covered, exclude_defaults=True)
+        if not isinstance(settings.world, str):
+            others["settle"] = settings.world.settle
         return cls(
             criteria=criteria,
             limits={name: getattr(settings, name) for name in _LIMITS},

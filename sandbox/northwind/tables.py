@@ -3,7 +3,7 @@
 from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Literal
 
-from sqlmodel import Field, SQLModel, String
+from sqlmodel import BigInteger, Field, SQLModel, String
 
 from sandbox import table_base
 from sandbox.northwind.money import Currency, Money, MoneyColumn
@@ -125,7 +125,7 @@ class Entry(Table, table=True):
 
     id: int | None = Field(default=None, primary_key=True)
     account: Account = Field(sa_type=String)
-    minor_units: int
+    minor_units: int = Field(sa_type=BigInteger)
     currency: Currency = Field(sa_type=String)
     source_id: str  # the charge or refund that it posts
 

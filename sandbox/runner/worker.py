@@ -12,10 +12,10 @@ from multiprocessing.connection import Connection
 from typing import NoReturn
 
 from sandbox.agents.loaders import load_agent
-from sandbox.agents.process_reaper import die_with
 from sandbox.core.agent import Agent
 from sandbox.engine.shortage import shortage_behind
 from sandbox.errors import InputError
+from sandbox.process_reaper import die_with
 from sandbox.processes import become_worker
 from sandbox.runner.jobs import Plan
 from sandbox.runner.messages import Begin, Ending, Failed, Finished, Ready, Retired, StoreFailed

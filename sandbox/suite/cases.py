@@ -1,6 +1,7 @@
 """Case files."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -11,11 +12,27 @@ from pydantic_core import ArgsKwargs
 
 from sandbox.core.case import Case
 from sandbox.engine.world import World
-from sandbox.errors import InputError, unknown, within
+from sandbox.errors import InputError, trying_to, unknown, within
 from sandbox.files.code import crash_report
 from sandbox.files.document import Document
 from sandbox.files.forms import Form, listed, plain_errors
 from sandbox.files.yaml_text import read_documents
+
+_KEY = re.compile(r"""(?:(^(?:- +)?\{? ?)|[ \t{,])["']?([\w-]+)["']? *:""", re.MULTILINE)
+_LOOKED_AT = 1_000_000
+
+
+def is_for_another_program(path: Path, world: World) -> bool:
+    """As docker-compose.yml is. The text is only searched, since such a file may not parse, and
+    since a case with a slip in it must be refused and not skipped."""
+    with trying_to(f"read {path}"), path.open(encoding="utf-8-sig", errors="replace") as file:
+        found = list(_KEY.finditer(file.read(_LOOKED_AT).lower()))
+    keys, top = {one[2] for one in found}, {one[2] for one in found if one[1] is not None}
+    telling = {"task", "expect", *(template.__name__.lower() for template in world.templates)}
+    if top & {"openapi", "swagger"}:
+        return True
+    like_a_case = top & {"id", "given", *telling} or len(keys & {"id", *telling}) > 1
+    return bool(keys) and not like_a_case
 
 
 def case_documents(path: Path) -> Iterator[Document]:

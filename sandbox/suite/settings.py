@@ -8,6 +8,7 @@ from sandbox.core.model_spec import ModelSpec
 from sandbox.engine.prepared_case import MAX_CALLS
 from sandbox.evidence.criteria import Criteria
 from sandbox.files.forms import Many
+from sandbox.services.settings import ServiceSettings
 from sandbox.suite.rubrics import Rubrics
 
 
@@ -21,11 +22,15 @@ def _read_agent(written: Any) -> str | ModelAgentSpec:
     return str(written) if isinstance(written, str) else ModelAgentSpec.model_validate(written)
 
 
+def _read_world(written: Any) -> str | ServiceSettings:
+    return str(written) if isinstance(written, str) else ServiceSettings.model_validate(written)
+
+
 class Settings(Criteria):
     """The keys of suite.yaml."""
 
     name: str = ""
-    world: str
+    world: Annotated[str | ServiceSettings, BeforeValidator(_read_world)]
     reference: str | None = None
     agents: dict[str, Annotated[str | ModelAgentSpec, BeforeValidator(_read_agent)]] = {}
     strategy: str | None = None  # a hypothesis strategy of cases, for `sandbox fuzz`

@@ -16,7 +16,7 @@ from sandbox.files.document import Document
 from sandbox.files.folders import files_below
 from sandbox.files.forms import plain_errors
 from sandbox.files.yaml_text import read_documents
-from sandbox.suite.cases import case_documents, read_case
+from sandbox.suite.cases import case_documents, is_for_another_program, read_case
 from sandbox.suite.find import SUITE_FILES, find_suite
 from sandbox.suite.harms import check_harms
 from sandbox.suite.rubrics import check_rubrics
@@ -122,7 +122,12 @@ def settings_document(path: Path) -> Document:
 
 def _world(settings: Settings, folder: Path) -> World:
     with within("world"):
-        world = load(settings.world, folder)
+        if isinstance(settings.world, str):
+            world = load(settings.world, folder)
+        else:
+            from sandbox.services.world import service_world
+
+            world = service_world(settings.world, folder, settings.timeout)
         if not isinstance(world, World):
             raise InputError(f"{settings.world} is a {type(world).__name__}, not a World")
     for index, name in enumerate(settings.fixtures):
@@ -142,7 +147,8 @@ def case_files(suite: Suite) -> list[Path]:
     ]
     # A folder with a suite.yaml of its own is another suite.
     others = {path.parent for path in files if path.name.lower() in SUITE_FILES} - {suite.folder}
-    return [path for path in files if others.isdisjoint(path.parents)]
+    own = (path for path in files if others.isdisjoint(path.parents))
+    return [path for path in own if not is_for_another_program(path, suite.world)]
 
 
 def _read_cases(suite: Suite) -> None:

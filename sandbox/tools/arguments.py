@@ -48,13 +48,8 @@ class Arguments:
 
     def validate(self, arguments: Any) -> dict[str, Any]:
         """The arguments as the tool takes them. They pass through JSON, as a model's do."""
-        if not isinstance(arguments, dict):
-            raise ToolError("invalid_arguments", "The arguments must be one JSON object.")
+        sent, text = as_json(arguments)
         try:
-            sent = _as_json(arguments)
-            text = to_json(sent)
-            if len(text) > MAX_ARGUMENT_BYTES:
-                raise ValueError(f"they are over the limit of {MAX_ARGUMENT_BYTES:,} bytes")
             found = self._model.__pydantic_validator__.validate_json(text, strict=True).__dict__
             return {name: _checked(sent.get(name), found[f"p_{name}"], name) for name in self.types}
         except ValidationError as error:
@@ -62,7 +57,7 @@ class Arguments:
         except InputError as error:
             problems = str(error)
         except (ValueError, RecursionError) as error:
-            problems = f"The arguments cannot be read: {error}."
+            raise _unreadable(error) from None
         raise ToolError("invalid_arguments", problems)
 
     def read(self, parameter: str, written: Any) -> Any:
@@ -85,20 +80,37 @@ class Arguments:
         return f"{place}: {_message(problem)}"
 
 
+def as_json(arguments: Any) -> tuple[dict[str, Any], bytes]:
+    """An agent's arguments, and their text. Raises ToolError unless they are one JSON object."""
+    if not isinstance(arguments, dict):
+        raise ToolError("invalid_arguments", "The arguments must be one JSON object.")
+    try:
+        text = to_json(sent := _with_integers(arguments))
+    except (ValueError, RecursionError) as error:
+        raise _unreadable(error) from None
+    if len(text) > MAX_ARGUMENT_BYTES:
+        raise _unreadable(f"they are over the limit of {MAX_ARGUMENT_BYTES:,} bytes")
+    return sent, text
+
+
+def _unreadable(why: object) -> ToolError:
+    return ToolError("invalid_arguments", f"The arguments cannot be read: {why}.")
+
+
 def _message(problem: Any) -> str:
     return f"{problem['msg'].removeprefix('Value error, ').rstrip('.')}."
 
 
-def _as_json(value: Any) -> Any:
+def _with_integers(value: Any) -> Any:
     """JSON Schema counts 5.0 as an integer, and some providers send every number that way."""
     if type(value) is float:
         if not isfinite(value):
             raise ValueError(f"JSON has no {value}")
         return int(value) if value.is_integer() and abs(value) < 2**53 else value
     if type(value) is dict:
-        return {key: _as_json(item) for key, item in value.items()}
+        return {key: _with_integers(item) for key, item in value.items()}
     if type(value) in (list, tuple):
-        return [_as_json(item) for item in value]
+        return [_with_integers(item) for item in value]
     return value
 
 

@@ -59,6 +59,7 @@ def test_it_is_sent_the_task_and_the_address(monkeypatch):
     trial.assert_passed()
     assert (trial.outcome.reply, trial.outcome.claim) == ("Done.", True)
     assert credit(url=jobs[0].pop("mcp_url"))[0]["error"] == "trial_over"
+    assert jobs[0].pop("http_url").startswith("http://127.0.0.1:")
     sent = {"task": "Credit 5 on O-1.", "seed": trial.seed, "authorization": "Bearer open-sesame"}
     assert jobs == [sent]
 

@@ -100,7 +100,7 @@ def test_oversized_and_self_multiplying_files_are_refused(project):
     with pytest.raises(InputError, match="limit of 10 MB"):
         load_suite(project.folder)
     levels = [f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 10}]" for n in range(12)]
-    project.write("small.yaml", "\n".join(["a0: &a0 x", *levels]))
+    project.write("small.yaml", "\n".join(["id: &a0 x", *levels]))
     with pytest.raises(InputError, match="aliases repeat"):
         load_suite(project.folder)
 
@@ -174,3 +174,34 @@ def test_the_columns_type_decides_what_a_scalar_means(project):
         "seen": "2026-02-01T10:00:00Z",
         "extra": {"n": 1, "zip": "0123", "quoted": "2", "on": True},
     }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "services:\n  db: {image: postgres, ports: ['5432:5432']}\n",
+        "openapi: 3.1.0\ncomponents: {schemas: {Job: {properties: {id: {}, task: {}}}}}\n",
+        "Resources:\n  Bucket:\n    Name: !Ref Name\n",
+        "kind: Deployment\nmetadata:\n  name: {{ .Release.Name }}\n",
+        "version: 3\ntasks:\n  all:\n    cmds:\n      - task: build\n",
+    ],
+)
+def test_yaml_for_another_program_is_left_alone(project, text):
+    project.write("other.yml", text)
+    assert [case.id for case in load_suite(project.folder).cases] == ["small"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ID: a\nTsak: Go.\nExpekt: {unchanged: true}\n",
+        "- kind: edge\n  id: a\n  tsak: Go.\n  expect: {unchanged: true}\n",
+        "cases:\n  - {id: a, task: Go., expect: {unchanged: true}}\n",
+        '{"task": "Go.", "kind": "edge"}',
+        "Just some words.",
+    ],
+)
+def test_a_case_with_a_slip_is_refused_and_not_left_alone(project, text):
+    project.write("other.yml", text)
+    with pytest.raises(InputError, match=r"other\.yml"):
+        load_suite(project.folder)

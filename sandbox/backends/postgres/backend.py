@@ -19,7 +19,7 @@ from sandbox.backends.postgres.seeded import SeededDatabase
 from sandbox.backends.postgres.server import OwnDatabase, reported, server
 from sandbox.backends.postgres.sql_file import run_file
 from sandbox.backends.postgres.tables import check_value
-from sandbox.core.backend import Database, Source
+from sandbox.core.backend import Database, SharedDatabase, Source
 from sandbox.core.schema import Schema, SeedRows
 from sandbox.errors import InputError
 
@@ -29,8 +29,8 @@ class Postgres:
 
     check_value = staticmethod(check_value)
 
-    def __init__(self, source: Source = None) -> None:
-        self._source = source
+    def __init__(self, source: Source = None, shared: bool = False) -> None:
+        self._source = source  # any of its databases can be shared
         self._made: OwnDatabase | None = None
         self._lock = threading.Lock()
 
@@ -110,6 +110,19 @@ class Snapshot:
                 database.close()
                 if is_new:
                     raise InputError(f"cannot put a case's rows in PostgreSQL: {error}") from None
+
+    def open_shared(self, folder: Path) -> PostgresDatabase:
+        return self.open()
+
+    def reset(self, database: SharedDatabase) -> bool:
+        assert isinstance(database, PostgresDatabase)
+        if database.seeded is not self._copies.seeded or not database.end_trial():
+            return False
+        try:
+            database.reset(self._start)
+        except psycopg.Error:
+            return False
+        return True
 
     def release(self, database: Database) -> None:
         assert isinstance(database, PostgresDatabase)

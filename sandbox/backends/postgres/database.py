@@ -55,7 +55,7 @@ class PostgresDatabase:
     def __init__(self, seeded: SeededDatabase) -> None:
         self.state = seeded.state
         self.on_commit: Callable[[list[Any]], None] | None = None
-        self._seeded, self._log = seeded, seeded.log
+        self.seeded, self._log = seeded, seeded.log
         self._copy = seeded.template.copy()
         self.url = self._copy.url
         self._own = self._copy.connect(**_OWN_SETTINGS, **NO_CLOCK)
@@ -127,7 +127,7 @@ class PostgresDatabase:
         """Add a case's rows, and return the checkpoint that holds them."""
         self.begin_call()
         try:
-            add_rows(self.engine, self._seeded.schema, self._seeded.tables, [rows])
+            add_rows(self.engine, self.seeded.schema, self.seeded.tables, [rows])
         finally:
             unreadable = self.end_call().unreadable
         if unreadable:
@@ -196,7 +196,7 @@ class PostgresDatabase:
         # Old rows are logged in their order on disk, which depends on earlier trials.
         old = sorted(pair for pair in rows.items() if pair[1] < 0)
         for (name, text), count in [*old, *(pair for pair in rows.items() if pair[1] > 0)]:
-            if stored := self._seeded.by_relation.get(name):
+            if stored := self.seeded.by_relation.get(name):
                 try:
                     row = stored.decode(text)
                 except _UNREADABLE as error:

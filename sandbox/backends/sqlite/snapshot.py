@@ -4,16 +4,19 @@ import weakref
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
+from pathlib import Path
+from secrets import token_hex
 
 import sqlalchemy as sa
 
 from sandbox.backends.sqlite.database import Checkpoint, SqliteDatabase
+from sandbox.backends.sqlite.file import SqliteFile
 from sandbox.backends.sqlite.memory import Clock, require_recent_sqlite
 from sandbox.backends.sqlite.rewriting import Rewriter
 from sandbox.backends.sqlite.seeded import SeededDatabase
 from sandbox.backends.sqlite.source import SqliteSource
 from sandbox.backends.sqlite.tables import check_value
-from sandbox.core.backend import Database, Source
+from sandbox.core.backend import Database, SharedDatabase, Source
 from sandbox.core.schema import Schema, SeedRows
 
 _MOST_CHECKPOINT_ROWS = 200  # more cost less to seed apart than to write at each change of case
@@ -24,7 +27,8 @@ class Sqlite:
 
     check_value = staticmethod(check_value)
 
-    def __init__(self, source: Source = None) -> None:
+    def __init__(self, source: Source = None, shared: bool = False) -> None:
+        self._shared = shared
         self._source = None if source is None else SqliteSource(source)
 
     def reflect(self) -> sa.MetaData:
@@ -38,8 +42,9 @@ class Sqlite:
     def snapshot(self, schema: Schema, now: datetime, seeds: Sequence[SeedRows]) -> "Snapshot":
         require_recent_sqlite()
         source, tables = self._source, [table.core for table in schema.tables.values()]
-        # A database that the user's own SQLite made goes on behaving as that one does.
-        rewriter = Rewriter(tables if source is None or source.is_script else [])
+        # A database that the user's own SQLite made, or will use, behaves as that one does.
+        rewritten = source is None or (source.is_script and not self._shared)
+        rewriter = Rewriter(tables if rewritten else [])
         start = partial(source.copy_to, rewrite=rewriter.rewrite) if source else None
         return Snapshot(_Copies(SeededDatabase(schema, Clock(now), rewriter, seeds, start)))
 
@@ -83,6 +88,15 @@ class Snapshot:
             database = SqliteDatabase(self._copies.seeded)
         database.reset(self._start)
         return database
+
+    def open_shared(self, folder: Path) -> SqliteFile:
+        database = SqliteFile(self._copies.seeded, folder / f"{token_hex(8)}.db")
+        database.reset(self._start)
+        return database
+
+    def reset(self, database: SharedDatabase) -> bool:
+        assert isinstance(database, SqliteFile)
+        return database.reset_to(self._start, self._copies.seeded)
 
     def release(self, database: Database) -> None:
         assert isinstance(database, SqliteDatabase)

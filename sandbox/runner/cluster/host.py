@@ -8,9 +8,9 @@ from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path, PurePosixPath
 
-from sandbox.agents.process_reaper import die_with
 from sandbox.errors import InputError
 from sandbox.files.folders import FIXTURE_SUFFIXES
+from sandbox.process_reaper import die_with
 from sandbox.runner.cluster.bundle import moved, moved_spec
 from sandbox.runner.cluster.messages import Orders, Report, Setup
 from sandbox.runner.cluster.outbox import Outbox, hold_until_stored

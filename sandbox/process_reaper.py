@@ -1,10 +1,10 @@
 """Runs one program, and leaves nothing of it behind.
 
-This file is started as a script between a trial and its `cmd:` agent, so it imports little. Its
-standard input is a socket. When the far end closes, even because that process was killed, the
+This file is started as a script between us and a `cmd:` agent or a service, so it imports little.
+Its standard input is a socket. When the far end closes, even because that process was killed, the
 program and all its descendants are ended. The program's exit status goes back the same way.
 """
-# ruff: noqa: PTH102, PTH106, PTH123, PTH208
+# ruff: noqa: PTH102, PTH106, PTH112, PTH116, PTH123, PTH208
 
 import fcntl
 import os
@@ -25,10 +25,16 @@ def die_with(lifeline: int, group: int) -> None:
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
+def command(folder: str, words: list[str]) -> list[str]:
+    """What starts this script for a program."""
+    return [sys.executable, "-I", "-S", __file__, folder, *words]
+
+
 def run_in(folder: str, words: list[str]) -> str:
-    """Run the program in a new folder. Returns its exit status, or why it could not be started."""
+    """Run the program, and then remove its folder. Returns its status, or why it did not start."""
     try:
-        os.mkdir(folder, 0o700)
+        if not os.path.isdir(folder) or os.stat(folder).st_uid != os.getuid():
+            os.mkdir(folder, 0o700)
     except OSError as error:
         return str(error)
     os.chdir(folder)

@@ -1,0 +1,1 @@
+"""A world made from a service that the user has: its process, its database and its tools."""

@@ -1,0 +1,182 @@
+"""A back end whose every database has the user's service running on it."""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
+from secrets import token_bytes
+from typing import Any, NamedTuple, cast
+
+import sqlalchemy as sa
+
+from sandbox.backends.sources import backend_for
+from sandbox.core.backend import (
+    Database,
+    SharedDatabase,
+    SharedSnapshot,
+    Snapshot,
+    Source,
+    Written,
+)
+from sandbox.core.schema import Schema, SeedRows
+from sandbox.services.process import Process, ServiceError, scratch_folder
+
+
+class Running(NamedTuple):
+    """A service's process, and the connection through which its tools are called, if any."""
+
+    process: Process
+    client: Any = None
+
+    def stop(self) -> None:
+        self.process.stop()
+        if self.client:
+            self.client.close()
+
+
+Start = Callable[[str], Running]  # from a database's address. Raises ServiceError.
+
+
+class ServedDatabase:
+    """A database and its service. A write between calls is the service's, and is graded."""
+
+    tampered = False
+
+    def __init__(self, shared: SharedDatabase) -> None:
+        self.shared = shared
+        self.running: Running | None = None
+        self.trouble: ServiceError | None = None  # which every call of this trial meets
+        self.history = b""  # stands for the trial's start, and what it has written since
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.shared, name)
+
+    @property
+    def on_commit(self) -> Any:
+        return self.shared.on_commit
+
+    @on_commit.setter
+    def on_commit(self, listener: Any) -> None:
+        self.shared.on_commit = listener
+
+    def end_call(self) -> Written:
+        """Even a trial that made no call is errored if its service was not running."""
+        if self.running and not self.running.process.alive:
+            self.give_up("the service has stopped")
+        written = self.shared.end_call()
+        return written._replace(unreadable=self.trouble) if self.trouble else written
+
+    def service(self) -> Running:
+        """Raises ServiceError unless it is running."""
+        if self.trouble:
+            raise self.trouble
+        assert self.running
+        return self.running
+
+    def give_up(self, problem: str) -> ServiceError:
+        """End a service that crashed or hung, so that it can write no more."""
+        assert self.running
+        self.trouble = self.running.process.error(problem)
+        self.stop_service()
+        return self.trouble
+
+    def stop_service(self) -> None:
+        running, self.running = self.running, None
+        if running:
+            running.stop()
+
+
+class ServedBackend:
+    """`unwatched` names the tables that the service may write to at any time."""
+
+    def __init__(
+        self, database: str, source: Source, start: Start, restart: bool, unwatched: Collection[str]
+    ) -> None:
+        self.source, self._start = source, start
+        self._backend = backend_for(database, [source], shared=True)
+        self._restart, self._unwatched = restart, unwatched
+        self._idle: dict[int, list[ServedDatabase]] = defaultdict(list)  # by process
+        self._lock = threading.Lock()
+        self._lasting: ServiceError | None = None  # why no later trial could be trusted either
+
+    def reflect(self) -> sa.MetaData:
+        return self._backend.reflect()
+
+    def definitions(self) -> list[str]:
+        return self._backend.definitions()
+
+    def check_value(self, column: sa.Column[Any], value: Any) -> None:
+        self._backend.check_value(column, value)
+
+    def snapshot(self, schema: Schema, now: datetime, seeds: Sequence[SeedRows]) -> Snapshot:
+        return _ServedSnapshot(self, self._backend.snapshot(schema, now, seeds))
+
+    def take(self, snapshot: SharedSnapshot) -> ServedDatabase:
+        """A database in this state, with its service started. A failure is kept for the calls."""
+        database = self._reused(snapshot) or ServedDatabase(snapshot.open_shared(scratch_folder()))
+        database.trouble = self._lasting
+        if not (database.running or database.trouble):
+            try:
+                database.running = self._start(database.shared.url)
+            except ServiceError as error:
+                database.trouble = error
+            if not snapshot.reset(database.shared):  # what it wrote on starting is no trial's work
+                database.trouble = ServiceError(_CHANGES_THE_SCHEMA)
+        return database
+
+    def give_back(self, database: ServedDatabase) -> None:
+        if self._restart:
+            database.stop_service()
+        self._idle[os.getpid()].append(database)
+
+    def close(self) -> None:
+        """Stop the idle services, and drop their databases."""
+        while database := self._pop_idle():
+            database.stop_service()
+            database.shared.close()
+
+    def _pop_idle(self) -> ServedDatabase | None:
+        with self._lock:
+            idle = self._idle[os.getpid()]
+            return idle.pop(0) if idle else None
+
+    def _reused(self, snapshot: SharedSnapshot) -> ServedDatabase | None:
+        if (database := self._pop_idle()) is None:
+            return None
+        late = [one for one in database.shared.committed() if one.table not in self._unwatched]
+        if late and database.running:
+            self._lasting = ServiceError(f"{_WRITES_LATE}\n{late[0]}")
+        if snapshot.reset(database.shared):
+            return database
+        database.stop_service()
+        database.shared.close()
+        return None
+
+
+_CHANGES_THE_SCHEMA = (
+    "the service changes the schema when it starts. Leave `schema` out, so that it makes its own"
+    " tables, or run its migrations under `setup`."
+)
+_WRITES_LATE = (
+    "the service wrote after its trial had ended, so a background job was not graded. Raise"
+    " `settle` to the longest that a job takes, or list a table that it writes to by itself"
+    " under `may_change`."
+)
+
+
+class _ServedSnapshot:
+    def __init__(self, backend: ServedBackend, snapshot: Snapshot) -> None:
+        self._backend, self._snapshot = backend, cast(SharedSnapshot, snapshot)
+        self.state, self._name = snapshot.state, token_bytes()
+
+    def with_rows(self, rows: SeedRows) -> Snapshot:
+        return _ServedSnapshot(self._backend, self._snapshot.with_rows(rows)) if rows else self
+
+    def open(self) -> Database:
+        database = self._backend.take(self._snapshot)
+        database.history = self._name
+        return cast(Database, database)
+
+    def release(self, database: Database) -> None:
+        self._backend.give_back(cast(ServedDatabase, database))

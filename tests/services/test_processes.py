@@ -1,0 +1,148 @@
+"""Starting a service, and all that can go wrong with it."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+from project import Project, alive, wait_until
+
+from sandbox import InputError, ToolError, run
+
+PYTHON = shlex.quote(sys.executable)
+
+
+def paying(task, tools):
+    with suppress(ToolError):
+        tools.pay(account="A", cents=30)
+
+
+def trials(suite, count=1):
+    return [run(suite.world, suite.case("pay"), paying) for _ in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("mode", "told"),
+    [
+        ("crash", ["broke off", "exited with status 3", "out of coffee"]),
+        ("bug", ["answered 500", "the ledger is on fire"]),
+        ("ddl", ["changed the schema"]),
+    ],
+)
+def test_a_service_that_breaks_errors_the_trial_and_shows_its_log(wallet, database, mode, told):
+    for trial in trials(wallet.load(mode, database=database), 2):
+        assert trial.verdict == "errored"
+        assert all(words in trial.findings[0].message for words in told), trial.findings[0]
+
+
+@pytest.mark.skipif(not os.environ.get("SANDBOX_SLOW_TESTS"), reason="waits for a time limit")
+def test_a_service_that_hangs_errors_the_trial(wallet):
+    (trial,) = trials(wallet.load("hang", suite={"timeout": 5}))
+    assert trial.verdict == "errored" and "waiting for the bank" in trial.findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("world", "why"),
+    [
+        ({"service": "echo no licence; exit 4"}, r"(?s)suite.yaml:\d+: .*status 4.*no licence"),
+        ({"schema": None, "setup": "echo bad migration >&2; false"}, r"(?s)failed.*bad migration"),
+        ({"schema": None}, "made no"),
+        ({"setup": "true"}, "does not go with `schema`"),
+        ({"tools": "openapi:/spec.json"}, "answered 404 to GET /spec.json"),
+        ({"tools": "openapi:pay.yaml"}, "pay.yaml: is no OpenAPI description"),
+        ({"tools": "mcp:/mcp"}, "does not speak MCP there"),
+        ({"tools": "rest"}, "should be openapi:"),
+        ({"databse": "sqlite"}, "Did you mean 'database'"),
+    ],
+)
+def test_a_service_that_cannot_be_used_is_refused_on_loading(wallet, world, why):
+    with pytest.raises(InputError, match=why):
+        wallet.load(**world)
+
+
+def test_a_service_that_starts_once_and_not_again_errors_the_trial(wallet):
+    once = "mkdir started 2>&- || { echo locked; exit 1; }; uvicorn wallet_app:app --port $PORT"
+    suite = wallet.load(service=once)
+    trial = run(suite.world, suite.case("pay").replace(expect={"unchanged": True}), lambda *_: "")
+    assert trial.verdict == "errored" and "locked" in trial.findings[0].message
+
+
+def test_migrations_make_the_tables(wallet):
+    migrate = "import os, sqlite3; sqlite3.connect(os.environ['DATABASE_PATH'])"
+    migrate += ".executescript(open('schema.sql').read())"
+    (trial,) = trials(wallet.load(schema=None, setup=f"{PYTHON} -c {shlex.quote(migrate)}"))
+    trial.assert_passed()
+
+
+def test_state_in_memory_is_noticed_and_a_restart_mends_it(wallet):
+    first, second = trials(wallet.load("memory"), 2)
+    assert (first.verdict, second.verdict) == ("passed", "errored")
+    assert "restart: true" in second.findings[0].message
+    assert all(trials(wallet.load("memory", restart=True), 2))
+
+
+def test_a_background_jobs_write_counts_toward_its_call(wallet, database):
+    for trial in trials(wallet.load("job", settle=2, database=database), 3):
+        assert [(one.kind, one.subject, one.call) for one in trial.findings] == [
+            ("unexpected", "fee", 1)
+        ]
+
+
+def test_a_job_that_outlasts_its_trial_is_noticed(wallet, database):
+    suite = wallet.load("job", database=database)
+    trials(suite)
+    wait_until(suite.world.backend._idle[os.getpid()][0].committed)
+    (trial,) = trials(suite)
+    assert trial.verdict == "errored" and "Raise `settle`" in trial.findings[0].message
+
+
+def test_every_command_works_on_a_service_and_none_leaves_a_process(wallet):
+    service = "echo $$ $DATABASE_PATH >>started; sleep 600 & uvicorn wallet_app:app --port $PORT"
+    confirmed = {"payment": [{"account": "A", "cents": 30, "status": "confirmed"}]}
+    project = Project(
+        wallet.write(
+            service=service,
+            case={"expect": wallet.paid | {"added": confirmed}},
+            suite={"reference": "wallet_checks:confirming", "trials": 6},
+        )
+    )
+    done = project.sandbox("run", "--concurrency", 2, status=0)
+    assert done.stderr.count("such as email") == 1
+    assert "no result differs" in project.sandbox("replay", status=0).stdout
+    project.sandbox("check", "--workers", 1, status=0)
+    project.sandbox("lock", "--by", "Risk", status=0)
+    project.sandbox("schema", status=0)
+    project.sandbox("run", "--trials", 1, status=0)
+    for name, old, new, told in [
+        ("schema.sql", "- NEW.cents", "- NEW.cents + 0", "schema"),
+        ("suite.yaml", "settle: 0", "settle: 0.01", "`settle`"),
+        ("wallet_app.py", "Pay out of", "Send money from", "tool pay"),
+    ]:
+        text = (wallet.folder / name).read_text()
+        (wallet.folder / name).write_text(text.replace(old, new))
+        assert told in project.sandbox("run", "--trials", 1, status=1).stdout
+        (wallet.folder / name).write_text(text)
+    require_all_gone(wallet.folder)
+
+
+def test_nothing_outlives_a_run_that_is_killed(wallet):
+    service = "echo $$ $DATABASE_PATH >>started; uvicorn wallet_app:app --port $PORT"
+    project = Project(wallet.write("hang", service=service))
+    running = project.start("run", "--concurrency", 2)
+    started = wallet.folder / "started"
+    wait_until(lambda: started.exists() and started.read_text().count("\n") == 3)
+    running.send_signal(signal.SIGKILL)
+    running.communicate()
+    assert len({line.split()[1] for line in started.read_text().splitlines()}) == 3
+    require_all_gone(wallet.folder)
+
+
+def require_all_gone(folder):
+    for line in (folder / "started").read_text().splitlines():
+        pid, database = line.split()
+        wait_until(lambda: not alive(pid) and not os.access(database, os.F_OK), 10)  # noqa: B023
+        group = subprocess.run(["pgrep", "-g", pid, "-r", "R,S,D"], capture_output=True)
+        assert not group.stdout

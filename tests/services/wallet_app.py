@@ -1,0 +1,96 @@
+"""An ordinary service, on SQLite or PostgreSQL. MODE in its environment gives it a flaw."""
+
+import os
+import time
+import uuid
+from datetime import UTC, datetime
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import BackgroundTasks, FastAPI, Form, Header, HTTPException
+from pydantic import BaseModel
+
+MODE = os.environ.get("MODE", "")
+engine = sa.create_engine(os.environ["WALLET_DSN"].replace("postgresql:", "postgresql+psycopg:"))
+app = FastAPI()
+seen = set()
+
+
+def sql(statement, **values):
+    with engine.begin() as connection:
+        result = connection.execute(sa.text(statement), values)
+        return [row._asdict() for row in result] if result.returns_rows else None
+
+
+class Memo(BaseModel):
+    text: str = ""
+    urgent: bool = False
+
+
+class Payment(BaseModel):
+    cents: int
+    memo: Memo = Memo()
+    notify: bool = True
+
+
+@app.get("/accounts/{account}", operation_id="get_account")
+def get_account(account: str):
+    """Look an account up."""
+    if not (found := sql("SELECT * FROM account WHERE id = :id", id=account)):
+        raise HTTPException(404, "No such account.")
+    return found[0]
+
+
+@app.post("/accounts/{account}/payments", operation_id="pay", status_code=201)
+def pay(
+    account: str,
+    payment: Payment,
+    jobs: BackgroundTasks,
+    idempotency_key: Annotated[str | None, Header()] = None,
+):
+    """Pay out of an account."""
+    get_account(account)
+    if MODE == "crash":
+        print("out of coffee", flush=True)
+        os._exit(3)
+    if MODE == "bug":
+        raise RuntimeError("the ledger is on fire")
+    if MODE == "hang":
+        print("waiting for the bank", flush=True)
+        time.sleep(600)
+    if MODE == "ddl":
+        sql("CREATE TABLE secret (cents INTEGER)")
+    if MODE == "memory":
+        if account in seen:
+            return {"id": "already"}
+        seen.add(account)
+    if known := sql("SELECT id FROM payment WHERE request = :key", key=idempotency_key):
+        return known[0]
+    row = {"id": str(uuid.uuid4()), "at": datetime.now(UTC).isoformat(), "key": idempotency_key}
+    sql(
+        "INSERT INTO payment VALUES (:id, :account, :cents, :key, :at, 'open')",
+        account=account,
+        cents=payment.cents,
+        **row,
+    )
+    if MODE == "job":
+        jobs.add_task(charge_fee, account)
+    return {"id": row["id"]}
+
+
+def charge_fee(account):
+    time.sleep(0.2)
+    sql("INSERT INTO fee VALUES (:account, 1)", account=account)
+
+
+@app.post("/payments/{payment}/confirm", operation_id="confirm")
+def confirm(payment: str, code: Annotated[int, Form()] = 0):
+    """Confirm a payment."""
+    if not sql("UPDATE payment SET status = 'confirmed' WHERE id = :id RETURNING id", id=payment):
+        raise HTTPException(404, "No such payment.")
+    return {"code": code}
+
+
+@app.delete("/admin/accounts/{account}", include_in_schema=False)
+def close_account(account: str):
+    sql("DELETE FROM account WHERE id = :id", id=account)
