@@ -3,7 +3,7 @@
 import json
 import os
 from importlib.metadata import distribution
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from sandbox.errors import InputError
 from sandbox.files.folders import files_below
@@ -12,7 +12,7 @@ from sandbox.suite.find import SUITE_FILES, bundled_suite
 from sandbox.suite.suite import load_settings
 
 _HERE = Path(__file__).parent
-_SUITE = "scenarios"
+SUITE = "scenarios"
 _PROJECT = {  # where each file goes; under its own name, tools would act on it here
     "test_scenarios.py": "test_scenarios.py.txt",
     ".github/workflows/sandbox.yml": "workflow.yml",
@@ -24,33 +24,47 @@ def create_project(folder: Path, northwind: bool = False) -> dict[str, bool]:
     """Write the files, or none of them. Says of each whether it was written: a `.gitignore` or
     editor settings that are there already are kept."""
     files = _suite_files(bundled_suite().parent if northwind else _HERE / "rooms")
-    files[f"{_SUITE}/requirements.txt"] = f"{_requirement()}\npytest\n"
-    for name, source in (_PROJECT | _EXTRAS).items():
-        files[name] = (_HERE / "project" / source).read_text(encoding="utf-8")
+    files[f"{SUITE}/requirements.txt"] = f"{_requirement()}\npytest\n"
+    return write_project(folder, files | _from_templates(_PROJECT))
+
+
+def write_project(folder: Path, files: dict[str, str]) -> dict[str, bool]:
+    files = files | _from_templates(_EXTRAS)
     fresh = {name: not os.path.lexists(folder / name) for name in files}
     # Other YAML in the suite's folder would be read as cases, and a suite above it would hide it.
-    clashes = [name for name in (*SUITE_FILES, *_PROJECT) if (folder / name).exists()]
-    if (folder / _SUITE).is_dir() and any((folder / _SUITE).iterdir()):
-        clashes.append(f"{_SUITE}/")
+    outside = (name for name in files if name in _PROJECT)
+    clashes = [name for name in (*SUITE_FILES, *outside) if (folder / name).exists()]
+    if (folder / SUITE).is_dir() and any((folder / SUITE).iterdir()):
+        clashes.append(f"{SUITE}/")
     if clashes:
         problem = f"already holds {', '.join(clashes)}. Nothing was written. Choose another folder."
         raise InputError(problem, source=str(folder))
-    _write(
+    write_files(
         folder, {name: text for name, text in files.items() if fresh[name] or name not in _EXTRAS}
     )
     return fresh
+
+
+def _from_templates(sources: dict[str, str]) -> dict[str, str]:
+    return {
+        name: (_HERE / "project" / source).read_text(encoding="utf-8")
+        for name, source in sources.items()
+    }
+
+
+def with_schema_line(name: PurePath, text: str) -> str:
+    """A YAML file, by its path from the suite's folder, that tells an editor what it may hold."""
+    kind = "suite" if name.name in SUITE_FILES else "case"
+    schema = f"{'../' * (len(name.parts) - 1)}{FOLDER}/{kind}.json"
+    return f"# yaml-language-server: $schema={schema}\n{text}"
 
 
 def _suite_files(source: Path) -> dict[str, str]:
     files = schema_files(load_settings(source)[2])
     for path in files_below(source, (".yaml", ".py", ".csv", ".md")):
         name, text = path.relative_to(source), path.read_text(encoding="utf-8")
-        if path.suffix == ".yaml":
-            kind = "suite" if path.name in SUITE_FILES else "case"
-            schema = f"{'../' * (len(name.parts) - 1)}{FOLDER}/{kind}.json"
-            text = f"# yaml-language-server: $schema={schema}\n{text}"
-        files[name.as_posix()] = text
-    return {f"{_SUITE}/{name}": text for name, text in files.items()}
+        files[name.as_posix()] = with_schema_line(name, text) if path.suffix == ".yaml" else text
+    return {f"{SUITE}/{name}": text for name, text in files.items()}
 
 
 def _requirement() -> str:
@@ -64,7 +78,7 @@ def _requirement() -> str:
     return f"# For CI, change this to a place that it can reach.\n{package.name} @ {origin['url']}"
 
 
-def _write(folder: Path, files: dict[str, str]) -> None:
+def write_files(folder: Path, files: dict[str, str]) -> None:
     written = []
     try:
         for name, text in files.items():

@@ -6,27 +6,62 @@ from pathlib import Path
 import click
 
 from sandbox.cli.output import print_lines
+from sandbox.errors import InputError
 
 
 @click.command("init")
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--northwind", is_flag=True, help="Start from a copy of the bundled Northwind suite.")
-def command(folder: Path, northwind: bool) -> None:
-    """Write a small project that passes at once, to make your own.
+@click.option(
+    "--from",
+    "source",
+    metavar="TABLES",
+    help="Start from your tables: a .sql file, a SQLite file or a module of models.",
+)
+@click.option(
+    "--service",
+    metavar="COMMAND",
+    help="Start from your service, which this command runs in FOLDER, on $PORT.",
+)
+@click.option(
+    "--database",
+    type=click.Choice(["sqlite", "postgresql"], case_sensitive=False),
+    help="What your tables or service need.  [default: sqlite]",
+)
+def command(
+    folder: Path, northwind: bool, source: str | None, service: str | None, database: str | None
+) -> None:
+    """Write a small project, or a suite for your own backend.
 
-    It has a world of meeting rooms, cases of each kind, a reference agent, a pytest file, a CI
-    job and JSON Schemas for your editor. No file is ever overwritten.
+    The project passes at once. It has a world of meeting rooms, cases of each kind, a reference
+    agent, a pytest file, a CI job and JSON Schemas for your editor. With --from or --service, you
+    get a suite with one case to finish instead. No file is ever overwritten.
 
     \b
     Examples:
       sandbox init my-project
       sandbox init --northwind
+      sandbox init --from app/models.py
+      sandbox init --service 'uvicorn app:app --port $PORT' --database postgresql
     """
     from sandbox.output.text import inert
+    from sandbox.starter.existing import create_suite
     from sandbox.starter.scaffold import create_project
 
-    written = create_project(folder, northwind)
+    problem, steps = None, ["sandbox run"]
+    if source or service:
+        if northwind:
+            raise InputError("--northwind does not go with --from or --service")
+        written, problem = create_suite(folder, source, service, database or "sqlite")
+        steps = [] if service else ["list your tools in scenarios/world_setup.py"]
+        steps += ["finish scenarios/cases/first.yaml", "sandbox run --agent module:function"]
+    elif database:
+        raise InputError("--database goes with --from or --service")
+    else:
+        written = create_project(folder, northwind)
     kept = [f"Kept your {name}." for name, fresh in written.items() if not fresh]
-    enter = [] if folder.samefile(".") else [f"  cd {shlex.quote(inert(folder))}"]
-    done = f"Wrote {sum(written.values())} files to {inert(folder.absolute())}."
-    print_lines([done, *kept, "Next:", *enter, "  sandbox run"])
+    print_lines([f"Wrote {sum(written.values())} files to {inert(folder.absolute())}.", *kept])
+    if problem:
+        raise InputError(f"{problem}\nMend that in scenarios/, then try it with `sandbox schema`.")
+    enter = [] if folder.samefile(".") else [f"cd {shlex.quote(inert(folder))}"]
+    print_lines(["Next:", *(f"  {step}" for step in (*enter, *steps))])

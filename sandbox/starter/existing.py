@@ -1,0 +1,133 @@
+"""Writing a suite for the tables or the service that a project already has."""
+
+import json
+import os
+import re
+import textwrap
+from collections.abc import Iterable
+from pathlib import Path
+
+from sandbox.engine.world import World
+from sandbox.errors import InputError
+from sandbox.starter.scaffold import SUITE, with_schema_line, write_files, write_project
+from sandbox.starter.schemas import schema_files
+from sandbox.suite.suite import load_settings
+
+_CASE_FILE = Path("cases/first.yaml")
+_MODULE = re.compile(r"\w+(\.\w+)*")
+_WORLD = '''"""The world that the cases run in."""
+
+{imports}
+from sandbox import World
+
+world = World(
+    {name},
+    tables={tables},
+    database={database},
+    tools=[],  # your functions. A parameter typed Session gets the trial's database.
+    refusals=[],  # your exceptions that mean "no"
+    floors=[],  # functions that assert what must never happen
+)
+'''
+_SERVICE = """world:
+  database: {database}
+  {tables}
+  service: {command}  # it must listen on $PORT
+  # env: {{DB_URL: $DATABASE_URL}}  # if it reads another variable than DATABASE_URL
+  tools: openapi:/openapi.json  # or openapi:FILE, mcp:/mcp, mcp:stdio or http
+  # floors: [checks:no_overdraft]  # functions that assert what must never happen
+"""
+_CASE = """{known}id: first
+task: Write here what a customer asks for.
+draft: true  # delete this line once `expect` is filled in
+# given:  # the rows that the case starts with
+#   {table}: [{{{required}}}]
+# expect:  # every row that should change. Any other change fails the trial.
+#   added:
+#     {table}: [{{{column}: VALUE}}]
+"""
+
+
+def create_suite(
+    folder: Path, source: str | None, service: str | None, database: str
+) -> tuple[dict[str, bool], InputError | None]:
+    """The files are kept even if the world does not load yet, with the reason, since a service
+    often needs a line or two that only its owner knows."""
+    suite, files = folder / SUITE, {}
+    if service:
+        settings = _service_settings(suite, source, service, database)
+    else:
+        assert source
+        settings = "world: world_setup:world\n"
+        files[f"{SUITE}/world_setup.py"] = _world_file(suite, source, database)
+    files[f"{SUITE}/suite.yaml"] = with_schema_line(Path("suite.yaml"), settings + "trials: 20\n")
+    written = write_project(folder, files)
+    world, problem = None, None
+    try:
+        world = load_settings(suite)[2]
+    except InputError as error:
+        problem = error
+    files = schema_files(world) if world else {}
+    files[_CASE_FILE.as_posix()] = with_schema_line(_CASE_FILE, _first_case(world))
+    write_files(suite, files)
+    return written | dict.fromkeys(files, True), problem
+
+
+def _service_settings(suite: Path, source: str | None, command: str, database: str) -> str:
+    tables = "# setup: cd .. && alembic upgrade head  # unless the service makes its own tables"
+    if source:
+        if source.endswith(".py") or not Path(source).is_file():
+            raise InputError(f"with --service, --from is a .sql or SQLite file, and not {source}")
+        tables = f"schema: {_quoted(os.path.relpath(source, suite))}"
+    return _SERVICE.format(database=database, tables=tables, command=_quoted(f"cd .. && {command}"))
+
+
+def _world_file(suite: Path, source: str, database: str) -> str:
+    if Path(source).is_file() and not source.endswith(".py"):
+        imports = "from pathlib import Path\n"
+        tables = f"Path(__file__).parent / {_quoted(os.path.relpath(source, suite))}"
+    else:
+        tables = _module_name(source)
+        imports = f"import {tables}"
+    name = _quoted(suite.resolve().parent.name)
+    return _WORLD.format(imports=imports, name=name, tables=tables, database=_quoted(database))
+
+
+def _module_name(source: str) -> str:
+    """As it is imported from the current folder."""
+    if Path(source).exists():
+        source = ".".join(Path(os.path.relpath(source)).with_suffix("").parts)
+    elif Path(source).suffix.lower() in (".py", ".sql", ".db", ".sqlite", ".sqlite3"):
+        raise InputError(f"{source} does not exist")
+    if not _MODULE.fullmatch(source):
+        raise InputError(f"{source} is neither a file nor a module that can be imported from here")
+    return source.removesuffix(".__init__")
+
+
+def _first_case(world: World | None) -> str:
+    if not (world and world.schema.tables):
+        return _CASE.format(known="", table="TABLE", required="COLUMN: VALUE", column="COLUMN")
+    tables = world.schema.tables.values()
+    known = [_comment("Tools", world.toolbox), *(_comment(t.name, t.columns) for t in tables)]
+    table = max(tables, key=lambda one: len(one.core.foreign_keys))
+    needed = list(filter(table.is_required, table.columns)) or list(table.columns)
+    return _CASE.format(
+        known="".join(known),
+        table=_one_line(table.name),
+        required=_one_line(", ".join(f"{name}: VALUE" for name in needed)),
+        column=_one_line(needed[-1]),
+    )
+
+
+def _comment(title: str, names: Iterable[str]) -> str:
+    text = _one_line(f"{title}: {', '.join(names) or 'none yet'}")
+    return textwrap.fill(text, 100, initial_indent="# ", subsequent_indent="#   ") + "\n"
+
+
+def _one_line(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _quoted(text: str) -> str:
+    """JSON's quotes are also YAML's and Python's."""
+    return json.dumps(text, ensure_ascii=False)
