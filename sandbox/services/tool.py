@@ -13,7 +13,7 @@ from sandbox.files.document import settle_types
 from sandbox.services.backend import ServedDatabase
 from sandbox.services.background_jobs import BackgroundJobs
 from sandbox.services.json_schema import Schema, python_type
-from sandbox.tools.arguments import Arguments, as_json
+from sandbox.tools.arguments import Arguments, sent_object
 
 
 class ServiceTool(ABC):
@@ -83,5 +83,5 @@ class ServiceTool(ABC):
 
 
 def _plain(arguments: Any) -> dict[str, Any]:
-    plain: dict[str, Any] = from_json(as_json(arguments)[1])
+    plain: dict[str, Any] = from_json(sent_object(arguments)[1])
     return plain

@@ -48,7 +48,7 @@ class Arguments:
 
     def validate(self, arguments: Any) -> dict[str, Any]:
         """The arguments as the tool takes them. They pass through JSON, as a model's do."""
-        sent, text = as_json(arguments)
+        sent, text = sent_object(arguments)
         try:
             found = self._model.__pydantic_validator__.validate_json(text, strict=True).__dict__
             return {name: _checked(sent.get(name), found[f"p_{name}"], name) for name in self.types}
@@ -80,7 +80,7 @@ class Arguments:
         return f"{place}: {_message(problem)}"
 
 
-def as_json(arguments: Any) -> tuple[dict[str, Any], bytes]:
+def sent_object(arguments: Any) -> tuple[dict[str, Any], bytes]:
     """An agent's arguments, and their text. Raises ToolError unless they are one JSON object."""
     if not isinstance(arguments, dict):
         raise ToolError("invalid_arguments", "The arguments must be one JSON object.")
