@@ -30,6 +30,8 @@ def _of_the_cases(summary: Summary) -> Iterator[str]:
         yield f"{counted(len(known), 'known failure')}, left out of the marks: {some(known)}."
     if free := [k for k in summary.kinds if not manifest.criteria.mark(k).demands_something]:
         yield f"Capability tests, which have no mark: {some(free)}."
+    if manifest.criteria.each_case == 0:
+        yield "Single cases that always fail, since `each_case` is 0."
     if drafts := sum(case.draft for case in manifest.cases):
         yield f"{counted(drafts, 'draft case')} with no answer key, and so in no rate."
     if manifest.lock and (new := manifest.lock.new_cases):

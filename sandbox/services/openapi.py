@@ -66,7 +66,9 @@ def _operation(method: str, path: str, item: Any, written: Any, document: Any) -
         schema["additionalProperties"] = True
     path = _base_path(written, item, document) + path
     name = str(written.get("operationId") or f"{method} {path}")
-    words = dict.fromkeys(str(written[key]) for key in ("summary", "description") if key in written)
+    words = dict.fromkeys(
+        str(written[key]) for key in ("summary", "description") if written.get(key)
+    )
     return Operation(name, method, path, "\n".join(words), schema, places, kind, whole)
 
 

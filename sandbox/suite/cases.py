@@ -26,7 +26,8 @@ def is_for_another_program(path: Path, world: World) -> bool:
     """As docker-compose.yml is. The text is only searched, since such a file may not parse, and
     since a case with a slip in it must be refused and not skipped."""
     with trying_to(f"read {path}"), path.open(encoding="utf-8-sig", errors="replace") as file:
-        found = list(_KEY.finditer(file.read(_LOOKED_AT).lower()))
+        text = file.read(_LOOKED_AT).lower()
+    found = [] if "\0" in text else list(_KEY.finditer(text))  # as in UTF-16
     keys, top = {one[2] for one in found}, {one[2] for one in found if one[1] is not None}
     telling = {"task", "expect", *(template.__name__.lower() for template in world.templates)}
     if top & {"openapi", "swagger"}:

@@ -99,6 +99,13 @@ def test_a_statement_that_sqlite_cannot_run_is_refused_at_its_line(tmp_path):
         play(World("w", tmp_path / "s.sql", [sql]))
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "latin-1"])
+def test_a_script_in_another_encoding_is_refused(tmp_path, encoding):
+    (tmp_path / "s.sql").write_text("CREATE TABLE é (id TEXT);", encoding)
+    with pytest.raises(InputError, match="is not UTF-8 text"):
+        play(World("w", tmp_path / "s.sql", [sql]))
+
+
 def test_rows_with_no_key_go_by_their_values(bank):
     one_less = "DELETE FROM audit WHERE rowid = 1"
     trial = play(bank, one_less)

@@ -6,6 +6,7 @@ from sandbox.gates.evaluate import gates
 from sandbox.gates.gate import verdict
 from sandbox.lock.grading_digests import Grading
 from sandbox.lock.signing import lock_state, sign
+from sandbox.report.limits import limits
 
 EASY = {f"easy-{number}": "+" * 20 for number in range(20)}
 MARKS = {"happy": 0.5, "stretch": 0}
@@ -70,3 +71,9 @@ def test_only_a_lower_bar_needs_a_signature(project, afresh):
         for bar in rising:
             changes = lock_state(now := suite(bar), Grading(now)).changes
             assert len(changes) == (rising.index(bar) < rising.index(signed)), (signed, bar)
+
+
+@pytest.mark.parametrize("bar", [None, 0])
+def test_the_report_says_when_no_case_is_held_to_a_bar(made, bar):
+    said = " ".join(limits(made(EASY, marks=MARKS, each_case=bar)))
+    assert ("`each_case` is 0" in said) == (bar == 0)

@@ -93,6 +93,8 @@ class SqliteSource:
         assert isinstance(self._source, Path)
         with trying_to(f"read {self._source}"):
             script = self._source.read_bytes()
+        if b"\0" in script:
+            raise InputError("is not UTF-8 text: it holds a NUL", source=str(self._source))
         line, isolation, into.isolation_level = 1, into.isolation_level, None
         try:
             for statement in _statements(script.decode("utf-8-sig")):
