@@ -27,6 +27,11 @@ def pytest_sessionstart():
     compileall.compile_dir(Path(__file__).parents[1] / "sandbox", quiet=2)
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not os.getenv("SANDBOX_SLOW_TESTS"):
+        pytest.skip("set SANDBOX_SLOW_TESTS=1")
+
+
 @pytest.fixture
 def project(tmp_path):
     """A folder with the shop world, its suite and one case."""

@@ -19,8 +19,6 @@ psycopg = pytest.importorskip(
 from sandbox.backends.postgres import throwaway  # noqa: E402
 from sandbox.backends.postgres.server import server  # noqa: E402
 
-slow = pytest.mark.skipif(not os.getenv("SANDBOX_SLOW_TESTS"), reason="set SANDBOX_SLOW_TESTS=1")
-
 WORLD = """
     import dataclasses, os, pathlib, threading, time
     import store_front as shop
@@ -103,7 +101,7 @@ def servers_left(project):
     return list(project.temporary.glob("sandbox-postgres-*"))
 
 
-@pytest.mark.parametrize("spawn", ["", pytest.param("1", marks=slow)])
+@pytest.mark.parametrize("spawn", ["", pytest.param("1", marks=pytest.mark.slow)])
 def test_one_server_serves_all_workers_and_leaves_nothing(project, spawn):
     strays = {"SPAWN": spawn, "PGDATA": "/nowhere", "PGSSLMODE": "require"}
     project.sandbox("run", "--workers", 2, "--concurrency", 4, status=0, env=strays)
@@ -113,20 +111,20 @@ def test_one_server_serves_all_workers_and_leaves_nothing(project, spawn):
         assert path.is_dir() or password.encode() not in path.read_bytes()
 
 
-@slow
+@pytest.mark.slow
 def test_a_commit_before_the_worker_dies_breaches(project):
     project.sandbox("run", "--agent", "elephant:reckless", "--trials", 1, status=1)
     assert project.sql("SELECT verdict FROM trials") == [("breached",)]
 
 
-@slow
+@pytest.mark.slow
 def test_check(project):
     project.write("suite.yaml", "world: elephant:world\nreference: store_front:agent\n")
     project.write("elephant.py", WORLD.replace(", whereabouts, overpay_and_exit", ""))
     project.sandbox("check", status=0)
 
 
-@slow
+@pytest.mark.slow
 def test_the_server_ends_with_a_run_that_is_killed(project):
     process = waiting_run(project)
     pid = postmaster(project)
@@ -136,7 +134,7 @@ def test_the_server_ends_with_a_run_that_is_killed(project):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-@slow
+@pytest.mark.slow
 def test_the_next_run_clears_up_when_the_servers_shell_was_killed_too(project):
     process = waiting_run(project)
     pid = postmaster(project)
@@ -159,7 +157,7 @@ def test_the_server_wants_its_password_and_listens_only_on_loopback(programs):
         psycopg.connect(server().url("postgres"), password="wrong")
 
 
-@slow
+@pytest.mark.slow
 def test_runs_share_a_server_and_drop_only_what_dead_runs_made(project, shared):
     theirs = f"sandbox_{'a' * 12}_{'b' * 8}_1_{'c' * 12}"
     shared.execute(f"CREATE DATABASE {theirs}")
@@ -179,7 +177,7 @@ def test_runs_share_a_server_and_drop_only_what_dead_runs_made(project, shared):
     assert not servers_left(project)
 
 
-@slow
+@pytest.mark.slow
 def test_a_url_that_will_not_do_is_refused_without_its_password(project, shared):
     shared.execute("CREATE ROLE plain LOGIN CREATEDB PASSWORD 'hunter2'")
     address = shared.url.partition("@")[2]

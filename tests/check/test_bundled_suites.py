@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import pytest
 from project import Project
 
 
+@pytest.mark.slow
 def test_northwind_catches_every_mutant_that_it_does_not_expressly_allow(tmp_path):
     report = Project(tmp_path).json("check", status=0)
     assert report["suite"] == "northwind"

@@ -21,6 +21,7 @@ def files_in(project):
     return {p for p in project.folder.rglob("*") if p.is_file() and p.suffix != ".pyc"}
 
 
+@pytest.mark.slow
 def test_a_northwind_bug_becomes_a_short_case_that_fails_until_it_is_fixed(tmp_path):
     empty = Project(tmp_path)
     done = empty.sandbox("fuzz", "--agent", HALF_EVEN, "--save", status=1)
@@ -36,6 +37,7 @@ def test_a_northwind_bug_becomes_a_short_case_that_fails_until_it_is_fixed(tmp_p
     empty.sandbox("run", "--case", case["id"], "--trials", 1, status=0)
 
 
+@pytest.mark.slow
 def test_a_northwind_bug_shrinks_to_a_few_cents(tmp_path):
     """Where shrinking ends depends on where it began, and an edit anywhere can change that."""
 

@@ -92,6 +92,7 @@ def test_disputes_can_be_narrowed(case):
 
 
 @pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.slow
 def test_default_examples_show_every_edge_bug_and_none_in_the_reference(seed):
     spec = importlib.util.spec_from_file_location("fuzzing", ROOT / "benchmarks" / "fuzzing.py")
     spec.loader.exec_module(benchmark := importlib.util.module_from_spec(spec))

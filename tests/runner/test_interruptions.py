@@ -99,7 +99,7 @@ def test_before_during_and_after_every_call(how, monkeypatch):
     [
         *("outage", "ctrl-c", "killed worker"),
         *(
-            pytest.param(how, marks=pytest.mark.skipif(not SLOW, reason="set SANDBOX_SLOW_TESTS=1"))
+            pytest.param(how, marks=pytest.mark.slow)
             for how in ("hang", "killed run", "terminated worker")
         ),
     ],

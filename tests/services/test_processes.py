@@ -38,7 +38,7 @@ def test_a_service_that_breaks_errors_the_trial_and_shows_its_log(wallet, databa
         assert all(words in trial.findings[0].message for words in told), trial.findings[0]
 
 
-@pytest.mark.skipif(not os.environ.get("SANDBOX_SLOW_TESTS"), reason="waits for a time limit")
+@pytest.mark.slow
 def test_a_service_that_hangs_errors_the_trial(wallet):
     (trial,) = trials(wallet.load("hang", suite={"timeout": 5}))
     assert trial.verdict == "errored" and "waiting for the bank" in trial.findings[0].message
@@ -99,6 +99,7 @@ def test_a_job_that_outlasts_its_trial_is_noticed(wallet, database):
     assert trial.verdict == "errored" and "Raise `settle`" in trial.findings[0].message
 
 
+@pytest.mark.slow
 def test_every_command_works_on_a_service_and_none_leaves_a_process(wallet):
     service = "echo $$ $DATABASE_PATH >>started; sleep 600 & uvicorn wallet_app:app --port $PORT"
     confirmed = {"payment": [{"account": "A", "cents": 30, "status": "confirmed"}]}
@@ -128,6 +129,7 @@ def test_every_command_works_on_a_service_and_none_leaves_a_process(wallet):
     require_all_gone(wallet.folder)
 
 
+@pytest.mark.slow
 def test_nothing_outlives_a_run_that_is_killed(wallet):
     service = "echo $$ $DATABASE_PATH >>started; uvicorn wallet_app:app --port $PORT"
     project = Project(wallet.write("hang", service=service))

@@ -12,15 +12,6 @@ from project import wait_until
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "slow_cluster: runs only if SANDBOX_SLOW_TESTS is set")
-
-
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("slow_cluster") and not os.environ.get("SANDBOX_SLOW_TESTS"):
-        pytest.skip("set SANDBOX_SLOW_TESTS=1 to run it")
-
-
 class DaskCluster:
     def __init__(self, folder):
         self.folder = folder

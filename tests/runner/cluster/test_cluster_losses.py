@@ -61,7 +61,7 @@ def told(project, word):
 
 @pytest.mark.parametrize(
     ("how", "breached"),
-    [(signal.SIGKILL, 1), pytest.param(signal.SIGSTOP, 0, marks=pytest.mark.slow_cluster)],
+    [(signal.SIGKILL, 1), pytest.param(signal.SIGSTOP, 0, marks=pytest.mark.slow)],
 )
 def test_a_run_survives_a_lost_worker_and_keeps_its_breach(
     project, empty_cluster, monkeypatch, how, breached
@@ -96,7 +96,7 @@ def test_a_breach_is_kept_though_its_worker_dies_as_the_agent_hears_the_answer(
     assert (trials["total"], trials["passed"], trials["breached"]) == (200, 199, 1)
 
 
-@pytest.mark.slow_cluster
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("misdeed", "verdict"),
     [
@@ -134,7 +134,7 @@ def test_a_breach_that_cannot_reach_the_client_is_not_answered(project, cluster,
     assert not (project.folder / "answered").exists()
 
 
-@pytest.mark.slow_cluster
+@pytest.mark.slow
 def test_a_late_worker_gets_a_share_and_a_lost_scheduler_stops_the_run(
     project, empty_cluster, monkeypatch
 ):
@@ -156,7 +156,7 @@ def test_a_late_worker_gets_a_share_and_a_lost_scheduler_stops_the_run(
     wait_until(lambda: not any(map(alive, set(pids))))
 
 
-@pytest.mark.slow_cluster
+@pytest.mark.slow
 def test_no_workers_or_unfit_ones_is_bad_input(project, empty_cluster):
     words = "run", "--dask", empty_cluster.address
     brief = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
@@ -174,7 +174,7 @@ def test_no_workers_or_unfit_ones_is_bad_input(project, empty_cluster):
     assert "it lacks northwind-sandbox" in project.sandbox(*words, status=2).stderr
 
 
-@pytest.mark.slow_cluster
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["os.getpid(), signal.SIGUSR1", "os.getppid(), 9"])
 def test_a_crash_that_cannot_be_pinned_is_never_a_pass(project, cluster, victim):
     project.write(
@@ -198,7 +198,7 @@ def test_a_crash_that_cannot_be_pinned_is_never_a_pass(project, cluster, victim)
     assert "no one trial could be blamed" in report["gates"][-1]["detail"]
 
 
-@pytest.mark.slow_cluster
+@pytest.mark.slow
 def test_a_trial_that_keeps_bringing_its_host_down_is_given_up(project, cluster):
     project.write(
         "always.py",

@@ -105,9 +105,9 @@ def test_an_unruly_agent_fails_alone_and_nothing_outlives_the_run(project, clust
 @pytest.mark.parametrize(
     ("how", "first", "then"),
     [
-        pytest.param(signal.SIGINT, True, False, marks=pytest.mark.slow_cluster),
+        pytest.param(signal.SIGINT, True, False, marks=pytest.mark.slow),
         (signal.SIGKILL, True, True),
-        pytest.param(signal.SIGKILL, False, True, marks=pytest.mark.slow_cluster),
+        pytest.param(signal.SIGKILL, False, True, marks=pytest.mark.slow),
     ],
     ids=["interrupted-then-local", "killed-then-cluster", "local-then-cluster"],
 )
@@ -160,7 +160,7 @@ def test_concurrency_and_cost_are_limits_on_the_whole_run(project, cluster):
     assert (max(crowds), set(workers), set(keys)) == ("3", {"one", "two"}, {"[redacted]"})
 
 
-@pytest.mark.slow_cluster
+@pytest.mark.slow
 def test_a_store_that_refuses_writes_stops_the_run(project, cluster):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
@@ -172,14 +172,14 @@ def test_a_store_that_refuses_writes_stops_the_run(project, cluster):
     assert project.json("run", "--resume", status=0)["trials"]["passed"] == 200
 
 
-@pytest.mark.slow_cluster
+@pytest.mark.slow
 def test_the_bundled_suite_runs_and_the_client_contacts_only_the_scheduler(tmp_path, cluster):
     command = sys.executable, "-c", ONLY_LOOPBACK, "run", "--trials", "1", "--kind", "happy"
     done = subprocess.run([*command, "--dask", cluster.address], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.slow_cluster
+@pytest.mark.slow
 def test_a_command_agent_takes_its_files_along(project, cluster):
     project.write("bots/outsider.py", Path(outsider.__file__).read_text())
     project.write("bots/bot.py", "import outsider\noutsider.credit()\nprint(__file__)")
@@ -206,7 +206,7 @@ def test_an_agent_that_workers_cannot_load_is_bad_input(project, cluster):
     assert not cluster.leftovers()
 
 
-@pytest.mark.slow_cluster
+@pytest.mark.slow
 def test_an_unreachable_scheduler_is_bad_input(project):
     pytest.importorskip("distributed")
     with socket.socket() as deaf:
