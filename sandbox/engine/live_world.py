@@ -43,7 +43,7 @@ class LiveWorld:
         self.database = snapshot.open()
         self.state: State = snapshot.state
         self.ids = NewIds(self.state)
-        self._repeats = Repeats(world, snapshot)
+        self._repeats = Repeats(world, snapshot, self.database)
 
     def perform(self, call: Call, fault: str | None = None) -> Performed:
         """Carry out a call whose arguments have been validated. It is the world's bug if the same
@@ -67,8 +67,7 @@ class LiveWorld:
                 if call.tool != AFTERWARDS:
                     call.values = self._world.toolbox[call.tool].validate(call.arguments)
                 new = live._carry_out(call, old.fault).as_call(call, old.fault)
-                if difference := renaming.compare_calls(old, new):
-                    self._repeats.accuse(old, difference)
+                if self._repeats.differs(old, new, renaming):
                     break
 
     def _carry_out(self, call: Call, fault: str | None) -> Performed:

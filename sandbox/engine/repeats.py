@@ -11,18 +11,24 @@ from weakref import WeakKeyDictionary
 
 from pydantic_core import from_json, to_json
 
-from sandbox.core.backend import Snapshot
+from sandbox.core.backend import Database, Snapshot
 from sandbox.core.records import Call, Change
 from sandbox.core.values import jsonable, storable
+from sandbox.engine.caches import Caches
 from sandbox.engine.tool_variables import variables_digest
 from sandbox.engine.world import World
 from sandbox.errors import ToolError
 from sandbox.grading.generated_ids import AFTERWARDS
 from sandbox.grading.renaming import Difference, Renaming
+from sandbox.tools.queries import Query, noted_queries
 
 _MOST_BYTES = 16_000_000  # of first answers, for each world
 _ENTRY_BYTES = 400
 _WAIT_SECONDS = 2.0  # for a call in another thread, from when it began
+_STALE = (
+    "answered from what it read earlier, although those rows are now different. Take its cache"
+    " out, since only the database is put back between trials."
+)
 # Snapshots with equal rows share a name, so that their cases are compared with each other.
 start_names: WeakKeyDictionary[Snapshot, Hashable] = WeakKeyDictionary()
 
@@ -58,6 +64,7 @@ class _Memory:
         self.numbers = itertools.count()
         self.examples: dict[str, dict[tuple[str, str], Example]] = {}  # by tool, table and kind
         self.under_way: dict[threading.Event, tuple[str, float]] = {}
+        self.caches = Caches()
         self.accused: dict[str, str] = {}  # why, by tool
         self.variables = _variables(world)
 
@@ -68,8 +75,8 @@ _memories: WeakKeyDictionary[World, _Memory] = WeakKeyDictionary()
 class Repeats:
     """Holds the calls of one trial to what the same calls did in earlier ones."""
 
-    def __init__(self, world: World, snapshot: Snapshot) -> None:
-        self._world, self._snapshot = world, snapshot
+    def __init__(self, world: World, snapshot: Snapshot, database: Database) -> None:
+        self._world, self._snapshot, self._database = world, snapshot, database
         self._memory = _memories.get(world) or _memories.setdefault(world, _Memory(world))
         self._position: Hashable = start_names.get(snapshot)  # None once it cannot be followed
         self._renaming = Renaming(snapshot.state)
@@ -77,6 +84,7 @@ class Repeats:
         self._key: tuple[Hashable, str, bytes, str | None]
         self._first: _Answer | None = None
         self._unusual = False
+        self._queries: list[Query] = []  # of an unusual call
         self._unchecked: list[tuple[Call, _Answer | None]] = []
 
     def stop(self) -> None:
@@ -99,9 +107,13 @@ class Repeats:
             yield
             return
         memory.under_way[done := threading.Event()] = call.tool, time.monotonic()
+        self._queries = []
+        token = noted_queries.set(self._queries)
         try:
             yield
+            memory.caches.note(call.tool, self._key[2], self._queries, self._snapshot)
         finally:
+            noted_queries.reset(token)
             del memory.under_way[done]
             done.set()
 
@@ -120,9 +132,8 @@ class Repeats:
         text = to_json(self._renaming.backward(answer) if self._renaming.pairs else answer)
         self._first = first = self._first or self._remember(text)
         unsure = first.text != text or self._renaming.pairs
-        if unsure and (found := self._renaming.compare_calls(_call(from_json(first.text)), call)):
-            self.accuse(call, found)
-        if self._renaming.has_short_keys:  # later calls' could not be told from other numbers
+        differs = unsure and self.differs(_call(from_json(first.text)), call, self._renaming)
+        if differs or self._renaming.has_short_keys:  # which could not be told from other numbers
             self.stop()
         elif moves_on:
             self._position = first.number
@@ -141,12 +152,12 @@ class Repeats:
             one, first = self._unchecked.pop(0)
             tools.append(one.tool)
             if one.tool not in accused:
-                self._make_left_out_again(one, make_again)
+                self._look_closer(one, make_again)
                 if first:
                     first.settled = True
         return next((StateOutsideDatabase(accused[t]) for t in tools if t in accused), None)
 
-    def _make_left_out_again(self, call: Call, make_again: Callable[[Example], None]) -> None:
+    def _look_closer(self, call: Call, make_again: Callable[[Example], None]) -> None:
         memory, ending = self._memory, call.error.code if call.error else ""
         under_way = memory.under_way.copy().items()
         racing = [(done, began) for done, (tool, began) in under_way if tool == call.tool]
@@ -157,8 +168,21 @@ class Repeats:
                 while left_out := self._left_out(call, ending):
                     make_again(left_out[0])
                     left_out[0].tried_for.add(ending)
+        asked = call.tool, self._key[2], self._queries, self._database
+        if not call.error and memory.caches.is_stale(*asked, self._variables_changed):
+            memory.accused.setdefault(call.tool, f"{call.tool or 'afterwards'} {_STALE}")
 
-    def accuse(self, call: Call, difference: Difference) -> None:
+    def differs(self, old: Call, new: Call, renaming: Renaming) -> bool:
+        """If so, its tool is accused. But rows with random keys may be picked by their order, and
+        then only another ending, or a changed variable, shows more than chance."""
+        by_chance = renaming.has_other_keys
+        if difference := renaming.compare_calls(old, new):
+            by_chance &= difference.place not in ("error", "changes")
+            if not by_chance or (not self._is_a_service and self._variables_changed()):
+                self._accuse(new, difference)
+        return bool(difference)
+
+    def _accuse(self, call: Call, difference: Difference) -> None:
         """From now on no call of this tool counts, even one that agrees with the first."""
         why = (
             f"{call.tool or 'afterwards'} did something else after the same calls from the same"

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from sandbox.core.context import Context
 from sandbox.core.tool import CallScope
 from sandbox.tools.changed_in_place import require_saved, watched
+from sandbox.tools.queries import note_queries
 from sandbox.tools.results import as_json
 
 
@@ -21,6 +22,7 @@ def in_session(
 ) -> Any:
     """Do the work with a new session, and commit what it has not, unless it raises."""
     db: Any = kind(scope.database.engine)
+    note_queries(db)
     seen: list[Any] = []
     token = watched.set(seen)
     try:
@@ -38,6 +40,7 @@ async def in_async_session(
 ) -> Any:
     # As SQLAlchemy advises, since an expired attribute cannot be loaded without an `await`.
     db = kind(scope.database.async_engine, expire_on_commit=False)
+    note_queries(db.sync_session)
     try:
         result = await work(db)
         await db.commit()  # first, since a task may be waiting for this session's lock

@@ -14,7 +14,7 @@ from uuid import UUID, uuid4
 
 import pytest
 import shop
-from sqlmodel import JSON, Field, select
+from sqlmodel import JSON, Field, select, text
 
 from sandbox import Case, Context, ToolError, World, run, table_base
 from sandbox.engine import repeats
@@ -231,3 +231,59 @@ def test_workers_a_resume_and_check_all_find_it(project):
         assert verdicts - {("failed",)} == {("errored",)}
     said = project.sandbox("check", status=1).stdout
     assert "keeps state outside its database" in said and "refund did something else" in said
+
+
+def cached_by_id():
+    seen = {}
+
+    def read(ctx: Context, order_id: str) -> int:
+        if order_id not in seen:
+            seen[order_id] = ctx.db.get(shop.Order, order_id).cap
+        return seen[order_id]
+
+    return read
+
+
+def cached_whole():
+    caps = {}
+
+    def read(ctx: Context, order_id: str) -> int:
+        if not caps:
+            caps.update(ctx.db.execute(text('SELECT id, cap FROM "order"')).all())
+        return caps.get(order_id, 0)
+
+    return read
+
+
+@pytest.mark.parametrize("make", [cached_by_id, cached_whole])
+@pytest.mark.parametrize(("cap", "verdict"), [(9, "passed"), (5, "errored")])
+def test_a_cache_is_accused_only_if_the_rows_behind_it_differ(make, cap, verdict):
+    world = shop_with(make())
+
+    def play(**given):
+        case = Case(id="c", task="t", given=given, expect=UNCHANGED)
+        return run(world, case, lambda task, tools: tools.read("O-1"))
+
+    play(order=[{"id": "O-1", "cap": 9}]).assert_passed()
+    second = play(order=[{"id": "O-1", "cap": cap}], credit=[{"order_id": "O-1", "amount": 1}])
+    assert second.verdict == verdict and (second.passed or "cache" in second.findings[0].message)
+
+
+def test_rows_may_be_picked_in_the_order_of_their_random_keys():
+    class Job(table_base(), table=True):
+        id: UUID = Field(default_factory=uuid4, primary_key=True)
+        title: str
+
+    def add(ctx: Context, title: str) -> None:
+        ctx.db.add(Job(title=title))
+
+    def first(ctx: Context) -> str:
+        return ctx.db.exec(select(Job.title).order_by(Job.id)).first()
+
+    def agent(task, tools):
+        return [tools.add(title) for title in "abcd"] and tools.first()
+
+    world = World("jobs", [Job], [add, first])
+    case = Case(id="c", task="t", expect={"added": {"job": [{}] * 4}})
+    trials = [run(world, case, agent) for _ in range(20)]
+    assert all(trials) and len({one.outcome.reply for one in trials}) > 1
