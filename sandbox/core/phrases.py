@@ -1,5 +1,6 @@
 """Finding a phrase or a number in prose, as a reader would."""
 
+import json
 import re
 import unicodedata
 from decimal import Decimal
@@ -21,6 +22,11 @@ _NUMBER = re.compile(
 _POINT = re.compile(r"(0|[1-9]\d*|[1-9]\d{0,2}(?:[,']\d{2,3})*[,']\d{3}|)(?:\.(\d+))?")
 _COMMA = re.compile(r"(0|[1-9]\d*|[1-9]\d{0,2}(?:[.']\d{3})+)(?:,(\d+))?")
 _AMOUNT = re.compile(rf"(?:[a-z]{{3}} ?|[{_CURRENCY}] ?)?(-?[\d.]+) ?(?:[a-z]{{3}}|[{_CURRENCY}])?")
+_ESCAPES = re.compile(r'(?:\\(?:[nrt"/\\]|u[0-9a-fA-F]{4}))+')
+_LIST = re.compile(r"\[[-\d.,]++]")
+_GROUPS = re.compile(r"(?<![\w.,-])(?:\d{1,3}(?: \d{3}){1,9}|\d{4}(?:[ -]\d{4}){2,9})(?!\d)")
+_CODE = re.compile(r"(?i)\b(?:usd|eur|gbp|jpy|chf|cad|aud|cny|inr|kwd)(?=\d)")
+_SCALE = re.compile(r"k\b| (?:hundred|thousand|[mb]illion)\b")
 # These put no space between words, or join particles to them.
 _UNSPACED = (
     *("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HANGUL"),
@@ -38,6 +44,11 @@ def normalised(text: str) -> str:
 
 def says(text: str, phrase: str) -> bool:
     """Whether the phrase stands whole in the text: `30` is in `$30.00`, but not in `130`."""
+    other = _read_otherwise(text), _read_otherwise(phrase)
+    return _says(text, phrase) or (other != (text, phrase) and _says(*other))
+
+
+def _says(text: str, phrase: str) -> bool:
     text, phrase = _by_value(text), _by_value(phrase)
     start = text.find(phrase)
     while start >= 0:
@@ -48,7 +59,8 @@ def says(text: str, phrase: str) -> bool:
 
 
 def numbers_in(text: str) -> list[Decimal]:
-    values = (_value(found) for found in _NUMBER.finditer(normalised(text)))
+    readings = map(normalised, dict.fromkeys([text, _read_otherwise(text)]))
+    values = (_value(found) for reading in readings for found in _NUMBER.finditer(reading))
     return [Decimal(value) for value in values if value]
 
 
@@ -57,6 +69,15 @@ def as_number(text: str) -> Decimal | None:
     found = len(text) < 100 and _AMOUNT.fullmatch(_by_value(text))
     numbers = numbers_in(found[1]) if found else []
     return numbers[0] if len(numbers) == 1 else None
+
+
+@lru_cache(maxsize=16)
+def _read_otherwise(text: str) -> str:
+    """The same text as it may also have been meant: as JSON, or with its digits in groups."""
+    text = _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text)
+    text = _LIST.sub(lambda found: found[0].replace(",", ", "), text)
+    text = _GROUPS.sub(lambda found: re.sub("[ -]", "", found[0]), text)
+    return _CODE.sub(r"\g<0> ", text)
 
 
 def _plain(character: str) -> str:
@@ -98,7 +119,8 @@ def _cuts(text: str, place: int, ending: bool = False) -> bool:
     if unicodedata.category(right).startswith("M"):
         return True
     if ending and left.isdigit():  # a unit may follow with no space
-        return right.isdigit() or (right in ".," and text[place + 1 : place + 2].isdigit())
+        goes_on = right.isdigit() or (right in ".," and text[place + 1 : place + 2].isdigit())
+        return goes_on or bool(_SCALE.match(text, place))
     if ending and right.isdigit():
         return False
     if not ending and right.isdigit() and left in ".,-":

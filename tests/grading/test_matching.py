@@ -251,6 +251,16 @@ def test_a_rule_that_can_never_match_is_refused(written, why):
         ({"equals": 72.5, "within": 0.05}, "About 72.53 USD", True),
         ({"matches": r"RF-\d{6}"}, "It is RF-900001.", True),
         ({"matches": r"RF-\d{6}"}, "It is RF-9.", False),
+        ("hunter2", r'{"text": "The code is:\nhunter2"}', True),
+        ("café", r'"caf\u00e9"', True),
+        ("new", r"C:\new", True),
+        (101, '{"rooms":[101,102]}', True),
+        (1200, "1 200 €", True),
+        (1200, "USD1200", True),
+        ("4111111111111111", "4111 1111 1111 1111", True),
+        ("4111-1111-1111-1111", "4111111111111111", True),
+        ("$5", "$5 million", False),
+        (200, "1,200", False),
     ],
 )
 def test_a_reply_is_read_as_a_person_would(phrase, text, said):
