@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from html.entities import html5
 
 _HEAD = 12  # fewer characters give little of a key away, so only these need be there
-_CUT_SHORT = r"(?=(?:[%&\\][#\w]{0,5})?(?:…|\\u2026))"  # by a finding, perhaps in an escape
+_CUT_SHORT = r"(?=(?:[%&\\][#\w]{0,5})?(?:…|\\u2026|\.\.\.))"  # perhaps in an escape
 _LINE_BREAK = r"(?:\r?\n|(?:\\r)?\\n)?"
 _LONG_WORD = b"w" * 20
 _WORDS = bytes(ord("w" if re.match(rb"[\w+/%\\&#;-]", bytes([n])) else " ") for n in range(256))
@@ -35,6 +35,19 @@ class Form:
         return f"{'' if first else _LINE_BREAK}(?:{_escapes(one)}{url_safe})"
 
 
+class _Tail(Form):
+    """What is left of a key after the dots with which a library has shortened it."""
+
+    def __init__(self, secret: str) -> None:
+        super().__init__(secret[-_HEAD:])
+        self._secret = secret
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        before = rf"\S{{0,{len(self._secret)}}}?"
+        return re.compile(rf"(?:(?<=\.\.\.)|(?<=…)){before}{''.join(map(_escapes, self.text))}")
+
+
 def has_long_word(data: bytes) -> bool:
     """Few lines have one, and this one look rules out most forms of every key."""
     return _LONG_WORD in data.translate(_WORDS)
@@ -43,6 +56,8 @@ def has_long_word(data: bytes) -> bool:
 def forms(secret: str) -> Iterator[Form]:
     data = os.fsencode(secret)
     yield Form(secret)
+    if len(secret) >= 2 * _HEAD:
+        yield _Tail(secret)
     for before in range(3):  # only the characters that the bytes around it have no part in
         start, end = -(-8 * before // 6), 8 * (before + len(data)) // 6
         yield Form(b64encode(bytes(before) + data).decode()[start:end], encoded=True)

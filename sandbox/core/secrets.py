@@ -22,6 +22,7 @@ MASK = "[redacted]"
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 # A value is masked wherever it appears only if it could not be an ordinary word or number.
 _DISTINCTIVE = re.compile(r"(?!/)(?=.*[A-Za-z])(?=.{12}|.*\d)[^\s,{\[]{8,}")
+_PART = re.compile(r"(?<![\w+/=.-])(?=[\w+/=.-]*\d)[\w+/=.-]{16,}")
 _VALUE = r"""(?P<value>(?<=")[^"\\]+(?=")|(?<=')[^'\\]+(?=')|[^\s"'\\&]+)"""
 _SIGN = r"""(?:["']?\s*[=:]\s*|\s+)["']?"""
 _SURE = r"(?:api|access|auth|secret|subscription)[-_]?(?:key|token)|secret|passw(?:or)?d"
@@ -233,6 +234,9 @@ def _read_environment(size: int) -> None:
     for name, value in os.environ.items():
         if _SECRET_NAME.search(name):
             keep_secret(value)
+            if not _DISTINCTIVE.fullmatch(value.strip()):  # it may hold several, or be JSON
+                for part in _PART.findall(value.replace("\\n", " ")):
+                    keep_secret(part)
         elif name.upper().endswith(("URL", "URI", "ENDPOINT", "PROXY")):
             for secret in secrets_in(value):
                 keep_secret(secret)

@@ -73,3 +73,23 @@ def test_a_cut_off_trial_whose_rows_hold_keys_resumes_to_its_true_verdict(vault)
     vault.sandbox(*run, "--resume", env=KEYS, status=0)
     assert vault.sql("select count(*) from changes where attempt = 1") == [(2,)]
     assert b"first1" not in stored(vault)
+
+
+@pytest.mark.parametrize(
+    ("value", "leak"),
+    [
+        ("{key}", "pydantic.TypeAdapter(int).validate_python(os.environ['A_KEY'])"),
+        ("sk-other1234567890123,{key}", "raise OSError(os.environ['A_KEY'].split(',')[1])"),
+        (
+            '{{"type": "account", "private": "-----BEGIN KEY-----\\n{key}\\n-----END KEY-----"}}',
+            "raise OSError(json.loads(os.environ['A_KEY'])['private'])",
+        ),
+    ],
+)
+def test_no_part_of_a_key_is_stored(vault, value, leak):
+    key = "sk-Made9up/cD+eF3gH7iJkLmN0pQrStUvWxYz1234567890abcdEFGH=="
+    vault.write("bot.py", f"import json, os, pydantic\ndef agent(task, tools): {leak}")
+    shown = vault.sandbox("run", "--agent", "bot:agent", env={"A_KEY": value.format(key=key)})
+    assert "[redacted]" in shown.stdout
+    for part in key[3:13], key[-10:]:
+        assert part not in shown.stdout and part.encode() not in stored(vault)
