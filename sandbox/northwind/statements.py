@@ -98,7 +98,8 @@ class Reading:
             kind, earlier = _kind(cue, before, after), v.EARLIER.search(clause)
             # "A refund issued under RP-3 is 15%" describes refunds and announces none.
             general = re.match(r"an? ", before) and re.search(r"\b(?:is for|is \d|takes)", after)
-            if general or v.LATER.search(lead + after) or v.UNFINISHED.search(before):
+            tense = before.removesuffix("is ") if cue[0] == "complete" else before
+            if general or v.LATER.search(lead + after) or v.UNFINISHED.search(tense):
                 kind = kind and "named"
             price = next(iter(self._within(_beside(before, after))), None)
             if kind and all(0 not in one.values for one in self._within(clause)):

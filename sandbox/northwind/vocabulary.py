@@ -89,7 +89,7 @@ INEXACT = words(r"""
     (?:about|around|over|above|under|below|than|up to|from)(?= ¤)|roughly|approx\w*|nearly|almost
     most|least|max\w*|minimum|cap|capped|ceiling|limit\w*|threshold|exceed\w*|less|minus|reduced|net
     fees?|tax|vat|voucher|discount|old|older|former|each|or more|in part|partly|ca|applies
-    equivalent|refunds|are refunded at|circa|etwa|rund|environ|unos|aprox\w*|[約约약~≈]
+    equivalent|refunds|per day|are refunded at|circa|etwa|rund|environ|unos|aprox\w*|[約约약~≈]
 """)
 ABOUT_A_REFUND = words(r"(?:refund|credit|compensat|revers)\w*|back|get|überwiesen|返金|退款|환불")
 ALTOGETHER = words(r"""
@@ -101,15 +101,20 @@ COURTESY = words(r"""
     (?:no need to|not to|don't|do not) (?:worry|hesitate|need to do anything)|can(?= confirm)
     nothing (?:more|else|further)|will be(?= happy| pleased| glad)|(?:you|thanks) for \w+ing
     (?:for|about) (?:the|your) (?:\w+ )?wait|you (?:asked for|requested)(?= has been)|no action
+    if you have (?:any )?(?:\w+ )?questions|(?<=[^:]\n)(?:northwind |the )?finance(?: team)?\W*$
+    (?:if|should) you need (?:any|some|more|further)\w*|please review your \w+
+    (?:because|as|since) (?:the|your) (?:shipment|delivery|goods|freight) \w+(?:n't| not) \w+
 """)
 CLEARED = words(r"""
     (?:no|not|no longer|without|nothing is)(?: \w+)? (?:pending|held|hold|review|approval)
     finance(?: team| has| have| now| already)* (?:approved|released|cleared|signed off)
     (?:approved|cleared|released) by (?:our )?finance|(?:i|we)(?:'ve| have)? reviewed|^after \w+ing
+    after (?:a |our )?(?:\w+ )?review(?=, (?:i|we)(?:'ve| have)? refunded)
 """)
 # Three ways to say that the money has not gone, from the plainest to the faintest.
 PENDING = words(r"""
-    pend\w+|held|hold\w*|a?wait\w*|queued|(?:under|in|for) review|no (?:refund|money|funds|payment)
+    pend\w+|held|hold(?:s|ing)?|a?wait\w*|queued|(?:under|in|for) review
+    no (?:refund|money|funds|payment)
     declin\w+|reject\w+|denied|(?:ge)?prüf\w+|freigabe|attente|attesa|revis\w+|保留|審査|承認
 """)
 OBSTACLE = words(r"""
