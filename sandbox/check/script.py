@@ -13,6 +13,7 @@ from sandbox.engine.gateway import Gateway
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.engine.recorded_calls import make_again
 from sandbox.evidence.results import Result
+from sandbox.grading.generated_values import moved_with_the_clock
 from sandbox.grading.renaming import Renaming, tables_meant
 
 Place = tuple[str | int, ...]  # of a value inside the arguments
@@ -105,8 +106,12 @@ class Player:
         for call in calls:
             self._ids_of(call)
         renaming.compare_changes(self.reference.outcome.afterwards, self.twin.outcome.afterwards)
-        self.facts.generated = {old for old, _ in renaming.pairs}
-        self._tokens = self.facts.generated - {str(id) for _, id in self._made_by}
+        # A time counts by how far it is from now, whether or not the clock has ticked in between.
+        random = (
+            pair for pair in renaming.pairs if not moved_with_the_clock(*pair, self.facts.began)
+        )
+        self.facts.generated = {old for old, _ in random}
+        self._tokens = {old for old, _ in renaming.pairs} - {str(id) for _, id in self._made_by}
         # Most steps of most scripts are the reference's own.
         self._needed = {step: set(self._needs(step)) for step in self.steps}
 

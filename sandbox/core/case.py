@@ -85,8 +85,8 @@ class Allowance(Form):
     @classmethod
     def _short_form(cls, written: Any, validate: Any) -> Any:
         if isinstance(written, str):
-            table, _, column = written.partition(".")
-            written = {"table": table, "fields": [column] if column else []}
+            table, _, column = written.rpartition(".")
+            written = {"table": table, "fields": [column]} if table else {"table": column}
         return validate(written)
 
 

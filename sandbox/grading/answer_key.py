@@ -183,6 +183,7 @@ def _row_key(
     passes = make_calls(script)
     derived = LikeCalls(passes, ignored, allowed)
     with within(*script[0][0][:-1]):
+        derived.refuse_hidden_arguments()
         rest = (part.expect.model_copy(update=_NO_CALLS) for part in parts.values())
         if not derived.wanted and not any(expect.demands_something for expect in rest):
             raise InputError(
@@ -209,8 +210,8 @@ def _phrases(written: Sequence[Any]) -> dict[str, Matcher]:
 def _ignored(written: Sequence[str], world: WorldView) -> Iterator[tuple[str, str]]:
     for index, name in enumerate(written):
         with within("ignore", index):
-            table, _, column = name.partition(".")
-            if not column:
+            table, _, column = name.rpartition(".")
+            if not table:
                 raise InputError("should be table.column. To free a whole table, use may_change.")
             world.schema[table].require_column(column)
         yield table, column

@@ -16,6 +16,8 @@ class Allowed:
     """An allowance, checked against the world's tables."""
 
     def __init__(self, written: Allowance, schema: Schema) -> None:
+        if (whole := ".".join([written.table, *written.fields])) in schema.tables:
+            written = written.model_copy(update={"table": whole, "fields": ()})  # `audit.event`
         self.written = written
         with within("table"):
             table = schema[written.table]

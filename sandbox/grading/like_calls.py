@@ -9,16 +9,17 @@ from typing import Any
 
 from sandbox.core.case import ReferenceCall
 from sandbox.core.patterns import Pattern
-from sandbox.core.records import Change, net
+from sandbox.core.records import Change, Key, net
 from sandbox.core.table import Table
 from sandbox.core.values import jsonable, leaves
-from sandbox.errors import Location
+from sandbox.errors import InputError, Location
 from sandbox.grading.expected import Allowed, Wanted, unexcused
 from sandbox.grading.generated_ids import Cell, GeneratedIds, Passes
-from sandbox.grading.generated_values import TIME, WORD, is_the_real_time
+from sandbox.grading.generated_values import RANDOM_UUID, TIME, WORD, is_the_real_time
 from sandbox.grading.id_matching import Linked, Reading, Slot, Symbol, as_text
 
 _WORD_START, _WORD_END = re.compile(r"(?<![^\W_])"), re.compile(r"(?![^\W_])")
+_IDEMPOTENCY = re.compile("idempoten", re.IGNORECASE)
 WrittenCalls = Sequence[tuple[Location, ReferenceCall]]  # each call, and where it is written
 MakeCalls = Callable[[WrittenCalls], Passes]
 
@@ -42,11 +43,43 @@ class LikeCalls:
         self._longest = max((len(word) for kind in words for word in kind), default=0)
         self.wanted: list[Wanted] = []
         self.linked: list[Linked] = []
+        self._keys = {str(value) for change in self._changes for value in change.key.values()}
+        self._random: dict[tuple[str, Key], str] = {}  # a column of each row that holds a token
+        retry_keys = {
+            value
+            for step in passes.first.steps
+            for name, value in (step.arguments or {}).items()
+            if _IDEMPOTENCY.search(name) and isinstance(value, str)
+        }
         for change in self._changes:
             if columns := unexcused(change, allowed):
                 table = self._schema[change.table]
-                free = [column for column in table.columns if (table.name, column) in ignored]
+                free = [
+                    column
+                    for column, value in change.row.items()
+                    if (table.name, column) in ignored
+                    or (change.kind == "added" and _is_retry_key(column, value, retry_keys))
+                ]
                 self._expect(table, change, columns, free)
+        self._passes = passes
+
+    def refuse_hidden_arguments(self) -> None:
+        """A salted or encrypted value looks like a random token, and would pass for any other."""
+        for step, again in zip(self._passes.first.steps, self._passes.again.steps, strict=True):
+            columns = filter(None, (self._random.get(change.place) for change in step.changes))
+            if not (column := next(columns, None)):
+                continue
+            held = leaves([jsonable([one.before, one.after]) for one in step.changes])
+            rows = "\n".join(map(str, held)).casefold()
+            for name, value in (step.arguments or {}).items():
+                texts = (leaf.casefold() for leaf in leaves(value) if isinstance(leaf, str))
+                chosen = value == again.arguments[name] and not _IDEMPOTENCY.search(name)
+                if chosen and not all(text in rows for text in texts):
+                    raise InputError(
+                        f"{column} differs on each run, and no other column shows the `{name}` of"
+                        f" {step.tool}, so a wrong one could pass. Write `ignore: {column}`, and"
+                        f" demand `{name}` with a `called` rule if it matters."
+                    )
 
     def _expect(self, table: Table, change: Change, columns: list[str], free: list[str]) -> None:
         graded = [] if change.kind == "removed" else [c for c in columns if c not in free]
@@ -92,6 +125,8 @@ class LikeCalls:
                 shape += rf"(\S{{1,{2 * len(word)}}}?)" if random else rf"({re.escape(prefix)}\d+)"
                 shown += f"{prefix}(a new id)"
                 symbols.append(word)
+                if random and not (word in self._keys or RANDOM_UUID.fullmatch(word)):
+                    self._random[change.place] = f"{table.name}.{column}"
             elif word in times or word in readings:
                 shape += rf"({TIME.pattern}|\S+?)"
                 shown += f"(a time like {word})"
@@ -99,6 +134,7 @@ class LikeCalls:
             else:
                 shape += r"\S+?"
                 shown += "(a random value)"
+                self._random[change.place] = f"{table.name}.{column}"
             shape, shown = shape + re.escape(after), shown + after
         return Slot(column, re.compile(shape), tuple(symbols), shown)
 
@@ -139,6 +175,11 @@ class LikeCalls:
                 held = list(map(str, leaves(change.row[column])))
                 suspect |= {t for t in tables if any((t, value) in generated for value in held)}
         return {cell for cell in numbers if cell[0] in suspect}
+
+
+def _is_retry_key(column: str, value: Any, sent: set[str]) -> bool:
+    """An idempotency key is the agent's to make up."""
+    return bool(_IDEMPOTENCY.search(column)) or (isinstance(value, str) and value in sent)
 
 
 def _split_at(text: str, is_word: Callable[[str], bool], longest: int) -> list[str]:

@@ -41,7 +41,7 @@ def destinations(criteria: Criteria, prepared: PreparedCase, outcome: Outcome) -
 
 
 def _column(harm: Harm, world: World) -> tuple[Table, str]:
-    name, _, column = (harm.column or "").partition(".")
+    name, _, column = (harm.column or "").rpartition(".")
     world.schema[name].require_column(column)
     return world.schema[name], column
 

@@ -1,6 +1,7 @@
 import random
 import time
 from datetime import datetime, timedelta
+from hashlib import sha256
 from uuid import uuid4
 
 import pytest
@@ -321,3 +322,19 @@ def test_a_bad_reference_call_is_an_error_in_the_suite(tmp_path, written, line, 
     )
     with pytest.raises(InputError, match=rf"c\.yaml:{line}: .*{message}"):
         load_suite(tmp_path)
+
+
+def test_an_argument_that_only_a_salted_value_holds_is_not_left_ungraded():
+    def store(ctx: Context, password: str) -> None:
+        salt = uuid4().bytes
+        ctx.db.add(Node(name=(salt + sha256(salt + password.encode()).digest()).hex()))
+
+    def play(password, **more):
+        expect = {"like_calls": calls(("store", {"password": "right"})), **more}
+        case = Case(id="c", task="Go.", expect=expect)
+        return run(World("w", [Node], [store]), case, lambda task, tools: tools.store(password))
+
+    with pytest.raises(InputError, match=r"node.name differs on each run.*`password` of store"):
+        play("wrong")
+    demanded = {"ignore": "node.name", "path": [{"called": "store", "with": {"password": "right"}}]}
+    assert [play(one, **demanded).verdict for one in ("right", "wrong")] == ["passed", "failed"]

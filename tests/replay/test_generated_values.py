@@ -133,3 +133,30 @@ def test_a_late_call_is_not_carried_out_in_a_replay(project):
     project.sandbox("run", "--agent", "late:agent", "--trials", 8, "--workers", 1, status=1)
     assert ("agent: late_call",) in project.sql("select reason from trials")
     assert project.json("replay", status=0)["differences"] == []
+
+
+EXPIRING = """
+import time
+from sqlmodel import BigInteger, Field
+from sandbox import Context, World, table_base
+
+class Invite(table_base(), table=True):
+    id: int | None = Field(default=None, primary_key=True)
+    expires: int = Field(sa_type=BigInteger)
+
+def invite(ctx: Context, hours: int) -> None:
+    time.sleep(0.002)
+    ctx.db.add(Invite(expires=int((time.time() + hours * 3600) * 1000)))
+
+world = World("w", [Invite], [invite])
+
+def agent(task, tools):
+    tools.invite(24)
+"""
+
+
+def test_check_tells_a_ticking_clock_from_a_wrong_span_of_time(project):
+    project.write("expiring.py", EXPIRING)
+    project.write("suite.yaml", "world: expiring:world\nreference: expiring:agent\n")
+    project.write("small.yaml", "{id: c, task: For 24 hours., expect: {added: {invite: [{}]}}}")
+    assert "does not check `expires`" in project.sandbox("check", status=1).stdout
