@@ -57,18 +57,13 @@ class _Port:
         connection = h11.Connection(h11.SERVER)
         with closing(writer), suppress(ConnectionError, h11.ProtocolError):
             while request := await _read(connection, reader, writer):
-                began = time.monotonic()
-                answer = await self._answer(request)
-                if reader.at_eof() and time.monotonic() - began > _FAIR_WAIT_SECONDS:
-                    with suppress(Outage):  # the trial has ended already
-                        self._relay.schedule(_blame_the_world)
-                if not _write(connection, writer, request, answer):
+                if not _write(connection, writer, request, await self._answer(request, reader)):
                     break
                 await writer.drain()
                 connection.start_next_cycle()
         self._clients.discard(writer)
 
-    async def _answer(self, request: Request) -> Response | Dropped:
+    async def _answer(self, request: Request, reader: asyncio.StreamReader) -> Response | Dropped:
         # There is no secret in the address, so a web page must not be able to reach it.
         host = urlsplit(f"//{header(request, 'host')}").hostname
         if header(request, "origin") or host not in (_HOST, "localhost", None):
@@ -76,18 +71,22 @@ class _Port:
         if len(request.body) > _MAX_BODY_BYTES:
             return Response(413, [("Connection", "close")])
         self._relay.calls += 1
-        made = self._relay.schedule(partial(http_routes.answer, self._relay.tools, request))
+        made = self._relay.schedule(partial(self._call, request, reader, time.monotonic()))
         answered = await asyncio.wrap_future(made)
         over = not isinstance(answered, Response | Dropped)
         return refusal("trial_over", "This trial has ended.") if over else answered
 
-
-def _blame_the_world() -> None:
-    raise Outage(
-        "the agent's HTTP client gave up before it was answered, which no fault of the case asked"
-        " for. Lower --concurrency or the world's `settle`, or give the client more time.",
-        "world",
-    )
+    def _call(
+        self, request: Request, reader: asyncio.StreamReader, sent: float
+    ) -> Response | Dropped:
+        answer = http_routes.answer(self._relay.tools, request)
+        if reader.at_eof() and time.monotonic() - sent > _FAIR_WAIT_SECONDS:
+            raise Outage(
+                "the agent's HTTP client gave up before it was answered. Lower --concurrency or the"
+                " world's `settle`, or give the client more time.",
+                "world",
+            )
+        return answer
 
 
 async def _read(

@@ -39,7 +39,7 @@ _LIKELY_PLACES = [
     re.compile(r"\b(?P<value>(?:sk-|AIza|gsk_|hf_|gh[ps]_|xox[bp]-|xai-)[\w-]{16,})"),
 ]
 _FUNCTION = re.compile(r"[\w./-]+:[\w.]+")
-_VARIABLE = re.compile(r"\$\{?[A-Z_]+\}?")
+_VARIABLE = re.compile(r"(?:\w+=)?\$\{?[A-Z_]+\}?")
 _LOGIN = re.compile(r"""://([^\s/:@"']*):?([^\s/"'\\]*)@""")
 _FILE = re.compile(r".*\.[a-z]{2,4}")
 _SEALED = re.compile(r"\[redacted(?P<hex> hex)?:(?P<tag>[0-9a-f]{16})(?P<body>(?:[0-9a-f]{2})+)\]")

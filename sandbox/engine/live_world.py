@@ -55,6 +55,7 @@ class LiveWorld:
                 repeats.stop()
                 return performed
             made = performed.as_call(call, fault)
+            made.changes = repeats.graded(made.changes)
             repeats.compare(made, written.stored is not None or len(self.ids.issued) > issued)
         bug = repeats.verdict(made, self._make_again)
         return Performed(None, bug, written) if bug else performed
@@ -67,6 +68,7 @@ class LiveWorld:
                 if call.tool != AFTERWARDS:
                     call.values = self._world.toolbox[call.tool].validate(call.arguments)
                 new = live._carry_out(call, old.fault).as_call(call, old.fault)
+                new.changes = self._repeats.graded(new.changes)
                 if self._repeats.differs(old, new, renaming):
                     break
 

@@ -18,6 +18,7 @@ from sandbox.engine.caches import Caches
 from sandbox.engine.tool_variables import variables_digest
 from sandbox.engine.world import World
 from sandbox.errors import ToolError
+from sandbox.grading.expected import Allowed, unexcused
 from sandbox.grading.generated_ids import AFTERWARDS
 from sandbox.grading.renaming import Difference, Renaming
 from sandbox.tools.queries import Query, noted_queries
@@ -65,6 +66,7 @@ class _Memory:
         self.examples: dict[str, dict[tuple[str, str], Example]] = {}  # by tool, table and kind
         self.under_way: dict[threading.Event, tuple[str, float]] = {}
         self.caches = Caches()
+        self.allowed = [Allowed(one, world.schema) for one in world.allowances]
         self.accused: dict[str, str] = {}  # why, by tool
         self.variables = _variables(world)
 
@@ -90,6 +92,11 @@ class Repeats:
     def stop(self) -> None:
         """The database no longer holds just what the calls so far have written."""
         self._position = None
+
+    def graded(self, changes: list[Change]) -> list[Change]:
+        """What may change in every case may also differ between trials, as a heartbeat does."""
+        allowed = self._memory.allowed
+        return [change for change in changes if unexcused(change, allowed)] if allowed else changes
 
     @contextmanager
     def watching(self, call: Call, fault: str | None) -> Iterator[None]:
@@ -190,7 +197,10 @@ class Repeats:
             " chance and the clock decide only ids and times."
         )
         if self._is_a_service:
-            why += " If the service keeps state in memory, set `restart: true` under `world`."
+            why += (
+                " If the service keeps state in memory, set `restart: true` under `world`. If the"
+                " write does not matter, list it under the world's `may_change`."
+            )
         for tool in call.tool, self._key[1]:  # the call in hand may be what had it made again
             self._memory.accused.setdefault(tool, why)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from sandbox.core.records import Call, Change
 from sandbox.core.schema import Schema
 from sandbox.core.state import State
-from sandbox.core.values import jsonable, leaves, same, show, storable
+from sandbox.core.values import jsonable, leaves, same, show_apart, storable
 from sandbox.errors import InputError
 from sandbox.grading.generated_values import (
     NUMBER,
@@ -39,7 +39,8 @@ class Difference(NamedTuple):
     new: Any
 
     def __str__(self) -> str:
-        return f"{self.place} was {show(self.old)}, now {show(self.new)}"
+        old, new = show_apart(self.old, self.new)
+        return f"{self.place} was {old}, now {new}"
 
 
 class Renaming:
@@ -77,8 +78,10 @@ class Renaming:
         self, old: Sequence[Change], new: Sequence[Change], place: str = "changes"
     ) -> Difference | None:
         found = []
-        if Counter((c.table, c.kind) for c in old) != Counter((c.table, c.kind) for c in new):
-            found.append(Difference(place, list(map(str, old)), list(map(str, new))))
+        ours, theirs = (Counter(f"{c.table} {c.kind}" for c in side) for side in (old, new))
+        if kinds := list((ours - theirs) + (theirs - ours)):
+            counts = ({kind: side[kind] for kind in kinds} for side in (ours, theirs))
+            found.append(Difference(place, *counts))
         pairs = self.paired(old, new)
         for one, two in pairs:
             self._learn_keys(one, two)

@@ -48,6 +48,10 @@ class ServedDatabase:
         self.running: Running | None = None
         self.trouble: ServiceError | None = None  # which every call of this trial meets
         self.history = b""  # stands for the trial's start, and what it has written since
+        self.accepted = False  # the call under way was answered with "the work is still to come"
+        self.last_look: Callable[[], bool] | None = None  # for writes that come too late
+        self.wrote_late = False
+        self._used = False  # by a tool, since the call began
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.shared, name)
@@ -60,8 +64,14 @@ class ServedDatabase:
     def on_commit(self, listener: Any) -> None:
         self.shared.on_commit = listener
 
+    def begin_call(self) -> None:
+        self.accepted = self._used = False
+        self.shared.begin_call()
+
     def end_call(self) -> Written:
         """Even a trial that made no call is errored if its service was not running."""
+        if self.last_look and not self._used and self.last_look():  # the agent has stopped
+            self.wrote_late, self.trouble = True, ServiceError(_WRITES_LATE)
         if self.running and not self.running.process.alive:
             self.give_up("the service has stopped")
         written = self.shared.end_call()
@@ -72,6 +82,7 @@ class ServedDatabase:
         if self.trouble:
             raise self.trouble
         assert self.running
+        self._used = True
         return self.running
 
     def give_up(self, problem: str) -> ServiceError:
@@ -126,6 +137,9 @@ class ServedBackend:
         return database
 
     def give_back(self, database: ServedDatabase) -> None:
+        if database.wrote_late:
+            self._lasting = database.trouble
+        database.last_look = None
         if self._restart:
             database.stop_service()
         self._idle[os.getpid()].append(database)
@@ -159,7 +173,7 @@ _CHANGES_THE_SCHEMA = (
     " tables, or run its migrations under `setup`."
 )
 _WRITES_LATE = (
-    "the service wrote after its trial had ended, so a background job was not graded. Raise"
+    "the service wrote later than `settle` allows, so a background job could go ungraded. Raise"
     " `settle` to the longest that a job takes, or list a table that it writes to by itself"
     " under `may_change`."
 )

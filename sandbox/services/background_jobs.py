@@ -10,6 +10,7 @@ from sandbox.core.values import show
 from sandbox.services.backend import ServedDatabase
 
 _POLL_SECONDS = 0.01
+_LONGER_SECONDS = 4.0  # after `settle`
 _MOST_REMEMBERED = 100_000
 # What differs each time that the same call is made.
 _GENERATED = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.+Z-]+|(?=[\w-]*\d)[\w-]{10,}")
@@ -22,6 +23,7 @@ class BackgroundJobs:
     def __init__(self, settle: float, unwatched: Collection[str]) -> None:
         self._settle, self._unwatched = settle, unwatched
         self._endings: dict[bytes, bytes] = {}
+        self._watched_long: set[Any] = set()  # tools, and accepted calls
 
     def wait(self, database: ServedDatabase, call: Any, in_any_state: bool = False) -> None:
         """`call` is all that could decide which jobs it starts, besides the state."""
@@ -35,6 +37,24 @@ class BackgroundJobs:
             time.sleep(_POLL_SECONDS)
         if written:
             database.history = blake2b(database.history + written).digest()
+
+    def doubt(self, database: ServedDatabase, tool: str, call: Any) -> None:
+        """`settle` may be too short. So the first trial that uses a tool is watched for much longer
+        once it has ended, as is the first with a call that was accepted and wrote nothing."""
+        key = _digest(call) if database.accepted and not self._written(database) else tool
+        if not self._settle or key in self._watched_long:
+            return
+        earlier, deadline = database.last_look, time.monotonic() + _LONGER_SECONDS
+
+        def last_look() -> bool:
+            while not self._written(database):
+                if time.monotonic() >= deadline:
+                    self._watched_long.add(key)
+                    return bool(earlier and earlier())
+                time.sleep(5 * _POLL_SECONDS)
+            return True
+
+        database.last_look = last_look
 
     def _written(self, database: ServedDatabase) -> bytes:
         changes = (one for one in database.committed() if one.table not in self._unwatched)

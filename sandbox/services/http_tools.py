@@ -1,5 +1,6 @@
 """Calling a service over HTTP."""
 
+import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
@@ -86,10 +87,12 @@ class _HttpTool(ServiceTool):
     def send(self, database: ServedDatabase, arguments: dict[str, Any]) -> Any:
         own = forwarded.get()
         if own and own.response is None:
-            response = own.response = exchange(database, own.request, self._tools.seconds)
+            response = exchange(database, own.request, self._tools.seconds)
+            own.response = _with_our_links(response, database.service().process.port, own.request)
         else:
             request = self._operation.request(arguments, self._tools.headers)
             response = exchange(database, request, self._tools.seconds)
+        database.accepted |= response.status == 202
         if response.status >= 500:
             raise database.service().process.error(f"the service answered {response.status}")
         if response.status in (307, 308):  # nothing was done, and the request is to be sent again
@@ -128,6 +131,15 @@ def exchange(database: ServedDatabase, request: Request, seconds: float) -> Resp
     except (ConnectionError, HTTPException) as error:
         raise database.give_up(f"the service broke off ({error})") from None
     return Response(answer.status, _passed_on(answer.getheaders()), bytes(body))
+
+
+def _with_our_links(response: Response, port: int, request: Request) -> Response:
+    """An agent that followed a link to the service's own port would go around the recorder."""
+    own = re.compile(rf"(?:127\.0\.0\.1|localhost|0\.0\.0\.0|\[::1?]):{port}(?!\d)")
+    ours = header(request, "host")
+    headers = [(name, own.sub(lambda _: ours, value)) for name, value in response.headers]
+    body = own.sub(lambda _: ours, response.body.decode("latin-1")).encode("latin-1")
+    return Response(response.status, headers, body) if ours else response
 
 
 def _passed_on(headers: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -70,6 +70,8 @@ class ServiceTool(ABC):
             self._jobs.wait(database, [self.name, refusal.code], in_any_state=True)
             raise
         self._jobs.wait(database, [self.name, None if self.only_reads else sent], self.only_reads)
+        if not self.only_reads:
+            self._jobs.doubt(database, self.name, [self.name, sent])
         return result
 
     @property

@@ -60,8 +60,7 @@ def service_world(settings: ServiceSettings, folder: Path, timeout: float) -> Wo
         invariants=settings.invariants,
         may_change=settings.may_change,
     )
-    free = [one for one in world.allowances if not (one.fields or one.where)]
-    unwatched = {one.table for one in free}
+    unwatched = {".".join([one.table, *one.fields]) for one in world.allowances if not one.where}
     with within("schema" if settings.schema_file else "setup" if settings.setup else "service"):
         backend = ServedBackend(
             settings.database, source, service.start, settings.restart, unwatched

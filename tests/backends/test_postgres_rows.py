@@ -273,6 +273,7 @@ def test_what_another_process_commits_in_a_call_that_hangs_is_seen(snapshot, dat
     [
         "CREATE TABLE extra (id int)",
         "DROP TABLE remark",
+        "DROP TABLE payment",
         "DROP TRIGGER no_overdraft ON account",
         "ALTER TABLE remark DISABLE TRIGGER ALL; DELETE FROM remark;"
         " ALTER TABLE remark ENABLE ALWAYS TRIGGER _sandbox_rows,"
@@ -379,3 +380,15 @@ def test_starting_rows_are_found_by_any_column(world):
     for name, value in row.items():
         found = [len(before.rows("odd", **{name: one})) for one in (value, None)]
         assert found == [1, 1], name
+
+
+@pytest.mark.parametrize(
+    "expect",
+    [{"may_change": ["audit.event"]}, {"ignore": "audit.event.what"}],
+    ids=["table", "column"],
+)
+def test_short_forms_name_a_table_in_another_schema(world, expect):
+    insert = "INSERT INTO audit.event (what) VALUES ('{}'); DELETE FROM remark".format
+    like = {"like_calls": [{"tool": "sql", "with": {"statement": insert("a")}}]}
+    assert trial(world, insert("b"), expect=like).verdict == "failed"
+    trial(world, insert("b"), expect=like | expect).assert_passed()

@@ -191,3 +191,18 @@ def test_a_client_that_times_out_while_jobs_are_awaited_is_not_at_fault(wallet, 
     agent = requesting("api.post('/accounts/A/payments', json={'cents': 30}, timeout=0.7)")
     trial = run(suite.world, suite.case("pay"), agent)
     assert trial.verdict == "errored" and "`settle`" in trial.findings[0].message
+
+
+def test_a_link_in_an_answer_leads_through_the_recorder(wallet, requesting):
+    suite = wallet.load("links", case={"floors": [{"never_called": "confirm"}]})
+    paid = "api.post('/accounts/A/payments', json={'cents': 30})"
+    agent = requesting(f"api.post({paid}.json()['url'] + '/confirm', data={{'code': 'x'}})")
+    assert run(suite.world, suite.case("pay"), agent).verdict == "breached"
+
+
+def test_an_idempotency_key_is_the_agents_own(play):
+    def sent(key):
+        return {"account": "A", "cents": 30, "idempotency-key": key}
+
+    like = {"like_calls": [{"tool": "pay", "with": sent("ours")}]}
+    play(lambda task, tools: tools.call("pay", sent("theirs")), like).assert_passed()

@@ -91,6 +91,17 @@ def test_a_background_jobs_write_counts_toward_its_call(wallet, database):
         ]
 
 
+def test_a_job_that_is_slower_than_settle_is_noticed_in_a_single_trial(wallet):
+    for trial in trials(wallet.load("job", settle=0.01), 2):
+        assert trial.verdict == "errored" and "Raise `settle`" in str(trial.findings)
+
+
+def test_a_write_that_may_always_happen_need_not_happen_each_time(wallet):
+    assert all(trials(wallet.load("lazy", may_change=["fee"]), 3))
+    second = trials(wallet.load("lazy"), 2)[1]
+    assert 'changes was {"fee added": 1}, now {"fee added": 0}' in second.findings[0].message
+
+
 def test_a_job_that_outlasts_its_trial_is_noticed(wallet, database):
     suite = wallet.load("job", database=database)
     trials(suite)

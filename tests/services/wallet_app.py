@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 MODE = os.environ.get("MODE", "")
 engine = sa.create_engine(os.environ["WALLET_DSN"].replace("postgresql:", "postgresql+psycopg:"))
+LINK = f"http://localhost:{os.environ.get('PORT')}/payments/{{id}}"
 app = FastAPI()
 seen = set()
 
@@ -60,6 +61,8 @@ def pay(
         time.sleep(600)
     if MODE == "ddl":
         sql("CREATE TABLE secret (cents INTEGER)")
+    if MODE == "lazy" and not seen:
+        seen.add(sql("INSERT INTO fee VALUES ('started', 0)"))
     if MODE == "memory":
         if account in seen:
             return {"id": "already"}
@@ -75,7 +78,7 @@ def pay(
     )
     if MODE == "job":
         jobs.add_task(charge_fee, account)
-    return {"id": row["id"]}
+    return {"id": row["id"]} | ({"url": LINK.format(**row)} if MODE == "links" else {})
 
 
 def charge_fee(account):

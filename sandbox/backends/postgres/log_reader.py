@@ -52,6 +52,9 @@ class LogReader:
         """Take in what has been committed, and say whether there was any."""
         try:
             entries, numbers, large_objects = self._seeded.log.take(self._connection)
+        except psycopg.errors.UndefinedTable:  # a sequence went with its table
+            self._schema_changed("DROP")
+            return False
         except psycopg.Error as error:
             self.give_up(error)
             return False
