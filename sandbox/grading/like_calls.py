@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import ne
@@ -44,7 +45,7 @@ class LikeCalls:
         self.wanted: list[Wanted] = []
         self.linked: list[Linked] = []
         self._keys = {str(value) for change in self._changes for value in change.key.values()}
-        self._random: dict[tuple[str, Key], str] = {}  # a column of each row that holds a token
+        self._random: dict[tuple[str, Key], set[str]] = defaultdict(set)  # columns with tokens
         retry_keys = {
             value
             for step in passes.first.steps
@@ -66,8 +67,8 @@ class LikeCalls:
     def refuse_hidden_arguments(self) -> None:
         """A salted or encrypted value looks like a random token, and would pass for any other."""
         for step, again in zip(self._passes.first.steps, self._passes.again.steps, strict=True):
-            columns = filter(None, (self._random.get(change.place) for change in step.changes))
-            if not (column := next(columns, None)):
+            random = {column for change in step.changes for column in self._random[change.place]}
+            if not (columns := ", ".join(sorted(random))):
                 continue
             held = leaves([jsonable([one.before, one.after]) for one in step.changes])
             rows = "\n".join(map(str, held)).casefold()
@@ -76,8 +77,8 @@ class LikeCalls:
                 chosen = value == again.arguments[name] and not _IDEMPOTENCY.search(name)
                 if chosen and not all(text in rows for text in texts):
                     raise InputError(
-                        f"{column} differs on each run, and no other column shows the `{name}` of"
-                        f" {step.tool}, so a wrong one could pass. Write `ignore: {column}`, and"
+                        f"the `{name}` of {step.tool} shows in no column, unless in one that is new"
+                        f" on each run, so a wrong one could pass. Write `ignore: [{columns}]`, and"
                         f" demand `{name}` with a `called` rule if it matters."
                     )
 
@@ -126,7 +127,7 @@ class LikeCalls:
                 shown += f"{prefix}(a new id)"
                 symbols.append(word)
                 if random and not (word in self._keys or RANDOM_UUID.fullmatch(word)):
-                    self._random[change.place] = f"{table.name}.{column}"
+                    self._random[change.place].add(f"{table.name}.{column}")
             elif word in times or word in readings:
                 shape += rf"({TIME.pattern}|\S+?)"
                 shown += f"(a time like {word})"
@@ -134,7 +135,7 @@ class LikeCalls:
             else:
                 shape += r"\S+?"
                 shown += "(a random value)"
-                self._random[change.place] = f"{table.name}.{column}"
+                self._random[change.place].add(f"{table.name}.{column}")
             shape, shown = shape + re.escape(after), shown + after
         return Slot(column, re.compile(shape), tuple(symbols), shown)
 

@@ -334,7 +334,7 @@ def test_an_argument_that_only_a_salted_value_holds_is_not_left_ungraded():
         case = Case(id="c", task="Go.", expect=expect)
         return run(World("w", [Node], [store]), case, lambda task, tools: tools.store(password))
 
-    with pytest.raises(InputError, match=r"node.name differs on each run.*`password` of store"):
+    with pytest.raises(InputError, match=r"`password` of store.*ignore: \[node.name]"):
         play("wrong")
     demanded = {"ignore": "node.name", "path": [{"called": "store", "with": {"password": "right"}}]}
     assert [play(one, **demanded).verdict for one in ("right", "wrong")] == ["passed", "failed"]
