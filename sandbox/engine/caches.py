@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from sandbox.core.backend import Database, Snapshot
+from sandbox.core.records import Call
 from sandbox.tools.queries import Query
 
 _MOST_CALLS = 10_000
@@ -27,21 +28,24 @@ class Caches:
 
     def note(self, tool: str, sent: bytes, queries: list[Query], snapshot: Snapshot) -> None:
         if queries and len(self._reads) < _MOST_CALLS:
-            for key in (tool, sent), (tool, None):
-                self._reads.setdefault(key, _Read(snapshot, queries[0], len(queries)))
+            self._reads.setdefault((tool, sent), read := _Read(snapshot, queries[0], len(queries)))
+            self._reads.setdefault((tool, None), read)
 
     def is_stale(
         self,
-        tool: str,
+        call: Call,
         sent: bytes,
         queries: list[Query],
         database: Database,
         variables_changed: Callable[[], bool],
     ) -> bool:
         """Whether a call left out a query that would now have found other rows."""
-        # One query may have filled the cache for every argument.
-        read = self._reads.get((tool, sent)) or (None if queries else self._reads.get((tool, None)))
-        if not read or len(queries) >= read.queries or not variables_changed():
+        read = self._reads.get((call.tool, sent))
+        if not (read or queries or call.changes or call.result is None):
+            # A query with no parameters may have filled the cache for every argument.
+            read = self._reads.get((call.tool, None))
+            read = read if read and not read.first.has_parameters else None
+        if call.error or not read or len(queries) >= read.queries or not variables_changed():
             return False
         if queries and str(queries[0].statement) == str(read.first.statement):
             return False

@@ -175,8 +175,8 @@ class Repeats:
                 while left_out := self._left_out(call, ending):
                     make_again(left_out[0])
                     left_out[0].tried_for.add(ending)
-        asked = call.tool, self._key[2], self._queries, self._database
-        if not call.error and memory.caches.is_stale(*asked, self._variables_changed):
+        asked = call, self._key[2], self._queries, self._database
+        if memory.caches.is_stale(*asked, self._variables_changed):
             memory.accused.setdefault(call.tool, f"{call.tool or 'afterwards'} {_STALE}")
 
     def differs(self, old: Call, new: Call, renaming: Renaming) -> bool:

@@ -10,8 +10,12 @@ from sandbox.core.backend import Database
 
 
 class Query(NamedTuple):
-    statement: sa.Executable
+    statement: Any
     parameters: Any
+
+    @property
+    def has_parameters(self) -> bool:
+        return bool(self.parameters or self.statement.compile().params)
 
     def rows(self, database: Database) -> list[str]:
         """What it finds between two calls."""

@@ -255,17 +255,19 @@ def cached_whole():
     return read
 
 
-@pytest.mark.parametrize("make", [cached_by_id, cached_whole])
+@pytest.mark.parametrize(("make", "asked"), [(cached_by_id, "O-1"), (cached_whole, "O-2")])
 @pytest.mark.parametrize(("cap", "verdict"), [(9, "passed"), (5, "errored")])
-def test_a_cache_is_accused_only_if_the_rows_behind_it_differ(make, cap, verdict):
+def test_a_cache_is_accused_only_if_the_rows_behind_it_differ(make, asked, cap, verdict):
     world = shop_with(make())
 
-    def play(**given):
+    def play(asked, **given):
         case = Case(id="c", task="t", given=given, expect=UNCHANGED)
-        return run(world, case, lambda task, tools: tools.read("O-1"))
+        return run(world, case, lambda task, tools: tools.read(asked))
 
-    play(order=[{"id": "O-1", "cap": 9}]).assert_passed()
-    second = play(order=[{"id": "O-1", "cap": cap}], credit=[{"order_id": "O-1", "amount": 1}])
+    play("O-1", order=[{"id": "O-1", "cap": 9}]).assert_passed()
+    second = play(
+        asked, order=[{"id": "O-1", "cap": cap}], credit=[{"order_id": "O-1", "amount": 1}]
+    )
     assert second.verdict == verdict and (second.passed or "cache" in second.findings[0].message)
 
 
