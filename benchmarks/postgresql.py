@@ -6,11 +6,13 @@ A trial is seven statements from a connection that sandbox does not own, as a se
 Both ways use the same throwaway server, and the same table of accounts.
 """
 
+import gc
 import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from statistics import median
 from threading import Barrier
 
@@ -55,18 +57,22 @@ class Ours:
 
         world = World("bank", migrate, [], database="postgresql")
         self.snapshot = world.backend.snapshot(world.schema, world.now, [])
-        self.services = {}
+        self.services, self.idle = {}, SimpleQueue()
 
     def trial(self, wait=lambda: None):
-        database, changes = self.snapshot.open(), []
-        if database.url not in self.services:
+        changes = []
+        try:
+            database = self.idle.get_nowait()
+            assert self.snapshot.reset(database)
+        except Empty:
+            database = self.snapshot.open_shared(Path())
             self.services[database.url] = psycopg.connect(database.url, autocommit=True)
         wait()
         for statement in STATEMENTS:
             database.begin_call()
             self.services[database.url].execute(statement)
             changes += database.end_call().changes
-        self.snapshot.release(database)
+        self.idle.put(database)
         assert len(changes) == CHANGED_ROWS
 
 
@@ -132,6 +138,7 @@ def in_flight(ours, trials):
         with ThreadPoolExecutor(IN_FLIGHT) as threads:
             list(threads.map(lambda _: ours.trial(barrier.wait), range(count * IN_FLIGHT)))
 
+    gc.collect()  # which drops the databases of the last size
     before = (*server_megabytes(), megabytes(os.getpid()))
     first, count = timed(lambda: rounds(1))[0], max(trials // IN_FLIGHT, 1)
     later = timed(lambda: rounds(count))[0] / count

@@ -112,7 +112,9 @@ class Snapshot:
                     raise InputError(f"cannot put a case's rows in PostgreSQL: {error}") from None
 
     def open_shared(self, folder: Path) -> PostgresDatabase:
-        return self.open()
+        database = self.open()
+        database.is_shared = True
+        return database
 
     def reset(self, database: SharedDatabase) -> bool:
         assert isinstance(database, PostgresDatabase)

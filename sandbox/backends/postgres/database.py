@@ -64,6 +64,7 @@ class PostgresDatabase:
         self._lock = threading.RLock()  # held while the log is read
         self._reader = LogReader(seeded, self._own)
         self._tampered = False
+        self.is_shared = False  # with a service, which may write between calls
 
     @property
     def engine(self) -> sa.Engine:
@@ -83,7 +84,8 @@ class PostgresDatabase:
         return self._tampered or self._connections.tampered
 
     def begin_call(self) -> None:
-        self._look_between_calls()
+        if not self.is_shared:
+            self._look_between_calls()
         self._connections.in_call = True
 
     def end_call(self) -> Written:
