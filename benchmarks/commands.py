@@ -91,6 +91,12 @@ TIMED = {
 NORTHWIND = ["--help", "load_suite()", "run", "check --kind happy", "fuzz", "init new"]
 
 
+def key(booking):
+    """It allows the bookings that the `busy` agent makes and cancels."""
+    passing = {"table": "booking", "where": {"day": "2026-02-02"}}
+    return {"added": {"booking": [booking]}, "may_change": passing}
+
+
 def cpu_seconds(line, folder):
     in_python = line.endswith(")")
     if in_python:
@@ -126,7 +132,7 @@ def project(root, grown=None):
         f"- id: case-{n}\n  kind: {'happy' if n % 5 else 'edge'}\n"
         f"  max_calls: {size('calls', CALLS)}\n"
         f"  task: 'From u{n}: I need a room for 6 people on 2026-01-20 at 11:00.'\n"
-        f"  expect: {json.dumps({'added': {'booking': [booking | {'organiser': f'u{n}'}]}})}\n"
+        f"  expect: {json.dumps(key(booking | {'organiser': f'u{n}'}))}\n"
         for n in range(size("cases", CASES))
     )
     rows = (
