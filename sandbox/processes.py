@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import threading
 from collections.abc import Callable
 from typing import TypeVar
@@ -59,3 +60,9 @@ def how_it_ended(status: int) -> str:
 def inherited_environment() -> dict[str, str]:
     """For a user's program. The address of the server that holds every trial is not for it."""
     return {name: value for name, value in os.environ.items() if name != "SANDBOX_POSTGRES_URL"}
+
+
+def free_port() -> int:
+    """On 127.0.0.1, for a program that is about to be started."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])

@@ -60,7 +60,7 @@ def describe_tables(entries: Sequence[Any], backend: Backend) -> Iterator[Table]
             yield ModelTable(mapper, check) if mapper else Table(core, check)
 
 
-def models_in(module: ModuleType) -> list[Any]:
+def _models_in(module: ModuleType) -> list[Any]:
     """The classes and tables that a module defines or imports."""
     return [
         value
@@ -76,7 +76,7 @@ def _tables_in(entry: Any) -> Iterator[tuple[Any, Mapper[Any] | None]]:
         yield entry, None
     elif isinstance(entry, sa.MetaData):
         yield from ((core, None) for core in entry.tables.values())
-    elif isinstance(entry, ModuleType) and (defined := models_in(entry)):
+    elif isinstance(entry, ModuleType) and (defined := _models_in(entry)):
         for one in defined:
             yield from _tables_in(one)
     elif isinstance(entry, type) and sa.inspect(entry, raiseerr=False):

@@ -94,8 +94,8 @@ class Operation:
         if query := _pairs(placed["query"]):
             target += f"?{urlencode(query)}"
         sent = [*headers.items(), *_pairs(placed["header"])]
-        if not all(value.isascii() and value.isprintable() for _, value in sent):
-            raise ToolError("invalid_arguments", "A header can hold only printable ASCII.")
+        for _, value in sent:
+            _require_header_text(value)
         if not kind:
             return Request(self.method, target, sent)
         whole = self.whole_body or how.get("whole")
@@ -126,6 +126,15 @@ def find(operations: Sequence[Operation], method: str, path: str) -> Operation |
     return min(fitting, key=lambda one: one.path.count("{"), default=None)
 
 
+def fits_in_a_header(text: str) -> bool:
+    return text.isascii() and text.isprintable()
+
+
+def _require_header_text(text: str) -> None:
+    if not fits_in_a_header(text):
+        raise ToolError("invalid_arguments", "A header can hold only printable ASCII.")
+
+
 def _decoded(segment: str) -> str:
     """With `%72` as `r`, but with a slash inside it still escaped."""
     return unquote(segment).replace("%", "%25").replace("/", "%2F")
@@ -145,6 +154,5 @@ def _pairs(values: Mapping[str, Any]) -> list[tuple[str, str]]:
 def _encoded(kind: str, body: Any) -> tuple[str, bytes]:
     if isinstance(body, dict) and kind in (FORM, "multipart/form-data"):
         return FORM, urlencode(_pairs(body)).encode()
-    if not (kind.isascii() and kind.isprintable()):
-        raise ToolError("invalid_arguments", "A header can hold only printable ASCII.")
+    _require_header_text(kind)
     return kind, body.encode() if isinstance(body, str) and "json" not in kind else to_json(body)

@@ -18,7 +18,7 @@ from tempfile import gettempdir
 
 from sandbox import process_reaper
 from sandbox.core.secrets import masked
-from sandbox.processes import how_it_ended, inherited_environment
+from sandbox.processes import free_port, how_it_ended, inherited_environment
 
 START_SECONDS = 60.0
 _LOG_CHARACTERS = 1500
@@ -42,7 +42,7 @@ class Process:
         env: Mapping[str, str],
         on_stdio: bool = False,
     ) -> None:
-        self.port = _free_port()
+        self.port = free_port()
         self.host = "127.0.0.1"
         given = {**given, "PORT": str(self.port)}
         plain = {name: value for name, value in given.items() if shlex.quote(value) == value}
@@ -160,8 +160,3 @@ def _start(
 
 def _new_folder_name() -> Path:
     return Path(gettempdir(), f"sandbox-{token_hex(8)}")
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])

@@ -23,7 +23,7 @@ from sandbox.services.backend import Running, ServedBackend, ServedDatabase
 from sandbox.services.background_jobs import BackgroundJobs
 from sandbox.services.http_tools import MAX_ANSWER_BYTES, HttpTools, exchange
 from sandbox.services.openapi import read_operations
-from sandbox.services.operations import Operation
+from sandbox.services.operations import Operation, fits_in_a_header
 from sandbox.services.process import (
     START_SECONDS,
     Process,
@@ -84,7 +84,7 @@ class _Service:
         self.settings, self.folder = settings, folder
         self.headers = {name: expanded(text, os.environ) for name, text in settings.headers.items()}
         for name, value in self.headers.items():
-            if not (f"{name}{value}".isascii() and f"{name}{value}".isprintable()):
+            if not fits_in_a_header(name + value):
                 raise InputError("a header can hold only printable ASCII", "headers", name)
             concealed(f"{name}: {value}")
         scratch_folder()  # before any fork, so that they all share it

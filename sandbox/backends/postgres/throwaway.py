@@ -5,7 +5,6 @@ import fcntl
 import os
 import pwd
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from sandbox.errors import InputError, trying_to
+from sandbox.processes import free_port
 
 _PREFIX = "sandbox-postgres-"
 _SETTINGS = """
@@ -113,8 +113,7 @@ def _initialise(programs: Path, folder: Path, password: str) -> int:
     password_file.unlink()
     if done.returncode:
         raise InputError(f"PostgreSQL's initdb failed: {done.stdout.strip()[-1000:]}")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port: int = free.getsockname()[1]
+    port = free_port()
     with (folder / "data/postgresql.conf").open("a") as settings:
         settings.write(f"{_SETTINGS}port = {port}\n")
     return port
