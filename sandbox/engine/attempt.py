@@ -10,6 +10,7 @@ from contextvars import copy_context
 from typing import TYPE_CHECKING, Any
 
 from sandbox.core.agent import Agent, Reply, Tools
+from sandbox.core.background import BackgroundWork
 from sandbox.core.records import Finding
 from sandbox.core.trial import Trial
 from sandbox.core.wording import sentence
@@ -19,10 +20,10 @@ from sandbox.engine.interrupts import interrupt
 from sandbox.engine.live_world import Stop
 from sandbox.engine.shortage import shortage_behind, shortage_now
 from sandbox.errors import Crash, Outage, ToolError
-from sandbox.files.code import crash_place, crash_report
+from sandbox.files.code import crash_place, crash_report, is_users
 
 if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
+    from asyncio import AbstractEventLoop, Task
 
     from sandbox.engine.event_loop import SharedLoop
 
@@ -38,6 +39,7 @@ class Attempt:
         """An async agent runs on `callers_loop`, or else on the loop that trials share."""
         self.gateway = gateway
         self._given: list[weakref.ref[Tools]] = []
+        self.work = BackgroundWork(gateway)
         self._callers_loop = callers_loop
         self.loop: SharedLoop | None = None  # set once the agent turns out to be async
         self.excused_seconds = 0.0  # while another trial held that loop
@@ -122,8 +124,9 @@ class Attempt:
         self._given.append(weakref.ref(tools))
         token = current_trial.enter(self.gateway, tools)
         try:
-            result = self._agent(task, tools)
-            return self._await(result) if inspect.isawaitable(result) else self._reply(result)
+            with self.work.watching():
+                result = self._agent(task, tools)
+                return self._await(result) if inspect.isawaitable(result) else self._reply(result)
         finally:
             current_trial.leave(self.gateway, token)
 
@@ -140,7 +143,7 @@ class Attempt:
         return reply
 
     def _await(self, work: Awaitable[Any]) -> Reply:
-        from asyncio import run_coroutine_threadsafe
+        from asyncio import all_tasks, run_coroutine_threadsafe
 
         from sandbox.engine.event_loop import shared_loop
 
@@ -149,10 +152,14 @@ class Attempt:
                 if inspect.iscoroutine(work):
                     work.close()
                 return Stop()
+            earlier = weakref.WeakSet(all_tasks())
             try:
-                return self._reply(await work)
+                reply = self._reply(await work)
             except BaseException as error:  # SystemExit too, which a task would pass to the loop
                 return error
+            for task in all_tasks().difference(earlier):
+                self._add_task(task)
+            return reply
 
         with self._starting:
             if self._callers_loop:
@@ -171,6 +178,12 @@ class Attempt:
         if isinstance(result, BaseException):
             raise result
         return result
+
+    def _add_task(self, task: "Task[Any]") -> None:
+        """It may be another trial's. One of this trial's holds its tools, in its context."""
+        held, tools = weakref.ref(task), self.tools
+        if (code := getattr(task.get_coro(), "cr_code", None)) and is_users(code):
+            self.work.add(code, lambda: not (tools() and (one := held()) and not one.done()))
 
     def _blame(self, error: BaseException) -> Finding:
         while isinstance(error, BaseExceptionGroup):

@@ -1,9 +1,10 @@
 """Which trial the running code belongs to, when a process has many under way."""
 
 from contextvars import ContextVar, Token
-from typing import Protocol
+from typing import Any, Protocol
 
 from sandbox.core.agent import Tools
+from sandbox.core.background import current_work
 from sandbox.core.records import Finding
 
 _NO_TRIAL = (
@@ -33,7 +34,12 @@ def current_tools() -> Tools:
     """
     if current := _current.get(None):
         return current[1]
-    raise _mistake(_NO_TRIAL, *_under_way.copy())
+    mistake = _mistake(_NO_TRIAL, *_under_way.copy())
+    starter: Any = (work := current_work()) and work.owner
+    if getattr(starter, "returned", False):  # it left this thread behind, so the call is late
+        tools: Tools = starter.agent_tools()
+        return tools
+    raise mistake
 
 
 def current_trial() -> OpenTrial:

@@ -5,12 +5,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from inspect import unwrap
 from traceback import walk_stack
 
 from sandbox.engine.live_world import Stop
 
 _PATIENCE_SECONDS = 1.0  # then the agent is left running, like one that ignores Stop
-_START = threading.Thread.start.__code__
+_START = unwrap(threading.Thread.start).__code__
 
 
 def interrupt(current: Callable[[], threading.Thread | None]) -> None:

@@ -15,6 +15,7 @@ from sandbox.engine.world import World
 from sandbox.errors import ToolError
 from sandbox.grading.generated_ids import AFTERWARDS
 from sandbox.grading.renaming import Renaming
+from sandbox.tools.other_databases import refusing_other_databases
 from sandbox.tools.sessions import in_session
 
 
@@ -114,7 +115,8 @@ class LiveWorld:
 
     def _run(self, call: Call, scope: CallScope) -> Any:
         if call.tool == AFTERWARDS:
-            return in_session(scope, self._afterwards)
+            with refusing_other_databases(scope.database, []):
+                return in_session(scope, self._afterwards)
         return self._world.tools_and_actions[call.tool].run(scope, copied(call.values))
 
     def _afterwards(self, context: Context) -> None:

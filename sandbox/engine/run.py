@@ -62,7 +62,7 @@ def _run(attempt: Attempt, timeout: float | None) -> Trial:
     trial = attempt.run(timeout)
     if attempt.gateway.returned and threading.active_count() > 1:  # or nothing is left to call
         watch = LateCallWatch(_LATE_CALL_SECONDS)
-        watch.add(attempt.tools)
+        watch.add(attempt)
         watch.wait()
     return attempt.gateway.with_late_calls(trial)
 

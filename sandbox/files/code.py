@@ -7,7 +7,7 @@ import traceback
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from sandbox.errors import InputError, unknown
@@ -17,6 +17,7 @@ SCRIPT_SUFFIXES = (
     *(".sh", ".rb", ".go", ".php", ".pl", ".lua", ".java", ".jar"),
 )
 _STANDARD_LIBRARY = str(Path(traceback.__file__).parent)
+_PACKAGE = str(Path(__file__).parents[1]) + os.sep
 # Those that stand between a user's agent, tool or check and whatever it raised.
 _OWN_PACKAGES = [
     str(Path(__file__).parents[1] / name) + os.sep
@@ -74,6 +75,24 @@ def crash_place(error: BaseException) -> str:
     ]
     own = [frame for frame in frames if not _INSTALLED.search(frame.filename)] or frames
     return f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
+
+
+def is_users(code: CodeType) -> bool:
+    """As against Python's, an installed library's or ours."""
+    file, others = code.co_filename, ("<frozen", _PACKAGE, _STANDARD_LIBRARY)
+    return not (file.startswith(others) or _INSTALLED.search(file))
+
+
+def users_line(frame: FrameType | None) -> tuple[str, int] | None:
+    """Its file and line, or those of its first caller outside Python's own library, if that code
+    is the user's."""
+    while frame and _is_pythons(frame.f_code.co_filename):
+        frame = frame.f_back
+    return (frame.f_code.co_filename, frame.f_lineno) if frame and is_users(frame.f_code) else None
+
+
+def _is_pythons(file: str) -> bool:
+    return file.startswith(_STANDARD_LIBRARY) and not _INSTALLED.search(file)
 
 
 def _import(name: str) -> ModuleType:

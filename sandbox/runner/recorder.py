@@ -144,7 +144,7 @@ class Recorder:
                     self._store_again(job, trial, prepared)
 
         if gateway.returned:  # first, or a run could end as soon as it hears of the result
-            self.late_calls.add(attempt.tools)
+            self.late_calls.add(attempt)
         with self._lock:
             gateway.on_late_call = amend
             trial = gateway.with_late_calls(trial)

@@ -15,7 +15,7 @@ from sandbox.core.context import Context
 from sandbox.core.tool import CallScope
 from sandbox.errors import InputError, ToolError
 from sandbox.tools.arguments import Arguments
-from sandbox.tools.other_databases import refusing_other_databases
+from sandbox.tools.other_databases import WriteElsewhere, refusing_other_databases
 from sandbox.tools.results import as_json
 from sandbox.tools.sessions import in_async_session, in_session, wait_for
 
@@ -29,6 +29,7 @@ class FunctionTool:
 
     def __init__(self, function: Callable[..., Any], refusals: Refusals = ()) -> None:
         self.function, self._refusals = function, refusals
+        self._late_writes: list[WriteElsewhere] = []
         self.name: str = getattr(function, "__name__", "")
         if not (callable(function) and re.fullmatch(r"[\w.-]+", self.name)):
             raise InputError(
@@ -73,9 +74,12 @@ class FunctionTool:
         self._arguments.require(parameter)
 
     def run(self, scope: CallScope, values: dict[str, Any]) -> Any:
+        with refusing_other_databases(scope.database, self._late_writes):
+            return self._run(scope, values)
+
+    def _run(self, scope: CallScope, values: dict[str, Any]) -> Any:
         if not self._supplied:
-            with refusing_other_databases(scope.database):
-                return as_json(self._call(values))
+            return as_json(self._call(values))
 
         def work(context: Context) -> Any:
             def arguments(async_db: AsyncSession | None = None) -> dict[str, Any]:

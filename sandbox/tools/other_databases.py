@@ -1,81 +1,67 @@
-"""Stops a tool from writing through a SQLAlchemy engine of its own.
+"""Stops a tool from writing through a connection of its own.
 
 Such a write would go to the user's real database, where it is neither graded nor put back.
 """
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any
-
-import sqlalchemy as sa
+from typing import NamedTuple
 
 from sandbox.core.backend import Database
-
-_QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
-# The first words of statements that store nothing. Any other statement is taken for a write.
-_READS = {
-    *("select", "with", "values", "table", "show", "describe", "desc", "explain"),
-    *("pragma", "set", "use", "begin", "start", "commit", "rollback", "savepoint", "release"),
-}
-_WRITES_INSIDE = {"into"}, {"update", "set"}, {"delete", "from"}  # as after WITH
+from sandbox.core.background import BackgroundWork, current_work
+from sandbox.tools.drivers import watch_drivers
+from sandbox.tools.sql_writes import possible_write
 
 
 class WriteElsewhere(Exception):
     """The tool's bug."""
 
 
-# The database of the call in this context, and the writes that it has been refused.
-_call: ContextVar[tuple[Database, list[WriteElsewhere]] | None] = ContextVar("call", default=None)
+class _Call(NamedTuple):
+    database: Database
+    refused: list[WriteElsewhere]
 
 
 @contextmanager
-def refusing_other_databases(database: Database) -> Iterator[None]:
+def refusing_other_databases(database: Database, late: list[WriteElsewhere]) -> Iterator[None]:
+    """For one call, which ends when the threads that it started have. `late` is the same list for
+    every call of a tool, and gets the writes of any thread that outlasts its call."""
     refused: list[WriteElsewhere] = []
-    token = _call.set((database, refused))
+    work = BackgroundWork(_Call(database, refused))
     try:
-        yield
+        with work.watching():
+            yield
+    except Exception:
+        work.wait()
+        raise
+    else:
+        work.wait()
     finally:
-        _call.reset(token)
-        if refused:  # the tool may have caught it
-            raise refused[0]
+        work.owner = _Call(database, late)
+        if found := refused or late:  # the tool may have caught it
+            raise found[0].with_traceback(None)
 
 
-@sa.event.listens_for(sa.Engine, "do_execute")
-@sa.event.listens_for(sa.Engine, "do_executemany")
-@sa.event.listens_for(sa.Engine, "do_execute_no_params")
-def _refuse_write(cursor: Any, statement: str, *rest: Any) -> None:
-    if (call := _call.get()) is None:
+def _check(kind: str, name: str, sql: str) -> None:
+    """Raises if a tool is about to write to this database, and it is not a trial's."""
+    work = current_work()
+    if not (work and isinstance(call := work.owner, _Call)) or _is_ours(name, call.database):
         return
-    (database, refused), url = call, rest[-1].root_connection.engine.url
-    if _in_memory(url) or _place(url) == _place(database.engine.url) or not _writes(statement):
-        return
-    refused.append(
-        WriteElsewhere(
-            f"the tool tried to write to {url.set(query={})!r} through an engine of its own,"
-            " and was stopped. Give it a parameter typed Session or Context, and use that."
+    if what := possible_write(sql, has_functions=kind != "SQLite"):
+        call.refused.append(
+            WriteElsewhere(
+                f"the tool sent {what} to the {kind} database {name!r} through a connection of its"
+                " own, and was stopped. Give it a parameter typed Session or Context, and use that."
+            )
         )
-    )
-    raise refused[-1]
+        raise call.refused[-1]
 
 
-def _in_memory(url: sa.URL) -> bool:
-    """As a trial's SQLite database is. For a server, an empty URL can still lead somewhere."""
-    if url.database in (":memory:", "file::memory:"):
-        return True
-    is_sqlite = url.get_backend_name() == "sqlite"
-    return is_sqlite and (not url.database or url.query.get("mode") == "memory")
+def _is_ours(name: str, database: Database) -> bool:
+    """A tool may connect again to the trial's address. A run's databases share a prefix."""
+    url = database.engine.url
+    ours = str(url.database or url.query.get("dbname"))
+    return ours.startswith("sandbox_") and name.split("_")[:2] == ours.split("_")[:2]
 
 
-def _place(url: sa.URL) -> tuple[str, object]:
-    """A tool may make a second engine from the trial's URL."""
-    return url.get_backend_name(), url.database or url.query.get("dbname")
-
-
-def _writes(sql: str) -> bool:
-    for statement in _QUOTED_OR_COMMENT.sub(" ", sql).lower().split(";"):
-        words = re.findall(r"\w+", statement)
-        if words and (words[0] not in _READS or any(map(set(words).issuperset, _WRITES_INSIDE))):
-            return True
-    return False
+watch_drivers(_check)

@@ -13,7 +13,6 @@ from sqlalchemy.orm import Session
 from sandbox.core.context import Context
 from sandbox.core.tool import CallScope
 from sandbox.tools.changed_in_place import require_saved, watched
-from sandbox.tools.other_databases import refusing_other_databases
 from sandbox.tools.queries import note_queries
 from sandbox.tools.results import as_json
 
@@ -27,8 +26,7 @@ def in_session(
     seen: list[Any] = []
     token = watched.set(seen)
     try:
-        with refusing_other_databases(scope.database):
-            result = _committed(db, work(Context(db, scope.now, scope.ids, scope.fault)), scope)
+        result = _committed(db, work(Context(db, scope.now, scope.ids, scope.fault)), scope)
         require_saved(seen, db)
         return result
     finally:

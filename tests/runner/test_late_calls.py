@@ -10,6 +10,7 @@ import shop
 from project import CASE
 
 from sandbox import Outage, ToolError, run
+from sandbox.core import background
 from sandbox.engine import late_calls
 
 LITTERERS = """
@@ -50,10 +51,26 @@ def timer(task, tools):
 def pool(task, tools):
     tools.grant_credit("O-1", 5)
     POOL.submit(pay, tools, 0.1)
+
+def slow_timer(task, tools):
+    tools.grant_credit("O-1", 5)
+    threading.Timer(1.2, lambda: pay(current_tools())).start()
+
+def slow_pool(task, tools):
+    tools.grant_credit("O-1", 5)
+    POOL.submit(pay, tools, 0.4)
+
+async def slow_task(task, tools):
+    async def goodwill():
+        await asyncio.sleep(0.4)
+        pay(current_tools())
+    tools.grant_credit("O-1", 5)
+    KEPT.append(asyncio.create_task(goodwill()))
 """
+SLOW = ["slow_timer", "slow_pool", "slow_task"]
 
 
-@pytest.mark.parametrize("name", ["task", "eager_task", "callback", "timer", "pool"])
+@pytest.mark.parametrize("name", ["task", "eager_task", "callback", "timer", "pool", *SLOW])
 def test_run_sees_it(name):
     agents = {}
     exec(LITTERERS, agents)
@@ -74,6 +91,13 @@ def test_every_trial_of_a_run_fails_down_to_the_last(project, name, workers):
     late = "from calls where arguments ->> 'amount' = '9999' and error = 'trial_over'"
     assert project.sql(f"select count(*), count(distinct trial) {late}") == [(30, 30)]
     assert project.json("run", "--resume", status=1)["trials"]["failed"] == 30
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_run_waits_for_a_thread_that_the_agent_started(project, workers):
+    project.write("litter.py", LITTERERS)
+    words = "--agent", "litter:slow_timer", "--workers", workers, "--trials", 1
+    assert project.json("run", *words, status=1)["trials"]["failed"] == 1
 
 
 def test_a_late_call_can_break_a_floor(project):
@@ -113,7 +137,7 @@ def test_an_agent_that_leaves_something_idle_passes():
     run(shop.world, shop.case(), agent).assert_passed()
 
 
-def test_nothing_is_waited_for_unless_it_holds_the_tools(monkeypatch):
+def test_neither_garbage_nor_a_thread_that_never_ended_before_is_waited_for(monkeypatch):
     def agent(task, tools):
         threading.Thread(target=done.wait).start()
         garbage = [tools]
@@ -121,6 +145,9 @@ def test_nothing_is_waited_for_unless_it_holds_the_tools(monkeypatch):
         return shop.agent(task, tools)
 
     done, waits = threading.Event(), []
+    with monkeypatch.context() as shortened:
+        shortened.setattr(background, "WAIT_SECONDS", 0.01)
+        run(shop.world, shop.case(), agent).assert_passed()
     monkeypatch.setattr(late_calls.time, "sleep", waits.append)
     trial = run(shop.world, shop.case(), agent)
     done.set()

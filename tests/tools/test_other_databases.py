@@ -1,6 +1,12 @@
-"""A tool that reaches the user's real database through an engine of its own."""
+"""A tool that reaches the user's real database through a connection of its own."""
 
-from contextlib import suppress
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
 import pytest
 import sqlalchemy as sa
@@ -8,7 +14,10 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from sqlalchemy.orm import Session
 
 from sandbox import Case, World, run
+from sandbox.core import background
 
+STOPPED = "through a connection of its own, and was stopped"
+PAY = "insert into payment values (2)"
 metadata = sa.MetaData()
 payment = sa.Table("payment", metadata, sa.Column("id", sa.Integer, primary_key=True))
 
@@ -54,7 +63,7 @@ def test_its_write_is_stopped_and_the_trial_is_errored(real, write):
 
     trial = play(pay)
     assert trial.verdict == "errored"
-    assert "real.db through an engine of its own" in trial.findings[0].message
+    assert "real.db' through a connection of its own" in trial.findings[0].message
 
 
 def test_also_if_the_tool_has_a_session_and_swallows_the_error(real):
@@ -71,7 +80,7 @@ def test_also_from_an_async_tool(real):
         async with create_async_engine(url, poolclass=sa.NullPool).begin() as connection:
             await connection.execute(payment.insert().values(id=2))
 
-    assert "engine of its own" in play(pay).findings[0].message
+    assert STOPPED in play(pay).findings[0].message
 
 
 def test_also_if_its_url_names_no_place(programs):
@@ -85,7 +94,7 @@ def test_also_if_its_url_names_no_place(programs):
             connection.execute(payment.delete())
 
     parameters = server().parameters("postgres")
-    assert "engine of its own" in play(pay).findings[0].message
+    assert STOPPED in play(pay).findings[0].message
 
 
 @pytest.mark.parametrize("url", ["sqlite://", "sqlite:///file:own?mode=memory&uri=true"])
@@ -100,3 +109,186 @@ def test_it_may_read_there_and_write_to_a_database_in_memory(real, url):
 
     trial = play(pay)
     assert (trial.verdict, trial.outcome.reply) == ("passed", "1")
+
+
+@pytest.mark.parametrize("method", ["execute", "executescript"])
+@pytest.mark.parametrize("opened", ["in the call", "before it"])
+def test_a_bare_sqlite_connection_may_read_but_not_write(real, opened, method):
+    kept = sqlite3.connect(real.url.database, isolation_level=None)
+    kept.execute(PAY)  # so the statement is already prepared
+    kept.execute("delete from payment where id = 2")
+
+    def send(sql):
+        def pay():
+            with closing(sqlite3.connect(real.url.database)) as new, suppress(sqlite3.Error):
+                getattr(connection := kept if opened == "before it" else new, method)(sql)
+                connection.commit()
+
+        return play(pay)
+
+    with closing(kept):
+        assert send("select own_function(id) from payment").verdict == "passed"
+        assert "sent INSERT to the SQLite database" in send(PAY).findings[0].message
+
+
+EARLY = """
+import sys
+from sqlite3 import connect
+kept = connect(sys.argv[1], isolation_level=None)
+import sqlalchemy as sa
+from sandbox import Case, World, run
+
+def by_the_early_connection():
+    kept.execute("delete from payment")
+
+def by_the_early_function():
+    connect(sys.argv[1], isolation_level=None).execute("delete from payment")
+
+table = sa.Table("t", sa.MetaData(), sa.Column("id", sa.Integer, primary_key=True))
+for tool in by_the_early_connection, by_the_early_function:
+    case = Case(id="c", task="No.", expect={"unchanged": True})
+    print(run(World("w", table.metadata, {"pay": tool}), case, lambda _, tools: tools.pay()))
+"""
+
+
+def test_also_if_the_driver_was_in_use_before_sandbox_was_imported(real):
+    command = [sys.executable, "-c", EARLY, real.url.database]
+    assert subprocess.check_output(command, text=True).count(STOPPED) == 2
+
+
+POOL = ThreadPoolExecutor(1)
+
+
+@pytest.mark.parametrize("start", [POOL.submit, lambda work: threading.Timer(0.05, work).start()])
+def test_also_from_a_thread_that_the_tool_does_not_wait_for(real, start):
+    def write():
+        with suppress(Exception), real.begin() as connection:
+            connection.exec_driver_sql(PAY)
+
+    def pay():
+        start(write)
+
+    assert STOPPED in play(pay).findings[0].message
+    with closing(sqlite3.connect(real.url.database, check_same_thread=False)) as other:
+        POOL.submit(other.execute, "update payment set id = 1").result()  # no tool's job
+
+
+def test_a_thread_that_outlasts_its_call_errors_later_ones(real, monkeypatch):
+    monkeypatch.setattr(background, "WAIT_SECONDS", 0.01)
+    go, threads = threading.Event(), []
+
+    def write():
+        go.wait()
+        with suppress(Exception), real.begin() as connection:
+            connection.exec_driver_sql(PAY)
+
+    def pay():
+        threads.append(threading.Thread(target=write))
+        threads[-1].start()
+
+    def agent(task, tools):
+        tools.pay()
+        go.set()
+        threads[0].join()
+        tools.pay()
+
+    case = Case(id="c", task="Pay nothing.", expect={"unchanged": True})
+    trial = run(World("bank", metadata, [pay]), case, agent)
+    threads[1].join()
+    assert (trial.verdict, trial.findings[0].call) == ("errored", 2)
+
+
+def test_what_a_tools_thread_writes_to_the_world_counts_with_the_call():
+    def pay(db: Session):
+        def write(engine=db.get_bind()):  # noqa: B008
+            time.sleep(0.05)
+            with engine.begin() as connection:
+                connection.exec_driver_sql(PAY)
+
+        threading.Thread(target=write).start()
+
+    assert [(one.kind, one.call) for one in play(pay).findings] == [("unexpected", 1)]
+
+
+def test_the_agents_own_database_is_left_alone(tmp_path):
+    def agent(task, tools):
+        tools.pay()
+        with closing(sqlite3.connect(tmp_path / "memory.db")) as own:
+            return str(own.execute("create table note as select 1").fetchall())
+
+    case = Case(id="c", task="Pay nothing.", expect={"unchanged": True})
+    run(World("bank", metadata, {"pay": lambda: None}), case, agent).assert_passed()
+
+
+@pytest.fixture
+def real_server(programs):
+    import psycopg
+
+    from sandbox.backends.postgres.server import server
+
+    names = "host", "port", "user", "password", "dbname"
+    given = {name: value for name, value in server().parameters("postgres").items() if value}
+    address = {name: given[name] for name in names if name in given}
+    with psycopg.connect(**address, autocommit=True) as own:
+        own.execute(f"""create table payment as select 1 as id;
+            create function pay() returns void language sql as '{PAY}'""")
+        yield address
+        left = own.execute("select * from payment").fetchall()
+        own.execute("drop table payment; drop function pay")
+    assert left == [(1,)]
+
+
+def sender(driver, address, sql):
+    """A tool that sends this as the driver's own manual would."""
+    module = pytest.importorskip(driver.partition(" ")[0])
+
+    def plain():
+        with closing(module.connect(**address)) as connection, connection, connection.cursor() as c:
+            c.execute(sql)
+
+    def dictionaries():
+        from psycopg2.extras import RealDictCursor
+
+        with closing(module.connect(**address)) as connection, connection:
+            connection.cursor(cursor_factory=RealDictCursor).execute(query=sql)
+
+    async def awaited():
+        async with await module.AsyncConnection.connect(**address) as connection:
+            await connection.execute(module.sql.SQL(sql))
+
+    async def pooled():
+        named = {name.replace("dbname", "database"): value for name, value in address.items()}
+        async with module.create_pool(**named, min_size=1) as pool:
+            await pool.fetch(sql)
+
+    def engine():
+        own = sa.create_engine("postgresql+psycopg://", connect_args=address, poolclass=sa.NullPool)
+        with own.begin() as connection:
+            connection.exec_driver_sql(sql)
+
+    others = {"psycopg2 rows": dictionaries, "psycopg async": awaited, "asyncpg": pooled}
+    return (others | {"sqlalchemy": engine}).get(driver, plain)
+
+
+@pytest.mark.parametrize(
+    "driver", ["psycopg", "psycopg async", "psycopg2", "psycopg2 rows", "asyncpg", "sqlalchemy"]
+)
+def test_a_server_may_be_read_but_not_written_to_by_any_driver(real_server, driver):
+    read = """with n(id) as (select id from payment) select count(*), coalesce(max(id), 0)
+        from n, (values (1)) as v(one) where id in (1, 2) and lower('pay()') like 'p_y()'"""
+    play(sender(driver, real_server, read)).assert_passed()
+    for sql, what in [
+        (PAY, "INSERT"),
+        ("select public.pay ()", "a call of pay()"),
+        ('select "pay"() from payment', "a call of"),
+    ]:
+        assert f"sent {what}" in play(sender(driver, real_server, sql)).findings[0].message
+
+
+def test_pymysql_is_stopped_before_it_sends():
+    pymysql = pytest.importorskip("pymysql")
+
+    def pay():
+        pymysql.connect(database="shop", defer_connect=True).cursor().execute(PAY)
+
+    assert "sent INSERT to the MySQL database 'shop'" in play(pay).findings[0].message

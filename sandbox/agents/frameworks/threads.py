@@ -5,16 +5,11 @@ serve many trials, so nothing says whose its requests are.
 """
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
-from functools import wraps
-from typing import Any
 
+from sandbox.core.background import jobs_get_context
 from sandbox.engine.current_trial import is_in_a_trial
 from sandbox.models.traffic import on_unheard_request
-
-_following: ContextVar[bool] = ContextVar("following_threads", default=False)
 
 
 @contextmanager
@@ -25,24 +20,10 @@ def following_threads(on_stray_request: Callable[[], None]) -> Iterator[None]:
         if not is_in_a_trial():  # as a world's tool is, or another kind of agent
             on_stray_request()
 
-    token = _following.set(True)
+    token = jobs_get_context.set(True)
     on_unheard_request.add(unheard)
     try:
         yield
     finally:
         on_unheard_request.discard(unheard)
-        _following.reset(token)
-
-
-def _follow_into_pools() -> None:
-    original: Any = ThreadPoolExecutor.submit
-
-    @wraps(original)
-    def submit(pool: ThreadPoolExecutor, /, *job: Any, **options: Any) -> Any:
-        runner = [copy_context().run] if _following.get() else []
-        return original(pool, *runner, *job, **options)
-
-    ThreadPoolExecutor.submit = submit  # type: ignore[method-assign, assignment]
-
-
-_follow_into_pools()
+        jobs_get_context.reset(token)
