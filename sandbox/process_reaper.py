@@ -13,6 +13,7 @@ import sys
 from _thread import start_new_thread
 from contextlib import suppress
 
+INTERRUPT = b"!"  # on the socket, it passes Ctrl-C on to the program
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -62,7 +63,7 @@ def _run(words: list[str]) -> str:
             os.environ,
             file_actions=[(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)],
             setpgroup=0,
-            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # which Python ignores
+            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT),  # which may be ignored
         )
     except OSError as error:
         return str(error.strerror)
@@ -77,7 +78,8 @@ def _run(words: list[str]) -> str:
 
 def _end_with_the_trial(program: int) -> None:
     with suppress(OSError):
-        os.read(0, 1)
+        while os.read(0, 1) == INTERRUPT:
+            os.killpg(program, signal.SIGINT)
     _kill(program)
 
 

@@ -4,10 +4,12 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from contextlib import closing
 from datetime import datetime
+from functools import partial
 from hashlib import blake2b
 from secrets import token_bytes
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 import sqlalchemy as sa
 
@@ -27,6 +29,8 @@ from sandbox.services.clock import ServiceClock, find_library
 from sandbox.services.connection_check import ConnectionCheck
 from sandbox.services.process import Process, ServiceError
 
+_ENDING_SECONDS = 3.0
+
 
 class Running(NamedTuple):
     """A service's process, and the connection through which its tools are called, if any."""
@@ -42,7 +46,14 @@ class Running(NamedTuple):
 
 # From a database's address, and the clock if it is not the real one. Raises ServiceError.
 Start = Callable[[str, ServiceClock | None], Running]
-WaitForJobs = Callable[["ServedDatabase"], bool]  # whether there were any
+
+
+class Jobs(Protocol):
+    """What knows of the service's background jobs."""
+
+    def wait_after_time_passed(self, database: "ServedDatabase") -> bool: ...
+
+    def late_job(self, database: "ServedDatabase") -> str | None: ...
 
 
 class ServedDatabase:
@@ -51,9 +62,14 @@ class ServedDatabase:
     tampered = False
 
     def __init__(
-        self, shared: SharedDatabase, wait_for_jobs: WaitForJobs, connection: ConnectionCheck
+        self,
+        shared: SharedDatabase,
+        jobs: Jobs,
+        connection: ConnectionCheck,
+        ends_when_idle: Callable[[], bool],
     ) -> None:
-        self.shared, self._wait_for_jobs, self._connection = shared, wait_for_jobs, connection
+        self.shared, self._jobs, self._connection = shared, jobs, connection
+        self.ends_when_idle = ends_when_idle
         self.should_have_connected = False  # a call that may write has succeeded in this trial
         self.clock: ServiceClock | None = None  # or else the service reads the real one
         self.wrote_in_the_wait = False  # and no event has taken those rows yet
@@ -61,8 +77,9 @@ class ServedDatabase:
         self.problem: ServiceError | None = None  # which every call of this trial meets
         self.history = b""  # stands for the trial's start, and what it has written since
         self.accepted = False  # the call under way was answered with "the work is still to come"
-        self.wait_for_late_writes: Callable[[], bool] | None = None  # whether any came
-        self.wrote_late = False
+        # Those of this trial that no trial has made before: the tool, and whether it was accepted.
+        self.new_calls: dict[Any, tuple[str, bool]] = {}
+        self.has_late_job = False
         self._used = False  # by a tool, since the call began
 
     def __getattr__(self, name: str) -> Any:
@@ -80,7 +97,7 @@ class ServedDatabase:
         if self.clock and now != self.clock.now:
             self.clock.set(now)
             self.add_to_history(now.isoformat().encode())
-            self.wrote_in_the_wait = self._wait_for_jobs(self)
+            self.wrote_in_the_wait = self._jobs.wait_after_time_passed(self)
 
     def restore(self, stored: Any) -> Written:
         self.wrote_in_the_wait = False
@@ -97,8 +114,8 @@ class ServedDatabase:
     def end_call(self) -> Written:
         """Even a trial that made no call is errored if its service was not running."""
         agent_has_stopped = not self._used
-        if agent_has_stopped and self.wait_for_late_writes and self.wait_for_late_writes():
-            self.wrote_late, self.problem = True, ServiceError(_WRITES_LATE)
+        if agent_has_stopped and (late := self._jobs.late_job(self)):
+            self.has_late_job, self.problem = True, ServiceError(late)
         if self.wrote_in_the_wait:
             self.problem = ServiceError(_WRITES_IN_THE_WAIT)
         if self.running and not self.running.process.alive:
@@ -147,12 +164,12 @@ class ServedBackend:
         start: Start,
         restart: bool,
         unwatched: Collection[str],
-        wait_for_jobs: WaitForJobs,
+        jobs: Jobs,
     ) -> None:
         self.source, self._start = source, start
         self._backend = backend_for(database, [source], shared=True)
         self._restart, self._unwatched = restart, unwatched
-        self._wait_for_jobs = wait_for_jobs
+        self._jobs = jobs
         # By process, and by whether they are on our clock.
         self._idle: dict[tuple[int, bool], list[ServedDatabase]] = defaultdict(list)
         self._clock_problem: str | None = None  # empty once it is known that there is none
@@ -186,9 +203,9 @@ class ServedBackend:
         return database
 
     def give_back(self, database: ServedDatabase) -> None:
-        if database.wrote_late:
+        if database.has_late_job:
             self._lasting = database.problem
-        database.wait_for_late_writes, database.should_have_connected = None, False
+        database.new_calls, database.should_have_connected = {}, False
         if self._restart:
             database.stop_service()
         self._idle[os.getpid(), bool(database.clock)].append(database)
@@ -210,11 +227,22 @@ class ServedBackend:
 
     def _new(self, snapshot: SharedSnapshot, on_our_clock: bool) -> ServedDatabase:
         shared = snapshot.open_shared(scratch_folder())
-        database = ServedDatabase(shared, self._wait_for_jobs, self.connection)
+        ends_when_idle = partial(self._ends_when_idle, snapshot)
+        database = ServedDatabase(shared, self._jobs, self.connection, ends_when_idle)
         if on_our_clock:
             database.clock = ServiceClock(database.shared)
             database.clock.set(snapshot.now)
         return database
+
+    def _ends_when_idle(self, snapshot: SharedSnapshot) -> bool:
+        """Whether Ctrl-C ends a copy of the service that has had no call."""
+        with closing(self._new(snapshot, on_our_clock=False)) as database:
+            try:
+                database.running = self._start(database.shared.url, None)
+            except ServiceError:  # some services can be started only once at a time
+                return False
+            database.running.process.interrupt()
+            return database.running.process.wait(_ENDING_SECONDS) is not None
 
     def _pop_idle(self, on_our_clock: bool) -> ServedDatabase | None:
         with self._lock:
@@ -226,7 +254,7 @@ class ServedBackend:
             return None
         late = [one for one in database.shared.committed() if one.table not in self._unwatched]
         if late and database.running:
-            self._lasting = ServiceError(f"{_WRITES_LATE}\n{late[0]}")
+            self._lasting = ServiceError(f"{WRITES_LATE}\n{late[0]}")
         if database.clock:  # first, or a scheduled job would meet the new rows at the old time
             database.clock.set(snapshot.now)
         if snapshot.reset(database.shared):
@@ -243,7 +271,7 @@ _WRITES_IN_THE_WAIT = (
     "the service wrote by itself when its clock moved, which must not be charged to the agent. Put"
     " an event before that visit, even one that only reads, and those writes count with it."
 )
-_WRITES_LATE = (
+WRITES_LATE = (
     "the service wrote later than `settle` allows, so a background job could go ungraded. Raise"
     " `settle` to the longest that a job takes, or list a table that it writes to by itself"
     " under `may_change`."

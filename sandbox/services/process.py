@@ -107,6 +107,13 @@ class Process:
         ended = "" if status is None else f" It {how_it_ended(status)}."
         return ServiceError(f"{problem}.{ended} " + (f"Its log ends:\n{tail}" if tail else _SILENT))
 
+    def interrupt(self) -> None:
+        """Ask it to end, as Ctrl-C and the end of its input do."""
+        with suppress(OSError):
+            self._lifeline.send(process_reaper.INTERRUPT)
+            if self.stdio:
+                self.stdio.shutdown(socket.SHUT_WR)
+
     def stop(self) -> None:
         atexit.unregister(self.stop)
         if os.getpid() != self._owner:

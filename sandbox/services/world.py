@@ -60,7 +60,8 @@ def service_world(settings: ServiceSettings, folder: Path, timeout: float) -> Wo
         request=settings.request,
     )
     unwatched = {".".join([one.table, *one.fields]) for one in world.allowances if not one.where}
-    jobs = BackgroundJobs(settings.settle, unwatched)
+    longest = None if "settle" in settings.model_fields_set else seconds
+    jobs = BackgroundJobs(settings.settle, unwatched, longest)
     with within("schema" if settings.schema_file else "setup" if settings.setup else "service"):
         backend = ServedBackend(
             settings.database,
@@ -68,7 +69,7 @@ def service_world(settings: ServiceSettings, folder: Path, timeout: float) -> Wo
             service.start,
             settings.restart,
             unwatched,
-            jobs.wait_after_time_passed,
+            jobs,
         )
         world = replace(world, tables=backend)
         if not world.schema.tables:

@@ -36,6 +36,7 @@ _SERVICE = """world:
   service: {command}  # it must listen on $PORT
   # env: {{DB_URL: $DATABASE_URL}}  # if it reads another variable than DATABASE_URL
   tools: openapi:/openapi.json  # or openapi:FILE, mcp:/mcp, mcp:stdio or ["POST /refunds", ...]
+  # settle: 0  # the seconds that its slowest background job takes, or 0 if it has none
   # floors: [checks:no_overdraft]  # functions that assert what must never happen
 # reference: cmd:env API_URL=$SANDBOX_HTTP_URL python ../agent.py $SANDBOX_TASK  # a right agent
 """

@@ -65,6 +65,8 @@ class Wallet:
             "floors": ["wallet_checks:no_overdraft"],
             "settle": 0,
         }
+        if world.get("settle", 0) is None:  # left to its default
+            del usual["settle"], world["settle"]
         settings = {"world": usual | world, "reference": "wallet_checks:good"} | (suite or {})
         (self.folder / "schema.sql").write_text(
             TABLES + TRIGGER[world.get("database", "sqlite")] + sql

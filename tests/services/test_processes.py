@@ -14,6 +14,8 @@ from project import Project, alive, wait_until
 
 from sandbox import InputError, ToolError, run
 from sandbox.output.text import indented
+from sandbox.services import background_jobs
+from sandbox.services import world as service_world
 
 PYTHON = shlex.quote(sys.executable)
 
@@ -152,6 +154,50 @@ def test_a_background_jobs_write_counts_toward_its_call(wallet, database):
 def test_a_job_that_is_slower_than_settle_is_noticed_in_a_single_trial(wallet):
     for trial in trials(wallet.load("job", settle=0.01), 2):
         assert trial.verdict == "errored" and "Raise `settle`" in str(trial.findings)
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """A job of 1.5 s is then slower than `settle` and the watch after it."""
+    monkeypatch.setattr(background_jobs, "_LONGER_SECONDS", 0.01)
+    monkeypatch.setattr(service_world, "_CALL_SECONDS", 3)
+
+
+@pytest.mark.parametrize(
+    ("mode", "told"),
+    [
+        ("job of 1.5", "Raise `settle`"),
+        pytest.param("job of 600", "still at work", marks=pytest.mark.slow),
+        pytest.param("timer", "Raise `settle`", marks=pytest.mark.slow),
+        pytest.param("accepted", "202 Accepted", marks=pytest.mark.slow),
+    ],
+)
+def test_without_settle_any_sign_of_a_slow_job_errors_the_trials(wallet, impatient, mode, told):
+    case = {} if "job" in mode else {"expect": {"unchanged": True}}
+    for trial in trials(wallet.load(mode, case, settle=None), 2):
+        assert trial.verdict == "errored" and told in str(trial.findings)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "world",
+    [
+        {},
+        {"mode": "never ends"},
+        {"service": f"{PYTHON} wallet_mcp.py", "tools": "mcp:stdio"},
+        {"service": f"{PYTHON} wallet_mcp.py $PORT", "tools": "mcp:/mcp"},
+    ],
+)
+def test_without_settle_a_service_with_no_job_passes(wallet, impatient, world, capsys):
+    suite = wallet.load(settle=None, **world)
+
+    def agent(task, tools):
+        tools.get_account(account="A")
+        paying(task, tools)
+
+    for _ in range(2):
+        run(suite.world, suite.case("pay"), agent).assert_passed()
+    assert "background job" not in capsys.readouterr().err
 
 
 def test_a_write_that_may_always_happen_need_not_happen_each_time(wallet):

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import sqlalchemy as sa
 from fastapi import BackgroundTasks, FastAPI, Form, Header, HTTPException
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
 MODE = os.environ.get("MODE", "")
@@ -63,6 +64,13 @@ def pay(
     if MODE == "hang":
         print("waiting for the bank", flush=True)
         time.sleep(600)
+    if MODE == "timer":
+        timer = threading.Timer(1.5, charge_fee, [account])
+        timer.daemon = True  # so that the service would end without it
+        timer.start()
+        return {"id": None}
+    if MODE == "accepted":
+        return JSONResponse({}, 202)
     if not payment.cents:
         return {"id": None}
     if MODE == "ddl":
@@ -85,6 +93,9 @@ def pay(
     if MODE == "fee":
         sql("INSERT INTO fee (account, cents) VALUES (:account, 1)", account=account)
     if MODE == "job":
+        jobs.add_task(charge_fee, account)
+    if MODE.startswith("job of "):
+        jobs.add_task(time.sleep, float(MODE.removeprefix("job of ")))
         jobs.add_task(charge_fee, account)
     return {"id": row["id"]} | ({"url": LINK.format(**row)} if MODE == "links" else {})
 
@@ -124,6 +135,8 @@ def expire_old_payments():
 
 if MODE == "scheduler":
     threading.Thread(target=expire_old_payments, daemon=True).start()
+if MODE == "never ends":
+    threading.Thread(target=time.sleep, args=[600]).start()
 
 
 @app.delete("/admin/accounts/{account}", include_in_schema=False)
