@@ -1,11 +1,13 @@
 """One trial after another in this process, for a debugger."""
 
+import sys
 import time
 from collections import deque
 from contextlib import ExitStack
 
 from sandbox.gates.gate import EXIT_STATUS
 from sandbox.runner.jobs import Job, Plan, Progress
+from sandbox.runner.printed import PrintedOutput
 from sandbox.runner.recorder import Recorder
 from sandbox.runner.worker import fingerprint, intercepting_exit
 from sandbox.store.journal import new_writer
@@ -23,6 +25,8 @@ class Inline:
         self._cleanup = ExitStack()
 
     def start(self) -> dict[str, str]:
+        if not sys.stderr.isatty():  # a log keeps what it is sent, and a debugger needs a terminal
+            self._cleanup.enter_context(PrintedOutput().captured())
         self._agent = self._plan.load_agent()
         return fingerprint(self._plan, self._agent)
 

@@ -6,8 +6,8 @@ import os
 import selectors
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
@@ -30,6 +30,7 @@ class PrintedOutput:
         self._held, self._hold = multiprocessing.Pipe(duplex=False)
         os.write(self._hold.fileno(), _TURN)
         self._destination = 2
+        self._is_released = False
 
     def capture(self) -> None:
         """Take over this process's standard output and error."""
@@ -39,16 +40,36 @@ class PrintedOutput:
         lock, worker = threading.RLock(), os.getpid()
 
         def pass_on() -> None:
-            if os.getpid() == worker:  # and not a fork of it
+            if os.getpid() == worker and not self._is_released:  # and not a fork of it
                 with lock:
                     self.pass_on()
 
         def watch() -> None:
-            while wait([self._printed]):
+            while wait([self._printed]) and not self._is_released:
                 pass_on()
 
-        threading.Thread(target=watch, name="printed output", daemon=True).start()
+        self._watcher = threading.Thread(target=watch, name="printed output", daemon=True)
+        self._watcher.start()
         sys.stdout = sys.stderr = _Stream(pass_on)
+
+    @contextmanager
+    def captured(self) -> Iterator[None]:
+        """For a process that goes on afterwards."""
+        streams, output = (sys.stdout, sys.stderr), os.dup(1)
+        self.capture()
+        try:
+            yield
+        finally:
+            sys.stderr.flush()
+            sys.stdout, sys.stderr = streams
+            os.dup2(output, 1)
+            os.dup2(self._destination, 2)
+            self._is_released = True
+            os.write(self._print.fileno(), b"\0")  # which wakes the watcher
+            self._watcher.join()
+            self.close()
+            os.close(output)
+            os.close(self._destination)
 
     def pass_on(self) -> None:
         """Write out the finished words, unless the other process is doing so."""
@@ -72,7 +93,8 @@ class PrintedOutput:
     def close(self) -> None:
         """Once the worker has ended."""
         if not self._printed.closed:
-            self._write(_masked(_read(self._held).removeprefix(_TURN) + _read(self._printed)))
+            rest = _read(self._held).removeprefix(_TURN) + _read(self._printed)
+            self._write(_masked(rest.removesuffix(b"\0")))
         for end in self._printed, self._print, self._held, self._hold:
             end.close()
 

@@ -36,16 +36,17 @@ def compiled(task, tools):
 """
 
 
-def printed(project, agent, status):
+def printed(project, agent, status, *options):
     project.write("printing.py", AGENT)
-    words = "run", "--agent", agent, "--trials", 1
+    words = "run", "--agent", agent, "--trials", 1, *options
     done = project.sandbox(*words, env={"MY_API_KEY": KEY}, status=status)
     assert "fake" not in done.stdout + done.stderr
     return done
 
 
-def test_however_it_prints(project):
-    lines = printed(project, "printing:noisy", 0).stderr.splitlines()
+@pytest.mark.parametrize("workers", [0, 1])
+def test_however_it_prints(project, workers):
+    lines = printed(project, "printing:noisy", 0, "--workers", workers).stderr.splitlines()
     ways = ["out", "err", "WARNING:root:log", "child", "pieces"]
     assert lines == [f"{way} [redacted]" for way in ["import", *ways, *ways, "last"]]
 
