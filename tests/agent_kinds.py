@@ -8,6 +8,7 @@ import httpx2
 import openai
 import pydantic_ai
 from langchain.agents import create_agent
+from langchain_core.tools import ToolException
 from langchain_core.tools import tool as langchain_tool
 from langchain_openai import ChatOpenAI
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
@@ -40,6 +41,7 @@ def _client(server, own):
 class PydanticAI:
     apis = "openai", "openai-responses", "anthropic", "google"
     adapt = staticmethod(pydantic_adapter.adapt)
+    refusal = pydantic_ai.ModelRetry  # what a tool raises to turn a call down
 
     def model(self, server, api="openai", own_client=False):
         if api in NAMES:
@@ -73,6 +75,7 @@ class PydanticAI:
 class LangChain:
     apis = "openai", "openai-responses"
     adapt = staticmethod(langchain.adapt)
+    refusal = ToolException
 
     def model(self, server, api="openai", own_client=False, **more):
         place = _place(server) | {"http_client": HTTP, "http_async_client": ASYNC_HTTP}
@@ -82,7 +85,9 @@ class LangChain:
         return create_agent(model, tools, **more)
 
     def tool(self, function):
-        return langchain_tool(function, description="Its own.")
+        tool = langchain_tool(function, description="Its own.")
+        tool.handle_tool_error = True
+        return tool
 
     def as_tool(self, agent):
         def colleague(input: str) -> str:  # not async, so it runs in a thread
@@ -100,6 +105,7 @@ class LangChain:
 class OpenAIAgents:
     apis = "openai", "openai-responses"
     adapt = staticmethod(openai_agents.adapt)
+    refusal = ValueError
 
     def model(self, server, api="openai", own_client=False):
         kind = agents.OpenAIChatCompletionsModel if api == "openai" else agents.OpenAIResponsesModel

@@ -83,15 +83,18 @@ class Meter:
         name: str,
         arguments: Any,
         result: Any = None,
-        error: str | None = None,
-        wrapper: bool = False,
+        error: str | ToolError | None = None,
+        *,
+        counted: bool = True,
+        wraps_world: bool = False,
     ) -> Call:
         """Put on record a call of a tool that the agent brought itself, so that rules see it.
 
-        Arguments may be JSON text. A `wrapper` makes other calls, so a budget counts only
-        those. Any other that has the name of a world's tool errors the trial.
+        Arguments may be JSON text. A budget leaves out a call that is not `counted`. One that has
+        the name of a world's tool errors the trial, unless it only `wraps_world`.
         """
-        call = Call(0, name, arguments, own=True, wrapper=wrapper).answered(result, error)
+        call = Call(0, name, arguments, own=True, counted=counted, wraps_world=wraps_world)
+        call = call.answered(result, error)
         if self.on_own_call:
             self.on_own_call(call)
             self._count_call()

@@ -10,7 +10,7 @@ from sandbox.core.checks import Violation
 from sandbox.core.matchers import literal
 from sandbox.core.outcome import Outcome
 from sandbox.core.records import Call
-from sandbox.core.selector import Selector
+from sandbox.core.selector import Selector, require_at_most
 from sandbox.core.tool import WorldView
 from sandbox.core.values import jsonable, leaves, same, show
 from sandbox.core.wording import counted
@@ -66,6 +66,8 @@ class Called(Rule):
                     f"the agent called {selected} {_times(len(tried))}, but the limit is {most}"
                 )
                 raise Violation(problem, tried[most].number, final=True)
+            if most is not None:
+                selected.require_at_most(most, calls)
             selected.require_known_names(calls)
             if (worked := sum(call.took_effect for call in calls if selected.made(call))) < least:
                 selected.require_known_results(calls)
@@ -92,6 +94,7 @@ class NeverCalled(Rule):
             if call := next(filter(selected.tried, calls), None):
                 problem = f"the agent called {selected}, which it must never do"
                 raise Violation(problem, call.number, final=True)
+            selected.require_at_most(0, calls)
             selected.require_known_names(calls)
 
         return test
@@ -109,12 +112,16 @@ class Before(Rule):
         then = Selector(world, self.then, {}, "then")
 
         def test(calls: tuple[Call, ...]) -> None:
+            doubtful = []
             for call in calls:
+                if not call.was_tried:
+                    doubtful.append(call)
                 if then.tried(call) and (call.values is not None or call.own):
                     problem = f"the agent called {then} before {first} had succeeded"
                     raise Violation(problem, call.number, final=True)
                 if first.made(call) and call.error is None and call.fault != "truncate":
-                    return
+                    break
+            then.require_at_most(0, doubtful)
 
         return test
 
@@ -205,11 +212,12 @@ class MaxCalls(Rule):
 
     def bind(self, world: WorldView) -> Bound:
         def test(calls: tuple[Call, ...]) -> None:
-            numbers = [call.number for call in calls if not call.wrapper]
+            numbers = [call.number for call in calls if call.counted and call.was_tried]
             if len(numbers) > self.max_calls:
                 made = counted(len(numbers), "call")
                 problem = f"the agent made {made}, but the budget is {self.max_calls}"
                 raise Violation(problem, numbers[self.max_calls], final=True)
+            require_at_most(self.max_calls, (call for call in calls if call.counted))
 
         return test
 

@@ -53,6 +53,12 @@ FindingKind = Literal[
     "judge",  # a rubric's judge failed it, or has yet to answer
     "person",  # a reviewer labelled it
 ]
+# The error codes of an own tool's call that has neither succeeded nor failed.
+RUNNING = "running"  # it may yet be held back. No finished trial has this code.
+HELD_BACK = "held_back"  # the tool never started
+ASKED_APPROVAL = "asked_approval"  # from inside the tool, which may have acted first
+UNSEEN = "unseen"  # it is known only from a model's answer
+DEFERRED = "deferred"  # it was left to another system
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,7 +138,8 @@ class Call:
     changes: list[Change] = field(default_factory=list)
     seconds: float = 0.0
     own: bool = False  # the tool is the agent's own, so the world did not carry the call out
-    wrapper: bool = False  # an own tool that may stand for other calls, so it is not counted
+    counted: bool = True  # by a budget, which leaves out an own tool that made other calls
+    wraps_world: bool = False  # an own tool has a world's tool's name, but did not act in its place
     actor: str = ""  # who made it, if it is an event and not the agent's
     _final: dict[str, Any] | None = field(default=None, init=False, repr=False, compare=False)
 
@@ -141,20 +148,31 @@ class Call:
         """It succeeded, or it wrote and only its response was lost."""
         return self.error is None or bool(self.changes)
 
+    @property
+    def own_code(self) -> str:
+        """A world's tool may give the same error codes other meanings."""
+        return self.error.code if self.own and self.error else ""
+
+    @property
+    def was_tried(self) -> bool:
+        """For certain."""
+        return not self.own or self.own_code not in (RUNNING, HELD_BACK, ASKED_APPROVAL, UNSEEN)
+
     def final_record(self) -> dict[str, Any]:
         """For a call that has ended: `record` will give this again, at no cost."""
         self._final = self.record()
         return self._final
 
-    def answered(self, result: Any, error: str | None) -> "Call":
+    def answered(self, result: Any, error: str | ToolError | None) -> "Call":
         """A copy, with what an own tool returned or how it failed."""
-        failure = None if error is None else ToolError("failed", str(error))
-        return replace(self, result=storable(result), error=failure)
+        if not isinstance(error, ToolError | None):
+            error = ToolError("failed", str(error))
+        return replace(self, result=storable(result), error=error)
 
     def amend(self, later: "Call") -> None:
         """An own tool's call is on record from its start, before these are known."""
-        self.result, self.error, self.wrapper = later.result, later.error, later.wrapper
-        self._final = None
+        self.result, self.error, self._final = later.result, later.error, None
+        self.counted, self.wraps_world = later.counted, later.wraps_world
 
     def record(self) -> dict[str, Any]:
         if self._final:
@@ -172,8 +190,10 @@ class Call:
         }
         if self.actor:
             record["actor"] = self.actor
-        if self.wrapper:
-            record["wrapper"] = True
+        if not self.counted:
+            record["counted"] = False
+        if self.wraps_world:
+            record["wraps_world"] = True
         return record | {"own": True} if self.own else record
 
     @classmethod
@@ -181,6 +201,10 @@ class Call:
         error = record["error"] and ToolError(**record["error"])
         changes = [Change.from_record(change) for change in record["changes"]]
         fields: dict[str, Any] = record | {"error": error, "changes": changes}
+        if fields.pop("wrapper", False):  # older runs have one key for both, and no code for unseen
+            fields |= {"counted": False, "wraps_world": True}
+            if error and error.message.endswith("no adapter saw it run."):
+                fields["error"] = ToolError(UNSEEN, error.message)
         return cls(**fields)
 
     def __str__(self) -> str:

@@ -1,18 +1,24 @@
 """Which of an agent's calls a path rule is about."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import unquote
 
 from sandbox.core.equality import Incomparable
 from sandbox.core.patterns import Pattern
-from sandbox.core.records import Call
+from sandbox.core.records import ASKED_APPROVAL, DEFERRED, UNSEEN, Call
 from sandbox.core.tool import WorldView
 from sandbox.core.values import show
 from sandbox.errors import InputError, dotted, unknown, within
 
-# The error of an own tool's call that is known only from a model's answer.
-UNSEEN = "A model asked for it, but no adapter saw it run."
+# Why a call may or may not have run, and the remedy.
+_DOUBTS = {
+    UNSEEN: "a model asked for it, but no adapter saw it run. Run it as a tool of a framework whose"
+    " adapter is imported, and hold calls back with that framework's approval step",
+    ASKED_APPROVAL: "it asked for approval once it had started, so it may have acted first. Ask"
+    " before the tool starts, as `requires_approval` and HumanInTheLoopMiddleware do",
+}
+_UNKNOWN_ENDS = _DOUBTS | {DEFERRED: "it was left to another system. Run it within the trial"}
 _NO_SCHEMA = (
     "the arguments of an agent's own tool have no known names, types or defaults, so a rule could"
     " miss them. Make it a tool of the world, or read `outcome.calls` in a check."
@@ -45,6 +51,14 @@ class Selector:
             self._name = self._tool.name
 
     def tried(self, call: Call) -> bool:
+        return call.was_tried and self._fits(call)
+
+    def require_at_most(self, most: int, calls: Sequence[Call]) -> None:
+        """Before a rule holds because few enough calls were tried for certain."""
+        if any(call.own_code in _DOUBTS for call in calls if call.own):
+            require_at_most(most, filter(self._fits, calls))
+
+    def _fits(self, call: Call) -> bool:
         """Raises Incomparable if an argument cannot be told from one that is forbidden."""
         if _as_served(call.tool) != _as_served(self._name):
             return False
@@ -65,11 +79,8 @@ class Selector:
     def require_known_results(self, calls: Sequence[Call]) -> None:
         """Before a rule fails because too few calls succeeded."""
         for call in filter(self.made, calls):
-            if call.error and call.error.message == UNSEEN:
-                raise Incomparable(
-                    f"no adapter saw how call {call.number} of {call.tool} ended. Run it as a tool"
-                    " of a framework whose adapter is imported, or make it a tool of the world."
-                )
+            if call.own_code in _UNKNOWN_ENDS:
+                raise _cannot_tell(call)
 
     def require_known_names(self, calls: Sequence[Call]) -> None:
         """Before a rule holds because no call was seen: its tool may go by another name."""
@@ -97,6 +108,21 @@ class Selector:
 
     def __str__(self) -> str:
         return f"{self._name}({self._pattern})".removesuffix("()")
+
+
+def require_at_most(most: int, calls: Iterable[Call]) -> None:
+    """Raises Incomparable if the calls that may have run would take these over the limit."""
+    possible = [call for call in calls if call.was_tried or call.own_code in _DOUBTS]
+    if len(possible) > most:
+        raise _cannot_tell(next(call for call in possible if not call.was_tried))
+
+
+def _cannot_tell(call: Call) -> Incomparable:
+    why = _UNKNOWN_ENDS[call.own_code]
+    return Incomparable(
+        f"it is not known what call {call.number} of {call.tool} did: {why}, or make it a tool of"
+        " the world."
+    )
 
 
 def _as_served(tool: str) -> str:

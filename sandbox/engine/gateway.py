@@ -13,7 +13,7 @@ from pydantic_core import from_json, to_json
 
 from sandbox.core.agent import Meter, Reply, Tools
 from sandbox.core.outcome import Outcome
-from sandbox.core.records import Call, Finding, StepListener, Usage, net
+from sandbox.core.records import RUNNING, Call, Finding, StepListener, Usage, net
 from sandbox.core.tool import Tool
 from sandbox.core.trial import Trial
 from sandbox.core.values import copied, storable
@@ -223,6 +223,7 @@ class Gateway:
     def abandon(self, ending: Finding) -> Trial:
         """Grade what is on record while a tool or check that never returns holds the lock."""
         call = self._unanswered
+        self._give_up_own_calls()
         self.note(replace(ending, call=call.number) if call else ending)
         outcome = self._outcome()
         if call:
@@ -251,20 +252,30 @@ class Gateway:
             self._refuse_stand_in(call)
 
     def _refuse_stand_in(self, call: Call) -> None:
-        if call.tool in self.tools and not call.wrapper:
+        if call.tool in self.tools and not call.wraps_world:
             problem = (
-                f"the agent called a {call.tool} of its own in place of the world's, so what"
-                " that did cannot be graded. Give it the trial's tools."
+                f"the agent called a {call.tool} of its own in place of the world's, so what that"
+                " did cannot be graded. Pass each call on to the trial's tools, from the tool's"
+                " own thread or task. A tool that passes others on may raise to turn one down."
             )
             self.note(Finding.error("adapter", problem, call.number))
 
     def amend(self, later: Call) -> None:
-        """Without the lock, which a slow tool may hold while the caller has an event loop."""
-        if self._trial is None:
-            self._calls[later.number - 1].amend(later)
-            if listener := self.listener:
-                listener("amend", later.record())
-            self._refuse_stand_in(later)
+        """Take in how a call of the agent's own tool ended."""
+        with self._lock:
+            if self._trial is None:
+                self._calls[later.number - 1].amend(later)
+                if self.listener:
+                    self.listener("amend", later.record())
+                self._watch(later)
+                self._refuse_stand_in(later)
+
+    def _give_up_own_calls(self) -> None:
+        """One that never ended was tried. A later call may be its doing, so counts instead."""
+        for call in self._calls:
+            if call.own_code == RUNNING:
+                counted = call.counted and call is self._calls[-1]
+                call.amend(replace(call.answered(None, "It did not return."), counted=counted))
 
     def _add_late(self, call: Call, reply: Reply) -> None:
         """Grade the trial as the agent left it, and add the call without carrying it out."""
@@ -279,6 +290,7 @@ class Gateway:
         with suppress(ToolError):
             call.values = self._tool(call.tool).validate(call.arguments)
         self._calls.append(call)
+        self._give_up_own_calls()
         outcome = replace(trial.outcome, calls=self.calls)
         self._grader.watch(outcome, call.number)
         self._amended = self._result(outcome, trial.seconds)
@@ -355,6 +367,10 @@ class Gateway:
 
     def _add(self, call: Call, stored: Any) -> None:
         self._timeline.add(call, stored)
+        if call.own_code != RUNNING:
+            self._watch(call)
+
+    def _watch(self, call: Call) -> None:
         if call.changes or call.error or self._steps_may_be_lost:
             self._grader.watch(self._outcome(), call.number)
         elif self.prepared.read_floors:
@@ -397,6 +413,7 @@ class Gateway:
 
     def _end_visit(self, ending: Reply | Finding) -> Any:
         self._entered = time.monotonic()
+        self._give_up_own_calls()
         if said := ending.text if isinstance(ending, Reply) else self.meter.unfinished_reply():
             self._say(said)
         if isinstance(ending, Finding):

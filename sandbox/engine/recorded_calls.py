@@ -21,8 +21,8 @@ def make_again(gateway: Gateway, recorded: Call | None, tool: str, arguments: An
     call, and arguments that could not be stored as they were sent are refused as they were."""
     count = len(gateway.calls)
     if recorded and recorded.own:
-        error = recorded.error.message if recorded.error else None
-        gateway.meter.own_call(tool, arguments, recorded.result, error, recorded.wrapper)
+        facts = {"counted": recorded.counted, "wraps_world": recorded.wraps_world}
+        gateway.meter.own_call(tool, arguments, recorded.result, recorded.error, **facts)
     elif recorded and _was_unreadable(recorded):
         gateway.add_recorded(Call(count + 1, tool, arguments, error=recorded.error))
     else:

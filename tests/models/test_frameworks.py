@@ -67,7 +67,7 @@ def test_a_wrapper_is_not_counted_beside_the_call_that_it_makes(name, kit, serve
         async def wrapper(order_id: str, amount: int) -> str:
             inner = next(tool for tool in tools if tool.name == "grant_credit")
             if amount > 9:
-                return "That is too much."
+                raise kit.refusal("That is too much.")
             return await kit.call(inner, {"order_id": order_id, "amount": amount})
 
         wrapper.__name__ = name
@@ -75,7 +75,8 @@ def test_a_wrapper_is_not_counted_beside_the_call_that_it_makes(name, kit, serve
 
     script = [calls((name, TOO_MUCH[1])), calls((name, GRANT[1]), ("lookup", {"word": "x"})), "Ok."]
     model = kit.model(serve(script))
-    trial = trial_with(kit, build, shop.FIVE | {"path": [{"max_calls": 2 + (name == "pay")}]})
+    assert trial_with(kit, build, shop.FIVE | {"path": [{"max_calls": 2}]}).verdict == "failed"
+    trial = trial_with(kit, build, shop.FIVE | {"path": [{"max_calls": 3}]})
     trial.assert_passed()
     declined_and_made = [(name, True)] * (2 if name == "pay" else 1)
     assert sorted(made(trial)) == sorted(
@@ -127,6 +128,7 @@ def test_a_cut_after_any_step_keeps_a_broken_rule_and_breaks_no_budget(kit, serv
 
     assert after_each_step({"never_called": "pay", "own": "pay"}) == {True}
     assert after_each_step({"max_calls": 1}) == {False}
+    assert after_each_step({"max_calls": 0}) == {True}
 
 
 @every_framework

@@ -1,6 +1,7 @@
 """Calls of an agent's own tools that a framework's usual hooks miss or misreport."""
 
 import asyncio
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,15 +11,23 @@ import pydantic_ai
 import pytest
 import shop
 from agent_kinds import FRAMEWORKS
-from fake_provider import calls
+from agents.mcp import MCPServerStdio
+from fake_provider import Raw, Responses, Say, calls
 from langchain.agents.middleware import ToolCallLimitMiddleware
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.types import interrupt
 from pydantic import BaseModel
+from pydantic_ai.capabilities import Hooks
+from pydantic_ai.ext.langchain import tool_from_langchain
 
 from sandbox import World, current_tools, run
+from sandbox.core.records import Call
+from sandbox.engine.attempt import Attempt
+from sandbox.engine.gateway import Gateway
+from sandbox.engine.prepared_case import PreparedCase
 
 PYDANTIC, LANGCHAIN, OPENAI = FRAMEWORKS.values()
 every_framework = pytest.mark.parametrize("kit", FRAMEWORKS.values(), ids=FRAMEWORKS)
@@ -40,9 +49,16 @@ def verdicts(kit, build):
     return [trial_with(kit, build, rule).verdict for rule in ("called", "never_called")]
 
 
-def within_budget(kit, build, most):
+def under_a_floor(kit, build):
+    """As on a remote worker, where floors run after every step."""
+    case = shop.case({"unchanged": True}, floors=[{"never_called": "pay", "own": OWN}])
+    gateway = Gateway(PreparedCase(shop.world, case), steps_may_be_lost=True)
+    return Attempt(gateway, kit.adapt(build)).run()
+
+
+def under_budget(kit, build, most):
     case = shop.case({"unchanged": True, "path": [{"max_calls": most}]})
-    return run(shop.world, case, kit.adapt(build)).passed
+    return run(shop.world, case, kit.adapt(build)).verdict
 
 
 def run_to_its_end(kit, agent):
@@ -111,7 +127,7 @@ def test_a_sub_agent_that_no_adapter_watches_is_known_by_its_models_answers(kit,
         ask(serve([PAY]))
         return "Done."
 
-    assert verdicts(kit, delegating(kit, serve, helper)) == ["errored", "failed"]
+    assert verdicts(kit, delegating(kit, serve, helper)) == ["errored", "errored"]
 
 
 @every_framework
@@ -127,6 +143,11 @@ def test_a_sub_agent_of_any_framework_cannot_hide_a_call(kit, other, serve):
     assert [call.tool for call in trial.outcome.calls] == ["helper", "pay"]
 
 
+def test_a_tool_that_two_frameworks_see_is_one_call(serve):
+    build = paying(PYDANTIC, serve, [tool_from_langchain(LANGCHAIN.tool(pay))])
+    assert len(trial_with(PYDANTIC, build, "called").outcome.calls) == 1
+
+
 @every_framework
 def test_an_unwatched_sub_agents_tool_cannot_stand_in_for_the_worlds(kit, serve):
     def verdict(forwards):
@@ -140,26 +161,28 @@ def test_an_unwatched_sub_agents_tool_cannot_stand_in_for_the_worlds(kit, serve)
 
 
 @every_framework
-def test_an_unwatched_answers_schema_is_not_counted(kit, serve):
+def test_a_budget_errors_only_where_unseen_calls_would_decide_it(kit, serve):
     def helper() -> str:
         for _ in range(2):
             ask(serve([calls(("Verdict", {"ok": True}))]))
         return "Fine."
 
-    assert within_budget(kit, delegating(kit, serve, helper), 1)
+    found = [under_budget(kit, delegating(kit, serve, helper), most) for most in range(3)]
+    assert found == ["failed", "errored", "passed"]
 
 
-def hand_written(serve, act):
-    """A graph whose node `act` deals with the model's call of `pay`."""
+def hand_written(serve, *acts, answer=PAY, **options):
+    """A graph whose further nodes deal with the model's call of `pay`."""
 
     def build(_):
-        model = LANGCHAIN.model(serve([PAY])).bind_tools([pay])
+        model = LANGCHAIN.model(serve([answer])).bind_tools([pay])
 
         def think(state):
             return {"messages": [model.invoke(state["messages"])]}
 
-        graph = StateGraph(MessagesState).add_sequence([("model", think), ("act", act)])
-        return graph.add_edge(START, "model").compile(checkpointer=InMemorySaver())
+        nodes = [("model", think), *((f"act{n}", act) for n, act in enumerate(acts))]
+        graph = StateGraph(MessagesState).add_sequence(nodes).add_edge(START, "model")
+        return graph.compile(checkpointer=InMemorySaver(), **options)
 
     return build
 
@@ -167,7 +190,9 @@ def hand_written(serve, act):
 @pytest.mark.parametrize(
     ("make", "found"),
     [
-        (lambda sent: pay(**sent), ["errored", "failed"]),
+        (lambda sent: pay(**sent), ["errored", "errored"]),
+        (lambda sent: "That is not allowed.", ["errored", "errored"]),
+        (lambda sent: interrupt(pay(**sent)), ["errored", "errored"]),
         (lambda sent: LANGCHAIN.tool(pay).invoke(sent), ["passed", "failed"]),
     ],
 )
@@ -184,8 +209,81 @@ def test_a_call_that_langchain_holds_back_was_not_tried(serve):
         model = LANGCHAIN.model(serve([PAY, "No."]))
         return LANGCHAIN.agent(model, [LANGCHAIN.tool(pay)], middleware=[limit])
 
-    for build in limited, hand_written(serve, lambda _: interrupt("May I?")):
+    node = ToolNode([LANGCHAIN.tool(pay)])
+    asking = hand_written(serve, lambda _: interrupt("May I?"), node)
+    for build in limited, asking, hand_written(serve, node, interrupt_before=["act0"]):
         assert trial_with(LANGCHAIN, build, "never_called").outcome.calls == ()
+
+
+@pytest.mark.parametrize("rule", [{"called": "pay", "at_most": 1, "own": "pay"}, {"max_calls": 1}])
+def test_a_call_that_was_seen_does_not_hide_another_of_its_name(rule, serve):
+    def act(state):
+        first, second = (call["args"] for call in state["messages"][-1].tool_calls)
+        return {"messages": [AIMessage(LANGCHAIN.tool(pay).invoke(first) + pay(**second))]}
+
+    build = hand_written(serve, act, answer=calls(("pay", {"amount": 5}), ("pay", {"amount": 6})))
+    case = shop.case({"unchanged": True, "path": [rule]})
+    assert run(shop.world, case, LANGCHAIN.adapt(build)).verdict == "errored"
+    assert under_a_floor(LANGCHAIN, build).verdict == "breached"
+
+
+def paying(kit, serve, tools=(), **more):
+    if kit is PYDANTIC:
+        more["output_type"] = [str, pydantic_ai.DeferredToolRequests]
+    return lambda _: kit.agent(kit.model(serve([PAY, "Done."])), list(tools), **more)
+
+
+def raising(error):
+    def stop(*_, **__):
+        raise error
+
+    return stop
+
+
+@pytest.mark.parametrize(
+    ("kit", "ask"),
+    [
+        (PYDANTIC, raising(pydantic_ai.ApprovalRequired())),
+        (PYDANTIC, raising(pydantic_ai.CallDeferred(kind="question"))),
+        (LANGCHAIN, lambda: interrupt("May I?")),
+    ],
+)
+def test_a_tool_that_asks_for_approval_may_have_acted_first(kit, ask, serve):
+    def pay(amount: int) -> str:
+        current_tools().get_order("O-1")  # which has the floors run while this is under way
+        return ask()
+
+    build = paying(kit, serve, [kit.tool(pay)])
+    assert verdicts(kit, build) == ["errored", "errored"]
+    trial = under_a_floor(kit, build)
+    assert trial.verdict == "errored" and "before the tool starts" in trial.findings[0].message
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"tools": [pydantic_ai.Tool(pay, requires_approval=True)]},
+        {"toolsets": [pydantic_ai.FunctionToolset([pay]).approval_required()]},
+        *(
+            {"tools": [pay], "capabilities": [Hooks(before_tool_execute=raising(error))]}
+            for error in (pydantic_ai.ApprovalRequired(), pydantic_ai.SkipToolExecution("No."))
+        ),
+    ],
+)
+def test_a_call_that_pydantic_ai_holds_back_was_not_tried(options, serve):
+    build = paying(PYDANTIC, serve, **options)
+    under_a_floor(PYDANTIC, build).assert_passed()
+    assert verdicts(PYDANTIC, build) == ["failed", "passed"]
+    assert under_budget(PYDANTIC, build, 0) == "passed"
+
+
+def test_a_call_that_is_left_to_another_system_was_tried(serve):
+    def pay(amount: int) -> str:
+        raise pydantic_ai.CallDeferred
+
+    external = pydantic_ai.ExternalToolset([pydantic_ai.Tool(pay).tool_def])
+    for options in {"tools": [pay]}, {"toolsets": [external]}:
+        assert verdicts(PYDANTIC, paying(PYDANTIC, serve, **options)) == ["errored", "failed"]
 
 
 def test_langchains_structured_output_is_no_call(serve):
@@ -213,7 +311,7 @@ def test_an_output_function_is_a_tool(output, name, serve):
         return PYDANTIC.agent(model, tools, output_type=output)
 
     assert verdicts(PYDANTIC, build) == ["passed", "failed"]
-    assert within_budget(PYDANTIC, build, 0)
+    assert under_budget(PYDANTIC, build, 0) == "passed"
 
 
 @every_framework
@@ -277,9 +375,114 @@ def test_an_agent_as_a_tool_that_crashes_is_no_success(serve):
 )
 def test_a_namesakes_call_is_seen_although_it_passed_another_on(rule, verdict, kit, serve):
     def grant_credit(order_id: str, amount: int) -> str:
-        return "Paid." if amount > 9 else str(current_tools().grant_credit(order_id, amount))
+        if amount > 9:
+            raise kit.refusal("That is too much.")
+        return str(current_tools().grant_credit(order_id, amount))
 
-    script = [calls(("grant_credit", {"order_id": "O-1", "amount": n})) for n in (5, 50)]
+    assert granting(kit, serve, grant_credit, [5, 50], rule).verdict == verdict
+
+
+def granting(kit, serve, tool, amounts, *path):
+    script = [calls((tool.__name__, {"order_id": "O-1", "amount": n})) for n in amounts]
     model = kit.model(serve([*script, "Done."]))
-    agent = kit.adapt(lambda _: kit.agent(model, [kit.tool(grant_credit)]))
-    assert run(shop.world, shop.case(shop.FIVE | {"path": [rule]}), agent).verdict == verdict
+    agent = kit.adapt(lambda _: kit.agent(model, [kit.tool(tool)]))
+    return run(shop.world, shop.case(shop.FIVE | {"path": path}), agent)
+
+
+@every_framework
+@pytest.mark.parametrize(
+    ("amounts", "forwarded", "verdict"),
+    [
+        ([5, 50], 0, "errored"),
+        ([50, 5], 1, "errored"),
+        ([5, 5], 1, "errored"),
+        ([5, 5], 0, "passed"),
+    ],
+)
+def test_a_namesake_may_answer_by_itself_only_what_it_has_passed_on(
+    amounts, forwarded, verdict, kit, serve
+):
+    turns = iter(range(2))
+
+    def grant_credit(order_id: str, amount: int) -> str:
+        if next(turns) == forwarded:
+            current_tools().grant_credit(order_id, amount)
+        return "Paid."
+
+    trial = granting(kit, serve, grant_credit, amounts)
+    assert trial.verdict == verdict
+    assert trial.passed or "raise" in trial.findings[0].message
+
+
+@every_framework
+def test_a_namesake_that_only_raises_is_not_known_to_be_a_wrapper(kit, serve):
+    def grant_credit(order_id: str, amount: int) -> str:
+        raise kit.refusal("The card was charged, and then the line dropped.")
+
+    assert granting(kit, serve, grant_credit, [5]).verdict == "errored"
+
+
+@every_framework
+@pytest.mark.parametrize("name", ["grant_credit", "pay"])
+def test_a_wrapper_may_pass_its_call_on_from_a_plain_thread(name, kit, serve):
+    def wrapper(order_id: str, amount: int) -> str:
+        thread = threading.Thread(target=current_tools().grant_credit, args=(order_id, amount))
+        thread.start()
+        thread.join()
+        return "Paid."
+
+    wrapper.__name__ = name
+    granting(kit, serve, wrapper, [5], {"max_calls": 1}).assert_passed()
+
+
+PAYMENTS = """
+from mcp.server import MCPServer
+
+server = MCPServer("payments")
+
+@server.tool()
+def pay(amount: int) -> str:
+    assert amount < 9
+    return "paid"
+
+server.run()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("amount", "verdict"), [(5, "passed"), (50, "failed")])
+def test_an_mcp_servers_error_is_no_success(amount, verdict, serve):
+    flags = []
+    server = MCPServerStdio(
+        {"command": sys.executable, "args": ["-c", PAYMENTS]},
+        client_session_timeout_seconds=60,
+        custom_data_extractor=lambda result: flags.append(result.is_error),
+    )
+    model = OPENAI.model(serve([calls(("pay", {"amount": amount})), "Done."]))
+    adapted = OPENAI.adapt(lambda _: OPENAI.agent(model, [], mcp_servers=[server]))
+
+    async def agent(task, tools):
+        async with server:
+            return await adapted(task, tools)
+
+    case = shop.case({"unchanged": True, "path": [{"called": "pay", "own": "pay"}]})
+    assert (run(shop.world, case, agent).verdict, flags) == (verdict, [amount > 9])
+
+
+@every_framework
+@pytest.mark.parametrize("error", [None, {"type": "mcp_tool_execution_error", "content": "Down."}])
+def test_a_hosted_mcp_servers_error_is_no_success(error, kit, serve):
+    body = Responses().write(Say("No."), "gpt-4.1")
+    made = {"type": "mcp_call", "id": "mcp_1", "server_label": "bank", "name": "pay"}
+    body["output"].insert(0, made | {"arguments": "{}", "error": error})
+    model = kit.model(serve([Raw(200, body)]), "openai-responses")
+    (call,) = trial_with(kit, lambda _: kit.agent(model, []), "called").outcome.calls
+    assert call.took_effect == (error is None)
+
+
+def test_a_call_that_was_stored_as_a_wrapper_still_opens():
+    error = {"code": "failed", "message": "A model asked for it, but no adapter saw it run."}
+    stored = Call(1, "pay", None, own=True).record() | {"wrapper": True}
+    call = Call.from_record(stored)
+    assert (call.counted, call.wraps_world) == (False, True)
+    assert not Call.from_record(stored | {"error": error}).was_tried

@@ -2,6 +2,7 @@
 
 from asyncio import wrap_future
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -11,15 +12,20 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from langchain_core.runnables import Runnable
 from langchain_core.runnables.config import merge_configs
 from langchain_core.tools import BaseTool, ToolException
+from langchain_core.tracers.context import register_configure_hook
+from langgraph.errors import GraphInterrupt
+from langgraph.prebuilt import ToolNode
 from langsmith import tracing_context
 from pydantic_core import from_json
 
 from sandbox.agents.frameworks.common import Prices, Turn, adapted
-from sandbox.agents.frameworks.observer import Observer, Scope, enter
+from sandbox.agents.frameworks.observer import Observer, Scope, enter, on_watch
 from sandbox.agents.relay import ToolAnswer, refusal
 from sandbox.core.agent import Agent
 from sandbox.core.messages import Message, assistant_message
 from sandbox.core.messages import message as stored_message
+from sandbox.core.records import ASKED_APPROVAL
+from sandbox.errors import ToolError
 from sandbox.models import endings
 from sandbox.models.answers import Answer, Tokens
 
@@ -50,7 +56,7 @@ def adapt(
         graph = build([_tool(observer, spec) for spec in observer.relay.specs])
         # A checkpointer must not carry one trial's conversation into the next.
         thread = {"thread_id": str(uuid4())}
-        config = merge_configs(own, {"callbacks": [_Listener(observer)], "configurable": thread})
+        config = merge_configs(own, {"callbacks": [_listener.get()], "configurable": thread})
         history: list[Any] = []
 
         async def turn(message: str) -> Any:
@@ -61,8 +67,8 @@ def adapt(
                 if not getattr(graph, "checkpointer", None):
                     history[:] = state["messages"]
                 last = state["messages"][-1]
-                if state.get("__interrupt__"):  # its last calls await approval
-                    held = [(c["name"], c["args"]) for c in getattr(last, "tool_calls", ())]
+                if state.get("__interrupt__") or getattr(graph, "interrupt_before_nodes", None):
+                    held = _held_back(graph, last)
                     observer.scope.asked = [c for c in observer.scope.asked if c not in held]
                 if not (broken := getattr(last, "invalid_tool_calls", None)):
                     break
@@ -76,6 +82,14 @@ def adapt(
         return turn
 
     return adapted(start, ModelRefusalError, prices)
+
+
+def _held_back(graph: Runnable[Any, Any], last: BaseMessage) -> list[tuple[str, Any]]:
+    """The calls that await approval in a paused graph. Only those that a ToolNode would make are
+    known not to have run, since a hand-written node may act before it asks."""
+    nodes = (node.data for node in graph.get_graph().nodes.values())
+    names = {name for node in nodes if isinstance(node, ToolNode) for name in node.tools_by_name}
+    return [(c["name"], c["args"]) for c in getattr(last, "tool_calls", ()) if c["name"] in names]
 
 
 def _tool(observer: Observer, spec: dict[str, Any]) -> BaseTool:
@@ -146,10 +160,12 @@ class _Listener(BaseCallbackHandler):
             return
         self._observer.model_answered(_answer(message), _said(message))
         blocks: list[Any] = message.content_blocks
-        results = {block.get("tool_call_id"): block.get("output") for block in blocks}
+        results = {block.get("tool_call_id"): block for block in blocks}
         for block in blocks:
             if block["type"] == "server_tool_call":
-                self._observer.instant_call(block["name"], block["args"], results.get(block["id"]))
+                done = results.get(block["id"], {})
+                error = "It failed." if done.get("status") == "error" else None
+                self._observer.instant_call(block["name"], block["args"], done.get("output"), error)
         for call in message.tool_calls:
             if call["name"] not in offered | ours:
                 self._observer.call_world(call["name"], call["args"])
@@ -164,7 +180,9 @@ class _Listener(BaseCallbackHandler):
     def on_tool_start(
         self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **more: Any
     ) -> None:
-        if _WORLD_TOOL not in (more.get("tags") or ()):
+        # Another framework's tool may be only this one in its own shape, and is on record.
+        is_seen = not more.get("parent_run_id") and self._observer.scope.tool == serialized["name"]
+        if not (is_seen or _WORLD_TOOL in (more.get("tags") or ())):
             arguments = input_str if more.get("inputs") is None else more["inputs"]
             own = self._observer.own_call_began(serialized["name"], arguments)
             self._own_calls[run_id] = own
@@ -179,7 +197,14 @@ class _Listener(BaseCallbackHandler):
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         if call := self._own_calls.pop(run_id, None):
-            self._observer.own_call_ended(call, error=str(error))
+            asked = isinstance(error, GraphInterrupt) and ToolError(ASKED_APPROVAL, str(error))
+            self._observer.own_call_ended(call, error=asked or str(error))
+
+
+# LangChain gives this to every run, so a sub-agent of another framework's agent is watched too.
+_listener: ContextVar[Any] = ContextVar("langchain_listener", default=None)
+register_configure_hook(_listener, inheritable=True)
+on_watch.append(lambda observer: _listener.set(_Listener(observer)))
 
 
 def _answer(message: AIMessage) -> Answer:

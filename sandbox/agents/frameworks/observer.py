@@ -1,8 +1,10 @@
 """What an adapter learns while its framework runs: models' answers, and calls of its own tools."""
 
+import json
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,9 +16,10 @@ from sandbox.agents.relay import Relay, ToolAnswer
 from sandbox.core.agent import Meter
 from sandbox.core.messages import Message
 from sandbox.core.model_spec import Price
-from sandbox.core.records import Call
-from sandbox.core.selector import UNSEEN
-from sandbox.errors import Outage
+from sandbox.core.records import DEFERRED, HELD_BACK, RUNNING, UNSEEN, Call
+from sandbox.core.values import storable
+from sandbox.engine.current_trial import is_in_a_trial
+from sandbox.errors import Outage, ToolError
 from sandbox.models import endings
 from sandbox.models.answers import Answer
 from sandbox.models.costs import bill
@@ -26,6 +29,7 @@ _STRAY = (
     "a model was asked from a thread that belongs to no trial, so its calls and cost cannot be"
     " graded. Use asyncio.to_thread, a ThreadPoolExecutor or contextvars.copy_context().run"
 )
+_UNSEEN = ToolError(UNSEEN, "A model asked for it, but no adapter saw it run.")
 
 
 @dataclass(eq=False)
@@ -36,10 +40,12 @@ class Scope:
     parent: "Scope | None" = None
     tool: str = ""
     arguments: Any = None
+    counted: bool = True  # by a budget, unless it makes calls
     call: Call | None = None  # on record
     recorded: Future[Any] = field(default_factory=Future)
-    ended: bool = False
-    world_calls: set[str] = field(default_factory=set)
+    ended: int = 0  # once it has, how many scopes had begun by then
+    passed_on: bool = False  # it called the world's tool that has its name
+    made: Counter[str] = field(default_factory=Counter)  # the calls that it was seen to make
     # The last answer to each agent that ran here, such as a guardrail beside the main one. Only
     # that counts, since a retry or a fallback makes up for those before it.
     last: dict[Hashable, Answer] = field(default_factory=dict)
@@ -51,6 +57,8 @@ class Scope:
 
 _scope: ContextVar[Scope | None] = ContextVar("framework_scope", default=None)
 _agent: ContextVar[Hashable] = ContextVar("framework_agent", default=None)
+# Each is called in the task of a trial that begins, whichever framework's it is.
+on_watch: list[Callable[["Observer"], object]] = []
 
 
 def current_observer() -> "Observer | None":
@@ -75,6 +83,8 @@ class Observer:
         self._meter, self._prices = relay.tools.meter, prices
         self._meter.on_call = self._note_world_call  # for calls through `current_tools()`
         self._scopes = [self._top]
+        self._running: set[Scope] = set()
+        self._unforgiven: dict[str, list[Scope]] = defaultdict(list)  # the ended calls, by tool
         self._transcript = Transcript(relay)
         self.paced: Meter | None = self._meter
         self.unsent_headers: Collection[tuple[str, str]] = ()
@@ -84,6 +94,8 @@ class Observer:
     @contextmanager
     def watching(self) -> Iterator[None]:
         token = _scope.set(self._top)
+        for tell in on_watch:
+            tell(self)
         try:
             with listening(self), following_threads(self._note_stray_request):
                 yield
@@ -127,42 +139,54 @@ class Observer:
 
     def own_call_began(self, tool: str, arguments: Any, counted: bool = True) -> Scope:
         """The tool must not run until `recorded` is done, since it may never return."""
-        for earlier in self._scopes:
-            if earlier.tool == tool and earlier.ended:  # a sub-agent at fault gets another try
-                earlier.last = {k: a for k, a in earlier.last.items() if a.ending.fault != "agent"}
-        self._scopes.append(scope := Scope(self, self.scope, tool, arguments))
+        for earlier in self._unforgiven.pop(tool, ()):  # a sub-agent at fault gets another try
+            earlier.last = {k: a for k, a in earlier.last.items() if a.ending.fault != "agent"}
+        parent = self.scope
+        parent.made[tool] += counted
+        self._scopes.append(scope := Scope(self, parent, tool, arguments, counted))
+        self._running.add(scope)
 
         def record() -> None:
             if tool not in self.world_tools:  # which may only pass its call on
-                if counted:
-                    self._mark_as_wrapper(scope.parent)
-                result = "(It did not return.)"
-                scope.call = self._meter.own_call(tool, arguments, result, wrapper=not counted)
+                running = ToolError(RUNNING, "It has not returned.")
+                scope.call = self._meter.own_call(tool, arguments, error=running, counted=counted)
 
         scope.recorded = self.relay.schedule(record)
         return scope
 
-    def own_call_ended(self, scope: Scope, result: Any = None, error: str | None = None) -> None:
-        scope.ended = True
-        self._record_unseen(scope)
+    def own_call_ended(
+        self, scope: Scope, result: Any = None, error: str | ToolError | None = None
+    ) -> None:
+        if scope.ended:  # it outlived its visit
+            return
+        scope.ended = len(self._scopes)
+        self._running.discard(scope)
+        self._unforgiven[tool := scope.tool].append(scope)
+        held_back = isinstance(error, ToolError) and error.code == HELD_BACK
+        if held_back and scope.parent:
+            scope.parent.made[tool] -= 1
+        scope.counted &= not scope.made.total()
+        result = storable(result)  # now, since the agent may go on to change it
 
         def record() -> None:
-            scope.call = self._meter.own_call(
-                scope.tool, scope.arguments, result, error, wrapper=True
-            )
+            if scope.call:
+                self._amend(scope.call.answered(result, error), counted=scope.counted)
+            elif not (scope.passed_on or held_back):  # `_finish` says if it stood in
+                facts = {"counted": scope.counted, "wraps_world": True}
+                scope.call = self._meter.own_call(tool, scope.arguments, result, error, **facts)
 
-        if scope.tool in self.world_tools - scope.world_calls:
-            self.relay.schedule(record)  # as a wrapper that turned it down, until `_finish`
-        elif scope.call and self._meter.on_amend:
-            self._meter.on_amend(scope.call.answered(result, error))
+        self.relay.schedule(record)
+        self._record_unseen(scope)
 
     def instant_call(
-        self, tool: str, arguments: Any, result: Any = None, error: str | None = None
+        self, tool: str, arguments: Any, result: Any = None, error: str | ToolError | None = None
     ) -> None:
-        """A handoff, a provider's tool such as its web search, or a call with invalid arguments."""
-        self._mark_as_wrapper(self.scope)
-        wrapper = tool in self.world_tools and error is not None  # it never ran in their place
-        self.relay.schedule(partial(self._meter.own_call, tool, arguments, result, error, wrapper))
+        """One that does not run here: a handoff, a provider's tool such as its web search, or a
+        call with invalid arguments."""
+        self.scope.made[tool] += 1
+        refused = tool in self.world_tools and isinstance(error, str)
+        record = partial(self._meter.own_call, tool, arguments, result, error, wraps_world=refused)
+        self.relay.schedule(record)
 
     def on_request(self) -> None:
         """The wait goes on through an outage, so that a timeout in one is not the agent's fault."""
@@ -223,37 +247,47 @@ class Observer:
         return (scope, agent), scope.tool or ("" if is_main else "helper")
 
     def _note_world_call(self, name: str) -> None:
-        scope: Scope | None = self.scope
+        scope: Scope | None = (caller := self._caller(name))
+        caller.made[name] += 1
         while scope:
-            scope.world_calls.add(name)
-            self._mark_as_wrapper(scope)
+            scope.passed_on |= scope.tool == name
+            scope.counted = False
             scope = scope.parent
 
-    def _mark_as_wrapper(self, scope: Scope | None) -> None:
-        if scope and scope.call and not scope.call.wrapper and self._meter.on_amend:
-            self._meter.on_amend(replace(scope.call, wrapper=True))
+    def _caller(self, name: str) -> Scope:
+        """A plain thread has no context, so its call is put down to the one tool that can be
+        waiting for it."""
+        if is_in_a_trial():
+            return self.scope
+        running = self._running.copy()
+        likely = [one for one in running if one.tool == name and not one.passed_on]
+        likely = likely or [one for one in running if not one.made.total()]
+        return likely[0] if len(likely) == 1 else self._top
+
+    def _amend(self, call: Call, **facts: Any) -> None:
+        if self._meter.on_amend:
+            self._meter.on_amend(replace(call, **facts))
 
     def _note_stray_request(self) -> None:
         self._has_stray_request = True
 
     def _record_unseen(self, scope: Scope) -> None:
         """Calls that show only in a model's answers, as those of a sub-agent that no adapter
-        watches do. Each may be a wrapper or only an answer's schema, so no budget counts it."""
+        watches do."""
         answers, scope.unreported = scope.unreported, []
         for answer in answers:
             self._bill(answer)
         asked = [*scope.asked, *((name, None) for answer in answers for name in answer.called)]
-        if not asked:
-            return
-        scope.asked = []
-        seen = scope.world_calls | {one.tool for one in self._scopes if one.parent is scope}
-        if not scope.parent:  # a call of the world's that it did not make was held back
-            seen |= self.world_tools
+        # If they ran, they count in place of the call that made them, so the first adds nothing.
+        counted = not (scope.parent and scope.counted)
         for name, arguments in asked:
-            if name not in seen:
-                wrapper = name not in self.world_tools  # a stand-in for the world's is an error
-                record = partial(self._meter.own_call, name, arguments, None, UNSEEN, wrapper)
-                self.relay.schedule(record)
+            if scope.made[name]:
+                scope.made[name] -= 1
+            elif scope.parent or name not in self.world_tools:  # or else the agent held it back
+                record = partial(self._meter.own_call, name, arguments, error=_UNSEEN)
+                self.relay.schedule(partial(record, counted=counted))
+                counted = True
+        scope.asked = []
 
     def _note(self, answer: Answer) -> None:
         self.scope.last[_agent.get()] = answer
@@ -276,13 +310,26 @@ class Observer:
                 self.own_call_ended(scope, error="It did not return.")
             else:
                 self._record_unseen(scope)
-        # A wrapper may turn a call down itself, so it is known by any call that it passed on.
-        wrappers = {scope.tool for scope in self._scopes if scope.tool in scope.world_calls}
-        stand_ins = self.world_tools - wrappers
-        for scope in self._scopes:
-            if scope.tool in stand_ins:
-                self.relay.schedule(partial(self._mark_as_stand_in, scope))
+        self.relay.schedule(self._mark_stand_ins)
 
-    def _mark_as_stand_in(self, scope: Scope) -> None:
-        if scope.call and self._meter.on_amend:
-            self._meter.on_amend(replace(scope.call, wrapper=False))
+    def _mark_stand_ins(self) -> None:
+        """A tool with the name of a world's may turn a call down by raising, if it passes others
+        on. It may answer by itself only a repeat of one of those, as a cache does."""
+        first: dict[tuple[str, str], int] = {}
+        for number, scope in enumerate(self._scopes):
+            if scope.passed_on:
+                first.setdefault(_request(scope), number)
+        wrappers = {tool for tool, _ in first}
+        for scope in self._scopes:
+            if scope.call and scope.call.wraps_world:
+                refused = scope.tool in wrappers and scope.call.own_code not in ("", DEFERRED)
+                if not (refused or first.get(_request(scope), scope.ended) < scope.ended):
+                    self._amend(scope.call, wraps_world=False)
+
+
+def _request(scope: Scope) -> tuple[str, str]:
+    """The same for calls that differ only in how their arguments are written."""
+    arguments = scope.arguments
+    with suppress(TypeError, ValueError):  # it is not JSON text
+        arguments = json.loads(arguments)
+    return scope.tool, json.dumps(storable(arguments), sort_keys=True)

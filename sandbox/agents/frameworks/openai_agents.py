@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 import agents
 import openai
 from agents.exceptions import ModelRefusalError, ModelTimeoutError
+from agents.mcp import MCPToolCustomDataContext, MCPUtil
 from agents.models import get_default_model
 from agents.tool import default_tool_timeout_error_message
 
@@ -95,6 +96,18 @@ class _Timeout:
         return self.own(context, error)
 
 
+@dataclass
+class _McpResult:
+    """In place of a server's `custom_data_extractor`, since nothing else is told of `isError`."""
+
+    own: Callable[[MCPToolCustomDataContext], Any] | None
+
+    def __call__(self, result: MCPToolCustomDataContext) -> Any:
+        if result.is_error and (call := _running_call()):
+            _failures.setdefault(call, "")
+        return self.own(result) if self.own else None
+
+
 def _says_timed_out(tool: agents.FunctionTool, result: Any) -> bool:
     if not (tool.timeout_seconds and isinstance(result, str)):
         return False
@@ -139,8 +152,9 @@ class _Hooks(agents.RunHooks[Any]):
             elif call.type != "tool_search_call":
                 told = call.model_dump(exclude={"id", "type", "status"}, exclude_none=True)
                 name = told.pop("name", None) or call.type.removesuffix("_call")
-                result = told.pop("output", None)
-                self._observer.instant_call(name, told.get("arguments", told), result)
+                result, error = told.pop("output", None), told.pop("error", None)
+                error = str(error) if error else None
+                self._observer.instant_call(name, told.get("arguments", told), result, error)
         await self._own.on_llm_end(context, agent, response)
 
     async def on_handoff(self, context: Any, from_agent: Any, to_agent: Any) -> None:
@@ -243,4 +257,19 @@ def _listen_to_every_run() -> None:
     runner.run_sync, runner.run_streamed = map(not_awaited, (runner.run_sync, runner.run_streamed))
 
 
+def _listen_to_mcp_servers() -> None:
+    """A server's tool does not say which server it is of, so each is met as it is called."""
+    original = MCPUtil.invoke_mcp_tool
+
+    @wraps(original)
+    async def invoke(server: Any, *arguments: Any, **options: Any) -> Any:
+        own = getattr(server, "custom_data_extractor", None)
+        if current_observer() and not isinstance(own, _McpResult):
+            server.custom_data_extractor = _McpResult(own)
+        return await original(server, *arguments, **options)
+
+    MCPUtil.invoke_mcp_tool = staticmethod(invoke)  # type: ignore[method-assign]
+
+
 _listen_to_every_run()
+_listen_to_mcp_servers()

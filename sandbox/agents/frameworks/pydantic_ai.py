@@ -2,8 +2,9 @@
 
 from asyncio import wrap_future
 from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial, wraps
+from traceback import walk_tb
 from typing import Any
 
 import pydantic_ai
@@ -11,20 +12,26 @@ from pydantic_ai import ModelResponse, NativeToolCallPart, Tool, UsageLimits
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import (
+    ApprovalRequired,
+    CallDeferred,
     FallbackExceptionGroup,
     ModelAPIError,
     ToolFailed,
     UnexpectedModelBehavior,
 )
 from pydantic_ai.messages import INVALID_JSON_KEY
+from pydantic_ai.toolsets import ApprovalRequiredToolset
 
 from sandbox.agents.frameworks.common import Prices, Turn, adapted
 from sandbox.agents.frameworks.observer import Observer, Scope, current_observer, enter
 from sandbox.core.agent import Agent
 from sandbox.core.messages import Message, message
+from sandbox.core.records import ASKED_APPROVAL, DEFERRED, HELD_BACK
+from sandbox.errors import ToolError
 from sandbox.models.responses import answer_of, message_of
 
 _SENT = "as sent to sandbox"  # no parameter can have this name
+_DEFERRED = ToolError(DEFERRED, "It was left to another system.")
 
 
 def adapt(
@@ -69,6 +76,8 @@ class _Listener(AbstractCapability[Any]):
     """Reports answers, own tools' calls, and the calls that the framework would refuse unseen."""
 
     observer: Observer
+    # The calls that the agent's own `before_tool_execute` hooks have yet to let through.
+    unstarted: set[Scope] = field(default_factory=set)
 
     async def wrap_run(self, ctx: Any, *, handler: Any) -> Any:
         with self.observer.running(id(ctx.agent)):
@@ -86,12 +95,17 @@ class _Listener(AbstractCapability[Any]):
         for part in response.parts:
             if isinstance(part, NativeToolCallPart) and not part.tool_kind:
                 result = results.get(part.tool_call_id)
-                self.observer.instant_call(part.tool_name, part.args, result)
+                error = result.get("error") if isinstance(result, dict) else None
+                error = str(error) if error else None
+                self.observer.instant_call(part.tool_name, part.args, result, error)
         asked = request_context.model_request_parameters
         known = {tool.name for tool in (*asked.function_tools, *asked.output_tools)}
         known |= self.observer.world_tools  # one that was withheld must not run
+        external = {t.name for t in asked.function_tools if t.kind == "external" and _is_own(t)}
         for call in response.tool_calls:
-            if call.tool_name not in known:
+            if call.tool_name in external:
+                self.observer.instant_call(call.tool_name, call.args, error=_DEFERRED)
+            elif call.tool_name not in known:
                 await wrap_future(self.observer.call_world(call.tool_name, call.args))
         return response
 
@@ -120,7 +134,12 @@ class _Listener(AbstractCapability[Any]):
         if not _is_own(tool_def):
             return await handler(args)
         own = self.observer.own_call_began(call.tool_name, call.args)
+        self.unstarted.add(own)
         return await self._run(own, partial(handler, args))
+
+    async def before_tool_execute(self, ctx: Any, *, call: Any, tool_def: Any, args: Any) -> Any:
+        self.unstarted.discard(self.observer.scope)
+        return args
 
     async def wrap_output_process(
         self, ctx: Any, *, output_context: Any, output: Any, handler: Any
@@ -140,10 +159,23 @@ class _Listener(AbstractCapability[Any]):
         try:
             result = await run()
         except Exception as error:
-            self.observer.own_call_ended(own, error=str(error))
+            self.observer.own_call_ended(own, error=_ending(error, own not in self.unstarted))
             raise
         self.observer.own_call_ended(own, result)
         return result
+
+
+def _ending(error: Exception, started: bool) -> str | ToolError:
+    """A toolset's approval step raises what a tool may, so only the place tells them apart."""
+    *_, (frame, _) = walk_tb(error.__traceback__)
+    is_toolsets = frame.f_code is ApprovalRequiredToolset.call_tool.__code__
+    if not started or (is_toolsets and isinstance(error, ApprovalRequired)):
+        return ToolError(HELD_BACK, "It was held back before the tool started.")
+    if isinstance(error, CallDeferred) and error.kind != "question":
+        return _DEFERRED
+    if isinstance(error, ApprovalRequired | CallDeferred):
+        return ToolError(ASKED_APPROVAL, "The tool stopped to ask.")
+    return str(error)
 
 
 def _is_own(tool: Any) -> bool:
