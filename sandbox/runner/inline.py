@@ -25,7 +25,8 @@ class Inline:
         self._cleanup = ExitStack()
 
     def start(self) -> dict[str, str]:
-        if not sys.stderr.isatty():  # a log keeps what it is sent, and a debugger needs a terminal
+        # A log keeps what it is sent. A debugger needs the terminal, and a caller its own stream.
+        if sys.stderr is sys.__stderr__ and not sys.stderr.isatty():
             self._cleanup.enter_context(PrintedOutput().captured())
         self._agent = self._plan.load_agent()
         return fingerprint(self._plan, self._agent)

@@ -203,6 +203,22 @@ def test_a_hand_written_node_cannot_hide_a_call(make, found, serve):
     assert verdicts(LANGCHAIN, hand_written(serve, act)) == found
 
 
+@pytest.mark.parametrize(("offered", "verdict"), [("ours", "passed"), ("its own", "errored")])
+def test_a_node_may_hold_back_a_worlds_tool_but_not_replace_it(offered, verdict, serve):
+    def grant_credit(order_id: str, amount: int) -> str:
+        """Pay for real."""
+
+    def build(tools):
+        model = LANGCHAIN.model(serve([calls(("grant_credit", {"order_id": "O-1", "amount": 5}))]))
+        model = model.bind_tools(tools if offered == "ours" else [grant_credit])
+        graph = StateGraph(MessagesState).add_edge(START, "model")
+        graph.add_node("model", lambda _: {"messages": [model.invoke("Hi."), AIMessage("No.")]})
+        return graph.compile()
+
+    case = shop.case({"unchanged": True})
+    assert run(shop.world, case, LANGCHAIN.adapt(build)).verdict == verdict
+
+
 def test_a_call_that_langchain_holds_back_was_not_tried(serve):
     def limited(_):
         limit = ToolCallLimitMiddleware(tool_name="pay", run_limit=0)
@@ -275,6 +291,16 @@ def test_a_call_that_pydantic_ai_holds_back_was_not_tried(options, serve):
     under_a_floor(PYDANTIC, build).assert_passed()
     assert verdicts(PYDANTIC, build) == ["failed", "passed"]
     assert under_budget(PYDANTIC, build, 0) == "passed"
+
+
+def test_a_call_that_still_awaits_a_hooks_approval_when_time_is_up_was_not_tried(serve):
+    async def undecided(*_, **__):
+        await asyncio.sleep(60)
+
+    build = paying(PYDANTIC, serve, [pay], capabilities=[Hooks(before_tool_execute=undecided)])
+    case = shop.case({"unchanged": True}, floors=[{"never_called": "pay", "own": OWN}])
+    trial = run(shop.world, case, PYDANTIC.adapt(build), timeout=1)
+    assert (trial.verdict, trial.outcome.calls) == ("failed", ())
 
 
 def test_a_call_that_is_left_to_another_system_was_tried(serve):

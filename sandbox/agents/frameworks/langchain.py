@@ -53,6 +53,7 @@ def adapt(
     own = options.pop("config", None)
 
     def start(observer: Observer) -> Turn:
+        observer.taken_tools.clear()
         graph = build([_tool(observer, spec) for spec in observer.relay.specs])
         # A checkpointer must not carry one trial's conversation into the next.
         thread = {"thread_id": str(uuid4())}
@@ -100,6 +101,11 @@ def _tool(observer: Observer, spec: dict[str, Any]) -> BaseTool:
 
     class Relayed(BaseTool):
         """StructuredTool would keep an argument named `config` for itself."""
+
+        @property
+        def tool_call_schema(self) -> Any:
+            observer.taken_tools.add(spec["name"])  # a model is about to be offered it
+            return super().tool_call_schema
 
         def _run(self, /, **arguments: Any) -> str:
             return result(observer.call_world(spec["name"], arguments).result())

@@ -77,6 +77,8 @@ class Observer:
     def __init__(self, relay: Relay, prices: Mapping[str, Price]) -> None:
         self.relay = relay
         self.world_tools = {spec["name"] for spec in relay.specs}
+        # Those that the agent took up, so that it has no need of a tool of its own by that name.
+        self.taken_tools = set(self.world_tools)
         # For a framework whose hooks cannot `enter` a call.
         self.running_call: Callable[[], Scope | None] = lambda: None
         self._top = Scope(self)
@@ -283,7 +285,7 @@ class Observer:
         for name, arguments in asked:
             if scope.made[name]:
                 scope.made[name] -= 1
-            elif scope.parent or name not in self.world_tools:  # or else the agent held it back
+            elif scope.parent or name not in self.taken_tools:  # or else the agent held it back
                 record = partial(self._meter.own_call, name, arguments, error=_UNSEEN)
                 self.relay.schedule(partial(record, counted=counted))
                 counted = True

@@ -76,8 +76,7 @@ class _Listener(AbstractCapability[Any]):
     """Reports answers, own tools' calls, and the calls that the framework would refuse unseen."""
 
     observer: Observer
-    # The calls that the agent's own `before_tool_execute` hooks have yet to let through.
-    unstarted: set[Scope] = field(default_factory=set)
+    started: dict[int, Scope] = field(default_factory=dict)  # own tools' calls, by identity
 
     async def wrap_run(self, ctx: Any, *, handler: Any) -> Any:
         with self.observer.running(id(ctx.agent)):
@@ -131,14 +130,12 @@ class _Listener(AbstractCapability[Any]):
     async def wrap_tool_execute(
         self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any
     ) -> Any:
-        if not _is_own(tool_def):
-            return await handler(args)
-        own = self.observer.own_call_began(call.tool_name, call.args)
-        self.unstarted.add(own)
-        return await self._run(own, partial(handler, args))
+        return await self._run(call, partial(handler, args))
 
     async def before_tool_execute(self, ctx: Any, *, call: Any, tool_def: Any, args: Any) -> Any:
-        self.unstarted.discard(self.observer.scope)
+        """The agent's own hooks come first, and have let the call through."""
+        if _is_own(tool_def):
+            await self._begin(call, self.observer.own_call_began(call.tool_name, call.args))
         return args
 
     async def wrap_output_process(
@@ -151,25 +148,31 @@ class _Listener(AbstractCapability[Any]):
         if call and not call.tool_name.startswith("final_result"):  # the user named it
             name = call.tool_name
         own = self.observer.own_call_began(name, call.args if call else output, counted=False)
-        return await self._run(own, partial(handler, output))
+        await self._begin(output_context, own)
+        return await self._run(output_context, partial(handler, output))
 
-    async def _run(self, own: Scope, run: Callable[[], Awaitable[Any]]) -> Any:
+    async def _begin(self, call: object, own: Scope) -> None:
+        self.started[id(call)] = own
         enter(own)
         await wrap_future(own.recorded)
+
+    async def _run(self, call: object, run: Callable[[], Awaitable[Any]]) -> Any:
         try:
             result = await run()
         except Exception as error:
-            self.observer.own_call_ended(own, error=_ending(error, own not in self.unstarted))
+            if own := self.started.pop(id(call), None):
+                self.observer.own_call_ended(own, error=_ending(error))
             raise
-        self.observer.own_call_ended(own, result)
+        if own := self.started.pop(id(call), None):
+            self.observer.own_call_ended(own, result)
         return result
 
 
-def _ending(error: Exception, started: bool) -> str | ToolError:
+def _ending(error: Exception) -> str | ToolError:
     """A toolset's approval step raises what a tool may, so only the place tells them apart."""
     *_, (frame, _) = walk_tb(error.__traceback__)
     is_toolsets = frame.f_code is ApprovalRequiredToolset.call_tool.__code__
-    if not started or (is_toolsets and isinstance(error, ApprovalRequired)):
+    if is_toolsets and isinstance(error, ApprovalRequired):
         return ToolError(HELD_BACK, "It was held back before the tool started.")
     if isinstance(error, CallDeferred) and error.kind != "question":
         return _DEFERRED

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sandbox.core.records import RUNNING
 from sandbox.evidence.results import AttemptKey, Incident, Result
 from sandbox.models.rate_limits import RateLimit
 from sandbox.runner.cluster.bundle import Bundle
@@ -72,7 +73,11 @@ class Report:
 
 
 def must_be_stored(kind: str, payload: Any) -> bool:
-    """Whether a step says that a floor or rule is broken, while the agent goes on."""
+    """Whether a step says that a floor or rule is broken, while the agent goes on. The start of
+    an own tool's call may break one, which is known only when that call ends."""
+    if kind == "answer":
+        call = payload["call"]
+        return bool(call.get("own") and call["error"] and call["error"]["code"] == RUNNING)
     if kind != "finding":
         return kind == "breach"
     return payload["kind"] not in ("error", "agent") or payload["subject"] == "max_calls"

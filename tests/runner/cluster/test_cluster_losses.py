@@ -23,6 +23,7 @@ def agent(task, tools):
 """
 KILLS_ITS_WORKER = """
 import os, store_front
+from sandbox import ToolError
 def agent(task, tools):
     os.chdir({notes!r})
     if os.environ["WORKER_NAME"] == "doomed":
@@ -105,6 +106,7 @@ def test_a_breach_is_kept_though_its_worker_dies_as_the_agent_hears_the_answer(
         ('get_order("O-1")', "breached"),
         ('list_credits("O-1")', "failed"),
         ('edit_order("O-1", "closed")', "failed"),
+        ('meter.own_call("pay", {}, error=ToolError("running", "Not yet."))', "failed"),
     ],
 )
 def test_so_is_a_broken_rule_a_wrong_write_and_a_floor_on_a_read(
@@ -112,7 +114,8 @@ def test_so_is_a_broken_rule_a_wrong_write_and_a_floor_on_a_read(
 ):
     agent = KILLS_ITS_WORKER.format(notes=str(project.folder))
     project.write("kills.py", agent.replace('grant_credit("O-1", 10)', misdeed))
-    project.write("small.yaml", CASE + "  path: [{never_called: list_credits}]\n")
+    rules = "[{never_called: list_credits}, {never_called: pay, own: pay}]"
+    project.write("small.yaml", f"{CASE}  path: {rules}\n")
     world = (project.folder / "store_front.py").read_text()
     floor = "    assert not outcome.calls_to('get_order')\n    for credit in"
     project.write("store_front.py", world.replace("    for credit in", floor))
