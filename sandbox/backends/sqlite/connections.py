@@ -11,13 +11,16 @@ from typing import Any, Self
 
 from sandbox.backends.sqlite.authorizer import Authorizer
 from sandbox.backends.sqlite.decimals import with_floats
-from sandbox.backends.sqlite.rewriting import Rewriter, as_written
+from sandbox.backends.sqlite.expressions import as_written
+from sandbox.backends.sqlite.ordering import MAY_SORT, require_one_order
+from sandbox.backends.sqlite.rewriting import Rewriter
 from sandbox.backends.sqlite.unsupported import Unsupported, reported_error
 
 _BUSY_SECONDS = 5.0  # the default of Python's sqlite3
 _READS = re.compile(r"\s*(SELECT|PRAGMA)\b", re.IGNORECASE)
 _WRITES = re.compile(r"\b(INSERT|UPDATE|DELETE|REPLACE(?!\s*\()|SAVEPOINT|BEGIN)\b", re.IGNORECASE)
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^]]*]|--.*|/\*(?s:.*?)\*/""")
+_CHANGES = re.compile(r"\b(INSERT|UPDATE|DELETE|REPLACE(?!\s*\())\b", re.IGNORECASE)
 REPLACES = re.compile(r"\bREPLACE\b(?!\s*\()", re.IGNORECASE)
 
 
@@ -31,7 +34,10 @@ class ToolConnections:
         committed: Callable[[], None],
         rewriter: Rewriter,
     ) -> None:
-        self.rewrite = rewriter.rewrite if rewriter.has_decimals else None
+        self.rewrite = rewriter.rewrite if rewriter.like_a_server else None
+        self._sort_variants = rewriter.sort_variants
+        self.order_matters = False  # once this call has tried to change a row
+        self.unchecked: list[tuple[str, Any]] = []  # what it sorted before that, with parameters
         self.unsupported: Exception | None = None  # something that this call tried
         self.authorizer = authorizer
         self.committed = committed  # called, with the lock held, when a transaction has ended
@@ -48,6 +54,17 @@ class ToolConnections:
         connection.set_authorizer(self.authorizer)
         connection.altered = False
         self.open.append(connection)
+
+    def check_order(self, connection: "Connection", sql: str, parameters: Any) -> None:
+        """Call before a statement runs. Earlier ones would still find the rows that they found."""
+        sorts, changes = _sorts_and_changes(sql)
+        if sorts and self.in_call:
+            self.unchecked.append((sql, parameters))
+        self.order_matters |= changes
+        while self.order_matters and self.unchecked:
+            sql, parameters = self.unchecked.pop(0)
+            if variants := self._sort_variants(sql, _sorts_and_changes(sql)[1]):
+                require_one_order(connection, sql, variants, parameters)
 
     def defer_foreign_keys(self, connection: Any) -> None:
         """Begin a transaction in which rows may come in any order. A tool may not ask for that."""
@@ -173,10 +190,11 @@ class _Cursor(sqlite3.Cursor):
         with shared.lock:
             if not reads:
                 self.connection.admit(sql)
-            if shared.rewrite:
-                sql, parameters = shared.rewrite(sql), with_floats(parameters)
-                self._rewritten = "sandbox_" in sql
             try:
+                if shared.rewrite:
+                    shared.check_order(self.connection, sql, parameters := with_floats(parameters))
+                    sql = shared.rewrite(sql)
+                    self._rewritten = "sandbox_" in sql
                 super().execute(sql, parameters)
                 self._rows = iter(super().fetchall())
             except sqlite3.DatabaseError as error:
@@ -187,7 +205,7 @@ class _Cursor(sqlite3.Cursor):
         with self.connection.shared.lock:
             self.connection.admit(sql)
             if rewrite := self.connection.shared.rewrite:
-                sql, parameters = rewrite(sql), map(with_floats, parameters)
+                sql, parameters = rewrite(sql), self._checked(sql, parameters)
             try:
                 super().executemany(sql, parameters)
             except sqlite3.DatabaseError as error:
@@ -205,6 +223,11 @@ class _Cursor(sqlite3.Cursor):
             except sqlite3.DatabaseError as error:
                 raise self._explained(error) from None
             return self._done()
+
+    def _checked(self, sql: str, rows: Any) -> Iterator[Any]:
+        for parameters in map(with_floats, rows):
+            self.connection.shared.check_order(self.connection, sql, parameters)
+            yield parameters
 
     def _explained(self, error: sqlite3.Error) -> sqlite3.Error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_AUTH:
@@ -237,3 +260,10 @@ def _classify(sql: str) -> tuple[bool, bool, bool]:
     sql = _QUOTED.sub(" ", sql)
     verb = None if _READS.match(sql) else _WRITES.search(sql)
     return bool(verb), bool(verb and verb[1].upper() == "BEGIN"), bool(REPLACES.search(sql))
+
+
+@lru_cache(maxsize=1024)
+def _sorts_and_changes(sql: str) -> tuple[bool, bool]:
+    """Whether a statement may depend on an order, and whether it may change rows."""
+    sql = _QUOTED.sub(" ", sql)
+    return bool(MAY_SORT.search(sql)), bool(not _READS.match(sql) and _CHANGES.search(sql))

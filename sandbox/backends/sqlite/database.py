@@ -21,7 +21,7 @@ from sandbox.backends.sqlite.memory import Memory
 from sandbox.backends.sqlite.seeded import SeededDatabase
 from sandbox.backends.sqlite.tables import Stored
 from sandbox.backends.sqlite.times import Clock
-from sandbox.backends.sqlite.unsupported import USE_POSTGRES, Unsupported
+from sandbox.backends.sqlite.unsupported import USE_POSTGRES, InvalidValue
 from sandbox.core.backend import Written
 from sandbox.core.records import Change, Key
 from sandbox.core.schema import SeedRows
@@ -31,7 +31,7 @@ from sandbox.errors import InputError, ToolError
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine
 
-_TOO_LARGE = re.compile("SQLite INTEGER|^(integer|numeric field) overflow$")
+_TOO_LARGE = re.compile("SQLite INTEGER|^(integer|numeric field) overflow")
 _NOT_UNDERSTOOD = re.compile("^no such function|^unrecognized token|syntax error$")
 
 Place = tuple[str, Key]  # a table's name, and a row's address in it
@@ -97,6 +97,7 @@ class SqliteDatabase:
         if len(connections.open) != given_back or not all(c.as_new for c in connections.open):
             self._close_connections()
         unsupported, connections.unsupported = connections.unsupported, None
+        connections.unchecked, connections.order_matters = [], False
         if not connections.wrote:
             return Written([], None, unsupported)
         with connections.lock:
@@ -117,6 +118,9 @@ class SqliteDatabase:
 
     def refusal(self, error: BaseException) -> ToolError | None:
         cause = error.orig if isinstance(error, StatementError) else error
+        mismatch = getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_MISMATCH
+        if isinstance(cause, InvalidValue) or (mismatch and self._seeded.rewriter.like_a_server):
+            return ToolError("invalid_value", f"{cause}.")
         if isinstance(cause, sqlite3.IntegrityError):
             return ToolError("constraint", f"{cause}.")
         if isinstance(cause, OverflowError | sqlite3.Error) and _TOO_LARGE.search(str(cause)):
@@ -261,9 +265,7 @@ class SqliteDatabase:
             table = self._tables[place[0]]
             try:
                 pair = [one and table.decode(one) for one in (self._stored_at(place), stored)]
-                if stored and self._seeded.rewriter.like_a_server:
-                    table.require_whole_numbers(stored)
-            except (ValueError, TypeError, LookupError, ArithmeticError, Unsupported) as error:
+            except (ValueError, TypeError, LookupError, ArithmeticError) as error:
                 unreadable = error  # raw SQL can store what the column's type cannot read
                 continue
             writes.append((table.table, pair[0] or None, pair[1] or None))

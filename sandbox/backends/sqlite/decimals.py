@@ -8,16 +8,17 @@ import re
 import sqlite3
 from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Context, Decimal
-from math import nextafter
+from math import isnan, nextafter
 from typing import Any
 
 import sqlalchemy as sa
 
-from sandbox.backends.sqlite.unsupported import Unsupported, reporting
+from sandbox.backends.sqlite.unsupported import InvalidValue, Unsupported, reporting
 
 _DIGITS = 15
 _NEAR = Decimal("2e-15")
 _WHOLE = re.compile(r"-?[0-9]{1,19}")  # as text too, which `strftime` gives
+_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d")
 _WIDE = Context(prec=700, rounding=ROUND_HALF_UP)  # any float fits, whatever the tool's context
 _OPERATIONS = {
     "+": _WIDE.add,
@@ -40,14 +41,17 @@ def rounded(number: Decimal, scale: int) -> Decimal:
 def as_float(number: Decimal) -> float:
     """It has more than 15 digits if the number has."""
     near = float(number)
-    return near if is_exact(number) or not is_exact(_read(near)) else nextafter(near, 0)
+    return near if is_exact(number) or not is_exact(read_number(near)) else nextafter(near, 0)
 
 
 def with_floats(parameters: Any) -> Any:
     """The parameters of raw SQL, in which Python's `sqlite3` would refuse a `Decimal`."""
     if isinstance(parameters, dict):
         return dict(zip(parameters, with_floats(parameters.values()), strict=True))
-    return [as_float(one) if isinstance(one, Decimal) else one for one in parameters]
+    values = [as_float(one) if isinstance(one, Decimal) else one for one in parameters]
+    if any(type(one) is float and isnan(one) for one in values):
+        raise Unsupported("NaN, which it stores as null")
+    return values
 
 
 class ExactNumeric(sa.Numeric[Any]):
@@ -73,31 +77,31 @@ class ExactNumeric(sa.Numeric[Any]):
         return read if self.asdecimal else None
 
 
-def add_decimal_functions(connection: sqlite3.Connection) -> None:
+def add_decimal_functions(connection: sqlite3.Connection, has_decimals: bool) -> None:
     functions: dict[str, Callable[..., Any]] = {
         "sandbox_decimal": _decimal,
         "sandbox_calculate": _calculate,
-        "sandbox_whole": _whole,
-        "round": _round,
     }
+    if has_decimals:
+        functions["round"] = _round
+        connection.create_window_function("sum", 1, _Sum)
+        connection.create_window_function("avg", 1, _Average)
     for name, function in functions.items():
         connection.create_function(name, -1, reporting(function), deterministic=True)
-    connection.create_window_function("sum", 1, _Sum)
-    connection.create_window_function("avg", 1, _Average)
 
 
-def _read(value: Any) -> Decimal:
+def read_number(value: Any) -> Decimal:
     try:
         return Decimal(str(value))
     except ArithmeticError:
-        raise sqlite3.DataError(f"{value!r:.80} is not a number") from None
+        raise InvalidValue(f"{value!r:.80} is not a number") from None
 
 
 def _decimal(value: Any, precision: int | None, scale: int | None) -> float | None:
     """A value as a column of this size holds it."""
     if value is None:
         return None
-    number = _read(value)
+    number = read_number(value)
     if not number.is_finite() or (precision and number.adjusted() > precision and number):
         raise sqlite3.DataError("numeric field overflow")
     kept = number if scale is None else rounded(number, scale)
@@ -114,27 +118,26 @@ def _round(value: Any, scale: int | None = 0) -> float | None:
     return None if scale is None else _decimal(value, None, int(scale))
 
 
-def _whole(value: Any) -> Any:
-    """For a cast to an integer, which in SQLite would cut a decimal short."""
-    return _round(value) if isinstance(value, float) else value
-
-
 def _calculate(*parts: Any) -> int | float | None:
-    """Operands with the signs between them, and `=` at the end."""
+    """Operands with the signs between them, and last how many bits a whole result may have."""
+    if any(isinstance(one, str) and _TIME.match(one) for one in parts[::2]):
+        raise Unsupported("arithmetic on a date, time or interval. Work it out in Python")
     if None in parts:
         return None
-    numbers = [int(one) if _WHOLE.fullmatch(str(one)) else _read(one) for one in parts[::2]]
+    numbers = [int(one) if _WHOLE.fullmatch(str(one)) else read_number(one) for one in parts[::2]]
     signs = list(parts[1:-1:2])
     while signs:
         at = next((at for at, sign in enumerate(signs) if sign in "*/%"), 0)
         sign, (left, right) = signs.pop(at), numbers[at : at + 2]
         if sign in "/%" and not right:
-            if isinstance(left, int) and isinstance(right, int):
-                return None  # as in a world with no decimals
             raise sqlite3.DataError("division by zero")
         result = _OPERATIONS[sign](left, right)
-        whole = isinstance(left, int) and isinstance(right, int)
-        numbers[at : at + 2] = [int(result) if whole else result]
+        if isinstance(left, int) and isinstance(right, int):
+            numbers[at : at + 2] = [whole := int(result)]
+            if max(abs(left), abs(right)) < 2 ** parts[-1] <= max(whole, ~whole):
+                raise sqlite3.DataError("integer overflow")
+        else:
+            numbers[at : at + 2] = [result]
     return _stored(numbers[0])
 
 
@@ -151,7 +154,7 @@ class _Sum:
     @reporting
     def step(self, value: Any, sign: int = 1) -> None:
         if value is not None:
-            self.total = _WIDE.fma(_read(value), sign, self.total)
+            self.total = _WIDE.fma(read_number(value), sign, self.total)
             self.count += sign
             self.whole &= isinstance(value, int)
 

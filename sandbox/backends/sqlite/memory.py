@@ -4,9 +4,11 @@ import sqlite3
 from typing import TypeVar
 from uuid import uuid4
 
+from sandbox.backends.sqlite.casts import add_cast_functions
 from sandbox.backends.sqlite.decimals import add_decimal_functions
 from sandbox.backends.sqlite.engine import dialect
 from sandbox.backends.sqlite.letter_case import add_case_functions
+from sandbox.backends.sqlite.ordering import add_text_collations
 from sandbox.backends.sqlite.rewriting import Rewriter
 from sandbox.backends.sqlite.times import Clock, compare_times
 from sandbox.backends.sqlite.unsupported import refuse
@@ -35,9 +37,12 @@ class Memory:
         self._clock.install(raw)
         raw.create_collation("sandbox_time", compare_times)
         raw.create_function("sandbox_refuse", 1, refuse)
-        add_case_functions(raw, self._rewriter.like_a_server)
-        if self._rewriter.has_decimals:
-            add_decimal_functions(raw)
+        if self._rewriter.like_a_server:
+            add_case_functions(raw)
+            add_cast_functions(raw)
+            add_decimal_functions(raw, self._rewriter.has_decimals)
+            add_text_collations(raw)
+            self._rewriter.columns.install(raw)
         if add_functions := dialect().on_connect():  # REGEXP and floor
             add_functions(raw)
         return raw

@@ -24,6 +24,7 @@ class Token:
     name: str  # without quotes and in lower case, as SQLite compares names
     inner: list["Token"] = field(default_factory=list)
     end: str = ""
+    kind: str = ""  # of its value, such as "decimal", where that is known
 
 
 def parse(sql: str) -> list[Token]:
@@ -65,3 +66,15 @@ def walk(tokens: list[Token]) -> Iterator[Token]:
     for token in tokens:
         yield token
         yield from walk(token.inner)
+
+
+def until(tokens: list[Token], *ends: str) -> list[Token]:
+    for at, token in enumerate(tokens):
+        found = token.word in ends or f"{token.word} {word_at(tokens, at + 1)}" in ends
+        if found and tokens[at - 1].word != "DISTINCT":  # as in IS DISTINCT FROM
+            return tokens[:at]
+    return tokens
+
+
+def word_at(tokens: list[Token], at: int) -> str:
+    return tokens[at].word if at < len(tokens) else ""

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from sandbox.backends.sqlite.decimals import is_exact, rounded
 from sandbox.backends.sqlite.engine import dialect, quote
-from sandbox.backends.sqlite.unsupported import USE_POSTGRES, Unsupported
+from sandbox.backends.sqlite.unsupported import USE_POSTGRES
 from sandbox.core.column_types import is_decimal, stored_type
 from sandbox.core.records import Key, Row
 from sandbox.core.table import Table
@@ -58,7 +58,6 @@ class StoredTable:
             else sql[name]
             for name, kind in kinds.items()
         }
-        self._integers = {places[n]: n for n, kind in kinds.items() if isinstance(kind, sa.Integer)}
         self._encoders = _processors(table, _encoder)
         self._decoders = _processors(table, _decoder)
 
@@ -87,11 +86,6 @@ class StoredTable:
     def encode(self, values: Row) -> Key:
         encoders = self._encoders
         return tuple([encoders[n](v) if n in encoders else v for n, v in values.items()])
-
-    def require_whole_numbers(self, stored: Stored) -> None:
-        for place, name in self._integers.items():
-            if type(value := stored[place]) is float:
-                raise Unsupported(f"{value} in the integer column {name}, which it does not round")
 
     def decode(self, stored: Stored) -> Row:
         row = dict(zip(self._sql, stored[len(self.address) :], strict=False))

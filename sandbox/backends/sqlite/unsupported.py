@@ -17,6 +17,7 @@ from sandbox.core.column_types import stored_type
 from sandbox.errors import InputError
 
 USE_POSTGRES = 'Use PostgreSQL, with database="postgresql".'
+_REALLY_SQLITE = "If your real database is SQLite, give its file or migrations as `tables`."
 _TIMES = sa.DateTime, sa.Date, sa.Time, sa.Interval
 _POSTGRES_TYPES = re.compile(
     r".*(SERIAL\d?|\[\d*]|WITH TIME ZONE)|UUID|JSONB|TIME(STAMP)?TZ|INTERVAL|MONEY|CITEXT|.*RANGE"
@@ -27,8 +28,12 @@ _raised = threading.local()
 class Unsupported(sqlite3.NotSupportedError):
     """It errors the trial, even if the tool catches it."""
 
-    def __init__(self, what: str) -> None:
-        super().__init__(f"SQLite would get this wrong: {what}. {USE_POSTGRES}")
+    def __init__(self, what: str, advice: str = f"{USE_POSTGRES} {_REALLY_SQLITE}") -> None:
+        super().__init__(f"SQLite would get this wrong: {what}. {advice}")
+
+
+class InvalidValue(sqlite3.DataError):
+    """A server would refuse the value too, so the agent is told."""
 
 
 def reporting(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -53,7 +58,7 @@ def reported_error() -> sqlite3.Error | None:
 
 @reporting
 def refuse(what: str) -> None:
-    raise Unsupported(what)
+    raise Unsupported(what, USE_POSTGRES)  # in a real SQLite file it would be as wrong
 
 
 class Compiler(SQLiteCompiler):
@@ -69,17 +74,6 @@ class Compiler(SQLiteCompiler):
         if contains and isinstance(kinds[0], sa.JSON):
             return _refusing("`contains` on JSON, which it would search as text", sql)
         return sql
-
-    def visit_like_op_binary(self, binary: Any, operator: Any, **options: Any) -> str:
-        sql = super().visit_like_op_binary(binary, operator, **options)  # type: ignore[no-untyped-call]
-        if operator.__name__.removeprefix("not_").startswith("i"):  # as ilike and icontains are
-            return str(sql)
-        sides = ", ".join(self.process(side, **options) for side in (binary.left, binary.right))
-        escape = self.render_literal_value(binary.modifiers.get("escape"), sa.String())
-        return f"sandbox_like({sql}, {sides}, {escape})"
-
-    def visit_not_like_op_binary(self, binary: Any, operator: Any, **options: Any) -> str:
-        return f"(NOT {self.visit_like_op_binary(binary, operator, **options)})"
 
     def visit_cast(self, cast: Any, **options: Any) -> Any:
         sql = super().visit_cast(cast, **options)  # type: ignore[no-untyped-call]

@@ -1,0 +1,133 @@
+"""What a server knows of a column and SQLite does not: which values fit, and an enum's order."""
+
+import sqlite3
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.engine.default import DefaultDialect
+
+from sandbox.backends.sqlite.sql_text import Token, walk, word_at
+from sandbox.backends.sqlite.unsupported import InvalidValue, Unsupported, reporting
+from sandbox.core.column_types import is_decimal, stored_type
+
+ENUM = "sandbox_enum_"  # with a number, both the kind of a column and its collation
+_KINDS: dict[str, Any] = {
+    "float": sa.Float,
+    "integer": sa.Integer,
+    "boolean": sa.Boolean,
+    "time": (sa.DateTime, sa.Time),
+    "text": sa.String,
+}
+
+
+class _Postgres(DefaultDialect):
+    """Enough to choose a type's variant. The real dialect is slow to import."""
+
+    name = "postgresql"
+
+
+class Columns:
+    """The columns of one world, by the names that its SQL uses."""
+
+    def __init__(self, tables: Iterable[sa.Table]) -> None:
+        self._tables = {t.name.lower(): {c.name.lower(): c for c in t.columns} for t in tables}
+        self._enums: dict[tuple[str, ...], str] = {}
+        self._kinds = {c: self._kind(c) for one in self._tables.values() for c in one.values()}
+        self._numbered = list(self._kinds)
+
+    def mark(self, tokens: list[Token], tables: list[str] | None = None) -> None:
+        """Give each name of a column its kind, unless the tables that it may be in disagree."""
+        if tables is None:  # a view's columns may come from any
+            tables = [t.name for t in walk(tokens) if t.name in self._tables] or [*self._tables]
+        for at, token in enumerate(tokens):
+            self.mark(token.inner, tables)
+            owner = tokens[at - 2].name if at > 1 and tokens[at - 1].word == "." else ""
+            searched = [owner] if owner in self._tables else tables
+            found = (self._tables[table].get(token.name) for table in searched)
+            kinds = {self._kinds[column] for column in found if column is not None}
+            if len(kinds) == 1 and word_at(tokens, at + 1) not in ("(", "."):
+                token.kind = kinds.pop()
+
+    def constraints(self, table: str, name: str) -> str:
+        """To add to a column's definition. Only a doubtful value costs a call of Python."""
+        if (column := self._tables.get(table, {}).get(name)) is None:
+            return ""
+        kind, it = self._kinds[column], '"{}"'.format(column.name.replace('"', '""'))
+        added = f" COLLATE {kind}" if kind.startswith(ENUM) else ""
+        if column.primary_key and kind == "text":
+            added += " NOT NULL"
+        if fits := _surely_fits(stored_type(column.type), it):
+            number = self._numbered.index(column)
+            added += f" CHECK ({it} IS NULL OR {fits} OR sandbox_fit({number}, {it}))"
+        return added
+
+    def install(self, connection: sqlite3.Connection) -> None:
+        fit = reporting(lambda number, value: _fit(self._numbered[number], value))
+        connection.create_function("sandbox_fit", 2, fit, deterministic=True)
+        for labels, name in self._enums.items():
+            places = {label: place for place, label in enumerate(labels)}
+            connection.create_collation(name, partial(_compare_labels, places))
+
+    def _kind(self, column: sa.Column[Any]) -> str:
+        kind = stored_type(column.type)
+        if isinstance(kind, sa.Enum) and kind.native_enum:
+            return self._enums.setdefault(tuple(kind.enums), f"{ENUM}{len(self._enums)}")
+        if getattr(kind, "collation", None):
+            return "collated"
+        if isinstance(kind, sa.Integer) and _bits(_on_a_server(column)) > 31:
+            return "bigint"
+        named = (name for name, types in _KINDS.items() if isinstance(kind, types))
+        return "decimal" if is_decimal(kind) else next(named, "other")
+
+
+def _on_a_server(column: sa.Column[Any]) -> object:
+    return stored_type(column.type.dialect_impl(_Postgres()))
+
+
+def _compare_labels(places: dict[str, int], one: str, other: str) -> int:
+    return places.get(one, -1) - places.get(other, -1) or (one > other) - (one < other)
+
+
+def _bits(kind: object) -> int:
+    if isinstance(kind, sa.SmallInteger):
+        return 15
+    return 63 if isinstance(kind, sa.BigInteger) else 31
+
+
+def _surely_fits(kind: object, it: str) -> str:
+    if isinstance(kind, sa.Enum) and kind.native_enum:
+        labels = ", ".join("'{}'".format(label.replace("'", "''")) for label in kind.enums)
+        return f"{it} COLLATE BINARY IN ({labels})"
+    if isinstance(kind, sa.String):
+        short = f" AND length({it}) <= {kind.length}" if kind.length else ""
+        return f"NOT instr({it}, char(0)){short}"
+    if isinstance(kind, sa.Integer):
+        return f"typeof({it}) = 'integer' AND {it} >> {_bits(kind)} IN (0, -1)"
+    if isinstance(kind, sa.Float):
+        return f"typeof({it}) <> 'text'"
+    return f"{it} IN (0, 1)" if isinstance(kind, sa.Boolean) else ""
+
+
+def _fit(column: sa.Column[Any], value: Any) -> bool:
+    kind = _on_a_server(column)
+    where = f"{column.table.name}.{column.name}"
+    if isinstance(kind, sa.Enum) and kind.native_enum and value not in kind.enums:
+        raise InvalidValue(f"{value!r:.40} is not among the values of {where}")
+    if isinstance(kind, sa.String) and isinstance(value, str):
+        if "\0" in value:
+            raise InvalidValue(f"{where} cannot hold a NUL character")
+        if kind.length and len(value.rstrip(" ")) > kind.length:
+            raise InvalidValue(f"value too long for {where}, which holds {kind.length} characters")
+        if kind.length and len(value) > kind.length:
+            raise Unsupported(f"spaces past the length of {where}, which it does not cut off")
+    if isinstance(kind, sa.Integer | sa.Float) and isinstance(value, str):
+        raise InvalidValue(f"{value!r:.40} is not a number, which {where} needs")
+    if isinstance(kind, sa.Integer) and isinstance(value, float):
+        raise Unsupported(f"{value} in the integer column {column.name}, which it does not round")
+    if isinstance(kind, sa.Integer) and type(value) is int and value >> _bits(kind) not in (0, -1):
+        raise sqlite3.DataError(f"integer overflow: {value} does not fit {where}")
+    if isinstance(kind, sa.Boolean):
+        raise Unsupported(f"{value!r:.40} in the boolean column {where}. Write TRUE or FALSE")
+    return True

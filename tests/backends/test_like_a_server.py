@@ -1,0 +1,305 @@
+"""A tool leaves the same rows in SQLite as in PostgreSQL, or else its trial is errored."""
+
+import enum
+import os
+import random
+import sqlite3
+from contextlib import closing, suppress
+from functools import cache
+
+import pytest
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+from sqlmodel import Field
+
+from sandbox import Case, InputError, ToolError, World, run, table_base
+
+Level = enum.Enum("Level", {name: name for name in ("low", "medium", "high")})
+job = sa.Table(
+    "job",
+    sa.MetaData(),
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("name", sa.Text),
+    sa.Column("code", sa.String(4)),
+    sa.Column("level", sa.Enum(Level)),
+    sa.Column("n", sa.Integer),
+    sa.Column("small", sa.SmallInteger),
+    sa.Column("big", sa.Integer().with_variant(sa.BigInteger, "postgresql")),
+    sa.Column("price", sa.Numeric(10, 2)),
+    sa.Column("ratio", sa.Float),
+    sa.Column("done", sa.Boolean),
+    sa.Column("due", sa.Date),
+    sa.Column("at", sa.DateTime),
+)
+JOBS = [
+    {"id": 1, "name": "ada", "level": "high", "n": 7, "price": "5.00", "due": "2026-01-02"},
+    {"id": 2, "name": "Bo", "level": "low", "n": 2, "ratio": 2.5, "at": "2026-01-02 10:00"},
+    {"id": 3, "name": "cy", "level": "medium", "done": True},
+]
+
+
+def perform(db: Session, statements: list[str]):
+    for statement in statements:
+        result = db.execute(sa.text(statement))
+    return [list(row) for row in result] if result.returns_rows else None
+
+
+@cache
+def world(database="sqlite", tables=job.metadata):
+    return World("w", tables, [perform], database=database)
+
+
+def play(world, *statements, jobs=JOBS):
+    def agent(task, tools):
+        with suppress(ToolError):
+            tools.perform(statements=statements)
+
+    case = Case(id="c", task="t", given={"job": jobs}, expect={"unchanged": True})
+    return run(world, case, agent)
+
+
+def effect(trial):
+    """The error's code, or else the values that changed, by the row's id."""
+    if trial.verdict == "errored":
+        return "unsupported" if "SQLite would get" in trial.findings[0].message else "errored"
+    if error := trial.outcome.calls[0].error:
+        return error.code
+    changes = trial.outcome.changes
+    return {one.key["id"]: " ".join(str(one.after[f]) for f in one.fields) for one in changes}
+
+
+def first(order):
+    return f"UPDATE job SET small = 1 WHERE id = (SELECT id FROM job ORDER BY {order} LIMIT 1)"
+
+
+def put(assignment, id=1):
+    return f"UPDATE job SET {assignment} WHERE id = {id}"
+
+
+def where(condition):
+    return f"UPDATE job SET small = 1 WHERE {condition}"
+
+
+AS_IN_POSTGRES = [
+    (put("code = 'éééé'"), {1: "éééé"}),
+    (put("code = 'abcde'"), "invalid_value"),
+    (put("code = CAST('abcde' AS VARCHAR(3))"), {1: "abc"}),
+    (put("level = 'urgent'"), "invalid_value"),
+    (put("n = 'many'"), "invalid_value"),
+    (put("id = 'one'"), "invalid_value"),
+    (put("ratio = 'half'"), "invalid_value"),
+    (put("price = 'free'"), "invalid_value"),
+    (put("n = -2147483648, small = 32767, big = 2147483648"), {1: "-2147483648 32767 2147483648"}),
+    (put("big = coalesce(big, n) * 1000000000"), {1: "7000000000"}),
+    (put("n = 2147483648"), "out_of_range"),
+    (put("small = -32769"), "out_of_range"),
+    (put("n = (n + 1) * 1000000000 / 1000"), "out_of_range"),
+    (put("n = n / (id - 1)"), "errored"),
+    (put("ratio = ratio / 0", 2), "errored"),
+    (put("n = (SELECT id FROM job WHERE id > 1)"), "errored"),
+    (put("n = (SELECT o.n FROM job o WHERE o.id = job.id + 1)"), {1: "2"}),
+    (first("level"), {2: "1"}),
+    (first("coalesce(level, 'low') DESC"), {1: "1"}),
+    (where("level >= 'medium'"), {1: "1", 3: "1"}),
+    (where("level = (SELECT max(level) FROM job)"), {1: "1"}),
+    (put("price = coalesce(price, 5) / 2", 2), {2: "2.50"}),
+    (put("price = CASE WHEN id = 1 THEN n ELSE price END / 2"), {1: "3.50"}),
+    (put("price = CASE WHEN price > 1 THEN n ELSE 0 END / 2"), {1: "3.00"}),
+    (put("ratio = coalesce(ratio, n) / 2"), {1: "3.5"}),
+    (
+        put("price = (SELECT coalesce(s, 1) / 2 FROM (SELECT -price AS s FROM job WHERE done) t)"),
+        {1: "0.50"},
+    ),
+    (put("n = CAST(n * 0.5 AS INTEGER)"), {1: "4"}),
+    (put("n = CAST(name AS INTEGER)"), "invalid_value"),
+    (put("ratio = CAST(name AS FLOAT)"), "invalid_value"),
+    (put("done = CAST('yes' AS BOOLEAN)"), {1: "True"}),
+    (put("done = 'false'"), {1: "False"}),
+    (where("done = 'true'"), {3: "1"}),
+    (where("due >= '2026-01-02 00:00:00'"), {1: "1"}),
+    (where(r"name || '_' LIKE '%o\_'"), {2: "1"}),
+    (put("name = name || ' ' || due || ' ' || n"), {1: "ada 2026-01-02 7"}),
+    (first("n NULLS LAST"), {2: "1"}),
+    (first("id, n, name"), {1: "1"}),
+    (first("name DESC"), {3: "1"}),
+    (first("lower(name)"), {1: "1"}),
+    (first('name COLLATE "C"'), {2: "1"}),
+]
+REFUSED = [
+    (first("n"), "NULLS FIRST or NULLS LAST"),
+    (first("due DESC, id"), "NULLS FIRST or NULLS LAST"),
+    (first("name"), 'COLLATE "C"'),
+    (where("name = (SELECT min(name) FROM job)"), "order of this text"),
+    (where("name > 'b'"), "order of this text"),
+    (
+        "INSERT INTO job (n) SELECT sum(id) OVER (ORDER BY n ROWS 1 PRECEDING) FROM job",
+        "where nulls sort",
+    ),
+    (where("name LIKE 'b%'"), "letter case"),
+    (put("due = due + 7"), "arithmetic on a date"),
+    (where("due < CURRENT_DATE - 7"), "arithmetic on a date"),
+    (where("CAST(at AS DATE) = due"), "a cast to DATE"),
+    (put("n = round(ratio)", 2), "rounding 2.5"),
+    (put("name = 'Paid ' || job.price"), "decimal turned into text"),
+    (put("done = 2"), "TRUE or FALSE"),
+    (put("code = 'abcd '"), "spaces past the length"),
+]
+
+
+@pytest.mark.parametrize(("statement", "left"), AS_IN_POSTGRES)
+def test_where_servers_agree_sqlite_does_the_same(statement, left, database):
+    assert effect(play(world(database), statement)) == left
+
+
+@pytest.mark.parametrize(("statement", "cause"), REFUSED)
+def test_what_sqlite_would_get_wrong_errors_the_trial_and_says_why(statement, cause):
+    trial = play(world(), statement)
+    assert (trial.verdict, trial.outcome.changes) == ("errored", [])
+    for part in cause, 'database="postgresql"', "If your real database is SQLite":
+        assert part in trial.findings[0].message
+
+
+def test_a_doubtful_order_matters_only_in_a_call_that_writes():
+    listing, write = "SELECT id FROM job ORDER BY n", put("n = 1", 3)
+    assert play(world(), listing).outcome.calls[0].result == [[3], [2], [1]]
+    assert effect(play(world(), listing, write)) == "unsupported"  # though it fills the null
+    assert effect(play(world(), put("n = 1"), listing)) == "unsupported"
+    assert effect(play(world(), write, listing)) == {3: "1"}
+
+    def agent(task, tools):
+        tools.perform(statements=[listing])
+        tools.perform(statements=[write])
+
+    expect = {"updated": {"job": [{"id": 3, "n": 1}]}}
+    run(world(), Case(id="c", task="t", given={"job": JOBS}, expect=expect), agent).assert_passed()
+
+
+def test_a_write_that_sorts_happens_once():
+    add = "INSERT INTO job (name) SELECT max(name) FROM job RETURNING id"
+    trial = play(world(), add)
+    assert [(row.id, row.name) for row in trial.outcome.added("job")] == [(4, "cy")]
+    assert trial.outcome.calls[0].result == [[4]]
+
+
+class Note(table_base(), table=True):
+    id: int = Field(primary_key=True)
+    title: str | None = Field(default=None, max_length=3)
+    score: float | None = None
+
+
+@pytest.mark.parametrize(
+    ("values", "left"),
+    [
+        ({"title": "abcd"}, "invalid_value"),
+        ({"title": "a\0"}, "invalid_value"),
+        ({"id": 2**31}, "out_of_range"),
+        ({"score": float("nan")}, "unsupported"),
+    ],
+)
+def test_a_model_takes_only_what_its_columns_hold(values, left):
+    def add(db: Session):
+        db.add(Note(**{"id": 1} | values))
+
+    def agent(task, tools):
+        with suppress(ToolError):
+            tools.add()
+
+    case = Case(id="c", task="t", expect={"unchanged": True})
+    assert effect(run(World("w", [Note], [add]), case, agent)) == left
+
+
+def test_a_starting_row_that_does_not_fit_is_refused():
+    long = [{"id": 1, "code": "abcde"}]
+    with pytest.raises(InputError, match=r"too long for job\.code, which holds 4"):
+        play(world(), "SELECT 1", jobs=long)
+    with pytest.raises(InputError, match=r"too long for job\.code, which holds 4"):
+        play(World("w", job.metadata, [perform], fixtures={"job": long}), "SELECT 1", jobs=[])
+
+
+def test_sql_that_only_sqlite_accepts_keeps_working():
+    days = "CAST(julianday('2026-01-05 18:00') - julianday(due) AS INTEGER)"
+    trial = play(world(), put(f"n = {days}, due = date(due, '+' || n || ' day')"))
+    assert effect(trial) == {1: "3 2026-01-09"}
+
+
+def test_a_script_stands_for_a_server_and_a_sqlite_file_for_itself(tmp_path):
+    schema = "CREATE TABLE job (id INTEGER PRIMARY KEY, name VARCHAR(3), n INT, small SMALLINT)"
+    (tmp_path / "s.sql").write_text(schema)
+    with closing(sqlite3.connect(tmp_path / "s.db")) as file:
+        file.execute(schema)
+    jobs = [{"id": 1, "name": "Bo", "n": 1}, {"id": 2}]
+    for statement, in_script, in_file in [
+        (put("name = 'abcd'"), "invalid_value", {1: "abcd"}),
+        (put("n = n / 0"), "errored", {1: "None"}),
+        (first("n"), "unsupported", {2: "1"}),
+        (where("name LIKE 'bo'"), "unsupported", {1: "1"}),
+    ]:
+        worlds = world(tables=tmp_path / "s.sql"), world(tables=tmp_path / "s.db")
+        assert [effect(play(one, statement, jobs=jobs)) for one in worlds] == [in_script, in_file]
+
+
+VALUES = {
+    "name": ["ada", "Bo", "bo", "é", "a b", "12", "1.5"],
+    "level": ["low", "medium", "high"],
+    "n": [0, 1, -7, 5, 400],
+    "price": ["0", "5.00", "-2.50", "0.35"],
+    "ratio": [0.0, 0.5, 3.0, -1.5],
+    "done": [True, False],
+    "due": ["2026-01-02", "2026-02-01"],
+    "at": ["2026-01-02 00:00", "2026-01-20 10:30"],
+}
+GRAMMAR = {
+    "write": ["UPDATE job SET {assignment} WHERE {condition}"],
+    "assignment": [
+        "n = {int}",
+        "small = {int}",
+        "price = {number}",
+        "name = {text}",
+        "code = {text}",
+        "done = ({condition})",
+    ],
+    "int": [
+        *("n", "n", "id", "3", "({int} + {int})", "{int} * {int}", "{int} / {int}", "{int} % 3"),
+        *("coalesce({int}, 1)", "CAST({number} AS INTEGER)", "CAST(name AS INTEGER)"),
+        *("length({text})", "abs({int})", "CASE WHEN {condition} THEN {int} ELSE 2 END"),
+    ],
+    "number": [
+        *("price", "price", "ratio", "0.5", "{int}", "{number} / 4", "({number} - {number})"),
+        *("coalesce({number}, {int})", "CASE WHEN {condition} THEN {int} ELSE {number} END"),
+        *("round({number})", "(SELECT avg(n) FROM job)", "(SELECT sum(price) FROM job)"),
+    ],
+    "text": [
+        *("name", "name", "'b'", "upper({text})", "{text} || {text}", "'#' || n"),
+        *("coalesce({text}, '')", "CAST({column} AS TEXT)", "(SELECT max(name) FROM job)"),
+    ],
+    "condition": [
+        *("id = 1", "done", "n IS NULL", "{int} < {int}", "{number} >= {number}", "due < at"),
+        *("{text} > {text}", "{text} LIKE 'b%'", "level > 'low'", "due + 20 > at"),
+        *("NOT ({condition})", "id IN (SELECT id FROM job ORDER BY {order}, id LIMIT 2)"),
+        "(id, 1) IN (SELECT id, rank() OVER (ORDER BY {order}) FROM job)",
+    ],
+    "order": ["{column}", "{column} DESC", "{column} NULLS FIRST", "{column} DESC NULLS LAST"],
+    "column": list(VALUES),
+}
+
+
+class Generator(random.Random):
+    def __getitem__(self, rule):
+        return self.choice(GRAMMAR[rule]).format_map(self)
+
+    def jobs(self):
+        return [
+            {"id": id} | {name: self.choice([*some, None]) for name, some in VALUES.items()}
+            for id in (1, 2, 3)
+        ]
+
+
+def test_generated_sql_leaves_the_rows_that_it_does_in_postgres(programs):
+    compared = 0
+    for seed in range(count := 400 if os.getenv("SANDBOX_SLOW_TESTS") else 30):
+        generator = Generator(seed)
+        statement, jobs = generator["write"], generator.jobs()
+        if (here := effect(play(world(), statement, jobs=jobs))) != "unsupported":
+            assert here == effect(play(world("postgresql"), statement, jobs=jobs)), statement
+            compared += 1
+    assert compared > count * 0.7
