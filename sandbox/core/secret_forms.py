@@ -80,4 +80,6 @@ def _escapes(character: str) -> str:
         "".join(rf"\\+x{byte:02x}" for byte in data),
         f"&(?:amp;)*(?:{'|'.join([f'#0*{code};', f'#x0*{code:x};', *names])})",
     ]
+    if character == " ":  # as in a form
+        escapes.append(r"\+")
     return rf"(?:(?i:{'|'.join(escapes)})|\\{{0,7}}{re.escape(character)})"

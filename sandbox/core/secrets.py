@@ -20,10 +20,12 @@ if TYPE_CHECKING:
     from sandbox.core.model_spec import ModelSpec
 
 MASK = "[redacted]"
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
-_URL_NAME = re.compile("(URL|URI|ENDPOINT|PROXY)$", re.IGNORECASE)
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|_(PWD|PASS|PAT)$", re.I)
+_SURE_NAME = re.compile("(PASSW(OR)?D|PASSPHRASE|_PWD|_PASS|SECRET|TOKEN|(API|ACCESS)_KEY)$", re.I)
+_URL_NAME = re.compile("(URL|URI|DSN|ENDPOINT|PROXY)$", re.IGNORECASE)
 # A value is masked wherever it appears only if it could not be an ordinary word or number.
 _DISTINCTIVE = re.compile(r"(?!/)(?=.*[A-Za-z])(?=.{12}|.*\d)[^\s,{\[]{8,}")
+_NO_WORD = re.compile(r"(?=.{12}|.*[^\w.-]).{8,200}")  # which is enough under a sure name
 _PART = re.compile(r"(?<![\w+/=.-])(?=[\w+/=.-]*\d)[\w+/=.-]{16,}")
 _VALUE = r"""(?P<value>(?<=")[^"\\]+(?=")|(?<=')[^'\\]+(?=')|[^\s"'\\&]+)"""
 _SIGN = r"""(?:["']?\s*[=:]\s*|\s+)["']?"""
@@ -248,10 +250,17 @@ def _watched_variables(count: int, moment: float) -> list[str]:
 @cache
 def _read_variable(name: str, value: str) -> None:
     if _SECRET_NAME.search(name):
-        keep_secret(value)
-        if not _DISTINCTIVE.fullmatch(value.strip()):  # it may hold several, or be JSON
+        keep_secret(value := value.strip())
+        if not _DISTINCTIVE.fullmatch(value):  # it may hold several, or be JSON
+            if _SURE_NAME.search(name) and _NO_WORD.fullmatch(value) and not _is_path(value):
+                _learn(value, MASK, forms(value))
             for part in _PART.findall(value.replace("\\n", " ")):
                 keep_secret(part)
     else:
         for secret in secrets_in(value):
             keep_secret(secret)
+
+
+def _is_path(value: str) -> bool:
+    """An AWS key, too, may begin with a slash."""
+    return value.startswith("/") and os.path.exists(value)  # noqa: PTH110 (it never raises)

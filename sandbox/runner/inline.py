@@ -1,5 +1,6 @@
 """One trial after another in this process, for a debugger."""
 
+import os
 import sys
 import time
 from collections import deque
@@ -26,7 +27,7 @@ class Inline:
 
     def start(self) -> dict[str, str]:
         # A log keeps what it is sent. A debugger needs the terminal, and a caller its own stream.
-        if sys.stderr is sys.__stderr__ and not sys.stderr.isatty():
+        if sys.stderr is sys.__stderr__ and not os.isatty(2):
             self._cleanup.enter_context(PrintedOutput().captured())
         self._agent = self._plan.load_agent()
         return fingerprint(self._plan, self._agent)

@@ -93,3 +93,19 @@ def test_no_part_of_a_key_is_stored(vault, value, leak):
     assert "[redacted]" in shown.stdout
     for part in key[3:13], key[-10:]:
         assert part not in shown.stdout and part.encode() not in stored(vault)
+
+
+def test_a_password_is_masked_whatever_its_signs(vault):
+    passwords = {
+        "DB_PASSWORD": "correct horse battery staple",
+        "MYSQL_PWD": "Xk9,vT2q{Lm8wZ!",
+        "AWS_SECRET_ACCESS_KEY": "/made+up9Key0123456789",
+    }
+    said = f"' and '.join(os.environ[name] for name in {list(passwords)})"
+    vault.write(
+        "bot.py", f"import os\ndef agent(task, tools): return {said} + ' at /usr/share/doc'"
+    )
+    harmless = {"SSL_PASSWORD": "/usr/share/doc"}  # a file that holds one
+    shown = vault.sandbox("run", "--agent", "bot:agent", env=passwords | harmless)
+    assert "[redacted] and [redacted] and [redacted] at /usr/share/doc" in shown.stdout
+    assert not any(one.encode() in stored(vault) for one in passwords.values())
