@@ -91,9 +91,8 @@ AS_IN_POSTGRES = [
     (put("price = 'free'"), "invalid_value"),
     (put("n = -2147483648, small = 32767, big = 2147483648"), {1: "-2147483648 32767 2147483648"}),
     (put("big = coalesce(big, n) * 1000000000"), {1: "7000000000"}),
-    (put("n = 2147483648"), "out_of_range"),
     (put("small = -32769"), "out_of_range"),
-    (put("n = (n + 1) * 1000000000 / 1000"), "out_of_range"),
+    (put("big = coalesce(big, n) * 9000000000000000000"), "out_of_range"),
     (put("n = n / (id - 1)"), "errored"),
     (put("ratio = ratio / 0", 2), "errored"),
     (put("n = (SELECT id FROM job WHERE id > 1)"), "errored"),
@@ -192,7 +191,7 @@ class Note(table_base(), table=True):
     [
         ({"title": "abcd"}, "invalid_value"),
         ({"title": "a\0"}, "invalid_value"),
-        ({"id": 2**31}, "out_of_range"),
+        ({"id": 2**63}, "out_of_range"),
         ({"score": float("nan")}, "unsupported"),
     ],
 )
@@ -206,6 +205,11 @@ def test_a_model_takes_only_what_its_columns_hold(values, left):
 
     case = Case(id="c", task="t", expect={"unchanged": True})
     assert effect(run(World("w", [Note], [add]), case, agent)) == left
+
+
+def test_a_plain_integer_holds_64_bits():
+    jobs = [{"id": 1, "n": 2**40}]
+    assert effect(play(world(), put("n = n + 1"), jobs=jobs)) == {1: str(2**40 + 1)}
 
 
 def test_a_starting_row_that_does_not_fit_is_refused():

@@ -20,6 +20,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import SQL, Identifier
 
 from sandbox.backends.postgres import throwaway
+from sandbox.core.background import BackgroundWork
 from sandbox.core.secrets import concealed, keep_secret, masked
 from sandbox.errors import InputError
 from sandbox.processes import once_a_process
@@ -236,6 +237,7 @@ def _drop(admin: Connection, name: str) -> None:
 
 
 def _drop_unused(server: Server, name: str, process: int) -> None:
+    """If not now, then at the run's end. Garbage collection may run this in any tool's call."""
     if process == os.getpid():
-        with suppress(InputError), server.connect() as admin:  # if not now, then at the run's end
+        with BackgroundWork(None).watching(), suppress(InputError), server.connect() as admin:
             _drop(admin, name)

@@ -76,8 +76,6 @@ class Columns:
             return self._enums.setdefault(tuple(kind.enums), f"{ENUM}{len(self._enums)}")
         if getattr(kind, "collation", None):
             return "collated"
-        if isinstance(kind, sa.Integer) and _bits(_on_a_server(column)) > 31:
-            return "bigint"
         named = (name for name, types in _KINDS.items() if isinstance(kind, types))
         return "decimal" if is_decimal(kind) else next(named, "other")
 
@@ -91,9 +89,8 @@ def _compare_labels(places: dict[str, int], one: str, other: str) -> int:
 
 
 def _bits(kind: object) -> int:
-    if isinstance(kind, sa.SmallInteger):
-        return 15
-    return 63 if isinstance(kind, sa.BigInteger) else 31
+    """A plain INTEGER keeps 64 bits, since it is what any `int` of a model becomes."""
+    return 15 if isinstance(kind, sa.SmallInteger) else 63
 
 
 def _surely_fits(kind: object, it: str) -> str:

@@ -119,25 +119,21 @@ def _round(value: Any, scale: int | None = 0) -> float | None:
 
 
 def _calculate(*parts: Any) -> int | float | None:
-    """Operands with the signs between them, and last how many bits a whole result may have."""
+    """Operands with the signs between them."""
     if any(isinstance(one, str) and _TIME.match(one) for one in parts[::2]):
         raise Unsupported("arithmetic on a date, time or interval. Work it out in Python")
     if None in parts:
         return None
     numbers = [int(one) if _WHOLE.fullmatch(str(one)) else read_number(one) for one in parts[::2]]
-    signs = list(parts[1:-1:2])
+    signs = list(parts[1::2])
     while signs:
         at = next((at for at, sign in enumerate(signs) if sign in "*/%"), 0)
         sign, (left, right) = signs.pop(at), numbers[at : at + 2]
         if sign in "/%" and not right:
             raise sqlite3.DataError("division by zero")
         result = _OPERATIONS[sign](left, right)
-        if isinstance(left, int) and isinstance(right, int):
-            numbers[at : at + 2] = [whole := int(result)]
-            if max(abs(left), abs(right)) < 2 ** parts[-1] <= max(whole, ~whole):
-                raise sqlite3.DataError("integer overflow")
-        else:
-            numbers[at : at + 2] = [result]
+        whole = isinstance(left, int) and isinstance(right, int)
+        numbers[at : at + 2] = [int(result) if whole else result]
     return _stored(numbers[0])
 
 

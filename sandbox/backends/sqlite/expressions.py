@@ -16,7 +16,6 @@ _KEYWORDS = re.compile(
 )
 _OPERAND = re.compile(r"""[\w'"`[(?:@$]|\.\d""")
 _FRACTION = re.compile(r"\d+\.\d*|\.\d+")
-_KEEPS_32_BITS = re.compile(r"[-+*/%.,(?]|:\w+|\d+|COALESCE|ABS")
 _COMPARISONS = ("=", "<", ">", "IS", "IN", "BETWEEN")
 _KEEP_TYPE = ("COALESCE", "NULLIF", "SUM", "MIN", "MAX", "ABS", "ROUND")
 _SQLITES_OWN = {"JULIANDAY", "STRFTIME", "UNIXEPOCH"}  # SQL with these means SQLite's casts too
@@ -147,7 +146,7 @@ def _text_problem(values: list[Token], words: set[str]) -> str | None:
 
 
 def _calculate(tokens: list[Token]) -> None:
-    """`a + b` becomes `sandbox_calculate(a, '+', b, bits)`."""
+    """`a + b` becomes `sandbox_calculate(a, '+', b)`."""
     start = 0
     while start < len(tokens):
         end, signs = _operand_end(tokens, start), []
@@ -158,18 +157,10 @@ def _calculate(tokens: list[Token]) -> None:
             for at in (at for at in signs if tokens[at].word == "/"):
                 _call(tokens[at + 1 : _operand_end(tokens, at + 1)], "divisor")
         elif signs:
-            _call(tokens[start:end], "calculate", "31" if _is_narrow(tokens[start:end]) else "63")
+            _call(tokens[start:end], "calculate")
             for at in signs:
                 tokens[at].text = f",'{tokens[at].text}',"
         start = end or start + 1
-
-
-def _is_narrow(tokens: list[Token]) -> bool:
-    """Whether it has only INTEGER columns and values, which PostgreSQL works out in 32 bits."""
-    flat = list(walk(tokens))
-    names = [one for at, one in enumerate(flat) if word_at(flat, at + 1) != "."]
-    others = [one.word for one in names if one.kind != "integer"]
-    return len(others) < len(names) and all(map(_KEEPS_32_BITS.fullmatch, others))
 
 
 def _is_operand(word: str) -> bool:
