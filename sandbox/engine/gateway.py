@@ -44,6 +44,7 @@ class Gateway:
         live: LiveWorld | None = None,
         steps_may_be_lost: bool = False,
         from_steps: bool = False,
+        tests_agent: bool = False,
     ) -> None:
         """Where steps may be lost, the listener is told of whatever breaks as soon as it does.
         A trial that is graded `from_steps` is told of its events, and carries none out."""
@@ -60,6 +61,7 @@ class Gateway:
             self.tools = self.tools.adding(TALK)
         self.process = os.getpid()
         self._live = live or LiveWorld(world, prepared.snapshot)
+        self._live.tests_agent = tests_agent
         self._lock = threading.RLock()
         exchanges = self.conversation.exchanges if self.conversation else ()
         self._timeline = Timeline(prepared, self._live, exchanges)

@@ -10,6 +10,7 @@ from sandbox.core.records import Call
 from sandbox.core.state import State
 from sandbox.core.tool import CallScope
 from sandbox.core.values import copied
+from sandbox.engine.kept_connections import KeptConnections
 from sandbox.engine.repeats import Example, Repeats
 from sandbox.engine.world import World
 from sandbox.errors import ToolError
@@ -39,6 +40,8 @@ class Performed(NamedTuple):
 
 class LiveWorld:
     """A database, with the series of ids and the clock that go with it."""
+
+    tests_agent = False  # as against working out a key, or trying a mutant
 
     def __init__(self, world: World, snapshot: Snapshot) -> None:
         self._world, self._snapshot = world, snapshot
@@ -84,6 +87,7 @@ class LiveWorld:
     def _carry_out(self, call: Call, fault: str | None) -> Performed:
         database, result, error = self.database, None, None
         scope = CallScope(database, self.now, self.ids, fault, call.arguments, call.actor)
+        kept = KeptConnections(self._world)
         database.begin_call()
         try:
             result = self._run(call, scope)
@@ -94,10 +98,12 @@ class LiveWorld:
         finally:
             written = database.end_call()
             self.state = database.state
-        return Performed(result, written.problem or error, written)
+        return Performed(result, written.problem or kept.problem() or error, written)
 
-    def run_afterwards(self) -> Performed:
+    def run_afterwards(self, is_last_visit: bool = False) -> Performed:
         """What the world does by itself once the agent has stopped."""
+        if is_last_visit and self.tests_agent and hasattr(self.database, "end_agents_trial"):
+            self.database.end_agents_trial()  # so that a service is searched for slow jobs
         if self._world.afterwards is None:
             return Performed(None, None, Written([]))
         return self.perform(Call(0, AFTERWARDS, {}))

@@ -70,7 +70,7 @@ def _run(attempt: Attempt, timeout: float | None) -> Trial:
 def _gateway(world: World, case: Case, seed: int, number: int) -> Gateway:
     if case.not_runnable:
         raise InputError(f"the draft {case.id} is not runnable: {case.not_runnable}")
-    return Gateway(_prepared(world, _Same(case), seed), number)
+    return Gateway(_prepared(world, _Same(case), seed), number, tests_agent=True)
 
 
 class _Same:

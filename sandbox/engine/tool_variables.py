@@ -18,9 +18,22 @@ _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "p
 
 
 def variables_digest(tools: Collection[Any]) -> int:
-    """Of the globals, closures and attributes that the tools' own code names. It says only where
-    to look closer: a harmless cache changes it too."""
-    packages = {_module_of(tool).partition(".")[0] for tool in tools}
+    """It says only where to look closer: a harmless cache changes it too."""
+    found: list[Any] = []
+    for value in reachable(tools):
+        if isinstance(value, _PLAIN):
+            found.append(value)
+        elif isinstance(value, itertools.count):
+            found.append(repr(value))
+        elif isinstance(value, dict | set | list):
+            found.append(len(value))
+    return hash(repr(found))
+
+
+def reachable(tools: Collection[Any]) -> Iterator[Any]:
+    """The globals, closures and attributes that the tools' own code names."""
+    functions = (tool.func if isinstance(tool, partial) else tool for tool in tools)
+    packages = {_module_of(function).partition(".")[0] for function in functions}
 
     def is_own(value: Any) -> bool:
         name = _module_of(value)
@@ -28,20 +41,15 @@ def variables_digest(tools: Collection[Any]) -> int:
         local = bool(file) and not str(file).startswith(_INSTALLED)
         return package != "sandbox" and (local or package in packages - sys.stdlib_module_names)
 
-    found: list[Any] = []
     queue, seen = [(tool, ()) for tool in tools], set()
     for value, names in itertools.islice(queue, _MOST_OBJECTS):  # it grows on the way
         if isinstance(value, _PLAIN):
-            found.append(value)
-        elif isinstance(value, itertools.count):
-            found.append(repr(value))
+            yield value
         elif (key := (id(value), isinstance(value, ModuleType) and names)) not in seen:
             seen.add(key)
-            if isinstance(value, dict | set | list):
-                found.append(len(value))
+            yield value
             inside = _inside(value, names, is_own(value))
             queue += itertools.islice(inside, max(_MOST_OBJECTS - len(queue), 0))
-    return hash(repr(found))
 
 
 def _inside(value: Any, names: tuple[str, ...], own: bool) -> Iterator[Any]:

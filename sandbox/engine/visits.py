@@ -110,7 +110,7 @@ class Visits:
         self._grader.watch_event(outcome, event)
 
     def _run_afterwards(self) -> Written:
-        _, error, written = self._live.run_afterwards()
+        _, error, written = self._live.run_afterwards(self._timeline.is_last_visit)
         if error:
             problem = f"`afterwards` raised {crash_report(error)}"
             self._note(Finding.error("world", problem, subject="world afterwards"))

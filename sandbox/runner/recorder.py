@@ -122,6 +122,7 @@ class Recorder:
             listener,
             steps_may_be_lost=may_be_lost,
             from_steps=bool(job.salvage),
+            tests_agent=True,
         )
         return Attempt(gateway, self._agent)
 

@@ -48,6 +48,15 @@ class Running(NamedTuple):
 Start = Callable[[str, ServiceClock | None], Running]
 
 
+class MadeCall(NamedTuple):
+    """One that may write, and succeeded."""
+
+    tool: str
+    digest: bytes  # of the tool and its arguments
+    history: bytes
+    accepted: bool  # for later, and it has written nothing yet
+
+
 class Jobs(Protocol):
     """What knows of the service's background jobs."""
 
@@ -77,9 +86,8 @@ class ServedDatabase:
         self.problem: ServiceError | None = None  # which every call of this trial meets
         self.history = b""  # stands for the trial's start, and what it has written since
         self.accepted = False  # the call under way was answered with "the work is still to come"
-        # Those of this trial that no trial has made before: the tool, and whether it was accepted.
-        self.new_calls: dict[Any, tuple[str, bool]] = {}
-        self.has_late_job = False
+        self.calls: list[MadeCall] = []  # of this trial
+        self.ends_agents_trial = self.has_late_job = False
         self._used = False  # by a tool, since the call began
 
     def __getattr__(self, name: str) -> Any:
@@ -110,6 +118,9 @@ class ServedDatabase:
     def begin_call(self) -> None:
         self.accepted = self._used = False
         self.shared.begin_call()
+
+    def end_agents_trial(self) -> None:
+        self.ends_agents_trial = True
 
     def end_call(self) -> Written:
         """Even a trial that made no call is errored if its service was not running."""
@@ -205,7 +216,8 @@ class ServedBackend:
     def give_back(self, database: ServedDatabase) -> None:
         if database.has_late_job:
             self._lasting = database.problem
-        database.new_calls, database.should_have_connected = {}, False
+        database.calls = []
+        database.ends_agents_trial = database.should_have_connected = False
         if self._restart:
             database.stop_service()
         self._idle[os.getpid(), bool(database.clock)].append(database)

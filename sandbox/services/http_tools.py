@@ -13,9 +13,9 @@ from sandbox.core.tool import Tool
 from sandbox.errors import InputError, ToolError, unknown
 from sandbox.services.actions import Actions, may_reach, without_actions
 from sandbox.services.backend import ServedDatabase
-from sandbox.services.background_jobs import BackgroundJobs
 from sandbox.services.operations import Operation, find
 from sandbox.services.settings import ROUTE
+from sandbox.services.slow_jobs import SlowJobs
 from sandbox.services.tool import ServiceTool
 
 MAX_ANSWER_BYTES = 20_000_000
@@ -35,7 +35,7 @@ class HttpTools:
         actions: Collection[str],
         headers: Mapping[str, str],
         seconds: float,
-        jobs: BackgroundJobs,
+        jobs: SlowJobs,
     ) -> None:
         self.headers, self.seconds, self.jobs = headers, seconds, jobs
         self._all = operations

@@ -12,9 +12,9 @@ from sandbox.core.tool import Tool
 from sandbox.errors import InputError, ToolError
 from sandbox.services.actions import Actions, require_known
 from sandbox.services.backend import ServedDatabase
-from sandbox.services.background_jobs import BackgroundJobs
 from sandbox.services.json_schema import resolved
 from sandbox.services.process import START_SECONDS, Process
+from sandbox.services.slow_jobs import SlowJobs
 from sandbox.services.tool import ServiceTool
 
 try:
@@ -100,7 +100,7 @@ class McpTools:
     """The tools that a service listed."""
 
     def __init__(
-        self, listed: list[types.Tool], actions: Sequence[str], seconds: float, jobs: BackgroundJobs
+        self, listed: list[types.Tool], actions: Sequence[str], seconds: float, jobs: SlowJobs
     ) -> None:
         tools = [_McpTool(one, seconds, jobs) for one in listed]
         require_known(actions, [one.name for one in tools])
@@ -112,7 +112,7 @@ class McpTools:
 
 
 class _McpTool(ServiceTool):
-    def __init__(self, listed: types.Tool, seconds: float, jobs: BackgroundJobs) -> None:
+    def __init__(self, listed: types.Tool, seconds: float, jobs: SlowJobs) -> None:
         written = listed.input_schema
         schema = resolved({key: written[key] for key in written if key != "$defs"}, written)
         super().__init__(listed.name, listed.description or "", schema, jobs)

@@ -11,8 +11,8 @@ from sandbox.core.tool import CallScope
 from sandbox.errors import InputError, ToolError
 from sandbox.files.document import settle_types
 from sandbox.services.backend import ServedDatabase
-from sandbox.services.background_jobs import BackgroundJobs
 from sandbox.services.json_schema import Schema, python_type
+from sandbox.services.slow_jobs import SlowJobs
 from sandbox.tools.arguments import Arguments, sent_object
 
 
@@ -20,7 +20,7 @@ class ServiceTool(ABC):
     """The service is sent the arguments as they are, and judges them itself. Its `schema` only
     says how to read them for rules, and how to read what a case writes."""
 
-    def __init__(self, name: str, description: str, schema: Schema, jobs: BackgroundJobs) -> None:
+    def __init__(self, name: str, description: str, schema: Schema, jobs: SlowJobs) -> None:
         self.name, self._description, self.schema, self._jobs = name, description, schema, jobs
 
     @cached_property
@@ -74,7 +74,7 @@ class ServiceTool(ABC):
         self._jobs.wait(database, [self.name, None if self.only_reads else sent], self.only_reads)
         if not self.only_reads:
             database.should_have_connected = True
-            self._jobs.watch_longer(database, self.name, [self.name, sent])
+            self._jobs.note(database, self.name, [self.name, sent])
         return result
 
     @property

@@ -23,13 +23,13 @@ from sandbox.files.yaml_text import read_documents
 from sandbox.scratch import scratch_folder
 from sandbox.services.actions import with_routes
 from sandbox.services.backend import Running, ServedBackend, ServedDatabase
-from sandbox.services.background_jobs import BackgroundJobs
 from sandbox.services.clock import ServiceClock
 from sandbox.services.http_tools import MAX_ANSWER_BYTES, HttpTools, exchange
 from sandbox.services.openapi import read_operations
 from sandbox.services.operations import Operation, fits_in_a_header
 from sandbox.services.process import START_SECONDS, Process, ServiceError, expanded, start_service
 from sandbox.services.settings import ServiceSettings
+from sandbox.services.slow_jobs import SlowJobs
 
 _CALL_SECONDS = 30.0
 _SETUP_SECONDS = 900.0
@@ -61,7 +61,7 @@ def service_world(settings: ServiceSettings, folder: Path, timeout: float) -> Wo
     )
     unwatched = {".".join([one.table, *one.fields]) for one in world.allowances if not one.where}
     longest = None if "settle" in settings.model_fields_set else seconds
-    jobs = BackgroundJobs(settings.settle, unwatched, longest)
+    jobs = SlowJobs(settings.settle, unwatched, longest)
     with within("schema" if settings.schema_file else "setup" if settings.setup else "service"):
         backend = ServedBackend(
             settings.database,
@@ -147,7 +147,7 @@ def _variables(url: str) -> dict[str, str]:
     return {"DATABASE_URL": url} | {f"PG{n}": str(value) for n, value in named.items() if value}
 
 
-def _tools(service: _Service, world: World, seconds: float, jobs: BackgroundJobs) -> Any:
+def _tools(service: _Service, world: World, seconds: float, jobs: SlowJobs) -> Any:
     kind, _, place = service.settings.tools[0].partition(":")
     actions = service.settings.actions
     if kind == "mcp":

@@ -10,8 +10,8 @@ import re
 import sqlite3
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial, wraps
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from inspect import iscoroutinefunction
 from typing import Any
@@ -28,7 +28,7 @@ _KINDS = {"sqlite": "SQLite", "postgresql": "PostgreSQL", "mysql": "MySQL"}
 
 
 def watch_drivers(check: Check) -> None:
-    """From now on, and for the connections that are already open."""
+    """From now on. Of the connections that are already open, only SQLite's are missed."""
     for event in "do_execute", "do_executemany", "do_execute_no_params":
         sa.event.listen(sa.Engine, event, partial(_check_engine, check))
     sys.meta_path.insert(0, _AfterImport(check))
@@ -46,28 +46,46 @@ def _check_engine(check: Check, cursor: Any, statement: str, *rest: Any) -> None
         check(_KINDS.get(kind, kind), name, statement)
 
 
-def _watch_sqlite(module: Any, check: Check) -> None:
-    original = module.connect
+class _SqliteCursor(sqlite3.Cursor):
+    """Unlike those of its base, its methods can be wrapped."""
 
-    def trace(connection: Any, path: str, sql: str) -> None:
-        try:
-            check("SQLite", path, sql)
-        except Exception:  # which sqlite3 would drop
-            connection.interrupt()
+
+class WatchedSqlite(sqlite3.Connection):
+    """Each connection to a file that `connect` makes once this module has been loaded. SQLite's
+    callbacks would not do, since they can deadlock threads that share a connection."""
+
+    sandbox_path = ""
+
+    def cursor(self, factory: Any = _SqliteCursor) -> Any:
+        return super().cursor(_derived(factory, _SqliteCursor))
+
+
+@cache
+def _derived(given: Any, ours: type) -> Any:
+    """A class that is both. Ours comes second, so it sees what the user's class sends."""
+    if not isinstance(given, type) or issubclass(given, ours):
+        return given
+    return ours if issubclass(ours, given) else type(given.__name__, (given, ours), {})
+
+
+def _watch_sqlite(module: Any, check: Check) -> None:
+    original, methods = module.connect, ("execute", "executemany", "executescript")
+
+    def sent(connection: Any, sql: str) -> None:
+        check("SQLite", connection.sandbox_path, sql)
 
     @wraps(original)
     def connect(database: Any, *arguments: Any, **options: Any) -> Any:
-        made = original(database, *arguments, **options)
-        if not _IN_MEMORY.fullmatch(path := os.fsdecode(database)):
-            made.set_trace_callback(partial(trace, made, path))
+        if _IN_MEMORY.fullmatch(path := os.fsdecode(database)) or len(arguments) > 4:
+            return original(database, *arguments, **options)  # the fifth is `factory`
+        options["factory"] = _derived(options.get("factory", WatchedSqlite), WatchedSqlite)
+        if isinstance(made := original(database, *arguments, **options), WatchedSqlite):
+            made.sandbox_path = path
         return made
 
+    _before(sent, WatchedSqlite, *methods)
+    _before(lambda cursor, sql: sent(cursor.connection, sql), _SqliteCursor, *methods)
     _replace(original, connect)
-    for connection in _instances(sqlite3.Connection):
-        with suppress(sqlite3.Error):  # it is closed, or only another thread may use it
-            cursor = sqlite3.Cursor(connection)
-            if path := cursor.execute("PRAGMA database_list").fetchall()[0][2]:
-                connection.set_trace_callback(partial(trace, connection, os.fsdecode(path)))
 
 
 def _watch_psycopg(module: Any, check: Check) -> None:
@@ -82,39 +100,37 @@ def _watch_psycopg(module: Any, check: Check) -> None:
 
 
 def _watch_psycopg2(module: Any, check: Check) -> None:
-    """Its classes are written in C, so they are subclassed."""
+    """Its plain cursor is written in C, so each connection is given a subclass."""
     original, bases = module.connect, module.extensions
 
     def sent(cursor: Any, query: Any) -> None:
         query = query if isinstance(query, str | bytes) else query.as_string(cursor)
         check("PostgreSQL", cursor.connection.info.dbname, os.fsdecode(query))
 
-    @cache
-    def cursor_class(base: Any) -> type:
-        kind = type(base.__name__, (base,), {})
+    def watch(kind: type) -> type:
         _before(sent, kind, "execute", "executemany", "copy_expert")
         _before(lambda cursor, _: sent(cursor, "CALL"), kind, "callproc")
         _before(lambda cursor, _: sent(cursor, "COPY"), kind, "copy_from")
         return kind
 
-    @cache
-    def connection_class(base: Any) -> type:
-        def cursor(self: Any, *arguments: Any, **options: Any) -> Any:
-            usual: Any = type(base.cursor(self, *arguments, **options))
-            options["cursor_factory"] = cursor_class(usual)
-            return base.cursor(self, *arguments[:1], **options)
-
-        return type(base.__name__, (base,), {"cursor": cursor})
+    def give_cursors(connection: Any) -> Any:
+        if connection.cursor_factory in (None, bases.cursor):
+            connection.cursor_factory = plain
+        return connection
 
     @wraps(original)
-    def connect(dsn: Any = None, connection_factory: Any = None, *rest: Any, **options: Any) -> Any:
-        base = connection_factory or bases.connection
-        factory = connection_class(base) if hasattr(base, "cursor") else base
-        return original(dsn, factory, *rest, **options)
+    def connect(*arguments: Any, **options: Any) -> Any:
+        return give_cursors(original(*arguments, **options))
 
+    import_module("psycopg2.extras")  # for its kinds of cursor
+    for kind in bases.cursor.__subclasses__():
+        if kind.__module__ != bases.__name__:  # which would be written in C
+            watch(kind)
+    plain = watch(type("cursor", (bases.cursor,), {}))
     _replace(original, connect)
-    for connection in _instances(bases.connection):
-        connection.cursor_factory = cursor_class(connection.cursor_factory or bases.cursor)
+    for one in gc.get_objects():
+        if issubclass(type(one), bases.connection):
+            give_cursors(one)
 
 
 def _watch_asyncpg(module: Any, check: Check) -> None:
@@ -172,10 +188,6 @@ def _replace(original: Any, wrapper: Any) -> None:
         names = getattr(module, "__dict__", {}) if type(module) is type(sys) else {}
         if names.get("connect") is original:
             names["connect"] = wrapper
-
-
-def _instances(kind: type) -> list[Any]:
-    return [one for one in gc.get_objects() if issubclass(type(one), kind)]
 
 
 class _AfterImport:

@@ -3,6 +3,7 @@
 Such a write would go to the user's real database, where it is neither graded nor put back.
 """
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from sandbox.core.background import BackgroundWork, current_work
 from sandbox.tools.drivers import watch_drivers
 from sandbox.tools.sql_writes import possible_write
 
+_WORKER_SECONDS = 1.0  # after any call. A thread that lasts longer may be serving the application.
+
 
 class WriteElsewhere(Exception):
     """The tool's bug."""
@@ -20,6 +23,10 @@ class WriteElsewhere(Exception):
 class _Call(NamedTuple):
     database: Database
     refused: list[WriteElsewhere]
+    has_ended: bool = False
+
+
+_last_call = [0.0]  # when any tool's call last began or ended
 
 
 @contextmanager
@@ -27,6 +34,7 @@ def refusing_other_databases(database: Database, late: list[WriteElsewhere]) -> 
     """For one call, which ends when the threads that it started have. `late` is the same list for
     every call of a tool, and gets the writes of any thread that outlasts its call."""
     refused: list[WriteElsewhere] = []
+    _last_call[0] = time.monotonic()
     work = BackgroundWork(_Call(database, refused))
     try:
         with work.watching():
@@ -37,7 +45,7 @@ def refusing_other_databases(database: Database, late: list[WriteElsewhere]) -> 
     else:
         work.wait()
     finally:
-        work.owner = _Call(database, late)
+        work.owner, _last_call[0] = _Call(database, late, has_ended=True), time.monotonic()
         if found := refused or late:  # the tool may have caught it
             raise found[0].with_traceback(None)
 
@@ -46,6 +54,8 @@ def _check(kind: str, name: str, sql: str) -> None:
     """Raises if a tool is about to write to this database, and it is not a trial's."""
     work = current_work()
     if not (work and isinstance(call := work.owner, _Call)) or _is_ours(name, call.database):
+        return
+    if call.has_ended and time.monotonic() > _last_call[0] + _WORKER_SECONDS:
         return
     if what := possible_write(sql, has_functions=kind != "SQLite"):
         call.refused.append(

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from pathlib import Path
 
 _QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|("[^"]*"|`[^`]*`)|--[^\n]*|/\*.*?(?:\*/|\Z)""", re.S)
 # The first words of statements that store nothing. Any other statement is taken for a write.
@@ -11,21 +12,18 @@ _READS = {
     *("close", "unlisten", "deallocate", "discard"),  # which a pool sends
 }
 _WRITES_INSIDE = {"into"}, {"update", "set"}, {"delete", "from"}  # as after WITH
-# A word before brackets, unless it names the columns of an alias or of a WITH query.
-_CALLED = re.compile(r"\bas\s+\w+\s*\(|(\w+)\s*\((?![\w\s,]*\)\s*as\s*(?:\(|materialized|not))")
-# Keywords, types and the servers' own functions. A function of the user's can write.
-_HARMLESS = re.compile(
-    r"all|and|any|array|as|between|by|case|cube|distinct|else|except|exists|filter|from|group"
-    r"|having|i?like|in|intersect|join|lateral|limit|materialized|not|offset|on|or|over|rollup|row"
-    r"|select|some|then|union|using|values|when|where|against|match"
-    r"|(var)?char|varying|decimal|numeric|time(stamp)?(tz)?|vector"
-    r"|abs|age|avg|[blr]?trim|cast|ceil(ing)?|coalesce|concat(_ws)?|convert|count|database|date"
-    r"|datediff|day|(dense_)?rank|extract|floor|format|greatest|if|ifnull|lag|lead|least|left"
-    r"|length|lower|[lr]pad|max|md5|min|mod|month|now|nullif|position|power|random|replace|right"
-    r"|round|similarity|sqrt|strpos|substr(ing)?|sum|trunc|unaccent|unnest|upper|version|year"
-    r"|(array|bool|current|date|format|generate|group|jsonb?|make|pg|regexp|row|split|st|string"
-    r"|to|ts)_\w+|\w+_to_tsquery|set_config"
+_STORES_NO_ROW = re.compile(r"\s*create\s+(temp(orary)?\s|(table|index)\s+if\s+not\s+exists)")
+# A word before brackets, unless they name the columns of an alias or of a WITH query.
+_CALLED = re.compile(
+    r"(?:\bas\s|\))\s*\w+\s*\((?=[\w\s,]*\))|(\w+)\s*\((?![\w\s,]*\)\s*as\s*(?:\(|mat|not))"
 )
+_KEYWORDS = re.compile(
+    "against|all|and|any|array|as|between|by|case|cube|distinct|else|except|exists|filter|first"
+    "|from|group|having|i?like|in|intersect|join|lateral|limit|match|materialized|next|not|offset"
+    "|on|or|over|rollup|row|select|sets|some|then|union|using|values|when|where|zone"
+)
+# Types, and the functions of PostgreSQL, MySQL and common extensions that only read.
+_FUNCTIONS = set(Path(__file__).with_name("reading_functions.txt").read_text().split())
 
 
 @lru_cache(maxsize=256)
@@ -33,13 +31,14 @@ def possible_write(sql: str, has_functions: bool) -> str | None:
     """The words that may write, such as `INSERT`. Only a server `has_functions` that can."""
     bare = _QUOTED_OR_COMMENT.sub(lambda found: " quoted " if found[1] else " ", sql).lower()
     for statement in bare.split(";"):
-        if not (words := re.findall(r"\w+", statement)):
+        if not (words := re.findall(r"\w+", statement)) or _STORES_NO_ROW.match(statement):
             continue
         if words[0] not in _READS:
             return str(words[0]).upper()
         if any(map(set(words).issuperset, _WRITES_INSIDE)):
             return f"a {words[0].upper()} that writes"
         for name in _CALLED.findall(statement) if has_functions else ():
-            if name and not _HARMLESS.fullmatch(name):
+            known = name in _FUNCTIONS or name.startswith(("pg_", "st_"))
+            if name and not (known or _KEYWORDS.fullmatch(name)):
                 return f"a call of {name}(), which may write,"
     return None

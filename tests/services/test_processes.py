@@ -14,7 +14,7 @@ from project import Project, alive, wait_until
 
 from sandbox import InputError, ToolError, run
 from sandbox.output.text import indented
-from sandbox.services import background_jobs
+from sandbox.services import slow_jobs
 from sandbox.services import world as service_world
 
 PYTHON = shlex.quote(sys.executable)
@@ -159,15 +159,15 @@ def test_a_job_that_is_slower_than_settle_is_noticed_in_a_single_trial(wallet):
 @pytest.fixture
 def impatient(monkeypatch):
     """A job of 1.5 s is then slower than `settle` and the watch after it."""
-    monkeypatch.setattr(background_jobs, "_LONGER_SECONDS", 0.01)
+    monkeypatch.setattr(slow_jobs, "_LONGER_SECONDS", 0.01)
     monkeypatch.setattr(service_world, "_CALL_SECONDS", 3)
 
 
 @pytest.mark.parametrize(
     ("mode", "told"),
     [
-        ("job of 1.5", "Raise `settle`"),
-        pytest.param("job of 600", "still at work", marks=pytest.mark.slow),
+        ("slow job", "Raise `settle`"),
+        pytest.param("endless job", "still at work", marks=pytest.mark.slow),
         pytest.param("timer", "Raise `settle`", marks=pytest.mark.slow),
         pytest.param("accepted", "202 Accepted", marks=pytest.mark.slow),
     ],
@@ -198,6 +198,28 @@ def test_without_settle_a_service_with_no_job_passes(wallet, impatient, world, c
     for _ in range(2):
         run(suite.world, suite.case("pay"), agent).assert_passed()
     assert "background job" not in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_without_settle_a_job_that_only_some_arguments_start_is_found(wallet, impatient):
+    def urgent(task, tools):
+        tools.pay(account="A", cents=30, memo={"urgent": True})
+
+    suite = wallet.load("urgent job", settle=None)
+    found = [run(suite.world, suite.case("pay"), agent).verdict for agent in (paying, urgent)]
+    assert found == ["passed", "errored"]
+
+
+@pytest.mark.slow
+def test_without_settle_the_service_lasts_through_later_visits(wallet, impatient):
+    def agent(task, tools):
+        if task == "Look.":
+            return str(tools.get_account(account="A"))
+        return paying(task, tools)
+
+    later = {"then": [{"task": "Look.", "expect": {"unchanged": True}}]}
+    suite = wallet.load(case=later, settle=None)
+    run(suite.world, suite.case("pay"), agent).assert_passed()
 
 
 def test_a_write_that_may_always_happen_need_not_happen_each_time(wallet):

@@ -94,8 +94,8 @@ def pay(
         sql("INSERT INTO fee (account, cents) VALUES (:account, 1)", account=account)
     if MODE == "job":
         jobs.add_task(charge_fee, account)
-    if MODE.startswith("job of "):
-        jobs.add_task(time.sleep, float(MODE.removeprefix("job of ")))
+    if MODE in ("slow job", "endless job") or (MODE == "urgent job" and payment.memo.urgent):
+        jobs.add_task(time.sleep, 600 if MODE == "endless job" else 1.5)
         jobs.add_task(charge_fee, account)
     return {"id": row["id"]} | ({"url": LINK.format(**row)} if MODE == "links" else {})
 

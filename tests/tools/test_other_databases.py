@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 
 from sandbox import Case, World, run
 from sandbox.core import background
+from sandbox.tools import other_databases
 
 STOPPED = "through a connection of its own, and was stopped"
 PAY = "insert into payment values (2)"
@@ -115,20 +116,37 @@ def test_it_may_read_there_and_write_to_a_database_in_memory(real, url):
 @pytest.mark.parametrize("opened", ["in the call", "before it"])
 def test_a_bare_sqlite_connection_may_read_but_not_write(real, opened, method):
     kept = sqlite3.connect(real.url.database, isolation_level=None)
-    kept.execute(PAY)  # so the statement is already prepared
-    kept.execute("delete from payment where id = 2")
+    kept.set_trace_callback(print)
 
     def send(sql):
         def pay():
             with closing(sqlite3.connect(real.url.database)) as new, suppress(sqlite3.Error):
-                getattr(connection := kept if opened == "before it" else new, method)(sql)
+                connection = kept if opened == "before it" else new
+                getattr(connection if connection is kept else connection.cursor(), method)(sql)
                 connection.commit()
 
         return play(pay)
 
     with closing(kept):
         assert send("select own_function(id) from payment").verdict == "passed"
+        assert send("create table if not exists payment (id)").verdict == "passed"
         assert "sent INSERT to the SQLite database" in send(PAY).findings[0].message
+
+
+def test_also_with_classes_of_its_own_as_django_has(real):
+    class Connection(sqlite3.Connection):
+        pass
+
+    class Cursor(sqlite3.Cursor):
+        def execute(self, sql):
+            return super().execute(sql.replace("%s", "2"))
+
+    def pay():
+        with closing(sqlite3.connect(real.url.database, factory=Connection)) as connection:
+            assert isinstance(connection, Connection)
+            connection.cursor(factory=Cursor).execute("insert into payment values (%s)")
+
+    assert STOPPED in play(pay).findings[0].message
 
 
 EARLY = """
@@ -139,7 +157,7 @@ import sqlalchemy as sa
 from sandbox import Case, World, run
 
 def by_the_early_connection():
-    kept.execute("delete from payment")
+    kept.execute("update payment set id = 1")
 
 def by_the_early_function():
     connect(sys.argv[1], isolation_level=None).execute("delete from payment")
@@ -153,7 +171,8 @@ for tool in by_the_early_connection, by_the_early_function:
 
 def test_also_if_the_driver_was_in_use_before_sandbox_was_imported(real):
     command = [sys.executable, "-c", EARLY, real.url.database]
-    assert subprocess.check_output(command, text=True).count(STOPPED) == 2
+    printed = subprocess.check_output(command, text=True)
+    assert (printed.count("the tool wrote to the SQLite"), printed.count(STOPPED)) == (1, 1)
 
 
 POOL = ThreadPoolExecutor(1)
@@ -275,11 +294,13 @@ def sender(driver, address, sql):
 )
 def test_a_server_may_be_read_but_not_written_to_by_any_driver(real_server, driver):
     read = """with n(id) as (select id from payment) select count(*), coalesce(max(id), 0)
-        from n, (values (1)) as v(one) where id in (1, 2) and lower('pay()') like 'p_y()'"""
+        from n, (values (1)) as v(one), generate_series(1, 2) g(i)
+        where id in (1, 2) and initcap('pay()') like 'P_y()' fetch first (3) rows only"""
     play(sender(driver, real_server, read)).assert_passed()
     for sql, what in [
         (PAY, "INSERT"),
         ("select public.pay ()", "a call of pay()"),
+        ("select make_payment(5)", "a call of make_payment()"),
         ('select "pay"() from payment', "a call of"),
     ]:
         assert f"sent {what}" in play(sender(driver, real_server, sql)).findings[0].message
@@ -292,3 +313,20 @@ def test_pymysql_is_stopped_before_it_sends():
         pymysql.connect(database="shop", defer_connect=True).cursor().execute(PAY)
 
     assert "sent INSERT to the MySQL database 'shop'" in play(pay).findings[0].message
+
+
+def test_a_worker_that_a_tool_started_may_later_serve_the_application(real, monkeypatch):
+    monkeypatch.setattr(background, "WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(other_databases, "_WORKER_SECONDS", 0)
+    go, counts = threading.Event(), []
+
+    def work():
+        go.wait()
+        with real.begin() as connection:
+            counts.append(connection.execute(payment.update().values(id=1)).rowcount)
+
+    worker = threading.Thread(target=work)
+    play(lambda: worker.start()).assert_passed()
+    go.set()
+    worker.join()
+    assert counts == [1]
