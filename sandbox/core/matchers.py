@@ -52,6 +52,10 @@ class Matcher(ABC):
         """Whether it certainly holds."""
         return next(self.differences(found, ()), None) is None
 
+    def may_fit(self, found: Any) -> bool:
+        """Whether it holds, or that cannot be told."""
+        return not any(difference.certain for difference in self.differences(found, ()))
+
     def literals(self, path: Location) -> Iterator[tuple[Location, Any]]:
         """The plain values that it demands, each with its place."""
         return iter(())
