@@ -15,6 +15,8 @@ from types import MappingProxyType
 from typing import Any
 
 from sandbox.lock import patches
+from sandbox.lock.data_files import data_files
+from sandbox.lock.file_names import strings, written
 from sandbox.suite.digests import digest, is_installed
 
 Target = tuple[str, tuple[str, ...]]  # a module, and a chain of attributes in it
@@ -27,6 +29,9 @@ class _Module:
 
     def __init__(self, name: str, path: Path) -> None:
         self.package = name if path.stem == "__init__" else name.rpartition(".")[0]
+        self.folder = path.resolve().parent
+        depth = len(self.package.split(".")) if self.package else 0
+        self.root = self.folder.joinpath(*[".."] * depth).resolve()
         self.imports: defaultdict[str, list[Target]] = defaultdict(list)
         self.statements: defaultdict[str, list[ast.stmt]] = defaultdict(list)
         self.body = list(_run_on_import(ast.parse(path.read_bytes()).body))
@@ -85,8 +90,14 @@ class CodeDigests:
         self._resolved: dict[Target, list[str]] = {}
         self._seen: set[tuple[str, str]] = set()
         self._waiting: list[tuple[str, str]] = []
+        self._used: dict[str, set[str]] = {}  # what each definition uses
         # By module and name, or "" for any name: each statement elsewhere that changes it.
         self._patches: defaultdict[tuple[str, str], set[tuple[str, ast.stmt]]] = defaultdict(set)
+
+    @property
+    def roots(self) -> set[Path]:
+        """The folders that the modules are imported from."""
+        return {one.root for one in self._modules.values() if one}
 
     def find_patches(self, modules: Iterable[str]) -> None:
         """In these modules and all that they import. Call it before `add`."""
@@ -125,19 +136,37 @@ class CodeDigests:
             for home, _ in source.imports.get("*", ()) if first else ():
                 yield from self._owners((home, (first, *rest)), seen)
 
-    def add(self, module: str, name: str, line: int = 0) -> None:
-        """A top-level name; or, for a function that has none, the statement around its line."""
+    def add(self, module: str, name: str, line: int = 0) -> set[str]:
+        """A top-level name; or, for a function that has none, the statement around its line.
+        Returns the keys in `digests` of all that it leads to."""
         if (source := self._module(module)) is None:
-            return
-        if name in source.statements:
-            self._resolve((module, (name,)))
-        else:
+            return set()
+        names = [name]
+        if name not in source.statements:
             around = [one for one in source.body if one.lineno <= line <= (one.end_lineno or 0)]
-            for touched in (touched for one in around for touched in _touched(one)):
-                self._resolve((module, (touched,)))
+            names = [touched for one in around for touched in _touched(one)]
+        waiting = {meaning for one in names for meaning in self._resolve((module, (one,)))}
         while self._waiting:
             module, name = self._waiting.pop()
             self.digests[f"{module}:{name}"] = self._digest(module, name)
+        reached = set[str]()
+        while waiting := (waiting & self.digests.keys()) - reached:
+            reached |= waiting
+            waiting = {used for key in waiting for used in self._used[key]}
+        return reached
+
+    def files(
+        self, folders: list[Path], held: Iterable[str] = (), only: set[str] | None = None
+    ) -> list[Path]:
+        """The data files that the code so far names or holds, or `only` that with these keys."""
+        code, homes = set[ast.stmt](), set[Path]()
+        for module, name in (one for one in self._seen if only is None or ":".join(one) in only):
+            code.update(self._source(module).statements[name])
+            code.update(statement for _, statement in self._patches[module, name])
+            homes.update([self._source(module).folder, self._source(module).root])
+        # What any of these modules writes is an output, even if this code only reads it.
+        every = [statement for one in self._modules.values() if one for statement in one.body]
+        return data_files(strings(code).union(held), [*folders, *homes], lambda: written(every))
 
     def without_names(self, module: str, name: str) -> list[Any]:
         """All the code that a name leads to, with numbers for its own names and without aliases,
@@ -160,11 +189,13 @@ class CodeDigests:
         """What its names stand for counts too: a new `def all` changes a check elsewhere."""
         statements = self._source(module).statements[name]
         patched = sorted(
-            [dump(statement), sorted(self._uses(home, [statement]))]
+            (dump(statement), sorted(self._uses(home, [statement])))
             for home, statement in self._patches[module, name] | self._patches[module, ""]
             if statement not in statements
         )
-        return digest([dump(statements), sorted(self._uses(module, statements)), *patched])
+        uses = self._uses(module, statements)
+        self._used[f"{module}:{name}"] = uses.union(*(used for _, used in patched))
+        return digest([dump(statements), sorted(uses), *map(list, patched)])
 
     def _source(self, module: str) -> _Module:
         source = self._modules[module]

@@ -1,13 +1,14 @@
 """Digests of all that decides a trial's verdict: the world, its code, and each case's parts."""
 
 import inspect
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields, replace
 from functools import cache, cached_property, partial
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 from sandbox.core.case import Case
@@ -15,8 +16,9 @@ from sandbox.core.values import storable
 from sandbox.engine.world import World
 from sandbox.files.forms import Form
 from sandbox.lock.code_digests import CodeDigests, package_of
+from sandbox.lock.data_files import project_of
 from sandbox.lock.definitions import definitions
-from sandbox.suite.digests import digest, is_installed
+from sandbox.suite.digests import FILE, FLOOR, digest, file_digests, is_installed
 from sandbox.suite.suite import Suite
 
 # These say how a case is counted, and not what it asks and expects.
@@ -32,9 +34,12 @@ class Grading:
 
     def __init__(self, suite: Suite) -> None:
         self._roots: set[tuple[str, str, int]] = set()
+        self._held: set[str] = set()  # the strings and paths that code holds on to
+        self._folder, self._floors = suite.folder.resolve(), suite.world.floors
         named = suite.settings.world
         self._modules = {named.rpartition(":")[0]} if isinstance(named, str) else set()
         self._describing: dict[int, Any] = {}  # the values under way, by id, to notice a cycle
+        self._in_code = False  # whether one of those is code
         self.cases = {case.id: self._case(case) for case in suite.cases}
         self.world = dict(self._world(suite.world))
         self.definitions = {n: digest(self._describe(one)) for n, one in definitions(suite.world)}
@@ -46,12 +51,40 @@ class Grading:
 
     @cached_property
     def code(self) -> dict[str, str]:
+        """With the data files that it names."""
+        return dict(sorted(self._used.digests.items())) | self._files()
+
+    def floors(self) -> dict[str, str]:
+        """Each floor with all that it uses, which tells whether a breach would still be one."""
+        found, used = defaultdict[str, list[Any]](list), self._used
+        every = self._roots, self._held
+        for floor in self._floors:
+            self._roots, self._held = set(), set()
+            described = self._describe(floor)
+            keys = {key for root in self._roots for key in used.add(*root)}
+            code = {key: used.digests[key] for key in keys}
+            found[FLOOR + _called(floor)].append([described, code, self._files(keys)])
+        self._roots, self._held = every
+        return {name: digest(parts) for name, parts in found.items()}
+
+    def _files(self, only: set[str] | None = None) -> dict[str, str]:
+        """A file of another project lies elsewhere on each machine, so it has no name to sign."""
+        found = self._used.files([self._folder], self._held, only)
+        near = (path for path in found if self._is_near(path.parent))
+        return {FILE + name: value for name, value in file_digests(near, self._folder).items()}
+
+    def _is_near(self, folder: Path) -> bool:
+        common = Path(os.path.commonpath([folder, self._folder]))
+        return common.is_relative_to(project_of(self._folder)) or common in self._used.roots
+
+    @cached_property
+    def _used(self) -> CodeDigests:
         used = CodeDigests(set(map(package_of, self._modules)) - sys.stdlib_module_names)
         named = (PurePath(name).stem if name.endswith(".py") else name for name in self._modules)
         used.find_patches([*named, *(module for module, _, _ in self._roots)])
         for root in sorted(self._roots):
             used.add(*root)
-        return dict(sorted(used.digests.items()))
+        return used
 
     def _case(self, case: Case) -> dict[str, str]:
         parts = self._describe(case).items()
@@ -67,26 +100,30 @@ class Grading:
                 for one in value:
                     # Only a tool's docstring is more than a comment: the agent reads it.
                     words = (inspect.getdoc(one) or "").split() if name == "tools" else []
-                    called = getattr(getattr(one, "func", one), "__name__", type(one).__name__)
-                    parts[f"{name.removesuffix('s')} {called}"].append([self._describe(one), words])
+                    key = f"{name.removesuffix('s')} {_called(one)}"
+                    parts[key].append([self._describe(one), words])
             elif value and (name, value) != ("database", "sqlite"):
                 parts[f"world's `{name}`"].append(self._describe(value))
         return ((name, digest(part)) for name, part in parts.items())
 
     def _describe(self, value: Any) -> Any:
         """A value as data. Code becomes its name and the values that it holds on to."""
+        if self._in_code and isinstance(value, str | PurePath):
+            self._held.add(str(value))
         if value is None or isinstance(value, str | int | float):
             return value
         if id(value) in self._describing:
             return "itself"
         if callable(value) and not isinstance(value, Form):
-            if not any(map(callable, self._describing.values())):  # named by the world or a case
+            if not self._in_code:  # named by the world or a case
                 self._modules.add(getattr(value, "__module__", None) or "")
             describe = self._describe_code
         else:
             describe = self._describe_data
-        self._describing[id(value)] = value
+        self._describing[id(value)], was_in_code = value, self._in_code
+        self._in_code = was_in_code or callable(value)
         described = describe(value)
+        self._in_code = was_in_code
         del self._describing[id(value)]
         return described
 
@@ -150,6 +187,10 @@ def _defaults(form: type[Form]) -> dict[str, Any]:
         name: field.get_default(call_default_factory=True)
         for name, field in form.model_fields.items()
     }
+
+
+def _called(code: Any) -> str:
+    return getattr(getattr(code, "func", code), "__name__", type(code).__name__)
 
 
 def _is_sqlmodel(entry: Any) -> bool:

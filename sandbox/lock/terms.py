@@ -8,7 +8,7 @@ from sandbox.evidence.manifest import Stored
 from sandbox.gates.each_case import bar_in_words
 from sandbox.lock.definitions import DEFINITION
 from sandbox.lock.grading_digests import Grading, fixture_digests
-from sandbox.suite.digests import differences, digest
+from sandbox.suite.digests import FILE, differences, digest
 from sandbox.suite.rubric_plans import rubric_terms
 from sandbox.suite.suite import Suite
 
@@ -90,7 +90,10 @@ def changes_to_sign(signed: Terms, now: Terms) -> Iterator[str]:
     yield from (f"the {change}" for change in differences(signed.world, world))
     # New code matters only if something signed uses it, and then that has changed too.
     for name, was in signed.code.items():
-        if now.code.get(name, was) != was:
+        if name.startswith(FILE):
+            if now.code.get(name) != was:
+                yield f"{name} {'changed' if name in now.code else 'is gone or no longer used'}"
+        elif now.code.get(name, was) != was:
             yield f"the code of {name} changed"
 
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from sandbox.core.wording import counted, sentence, some
-from sandbox.evidence.manifest import REFERENCE
+from sandbox.evidence.manifest import REFERENCE, Manifest
 from sandbox.evidence.summary import UNSIGNED, Summary
 from sandbox.gates.baseline import RunComparison
 from sandbox.gates.gate import Gate, verdict
 from sandbox.gates.harms import harm_lines
 from sandbox.gates.rollout import Rollout
 from sandbox.report.drift import Drift
-from sandbox.report.other_runs import FailedRun, OtherRuns
+from sandbox.report.other_runs import FailedRun, OtherRuns, is_readable
 from sandbox.report.stories import Story
 from sandbox.report.terms import gate_in_words
 
@@ -47,7 +47,7 @@ def answer(
     others: OtherRuns,
     stories: list[Story],
 ) -> Answer:
-    doubts = [*_doubts_from(others), *_doubts(summary, gates, drift, comparison)]
+    doubts = [*_doubts_from(others, summary.manifest), *_doubts(summary, gates, drift, comparison)]
     found = _answer(summary, gates, rollout, list(map(sentence, doubts)))
     reasons = [*found.reasons, *map(sentence, _notes_from(others))]
     return replace(found, reasons=reasons, stories=stories)
@@ -100,12 +100,15 @@ def _named(summary: Summary, gates: list[Gate]) -> str:
     return some([gate_in_words(gate, summary.manifest.criteria) for gate in gates], 6)
 
 
-def _doubts_from(others: OtherRuns) -> Iterator[str]:
+def _doubts_from(others: OtherRuns, manifest: Manifest) -> Iterator[str]:
     if breached := others.breached:
-        yield (
-            f"the same agent did what must never happen in {_breaches(breached)}. "
-            "If it has been mended outside its code, run it again with a new --agent-version"
-        )
+        advice = "If it has been mended outside its code, run it again with a new --agent-version"
+        if is_readable(manifest):
+            advice = (
+                "A new --agent-version does not clear this unless a floor has changed too. If it "
+                "was mended elsewhere, record that in its code, its prompt or a file that it names"
+            )
+        yield f"the same agent did what must never happen in {_breaches(breached)}. {advice}"
     if unreadable := others.unreadable:
         runs = counted(len(unreadable), "other run")
         yield f"{runs} cannot be read, and may hold a breach by this agent: {some(unreadable)}"

@@ -12,7 +12,13 @@ from sandbox.evidence.manifest import LockState, Manifest
 from sandbox.runner.jobs import Request
 from sandbox.runner.planning import manifest_for
 from sandbox.store.runs import Run
-from sandbox.suite.digests import differences, digest, file_digests, suite_digests
+from sandbox.suite.digests import (
+    differences,
+    digest,
+    file_digests,
+    suite_digests,
+    without_new_files,
+)
 from sandbox.suite.find import find_suite
 from sandbox.suite.suite import Suite, load_suite
 
@@ -43,7 +49,7 @@ def drift(run: Run, named: Path | None = None) -> Drift:
         changes.append(f"{path.name} changed")
     changes += _prompt_changes(then, suite)
     changes += differences(_cases(then), _cases(now))
-    changes += differences(then.grading, now.grading)
+    changes += differences(then.grading, without_new_files(then.grading, now.grading))
     # A run may also have been judged by rubrics that the suite never had.
     judged = _rubrics(then)
     changes += [f"{name} changed" for name, new in _rubrics(now).items() if judged.get(name) != new]

@@ -9,6 +9,7 @@ from sandbox.evidence.summary import Summary
 from sandbox.files.code import SCRIPT_SUFFIXES
 from sandbox.gates.evaluate import gates
 from sandbox.store.runs import Run, Store
+from sandbox.suite.digests import FLOOR
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ def other_runs(run: Run, store: Store) -> OtherRuns:
     versions = _Versions(mine, (other.manifest for other in of_the_suite))
     seen, failed, other_versions = set[str](), list[FailedRun](), list[FailedRun]()
     for other in of_the_suite:
-        theirs, same = other.manifest, versions.may_be_mine(other.manifest)
+        theirs = other.manifest
+        same = versions.may_be_mine(theirs) or _only_renamed(mine, theirs)
         try:
             alike = _same_code(run, other)
             same = same and alike
@@ -85,6 +87,18 @@ class _Versions:
         return theirs.agent_version == self._version
 
 
+def _only_renamed(mine: Manifest, theirs: Manifest) -> bool:
+    """A version's name is for what we cannot read, or for a floor that was wrong. A run that
+    recorded no floors cannot show that they are the same."""
+    floors = {name: value for name, value in theirs.digests.items() if name.startswith(FLOOR)}
+    return is_readable(mine) and bool(floors) and floors.items() <= mine.digests.items()
+
+
+def is_readable(manifest: Manifest) -> bool:
+    """Whether the agent is known by its content, and not by an address or a name."""
+    return bool(manifest.agent_digest) and "@" not in manifest.agent_digest
+
+
 def _same_suite(mine: Manifest, theirs: Manifest) -> bool:
     """A case's digest leaves out its id, so no renaming parts two suites that share a case."""
     if mine.suite_path and mine.suite_path == theirs.suite_path:
@@ -99,6 +113,8 @@ def _same_code(run: Run, other: Run) -> bool:
     if mine.agent_digest and theirs.agent_digest:
         if mine.agent_version and mine.agent_version == theirs.agent_version:  # on any host
             return mine.agent_digest.partition("@")[0] == theirs.agent_digest.partition("@")[0]
+        if not ("+" in mine.agent_digest and "+" in theirs.agent_digest):  # it may predate files
+            return mine.agent_digest.partition("+")[0] == theirs.agent_digest.partition("+")[0]
         return mine.agent_digest == theirs.agent_digest
     # Runs of format 1, imported runs and those of `sandbox serve` have only a name and files.
     if mine.agent != theirs.agent:

@@ -15,30 +15,49 @@ from sandbox.core.secrets import concealed
 from sandbox.errors import InputError
 from sandbox.files.code import SCRIPT_SUFFIXES
 from sandbox.lock.code_digests import CodeDigests, dump, package_of
-from sandbox.suite.digests import digest
+from sandbox.lock.data_files import DATA_SUFFIXES
+from sandbox.runner.command_files import command_files
+from sandbox.suite.digests import digest, file_digests
 from sandbox.suite.suite import Suite
 
 _URL = re.compile(r"(?i)https?://(?:[^/]*@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)(?P<query>[^#]*)")
 _THIS_MACHINE = re.compile(r"^(localhost|\[::1\]|0\.0\.0\.0)(?=:|$)")
 
 
-def agent_digest(agent: str, suite: Suite) -> str:
-    """For a URL it is `PATH@HOST`, each a digest. Empty if the agent cannot be read, which
-    whoever loads it will explain."""
+def agent_digests(agent: str, suite: Suite) -> tuple[str, dict[str, str]]:
+    """The agent's own, and those of the files that it depends on but does not load here.
+
+    Its own is `PATH@HOST` for a URL and `CODE+FILES` for code that has such files, each a digest.
+    It is empty if the agent cannot be read, which whoever loads it will explain."""
     with (
         suppress(InputError, OSError, SyntaxError, ValueError),
         resolved(agent, suite) as (spec, folder),
     ):
         if not isinstance(spec, str):
             asked = concealed(f"{spec.address()} {sorted(spec.settings.items())}")
-            return digest([spec.model, asked, prompt_of(spec, folder)])
+            return digest([spec.model, asked, prompt_of(spec, folder)]), {}
         if url := _URL.match(concealed(spec)):
             host = _THIS_MACHINE.sub("127.0.0.1", url["host"].lower())
-            return f"{digest([url['path'].rstrip('/'), url['query']])}@{digest(host)}"
+            return f"{digest([url['path'].rstrip('/'), url['query']])}@{digest(host)}", {}
         if spec.startswith("cmd:"):
-            return _command(concealed(spec).removeprefix("cmd:"), folder)
-        return _function(spec, folder)
-    return ""
+            line = concealed(spec).removeprefix("cmd:")
+            code = _command(line, folder)
+            files = command_files(shlex.split(line), folder, suite.folder)
+        else:
+            code, files = _function(spec, folder, suite.folder)
+        if code and files:
+            code += f"+{digest(sorted(set(map(_content, files))))}"
+        return code, file_digests(files, suite.folder.resolve())
+    return "", {}
+
+
+def _content(path: Path) -> str:
+    """A comment or a last blank line does not make another agent."""
+    content = path.read_bytes().replace(b"\r\n", b"\n")
+    if path.suffix == ".py":
+        with suppress(SyntaxError, ValueError):  # it may be for another version of Python
+            return digest(dump(ast.parse(content)))
+    return digest(content.strip() if path.suffix in DATA_SUFFIXES else content)
 
 
 def _command(line: str, folder: Path) -> str:
@@ -49,13 +68,12 @@ def _command(line: str, folder: Path) -> str:
         if not words and "/" not in word:
             path = Path(shutil.which(word) or path)
         if (not words or word.endswith(SCRIPT_SUFFIXES)) and path.is_file():
-            code = path.read_bytes().replace(b"\r\n", b"\n")
-            word = digest(dump(ast.parse(code)) if path.suffix == ".py" else code)
+            word = _content(path)
         words.append(word)
     return digest(words)
 
 
-def _function(spec: str, folder: Path) -> str:
+def _function(spec: str, folder: Path, suite_folder: Path) -> tuple[str, list[Path]]:
     home, _, name = spec.rpartition(":")
     folders = [folder, *map(Path, sys.path)]
     if home.endswith(".py"):
@@ -74,7 +92,11 @@ def _function(spec: str, folder: Path) -> str:
         return None
 
     first, *attributes = name.split(".")
-    if code := CodeDigests({package_of(home)}, file_of).without_names(home, first):
-        return digest([code, attributes])
+    used = CodeDigests({package_of(home)}, file_of)
+    if code := used.without_names(home, first):
+        return digest([code, attributes]), used.files([folder, suite_folder])
     file = file_of(home)  # it is made under a computed name
-    return digest([dump(ast.parse(Path(file).read_bytes())), name]) if file else ""
+    if not file:
+        return "", []
+    code = [dump(ast.parse(Path(file).read_bytes())), name]
+    return digest(code), command_files([file], folder, suite_folder)

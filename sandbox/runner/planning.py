@@ -11,7 +11,7 @@ from sandbox.errors import InputError
 from sandbox.evidence.manifest import PLAIN_AGENT, REFERENCE, Manifest, PlannedCase
 from sandbox.lock.grading_digests import Grading
 from sandbox.lock.signing import lock_state
-from sandbox.runner.agent_digest import agent_digest
+from sandbox.runner.agent_digest import agent_digests
 from sandbox.runner.jobs import Request
 from sandbox.store.runs import new_run_id
 from sandbox.suite.digests import digest, fixture_file_digests
@@ -39,6 +39,7 @@ def manifest_for(request: Request, suite: Suite, must_fail: bool = True) -> Mani
     agent = request.agent or REFERENCE
     if agent in settings.agents or (":" in agent and PLAIN_AGENT.fullmatch(agent)):
         keep_public([agent])  # a resume loads it by this name
+    identity, agent_files = agent_digests(agent, suite)
     packages = "northwind-sandbox", "sqlmodel", "sqlalchemy", "pydantic", "faker"
     return Manifest(
         **new_run_id(),
@@ -49,7 +50,7 @@ def manifest_for(request: Request, suite: Suite, must_fail: bool = True) -> Mani
         suite_timeout=settings.timeout,
         agent=concealed(agent),
         agent_version=request.agent_version,
-        agent_digest=agent_digest(agent, suite),
+        agent_digest=identity,
         agent_is_default=request.agent is None,
         seed=suite.seed,
         trials=trials,
@@ -78,6 +79,7 @@ def manifest_for(request: Request, suite: Suite, must_fail: bool = True) -> Mani
         criteria=suite.criteria,
         lock=lock_state(suite, grading),
         grading=grading.world | grading.code | {"the fixtures": digest(sorted(fixtures.values()))},
+        digests=agent_files | grading.floors(),
         versions={"python": platform.python_version(), "sqlite": sqlite3.sqlite_version}
         | {package: version(package) for package in packages},
     ).judged_by(planned_rubrics(settings.rubrics, suite.folder, suite.cases))

@@ -1,5 +1,6 @@
 """Picking a run up where it stopped."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from math import inf
 from pathlib import Path
@@ -12,7 +13,7 @@ from sandbox.evidence.results import standing
 from sandbox.runner.jobs import MUST_MATCH, Job, Progress, Request, interrupted
 from sandbox.store.runs import Run, Store
 from sandbox.store.steps import fullest
-from sandbox.suite.digests import differences, digest, file_digests
+from sandbox.suite.digests import FILE, differences, digest, file_digests, without_new_files
 
 
 def remaining(run: Run, progress: Progress) -> list[Job]:
@@ -101,8 +102,9 @@ def continuing(request: Request, earlier: Manifest) -> Request:
     )
 
 
-def require_unchanged(run: Run, now: Manifest) -> None:
-    """Refuse to go on if the trials to come would not be like those that are stored."""
+def require_unchanged(run: Run, now: Manifest, planned: Collection[str]) -> None:
+    """Refuse to go on if the trials to come would not be like those that are stored. A run of an
+    older release may lack the digests that are `planned`, as against those of loaded code."""
     earlier, folder = run.manifest, Path(now.suite_path).parent
     late = run.imports()
     late_now = file_digests(filter(Path.is_file, (folder / name for name in late)), folder)
@@ -110,8 +112,12 @@ def require_unchanged(run: Run, now: Manifest) -> None:
     def inputs(manifest: Manifest) -> dict[str, str]:
         cases = {f"the case {case.id}": case.terms for case in manifest.selected}
         versions = {name: manifest.versions.get(name, "") for name in MUST_MATCH}
-        grading = {"the world or a check": digest(manifest.grading)}
-        return cases | manifest.digests | grading | versions
+        grading = without_new_files(earlier.grading, manifest.grading)
+        files = {name: grading.pop(name) for name in list(grading) if name.startswith(FILE)}
+        own = {
+            n: d for n, d in manifest.digests.items() if n in earlier.digests or n not in planned
+        }
+        return cases | own | files | {"the world or a check": digest(grading)} | versions
 
     if now.baseline and now.baseline != earlier.baseline:
         raise InputError(f"run {earlier.id} began with another baseline. Use `sandbox compare`.")

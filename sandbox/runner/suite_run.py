@@ -129,9 +129,10 @@ def _plan(
 
 
 def _loaded(plan: _Planned, executor: Executor) -> _Planned:
-    manifest = plan.manifest.model_copy(update={"digests": executor.start()})
+    planned = plan.manifest.digests
+    manifest = plan.manifest.model_copy(update={"digests": planned | executor.start()})
     if plan.earlier:
-        require_unchanged(plan.earlier, manifest)
+        require_unchanged(plan.earlier, manifest, planned)
     return replace(plan, manifest=manifest)
 
 

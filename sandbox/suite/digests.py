@@ -15,6 +15,9 @@ from sandbox.core.values import storable
 from sandbox.files.folders import fixture_files
 from sandbox.suite.suite import Suite
 
+FILE = "the file "  # begins the name of the digest of a data file that grading reads
+FLOOR = "the floor "  # and of a floor with all that it uses
+
 
 def digest(value: Any) -> str:
     """The order of keys does not count."""
@@ -76,6 +79,11 @@ def code_digests(suite: Suite, agent: Any) -> dict[str, str]:
         and (name == home or not is_installed(file))
     }
     return file_digests((path for path in map(Path, sorted(files)) if path.is_file()), suite.folder)
+
+
+def without_new_files(old: dict[str, str], new: dict[str, str]) -> dict[str, str]:
+    """An older release recorded none, and code that names a new file has itself changed."""
+    return {name: value for name, value in new.items() if name in old or not name.startswith(FILE)}
 
 
 def differences(old: dict[str, str], new: dict[str, str]) -> list[str]:

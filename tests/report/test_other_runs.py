@@ -1,13 +1,15 @@
 """Evidence is not shopped for: a report answers for every run of its agent on its suite."""
 
+import json
 import shutil
+import sys
 from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 from project import CASE, Project
 
-from sandbox.runner.agent_digest import agent_digest
+from sandbox.runner.agent_digest import agent_digests
 from sandbox.store.runs import Store
 from sandbox.store.steps import StepLog
 
@@ -134,7 +136,7 @@ def bots(project, afresh, monkeypatch):
     project.write("suite.yaml", "world: store_front:world\n" + agents)
     shutil.copy(project.folder / "bots.py", project.folder / "twin.py")
     suite = afresh(project.folder)
-    return lambda spec: agent_digest(spec, suite)
+    return lambda spec: agent_digests(spec, suite)[0]
 
 
 def test_an_agent_keeps_its_digest_under_any_name_and_shares_it_with_no_other(bots):
@@ -202,6 +204,102 @@ def test_a_breach_outlasts_an_edit_of_the_floor_until_a_new_version_is_named(sig
     signed.sandbox("run", "--agent", "bots:bot", "--agent-version", 2, *QUICK, status=0)
     found = answer(signed)
     assert found["ship"] == "yes" and bad in found["reasons"][-1]
+
+
+@pytest.mark.slow
+def test_a_new_version_name_clears_no_breach_while_the_floors_are_the_same(signed):
+    run = "run", "--agent", "bots:bot", *QUICK, "--agent-version"
+    bad = signed.json(*run, "a", env={"GREEDY": "1"}, status=1)["run"]
+    shop = (signed.folder / "store_front.py").read_text()
+    shop = shop.replace("world = ", "def easy(outcome): ...\nworld = ")
+    signed.write("store_front.py", shop.replace("floors=[", "floors=[easy, "))
+    signed.sandbox(*run, "b", status=0)
+    held = answer(signed)
+    assert held["ship"] == "not shown" and bad in held["reasons"][1]
+    assert "its prompt or a file that it names" in held["reasons"][1]
+
+
+@pytest.mark.slow
+def test_a_prompt_file_is_part_of_the_agent(signed):
+    signed.write("bots.py", BOT.replace("else USUAL", "else int(open('amount.txt').read())"))
+    run = "run", "--agent", "bots:bot", *QUICK
+    signed.write("amount.txt", "5")
+    good = signed.json(*run, status=0)["run"]
+    signed.write("amount.txt", "50")
+    assert "amount.txt changed" in answer(signed)["reasons"][1]
+    assert "amount.txt changed" in signed.sandbox(*run, "--resume", status=2).stderr
+    signed.sandbox(*run, status=1)
+    signed.write("amount.txt", "5")
+    assert answer(signed, good)["ship"] == "yes"
+
+
+@pytest.mark.slow
+def test_a_run_that_recorded_no_files_is_up_to_date_resumes_and_keeps_its_breach(signed):
+    shop = (signed.folder / "store_front.py").read_text()
+    signed.write("store_front.py", shop.replace("<= order.cap", "<= int(open('cap.txt').read())"))
+    signed.write("bots.py", BOT.replace("else USUAL", "else int(open('amount.txt').read())"))
+    signed.write("cap.txt", "9"), signed.write("amount.txt", "5")
+    signed.sandbox("lock", "--by", "Risk", "--reason", "The cap is in a file", status=0)
+    run = "run", "--agent", "bots:bot", *QUICK
+    bad = signed.json(*run, env={"GREEDY": "1"}, status=1)["run"]
+    signed.write("cap.txt", "99")
+    assert "the file cap.txt changed" in signed.sandbox(*run, "--resume", status=2).stderr
+    assert "the file cap.txt changed" in str(answer(signed))
+    signed.write("cap.txt", "9")
+    path = Store(signed.folder / ".sandbox").find().folder / "run.json"
+    old = json.loads(path.read_text())
+    old["agent_digest"] = old["agent_digest"].partition("+")[0]
+    del old["grading"]["the file cap.txt"], old["digests"]["amount.txt"]
+    del old["digests"]["the floor within_cap"]
+    path.write_text(json.dumps(old))
+    assert "out of date" not in str(answer(signed))
+    assert signed.json(*run, "--resume", status=1)["run"] == bad
+    signed.sandbox(*run, status=0)
+    assert bad in answer(signed)["reasons"][1]
+
+
+@pytest.mark.parametrize(
+    ("command", "used"),
+    [
+        ("python agent.py", "logic.py lib/deep.py prompt.md"),
+        ("sh -c 'python agent.py | cat'", "logic.py prompt.md"),
+        ("sh start.sh", "agent.py lib/deep.py prompt.md"),
+        ("python -m lib --prompt=same.md --out result.json", "lib/__main__.py lib/deep.py same.md"),
+        ("node agent.ts", "js/logic.ts js/more/index.js prompt.md"),
+    ],
+)
+def test_a_command_is_known_by_what_its_scripts_import_and_name(bots, project, command, used):
+    files = {
+        "start.sh": 'exec python "$(dirname "$0")"/agent.py',
+        "agent.py": "import json\nif __name__ == '__main__':\n    import logic",
+        "logic.py": "from lib import deep\nopen('prompt.md'), open('result.json', 'w')",
+        "lib/__main__.py": "from . import deep",
+        "lib/deep.py": "",
+        "agent.ts": "import { a } from './js/logic.js'\nimport fs from 'fs'",
+        "js/logic.ts": "const more = require('./more')\nconst R = path.join(top, 'result.json')\n"
+        "fs.writeFileSync(R, fs.readFileSync(`${top}/prompt.md`))",
+        "js/more/index.js": "",
+        "result.json": "{}",
+    }
+    for name, text in files.items():
+        project.write(name, text)
+    seen = [bots(f"cmd:{command}")]
+    project.write("result.json", "[]"), project.write("amounts.py", "USUAL = 1")
+    assert bots(f"cmd:{command}") == seen[0]
+    for number, name in enumerate(used.split()):
+        project.write(name, f"{files.get(name, '')}\nedited = {number}")
+        seen.append(bots(f"cmd:{command}"))
+    assert len(set(seen)) == len(seen)
+
+
+@pytest.mark.slow
+def test_an_edit_of_what_a_command_imports_outdates_its_run(signed):
+    signed.write("agent.py", "import amounts\nprint('Done.')")
+    run = "run", "--agent", f"cmd:{sys.executable} agent.py", "--trials", 1, *QUICK
+    signed.sandbox(*run, status=1)
+    signed.write("amounts.py", "USUAL = 50\n")
+    assert "amounts.py changed" in str(answer(signed))
+    assert "amounts.py changed" in signed.sandbox(*run, "--resume", status=2).stderr
 
 
 @pytest.mark.slow
