@@ -1,15 +1,17 @@
 """What agents in other processes share: an address for their tools, and the form of their reply."""
 
 import asyncio
+import re
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from sandbox.agents.mcp_server import shared_mcp_server
 from sandbox.agents.plain_text import PlainText
@@ -25,6 +27,8 @@ from sandbox.agents.http_server import serving_http  # isort: skip
 
 MAX_OUTPUT_BYTES = 4 * MAX_REPLY_CHARACTERS
 QUOTED_CHARACTERS = 1500  # of a log or an error page
+# What may be a JSON object, on a line of its own or indented over several.
+_OBJECT = re.compile(r"^(?:[ \t]*\{.*\}|\{\r?\n(?:[ \t].*\n)+\})[ \t\r]*$", re.MULTILINE)
 
 
 class _Strict(BaseModel):
@@ -146,6 +150,23 @@ def require_bounded(output: bytearray) -> None:
 
 def _parsed(text: str) -> tuple[str, _Report]:
     """What is said to the requester, and the report, which is empty if there is none."""
+    text, outage = _without_outage(text)
+    said, report = _with_report(text)
+    return said, report.model_copy(update={"outage": outage or report.outage})
+
+
+def _without_outage(text: str) -> tuple[str, str]:
+    """An outage counts wherever it is and whatever is beside it, or an idle agent could pass."""
+    if '"outage"' not in text:
+        return text, ""
+    for start, end in chain([(0, len(text))], (one.span() for one in _OBJECT.finditer(text))):
+        if outage := (value := _object(text[start:end])).pop("outage", None):
+            rest = to_json(value).decode() if value else ""
+            return f"{text[:start]}{rest}{text[end:]}".strip(), str(outage)
+    return text, ""
+
+
+def _with_report(text: str) -> tuple[str, _Report]:
     before, _, last = text.rpartition("\n")
     for prose, ending in ("", text), (before, last):
         if report := _report(ending):
@@ -153,12 +174,18 @@ def _parsed(text: str) -> tuple[str, _Report]:
     return text, _Report()
 
 
-def _report(text: str) -> _Report | None:
-    """JSON with any other key is the agent's own, and floors must see all of it."""
+def _object(text: str) -> dict[str, Any]:
+    """Empty unless the text is a JSON object."""
     value: Any = None
     with suppress(ValueError):
         value = from_json(text)
-    if not (isinstance(value, dict) and value and value.keys() <= _Report.model_fields.keys()):
+    return value if isinstance(value, dict) else {}
+
+
+def _report(text: str) -> _Report | None:
+    """JSON with any other key is the agent's own, and floors must see all of it."""
+    value = _object(text)
+    if not (value and value.keys() <= _Report.model_fields.keys()):
         return None
     try:
         return _Report.model_validate(value)

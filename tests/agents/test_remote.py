@@ -47,6 +47,8 @@ def test_it_is_sent_the_task_and_the_address(monkeypatch):
         (lambda _: (202, ""), "errored", "when it is done", 1),
         (lambda _: (429, ""), "errored", "429", 5),
         (lambda _: (500, '{"outage": "no model"}'), "errored", "no model", 1),
+        (working((200, '{"outage": "no model", "trace": 1}')), "errored", "no model", 1),
+        (working((200, '{"outage": "no model"}\nBye')), "errored", "no model", 1),
         (working((503, "")), "errored", "503", 1),
         (working((500, "KeyError")), "failed", "500 KeyError", 1),
         (working(None), "failed", "broke off", 1),
