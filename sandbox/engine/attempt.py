@@ -21,6 +21,7 @@ from sandbox.engine.live_world import Stop
 from sandbox.engine.shortage import shortage_behind, shortage_now
 from sandbox.errors import Crash, Outage, ToolError
 from sandbox.files.code import crash_place, crash_report, is_users
+from sandbox.models import endings
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop, Task
@@ -187,14 +188,15 @@ class Attempt:
 
     def _blame(self, error: BaseException) -> Finding:
         while isinstance(error, BaseExceptionGroup):
-            _, others = error.split(Outage)  # one outage can end several tasks at once
+            # One outage can end several tasks at once.
+            _, others = error.split(lambda one: self._outage(one) is not None)
             if others and len(error.exceptions) > 1:
                 break
             error = error.exceptions[0]
         if shortage := shortage_behind(error) or shortage_now():
             return shortage
-        if isinstance(error, Outage):
-            return Finding.error(error.owner, str(error))
+        if outage := self._outage(error):
+            return Finding.error(outage.owner, str(outage))
         if isinstance(error, Crash):
             return Finding("agent", "crash", sentence(f"the agent failed: {error}"))
         if isinstance(error, Stop) or (isinstance(error, ToolError) and error.code == "call_limit"):
@@ -206,6 +208,12 @@ class Attempt:
         return Finding(
             "agent", "crash", sentence(f"the agent raised {report}"), exception=exception
         )
+
+    def _outage(self, error: BaseException) -> Outage | None:
+        """One that the agent raised, or let escape from a provider's SDK."""
+        if not isinstance(error, Outage | Crash) and (ending := endings.of_exception(error)):
+            error = ending.as_error(first_request=not self.gateway.calls)
+        return error if isinstance(error, Outage) else None
 
 
 def in_a_thread(work: Callable[[], Trial]) -> Future[Trial]:

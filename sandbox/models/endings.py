@@ -1,13 +1,13 @@
 """Every way that a provider's answer can end, and whose fault each is.
 
-The built-in loop, the adapters, customers and judges all read this one table.
+The built-in loop, the adapters, plain agents, customers and judges all read this one table.
 """
 
 import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from sandbox.errors import Crash, Outage
+from sandbox.errors import Crash, Outage, ToolError
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,13 @@ UNKNOWN = Ending("the answer ended in a way that sandbox does not know", "provid
 
 TABLE = NORMAL, EMPTY, GARBLED, CUT_OFF, FILTERED, TOO_LONG, BROKEN_OFF, DOWN, REFUSED, UNKNOWN
 _BY_REASON = {reason: row for row in TABLE for reason in row.reasons.split()}
+# What SDKs raise for a request that failed, by package and base class, so that none is imported.
+_SDK_ERRORS = {
+    ("openai", "APIError"),
+    ("anthropic", "APIError"),
+    ("pydantic_ai", "ModelAPIError"),
+    ("pydantic_ai", "ModelHTTPError"),
+}
 
 
 def of_reason(reason: str | None, empty: bool) -> Ending:
@@ -106,6 +113,18 @@ def of_error(status: int | None, said: str) -> Ending:
     else:
         row = TOO_LONG if status == 413 else REFUSED
     return row.saying(f"HTTP {status}: {said}" if status else said)
+
+
+def of_exception(error: BaseException | None) -> Ending | None:
+    """The ending that a provider's SDK raised as this error or as its cause, if one did."""
+    seen = set()
+    while error is not None and id(error) not in seen and not isinstance(error, ToolError):
+        seen.add(id(error))
+        bases = {(str(one.__module__).split(".")[0], one.__name__) for one in type(error).__mro__}
+        if bases & _SDK_ERRORS:
+            return of_error(getattr(error, "status_code", None), f"{type(error).__name__}: {error}")
+        error = error.__cause__
+    return None
 
 
 def without_reasoning(text: str) -> str:
