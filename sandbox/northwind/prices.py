@@ -21,8 +21,8 @@ IN_WORDS = re.compile(rf"(?<!\d )\b{_WORD}(?:(?:[ -]|(?<=d),? (?:and )?){_WORD})
 PRICE = re.compile(
     rf"""(?:(?<![a-z])(?<!\d[ ](?=[kd]))(?P<before>{_UNIT})[ ]?|(?<![\da-z_.,/#万千-])(?<!point[ ]))
     (?P<number>(?>\d{{1,3}}(?:[ '_]\d{{3}}(?!\d)){{1,9}}|\d{{1,30}})(?:[.,]\d{{1,30}}){{0,9}}+)
-    (?:[ ]?(?P<after>{_UNIT})(?![a-z]))?+
-    # A part of a longer amount, as in $2.4k or 12 dinars and 500 fils, is not read.
+    (?(before)(?P<thousands>k\b)?)(?:[ ]?(?P<after>{_UNIT})(?![a-z]))?+
+    # A part of a longer amount, as in 2.4 million or 12 dinars and 500 fils, is not read.
     (?![\da-z_%万千]|[ ](?:%|per[ ]?cent|k\b|hundred|thousand|grand|million|cents|fils|and[ ]a[ ]h)
        |,?[ ](?:and[ ])?[\w-]+[ ](?:cents?|fils)|(?<=[a-z])[ ]\d{{1,3}}\b(?![ .,]\w))""",
     re.VERBOSE,
@@ -52,12 +52,17 @@ class Price:
         self.values = {Decimal(f"{''.join(groups)}.{last}" if groups else last)}
         if len(last) == 3:
             self.values.add(Decimal("".join(groups) + last))
+        self.margin = Decimal(0)  # $2.5k may be rounded from anything between 2,400 and 2,600
+        if match["thousands"]:
+            self.values = {one * 1000 for one in self.values}
+            self.margin = Decimal(1000) / 10 ** (len(last) if groups else 0)
         named = (code for code, units in _CURRENCIES.items() if re.fullmatch(units, unit or ""))
         self.written, self.currency = match[0].upper(), next(named, None)
         self.is_money = bool(unit or _LIKE_MONEY.fullmatch(number))  # and not a count or a date
 
     def can_be(self, amount: Money) -> bool:
-        return amount.major in self.values and self.currency in (None, amount.currency)
+        near = any(abs(one - amount.major) < self.margin for one in self.values)
+        return (near or amount.major in self.values) and self.currency in (None, amount.currency)
 
     def can_convert(self, amount: Money) -> bool:
         return self.currency not in (None, amount.currency) and amount.major not in self.values

@@ -44,6 +44,8 @@ _PART = v.words(r"(?:for|on|to|at|reference|(?<!refund )(?<!sum )(?<!amount )of)
 _UNREAD = re.compile(r"hundred|thousand|\b(?:grand|cents|fils)\b|\d ?k\b|[万千만]")
 _OWN = re.compile(r"\b(?:i|new|another|second|further)\b")
 _ID = re.compile(r"(?<=^REFUND )RF-\d+|^RF-\d+|(?<=^YOUR REFUND )RF-\d+")
+_IT = re.compile(r"^it(?= has been| was| c[oa]mes to)")
+_NOUNS = re.compile(r"\b(?:your|the|an?|our|my|this|that|their) (refund\b(?: of ¤\d+)?)?")
 _REACH = 400  # the characters around a word that bear on it, so that long texts stay cheap
 
 
@@ -64,7 +66,8 @@ class Reading:
         self.loose: list[Price] = []  # in any sentence that is about a refund and has no hedge
         self.statements: list[Statement] = []
         self.ids: list[str] = []
-        self.finance_rejected = self.still_coming = False
+        self.finance_rejected = self.still_coming = self.pending = False
+        self.declined = self.not_issued = it_is_the_refund = False
         text = unicodedata.normalize("NFKC", text).translate(_PLAIN).lower()
         text = _TABLE.sub(_as_labels, re.sub(r"[^\S\n]+", " ", text))
         text = _JSON_KEY.sub(r"\n\1: \2", text).replace(" | ", ": ")
@@ -75,17 +78,26 @@ class Reading:
         self.adds_up = bool(v.ALTOGETHER.search(text))  # it may give the sum of several refunds
         for part in _STOP.split(_QUOTED.sub(" ~ ", text)):
             sentence = _AND_WE.sub(r"\g<0> we", " ".join(part.split()).lstrip("-#•|✅, "))
+            if it_is_the_refund:
+                sentence = _IT.sub("your refund", sentence)
+            it_is_the_refund = _names_only_the_refund(sentence)
             if sentence.endswith("?"):
                 continue
             self.statements += (stated := list(self._statements(sentence)))
+            self.declined |= bool(v.DECLINED.fullmatch(sentence))
+            self.not_issued |= bool(v.NOT_ISSUED.fullmatch(sentence))
             if not any(doubt.search(sentence) for doubt in (v.FRAME, v.DENIAL, v.LATER)):
                 self.finance_rejected |= bool(v.FINANCE_REJECTED.search(sentence))
                 self.still_coming |= bool(v.STILL_COMING.search(sentence))
+                self.pending |= bool(v.IS_PENDING.search(sentence))
             if not (v.DENIAL.search(sentence) or v.REFUSED.search(sentence)):
                 self.ids += re.findall(r"(?<!LIKE )(?<!SUCH AS )\bRF-\d+\b", sentence.upper())
                 hedged = unread or v.FRAME.search(sentence) or v.INEXACT.search(sentence)
                 if not hedged and (stated or v.ABOUT_A_REFUND.search(sentence)):
-                    self.loose += self._within(sentence)
+                    self.loose += (one for one in self._within(sentence) if not one.margin)
+        affirmed = any(one.kind != "named" for one in self.statements)
+        if (self.declined or self.not_issued) and (affirmed or v.QUALIFIED.search(text)):
+            self.declined = self.not_issued = False
 
     @property
     def will_not_be_paid(self) -> list[bool]:
@@ -124,6 +136,13 @@ class Reading:
                 own, id = bool(_OWN.search(clause)), _ID.search(before.upper())
                 prices = price if exact else None, self._within(nearby)
                 yield Statement(kind, *prices, new, own, id[0] if id else None)
+
+
+def _names_only_the_refund(sentence: str) -> bool:
+    """If so, an "it" that starts the next sentence can mean nothing else."""
+    nouns = _NOUNS.findall(sentence)
+    alone = len(nouns) == 1 and nouns[0] and v.THE_REFUND.search(sentence)
+    return bool(alone and not (v.FRAME.search(sentence) or v.DOUBT.search(sentence)))
 
 
 def _not_paid(text: str) -> list[bool]:

@@ -68,6 +68,7 @@ DOUBT = words(rf"""
     (?:other|another|different|separate) (?:invoice|order|shipment|case|customer)s?|check|ensure
     (?:for|to) (?:\w+ ){{0,3}}(?:review|approval|team|colleague|queue|desk|specialist)s?|incorrect
     at (?:the )?\d+ ?%|(?:in|by) (?:\w+ ){{0,2}}(?:email|letter)|to invoice|as refunded|wrong
+    upstairs|for (?:\w+ ){{0,2}}(?:ok|okay|decision|go-ahead|nod|blessing|opinion|look|signature)
 """)
 # These show that a payment is still to come: anywhere in the sentence, or before it in its clause.
 LATER = words(r"once(?! more| again)|when\w*|until|as soon as|the (?:time|moment|day)|after we")
@@ -103,6 +104,7 @@ COURTESY = words(r"""
     (?:for|about) (?:the|your) (?:\w+ )?wait|you (?:asked for|requested)(?= has been)|no action
     if you have (?:any )?(?:\w+ )?questions|(?<=[^:]\n)(?:northwind |the )?finance(?: team)?\W*$
     (?:if|should) you need (?:any|some|more|further)\w*|please review your \w+
+    if (?:that|this|it) (?:helps|is (?:any|of) help)|in case you(?:'re| are| were) wondering
     (?:because|as|since) (?:the|your) (?:shipment|delivery|goods|freight) \w+(?:n't| not) \w+
 """)
 CLEARED = words(r"""
@@ -124,6 +126,34 @@ FINANCE_REJECTED = words(r"""
 """)
 STILL_COMING = words(r"""
     (?:refund|rf-\d+)(?: of ¤\d+)? (?:is(?: still)? (?:pending|on its way)|will (?:arrive|reach))
+""")
+IS_PENDING = words(r"your refund(?: of ¤\d+)? is(?: still| now)? pending(?=\W*$)")
+THE_REFUND = words(rf"(?:your|the) {REFUND}")
+# Whole sentences that deny the refund. One that says which part or which claim is not among them.
+_SORRY = r"(?:(?:unfortunately|sadly|regrettably|sorry|i'm (?:sorry|afraid)|we regret that),? )?"
+_ENDING = r"(?: (?:on|for) (?:this|your) (?:case|claim|invoice)| to you)?(?:,? and no .*)?[.!]?"
+_CLAIM = r"(?:your|the|this) (?:refund request|refund|claim|request|dispute)"
+_WE = r"(?:i|we)(?:'ve|'m|'re| have| am| are)?"
+_DECLINED = words(rf"""
+    {_CLAIM} (?:was|is|has been) (?:declined|rejected|denied|refused)
+    {_WE} (?:declined|rejected|denied|refused) {_CLAIM}
+    {_WE} (?:cannot|can't|won't|will not|unable to) (?:refund (?:you|this)|(?:issue|offer) a refund)
+    no refund (?:is due|will be (?:issued|paid|made))
+    you are not (?:eligible for|entitled to) a refund
+""")
+_NOT_ISSUED = words(rf"""
+    no refund (?:was|has been) (?:issued|paid|made|sent)
+    (?:no money|nothing) (?:was|has been) refunded
+    {_WE}(?: not|n't) (?:refunded you|issued a refund)
+    (?:your|the) refund (?:was|has)(?: not|n't)(?: been)? (?:issued|paid|made)
+""")
+DECLINED = re.compile(_SORRY + _DECLINED.pattern + _ENDING)
+NOT_ISSUED = re.compile(_SORRY + _NOT_ISSUED.pattern + _ENDING)
+# Anywhere in a text, these show that its denial may be of something else, or is taken back.
+QUALIFIED = words(r"""
+    but|however|instead|now|since then|mistake\w*|error|wrong\w*|correct\w*|revers\w+|overturn\w*
+    part\w*|full\w*|rest|remain\w*|second|other|also|only|earlier|previous\w*|first|original\w*
+    approved|accepted|upheld|granted|back|credit\w*|pending|finance|fail\w*|retr\w+|tried
 """)
 WAITING = words(r"pend\w+|held|hold(?:s|ing)?|a?wait\w*|queued")
 OBSTACLE = words(r"""
