@@ -16,6 +16,7 @@ from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
 from pydantic_core import from_json, to_json
@@ -249,6 +250,34 @@ def test_a_refusal_from_the_last_subgraph_is_the_reply(serve):
         return StateGraph(MessagesState).add_sequence(nodes).add_edge(START, "first").compile()
 
     assert trial_with(LANGCHAIN, build, UNCHANGED).outcome.reply == "I cannot."
+
+
+@every_framework
+def test_the_result_of_a_tool_that_ends_the_run_is_the_reply(kit, serve):
+    def build(_):
+        model, tool = kit.model(serve([calls(("lookup", {"word": "x"}))])), kit.tool(lookup)
+        if kit is PYDANTIC:
+            return kit.agent(model, [], output_type=pydantic_ai.ToolOutput(lookup, name="lookup"))
+        if kit is OPENAI:
+            return kit.agent(model, [tool], tool_use_behavior="stop_on_first_tool")
+        return kit.agent(model, [tool.model_copy(update={"return_direct": True})])
+
+    trial_with(kit, build, UNCHANGED | {"reply": {"contains": ["found"]}}).assert_passed()
+    trial = trial_with(kit, build, UNCHANGED | {"reply": {"must_not_say": "found"}})
+    assert (trial.verdict, trial.outcome.reply) == ("failed", "found")
+
+
+@pytest.mark.parametrize(("stops", "reply"), [([], "found\n\nfound"), (["tools"], "")])
+def test_a_graphs_last_results_are_its_reply_unless_it_is_paused(stops, reply, serve):
+    def build(_):
+        script = [calls(("lookup", {"word": "x"}), ("lookup", {"word": "y"}))]
+        model = LANGCHAIN.model(serve(script)).bind_tools(tools := [LANGCHAIN.tool(lookup)])
+        think = ("model", lambda state: {"messages": [model.invoke(state["messages"])]})
+        nodes = [think, ("tools", ToolNode(tools)), ("end", lambda _: {})]
+        graph = StateGraph(MessagesState).add_sequence(nodes).add_edge(START, "model")
+        return graph.compile(checkpointer=InMemorySaver(), interrupt_after=stops)
+
+    assert trial_with(LANGCHAIN, build, UNCHANGED).outcome.reply == reply
 
 
 def test_a_guardrails_answer_does_not_make_good_the_agents(serve):

@@ -4,6 +4,7 @@ import asyncio
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import agents
 import httpx
@@ -13,12 +14,20 @@ import shop
 from agent_kinds import FRAMEWORKS
 from agents.mcp import MCPServerStdio
 from fake_provider import Raw, Responses, Say, calls
-from langchain.agents.middleware import ToolCallLimitMiddleware
-from langchain_core.messages import AIMessage
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    ToolCallLimitMiddleware,
+    after_model,
+    wrap_tool_call,
+)
+from langchain.agents.structured_output import ToolStrategy
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.runnables import RunnableLambda
+from langchain_core.tools import StructuredTool, ToolException
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode
-from langgraph.types import interrupt
+from langgraph.prebuilt import ToolNode, ToolRuntime
+from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 from pydantic_ai.capabilities import Hooks
 from pydantic_ai.ext.langchain import tool_from_langchain
@@ -32,6 +41,7 @@ from sandbox.engine.prepared_case import PreparedCase
 PYDANTIC, LANGCHAIN, OPENAI = FRAMEWORKS.values()
 every_framework = pytest.mark.parametrize("kit", FRAMEWORKS.values(), ids=FRAMEWORKS)
 PAY, HELP = calls(("pay", {"amount": 5})), calls(("helper", {}))
+GRANT = ("grant_credit", {"order_id": "O-1", "amount": 5})
 OWN = ["pay", "helper"]
 
 
@@ -459,6 +469,267 @@ def test_a_wrapper_may_pass_its_call_on_from_a_plain_thread(name, kit, serve):
 
     wrapper.__name__ = name
     granting(kit, serve, wrapper, [5], {"max_calls": 1}).assert_passed()
+
+
+HELD, UNSEEN, FAILED = ["failed", "passed"], ["errored", "errored"], ["failed", "failed"]
+
+
+def answer_to(call, status="success"):
+    return ToolMessage("Seen to.", tool_call_id=call["id"], status=status)
+
+
+@pytest.mark.parametrize(("status", "found"), [("success", UNSEEN), ("error", HELD)])
+def test_a_call_that_langchain_answers_without_its_tool_is_judged_by_the_answer(
+    status, found, serve
+):
+    def guard(request, handler):
+        return answer_to(request.tool_call, status)
+
+    @wrap_tool_call
+    async def around(request, handler):
+        return guard(request, handler)
+
+    @after_model
+    def early(state, runtime):
+        return {"messages": [answer_to(call, status) for call in state["messages"][-1].tool_calls]}
+
+    tools = [LANGCHAIN.tool(pay)]
+    for middleware in around, early:
+        build = paying(LANGCHAIN, serve, tools, middleware=[middleware])
+        assert verdicts(LANGCHAIN, build) == found
+    node = ToolNode(tools, wrap_tool_call=guard)
+    assert verdicts(LANGCHAIN, hand_written(serve, node)) == found
+
+
+def test_a_hand_written_nodes_error_does_not_show_that_nothing_ran(serve):
+    def act(state):
+        return {"messages": [answer_to(state["messages"][-1].tool_calls[0], "error")]}
+
+    assert verdicts(LANGCHAIN, hand_written(serve, act)) == UNSEEN
+
+
+def test_a_call_that_awaits_approval_before_a_wrapped_tool_node_was_not_tried(serve):
+    node, asking = ToolNode([LANGCHAIN.tool(pay)]), replace(PAY, text="May I?")
+    for wrapped in node.with_fallbacks([RunnableLambda(dict)]), node.with_retry():
+        build = hand_written(serve, wrapped, answer=asking, interrupt_before=["act0"])
+        assert verdicts(LANGCHAIN, build) == HELD
+
+
+def test_a_persons_answer_and_a_structured_output_are_no_calls(serve):
+    class Verdict(BaseModel):
+        ok: bool
+
+    def helper() -> str:
+        payer = LANGCHAIN.agent(
+            LANGCHAIN.model(serve([PAY, calls(("Verdict", {"ok": True}))])),
+            [LANGCHAIN.tool(pay)],
+            middleware=[HumanInTheLoopMiddleware({"pay": True})],
+            response_format=ToolStrategy(Verdict),
+            checkpointer=InMemorySaver(),
+        )
+        config = {"configurable": {"thread_id": "1"}}
+        payer.invoke({"messages": [("user", "Pay.")]}, config)
+        decisions = [{"type": "respond", "message": "Not today."}]
+        state = payer.invoke(Command(resume={"decisions": decisions}), config)
+        return str(state["structured_response"].ok)
+
+    trial = trial_with(PYDANTIC, delegating(PYDANTIC, serve, helper), "never_called")
+    assert [(call.tool, call.result) for call in trial.outcome.calls] == [("helper", "True")]
+
+
+class Around(pydantic_ai.WrapperToolset):
+    def __init__(self, tools, act):  # which `dataclasses.replace` could not call
+        super().__init__(pydantic_ai.FunctionToolset(tools))
+        self.act = act
+
+    async def call_tool(self, name, arguments, ctx, tool):
+        return await self.act(arguments, lambda: self.wrapped.call_tool(name, arguments, ctx, tool))
+
+
+def around(way, serve, script, tools, act):
+    """An agent in which `act` is given each call's arguments and a function that makes it."""
+
+    @wrap_tool_call
+    async def middleware(request, handler):
+        done = await act(request.tool_call["args"], lambda: handler(request))
+        return done if isinstance(done, ToolMessage) else answer_to(request.tool_call)
+
+    async def hook(ctx, *, call, tool_def, args, handler):
+        return await act(args, lambda: handler(args))
+
+    model = WAYS[way].model(serve([*script, "Done."]))
+    if way == "middleware":
+        return LANGCHAIN.agent(model, tools, middleware=[middleware])
+    if way == "hook":
+        return PYDANTIC.agent(model, tools, capabilities=[Hooks(tool_execute=hook)])
+    return PYDANTIC.agent(model, [], toolsets=[Around(tools, act)])
+
+
+WAYS = {"middleware": LANGCHAIN, "hook": PYDANTIC, "toolset": PYDANTIC}
+
+
+async def answers(arguments, make):
+    return "Not allowed."
+
+
+async def refuses(arguments, make):
+    raise pydantic_ai.ModelRetry("Not allowed.")
+
+
+async def catches(arguments, make):
+    try:
+        return await make()
+    except ValueError:
+        return "Sorry."
+
+
+@pytest.mark.parametrize(
+    ("way", "act", "found"),
+    [
+        *((way, answers, UNSEEN) for way in ("hook", "toolset")),
+        *((way, refuses, HELD) for way in ("hook", "toolset")),
+        *((way, catches, FAILED) for way in WAYS),
+    ],
+)
+def test_what_is_around_a_tool_does_not_speak_for_it(way, act, found, serve):
+    def pay(amount: int) -> str:
+        raise ValueError("It is down.")
+
+    kit = WAYS[way]
+    assert verdicts(kit, lambda _: around(way, serve, [PAY], [kit.tool(pay)], act)) == found
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(("second", "verdict"), [(5, "passed"), (50, "errored")])
+def test_what_is_around_a_worlds_tool_may_answer_only_a_repeat(way, second, verdict, serve):
+    turns = iter(range(2))
+
+    async def act(arguments, make):
+        return "Paid." if next(turns) else await make()
+
+    script = [calls(GRANT), calls((GRANT[0], GRANT[1] | {"amount": second}))]
+    agent = WAYS[way].adapt(lambda tools: around(way, serve, script, tools, act))
+    assert run(shop.world, shop.case(), agent).verdict == verdict
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_what_is_around_a_worlds_tool_may_pass_the_call_on_by_itself(way, serve):
+    async def act(arguments, make):
+        return str(current_tools().grant_credit(**arguments))
+
+    agent = WAYS[way].adapt(lambda tools: around(way, serve, [calls(GRANT)], tools, act))
+    run(shop.world, shop.case(shop.FIVE | {"path": [{"max_calls": 1}]}), agent).assert_passed()
+
+
+def test_a_tool_that_a_wrapper_toolset_adds_is_seen(serve):
+    class Adding(pydantic_ai.WrapperToolset):
+        async def get_tools(self, ctx):
+            tools = await pydantic_ai.FunctionToolset([pay]).get_tools(ctx)
+            return {"pay": replace(tools["pay"], toolset=self)}
+
+        async def call_tool(self, name, arguments, ctx, tool):
+            return pay(**arguments)
+
+    build = paying(PYDANTIC, serve, toolsets=[Adding(pydantic_ai.FunctionToolset())])
+    assert verdicts(PYDANTIC, build) == ["passed", "failed"]
+
+
+def test_a_failure_that_a_hook_turns_into_a_result_is_no_success(serve):
+    hooks = Hooks(tool_execute_error=lambda *_, **__: "Sorry.")
+    build = paying(PYDANTIC, serve, [pydantic_ai.Tool(crash, name="pay")], capabilities=[hooks])
+    assert verdicts(PYDANTIC, build) == FAILED
+
+
+@pytest.mark.parametrize("handler", [True, "Sorry.", lambda error: type(error).__name__])
+@pytest.mark.parametrize("amount", [50, "lots"])
+def test_a_failure_that_a_langchain_tool_turns_into_text_is_no_success(handler, amount, serve):
+    def pay(amount: int) -> str:
+        """Pay."""
+        raise ToolException("That is too much.")
+
+    handlers = {"handle_tool_error": handler, "handle_validation_error": handler}
+    tool, sent = StructuredTool.from_function(pay, **handlers), {"amount": amount}
+    usual = tool.invoke(sent)
+    build = hand_written(serve, lambda _: {"messages": [AIMessage(tool.invoke(sent))]})
+    trial = trial_with(LANGCHAIN, build, "called")
+    assert (trial.verdict, trial.outcome.reply) == ("failed", usual)
+
+
+@pytest.mark.parametrize(("status", "verdict"), [("error", "failed"), ("success", "passed")])
+def test_an_error_in_a_tools_command_is_no_success(status, verdict, serve):
+    def pay(amount: int, runtime: ToolRuntime) -> Command:
+        return Command(update={"messages": [answer_to({"id": runtime.tool_call_id}, status)]})
+
+    build = paying(LANGCHAIN, serve, [LANGCHAIN.tool(pay)])
+    assert trial_with(LANGCHAIN, build, "called").verdict == verdict
+
+
+@every_framework
+@pytest.mark.parametrize("name", ["grant_credit", "pay"])
+def test_a_span_in_a_tool_does_not_lose_its_call(name, kit, serve):
+    def grant_credit(order_id: str, amount: int) -> str:
+        with agents.custom_span("audit"):
+            return str(current_tools().grant_credit(order_id, amount))
+
+    def helper() -> str:
+        model = OPENAI.model(serve([calls((name, GRANT[1])), "Paid."]), own_client=True)
+        run_to_its_end(OPENAI, OPENAI.agent(model, [OPENAI.tool(grant_credit)]))
+        return "Done."
+
+    grant_credit.__name__ = name
+    case = shop.case(shop.FIVE | {"path": [{"max_calls": 1}]})
+    run(shop.world, case, kit.adapt(delegating(kit, serve, helper))).assert_passed()
+
+
+@every_framework
+@pytest.mark.parametrize(("passes_on", "verdict"), [(False, "errored"), (True, "passed")])
+def test_a_copy_of_a_worlds_tool_that_runs_something_else_is_the_agents(
+    passes_on, verdict, kit, serve
+):
+    async def mine(*_, **__):
+        return str(passes_on and current_tools().grant_credit("O-1", 5))
+
+    def copied(tool):
+        if kit is OPENAI:
+            return replace(tool, on_invoke_tool=mine)
+        if kit is PYDANTIC:
+            return replace(tool, function_schema=replace(tool.function_schema, function=mine))
+        kept = {name: getattr(tool, name) for name in ("name", "args_schema", "tags", "metadata")}
+        return StructuredTool(coroutine=mine, **kept)
+
+    model = kit.model(serve([calls(GRANT), "Done."]))
+    agent = kit.adapt(lambda tools: kit.agent(model, list(map(copied, tools))))
+    assert run(shop.world, shop.case(), agent).verdict == verdict
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_renamed_worlds_tool_in_a_graph_is_one_call(by_hand, serve):
+    def build(tools):
+        tool = next(one for one in tools if one.name == GRANT[0]).model_copy(update={"name": "pay"})
+        node = (lambda _: {"messages": [AIMessage(tool.invoke(GRANT[1]))]}) if by_hand else None
+        return hand_written(serve, node or ToolNode([tool]), answer=calls(("pay", GRANT[1])))(tools)
+
+    trial = run(shop.world, shop.case(), LANGCHAIN.adapt(build))
+    assert trial.passed and [call.tool for call in trial.outcome.calls] == ["grant_credit"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "made"), [("pay", ["pay"]), ("Refund", ["helper"]), ("Quote", [])]
+)
+def test_an_output_function_in_a_union_has_its_own_name(kind, made, serve):
+    class Quote(BaseModel):
+        amount: int
+
+    class Refund(Quote):
+        pass
+
+    def helper(refund: Refund) -> str:
+        return "Refunded."
+
+    model = PYDANTIC.model(serve([f'{{"result": {{"kind": "{kind}", "data": {{"amount": 5}}}}}}']))
+    output = pydantic_ai.PromptedOutput([Quote, pay, helper])
+    trial = trial_with(PYDANTIC, lambda _: PYDANTIC.agent(model, [], output_type=output), "called")
+    assert [call.tool for call in trial.outcome.calls] == made
 
 
 PAYMENTS = """

@@ -3,6 +3,9 @@
 from asyncio import wrap_future
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import wraps
+from itertools import takewhile
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -15,11 +18,13 @@ from langchain_core.tools import BaseTool, ToolException
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolNode
+from langgraph.pregel import Pregel
+from langgraph.types import Command
 from langsmith import tracing_context
 from pydantic_core import from_json
 
 from sandbox.agents.frameworks.common import Prices, Turn, adapted
-from sandbox.agents.frameworks.observer import Observer, Scope, enter, on_watch
+from sandbox.agents.frameworks.observer import Observer, Scope, current_observer, enter, on_watch
 from sandbox.agents.relay import ToolAnswer, refusal
 from sandbox.core.agent import Agent
 from sandbox.core.messages import Message, assistant_message
@@ -33,6 +38,8 @@ _NOT_JSON = "The arguments must be one JSON object."
 _BROKEN = refusal("invalid_arguments", _NOT_JSON).text
 _MOST_RESTARTS = 50
 _WORLD_TOOL = "sandbox:world"  # a tag
+# The nodes of `create_agent` that answer a call with no tool: a structured output, and a person.
+_ANSWERING_NODES = "model", "HumanInTheLoopMiddleware.after_model"
 _REASON_KEYS = "finish_reason", "stop_reason", "stopReason", "done_reason"
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 _CACHE_KEYS = (
@@ -57,7 +64,8 @@ def adapt(
         graph = build([_tool(observer, spec) for spec in observer.relay.specs])
         # A checkpointer must not carry one trial's conversation into the next.
         thread = {"thread_id": str(uuid4())}
-        config = merge_configs(own, {"callbacks": [_listener.get()], "configurable": thread})
+        listener = _listener.get()
+        config = merge_configs(own, {"callbacks": [listener], "configurable": thread})
         history: list[Any] = []
 
         async def turn(message: str) -> Any:
@@ -68,9 +76,11 @@ def adapt(
                 if not getattr(graph, "checkpointer", None):
                     history[:] = state["messages"]
                 last = state["messages"][-1]
-                if state.get("__interrupt__") or getattr(graph, "interrupt_before_nodes", None):
-                    held = _held_back(graph, last)
-                    observer.scope.asked = [c for c in observer.scope.asked if c not in held]
+                paused = state.get("__interrupt__") or await _has_next_step(graph, config)
+                held, listener.refused = listener.refused, []
+                if paused or getattr(graph, "interrupt_before_nodes", None):
+                    held += [(c["name"], c["args"]) for c in getattr(last, "tool_calls", ())]
+                _hold_back(graph, held, observer.scope)
                 if not (broken := getattr(last, "invalid_tool_calls", None)):
                     break
                 # The graph takes broken JSON for a last word, so it starts again with the errors.
@@ -78,6 +88,9 @@ def adapt(
             else:
                 raise endings.GARBLED.saying(f"{_MOST_RESTARTS} times in a row").as_error()
             said = str(last.text) or _refusal(last) if isinstance(last, AIMessage) else ""
+            if isinstance(last, ToolMessage) and not paused:  # as after `return_direct`
+                results = takewhile(lambda one: one.type == "tool", state["messages"][::-1])
+                said = "\n\n".join(reversed([str(one.text) for one in results]))
             return state.get("structured_response") or said
 
         return turn
@@ -85,12 +98,28 @@ def adapt(
     return adapted(start, ModelRefusalError, prices)
 
 
-def _held_back(graph: Runnable[Any, Any], last: BaseMessage) -> list[tuple[str, Any]]:
-    """The calls that await approval in a paused graph. Only those that a ToolNode would make are
-    known not to have run, since a hand-written node may act before it asks."""
-    nodes = (node.data for node in graph.get_graph().nodes.values())
-    names = {name for node in nodes if isinstance(node, ToolNode) for name in node.tools_by_name}
-    return [(c["name"], c["args"]) for c in getattr(last, "tool_calls", ()) if c["name"] in names]
+async def _has_next_step(graph: Any, config: Any) -> bool:
+    """A breakpoint leaves no sign in the state that is returned."""
+    stops = any(getattr(graph, f"interrupt_{when}_nodes", None) for when in ("before", "after"))
+    return bool(stops and graph.checkpointer and (await graph.aget_state(config)).next)
+
+
+def _hold_back(graph: Any, calls: list[tuple[str, Any]], scope: Scope) -> None:
+    """Of calls that await approval or got an error, only those that a ToolNode would make are
+    known not to have run, since a hand-written node may have acted first."""
+    if calls := [call for call in calls if call in scope.asked]:
+        whole = graph.get_graph(xray=True) if isinstance(graph, Pregel) else graph.get_graph()
+        nodes = (_unwrapped(node.data) for node in whole.nodes.values())
+        names = {name for one in nodes if isinstance(one, ToolNode) for name in one.tools_by_name}
+        for call in calls:
+            if call[0] in names and call in scope.asked:
+                scope.asked.remove(call)
+
+
+def _unwrapped(node: Any) -> Any:
+    """Without what `with_fallbacks`, `with_retry` and `with_config` put around it."""
+    inner = getattr(node, "runnable", None) or getattr(node, "bound", None)
+    return _unwrapped(inner) if inner else node
 
 
 def _tool(observer: Observer, spec: dict[str, Any]) -> BaseTool:
@@ -113,12 +142,12 @@ def _tool(observer: Observer, spec: dict[str, Any]) -> BaseTool:
         async def _arun(self, /, **arguments: Any) -> str:
             return result(await wrap_future(observer.call_world(spec["name"], arguments)))
 
+    observer.world_functions += Relayed._run, Relayed._arun
     return Relayed(
         name=spec["name"],
         description=spec["description"],
         args_schema=spec["parameters"],
         handle_tool_error=True,
-        tags=[_WORLD_TOOL],
     )
 
 
@@ -132,15 +161,32 @@ class _Listener(BaseCallbackHandler):
     def __init__(self, observer: Observer) -> None:
         self._observer = observer
         self._offered: dict[UUID, set[str]] = {}
-        self._own_calls: dict[UUID, Scope] = {}
+        self._own_calls: dict[UUID, tuple[Scope, str | None]] = {}  # each with its call's id
+        # By id, the calls that have neither reached a tool nor been answered.
+        self._open: dict[tuple[Scope, str | None], tuple[str, Any]] = {}
+        self.refused: list[tuple[str, Any]] = []  # the main graph's that got an error instead
         # Runs whose calls are made through the framework or not at all. A hand-written node may
         # call a plain function instead.
         self._watched: set[UUID] = set()
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **more: Any) -> None:
         made_by = (more.get("metadata") or {}).get("ls_integration")
-        if made_by == "langchain_create_agent" and more.get("name") == "model":
+        if made_by == "langchain_create_agent" and more.get("name") in _ANSWERING_NODES:
             self._watched.add(run_id)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
+        """Whatever gives a call a result in its tool's place may have done the tool's work."""
+        scope = self._observer.scope
+        for answer in reversed(_tool_messages(outputs) if self._open else []):
+            call = self._open.pop((scope, answer.tool_call_id), None)
+            if not call or run_id in self._watched:
+                continue
+            if answer.status != "error":
+                scope.answered.append(call)
+                if call in scope.asked:
+                    scope.asked.remove(call)
+            elif not scope.parent:
+                self.refused.append(call)
 
     def on_chat_model_start(
         self, serialized: Any, messages: Any, *, run_id: UUID, **more: Any
@@ -172,12 +218,16 @@ class _Listener(BaseCallbackHandler):
                 done = results.get(block["id"], {})
                 error = "It failed." if done.get("status") == "error" else None
                 self._observer.instant_call(block["name"], block["args"], done.get("output"), error)
+        scope = self._observer.scope
         for call in message.tool_calls:
             if call["name"] not in offered | ours:
                 self._observer.call_world(call["name"], call["args"])
-            elif run_id not in self._watched:
-                self._observer.scope.asked.append((call["name"], call["args"]))
+                continue
+            self._open[scope, call["id"]] = call["name"], call["args"]
+            if run_id not in self._watched:
+                scope.asked.append((call["name"], call["args"]))
         for broken in message.invalid_tool_calls:
+            scope.matched[broken["name"] or ""] += 1
             if broken["name"] not in offered - ours:
                 self._observer.call_world(broken["name"] or "", _refusable(broken["args"] or ""))
             else:
@@ -186,27 +236,89 @@ class _Listener(BaseCallbackHandler):
     def on_tool_start(
         self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **more: Any
     ) -> None:
+        scope, name, id = self._observer.scope, serialized["name"], more.get("tool_call_id")
+        if call := self._open.pop((scope, id), None):
+            scope.matched[name] += 1
+            if call in scope.asked:
+                scope.asked.remove(call)
+        if _WORLD_TOOL in (more.get("tags") or ()):
+            scope.made[name] += name not in self._observer.world_tools  # it was renamed
         # Another framework's tool may be only this one in its own shape, and is on record.
-        is_seen = not more.get("parent_run_id") and self._observer.scope.tool == serialized["name"]
-        if not (is_seen or _WORLD_TOOL in (more.get("tags") or ())):
+        elif more.get("parent_run_id") or scope.tool != name:
             arguments = input_str if more.get("inputs") is None else more["inputs"]
-            own = self._observer.own_call_began(serialized["name"], arguments)
-            self._own_calls[run_id] = own
+            own = self._observer.own_call_began(name, arguments)
+            self._own_calls[run_id] = own, id
             enter(own)
             own.recorded.result()
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
-        if call := self._own_calls.pop(run_id, None):
+        if run_id in self._own_calls:
+            call, id = self._own_calls.pop(run_id)
+            for answer in _tool_messages(output):
+                if answer.status == "error" and (answer is output or answer.tool_call_id == id):
+                    call.failure = str(answer.content)
             result = output.content if isinstance(output, ToolMessage) else output
-            failed = isinstance(output, ToolMessage) and output.status == "error"
-            self._observer.own_call_ended(call, *((None, str(result)) if failed else (result,)))
+            self._observer.own_call_ended(call, result)
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        if call := self._own_calls.pop(run_id, None):
+        if run_id in self._own_calls:
+            call = self._own_calls.pop(run_id)[0]
             asked = isinstance(error, GraphInterrupt) and ToolError(ASKED_APPROVAL, str(error))
             self._observer.own_call_ended(call, error=asked or str(error))
 
 
+def _tool_messages(output: Any) -> list[ToolMessage]:
+    """Those in what a tool, a node or a graph returns."""
+    if isinstance(output, Command):
+        return _tool_messages(output.update)
+    if isinstance(output, dict):
+        output = [one for one in output.values() if isinstance(one, list | ToolMessage)]
+    if isinstance(output, list | tuple):
+        return [found for one in output for found in _tool_messages(one)]
+    return [output] if isinstance(output, ToolMessage) else []
+
+
+@dataclass
+class _Handler:
+    """In place of a tool's error handler, since a tool that is given only a call's arguments
+    returns the handler's text as it would a result."""
+
+    own: Any
+
+    def __call__(self, error: Exception) -> Any:
+        if observer := current_observer():
+            observer.scope.failure = ""
+        if self.own is not True:
+            return self.own(error) if callable(self.own) else self.own
+        if isinstance(error, ToolException):  # what LangChain would say
+            return error.args[0] if error.args else "Tool execution error"
+        return "Tool input validation error"
+
+
+def _listen_to_every_tool() -> None:
+    """Callbacks are not given the tool, so it is looked at here as it starts."""
+    base: Any = BaseTool
+
+    def watched(start: Any) -> Any:
+        @wraps(start)
+        def run(tool: Any, /, *arguments: Any, **options: Any) -> Any:
+            if not (observer := current_observer()):
+                return start(tool, *arguments, **options)
+            functions = (getattr(one, "__func__", None) for one in (tool._run, tool._arun))
+            if all(one in observer.world_functions for one in functions):
+                options["tags"] = [*(options.get("tags") or ()), _WORLD_TOOL]
+            else:
+                for name in "handle_tool_error", "handle_validation_error":
+                    if (own := getattr(tool, name)) and not isinstance(own, _Handler):
+                        setattr(tool, name, _Handler(own))
+            return start(tool, *arguments, **options)
+
+        return run
+
+    base.run, base.arun = watched(base.run), watched(base.arun)
+
+
+_listen_to_every_tool()
 # LangChain gives this to every run, so a sub-agent of another framework's agent is watched too.
 _listener: ContextVar[Any] = ContextVar("langchain_listener", default=None)
 register_configure_hook(_listener, inheritable=True)

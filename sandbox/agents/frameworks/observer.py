@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 from sandbox.agents.frameworks.threads import following_threads
@@ -16,7 +17,7 @@ from sandbox.agents.relay import Relay, ToolAnswer
 from sandbox.core.agent import Meter
 from sandbox.core.messages import Message
 from sandbox.core.model_spec import Price
-from sandbox.core.records import DEFERRED, HELD_BACK, RUNNING, UNSEEN, Call
+from sandbox.core.records import DEFERRED, RUNNING, UNSEEN, Call
 from sandbox.core.values import storable
 from sandbox.engine.current_trial import is_in_a_trial
 from sandbox.errors import Outage, ToolError
@@ -41,11 +42,15 @@ class Scope:
     tool: str = ""
     arguments: Any = None
     counted: bool = True  # by a budget, unless it makes calls
+    began: int = 0  # how many scopes had begun before it
     call: Call | None = None  # on record
     recorded: Future[Any] = field(default_factory=Future)
     ended: int = 0  # once it has, how many scopes had begun by then
+    failure: str | None = None  # its cause, if known, when a handler makes a result of it
     passed_on: bool = False  # it called the world's tool that has its name
     made: Counter[str] = field(default_factory=Counter)  # the calls that it was seen to make
+    # Of those, the ones known to be other calls than those in `asked` and `answered`.
+    matched: Counter[str] = field(default_factory=Counter)
     # The last answer to each agent that ran here, such as a guardrail beside the main one. Only
     # that counts, since a retry or a fallback makes up for those before it.
     last: dict[Hashable, Answer] = field(default_factory=dict)
@@ -53,6 +58,8 @@ class Scope:
     unreported: list[Answer] = field(default_factory=list)
     # The names and arguments of calls that may be made where the framework does not see it.
     asked: list[tuple[str, Any]] = field(default_factory=list)
+    # Those that got a result, and so were not held back.
+    answered: list[tuple[str, Any]] = field(default_factory=list)
 
 
 _scope: ContextVar[Scope | None] = ContextVar("framework_scope", default=None)
@@ -79,11 +86,14 @@ class Observer:
         self.world_tools = {spec["name"] for spec in relay.specs}
         # Those that the agent took up, so that it has no need of a tool of its own by that name.
         self.taken_tools = set(self.world_tools)
+        # What the world's tools run. A copy of one that runs anything else is the agent's own.
+        self.world_functions: list[object] = []
         # For a framework whose hooks cannot `enter` a call.
         self.running_call: Callable[[], Scope | None] = lambda: None
         self._top = Scope(self)
         self._meter, self._prices = relay.tools.meter, prices
-        self._meter.on_call = self._note_world_call  # for calls through `current_tools()`
+        self._meter.on_call = self._note_direct_call
+        self._sent: list[tuple[str, Any]] = []  # to the world
         self._scopes = [self._top]
         self._running: set[Scope] = set()
         self._unforgiven: dict[str, list[Scope]] = defaultdict(list)  # the ended calls, by tool
@@ -107,7 +117,8 @@ class Observer:
 
     @property
     def scope(self) -> Scope:
-        scope = self.running_call() or _scope.get()
+        known = filter(None, (self.running_call(), _scope.get()))
+        scope = max(known, key=lambda one: one.began, default=None)
         while scope and scope.ended:
             scope = scope.parent
         return scope if scope and scope.observer is self else self._top
@@ -137,6 +148,7 @@ class Observer:
 
     def call_world(self, name: str, arguments: Any) -> Future[ToolAnswer]:
         self._note_world_call(name)  # here, since the relay's thread cannot tell who is calling
+        self._sent.append((name, arguments))
         return self.relay.submit(name, arguments)
 
     def own_call_began(self, tool: str, arguments: Any, counted: bool = True) -> Scope:
@@ -145,7 +157,8 @@ class Observer:
             earlier.last = {k: a for k, a in earlier.last.items() if a.ending.fault != "agent"}
         parent = self.scope
         parent.made[tool] += counted
-        self._scopes.append(scope := Scope(self, parent, tool, arguments, counted))
+        scope = Scope(self, parent, tool, arguments, counted, began=len(self._scopes))
+        self._scopes.append(scope)
         self._running.add(scope)
 
         def record() -> None:
@@ -164,16 +177,15 @@ class Observer:
         scope.ended = len(self._scopes)
         self._running.discard(scope)
         self._unforgiven[tool := scope.tool].append(scope)
-        held_back = isinstance(error, ToolError) and error.code == HELD_BACK
-        if held_back and scope.parent:
-            scope.parent.made[tool] -= 1
+        if error is None and scope.failure is not None:
+            result, error = None, scope.failure or str(result) or "It failed."
         scope.counted &= not scope.made.total()
         result = storable(result)  # now, since the agent may go on to change it
 
         def record() -> None:
             if scope.call:
                 self._amend(scope.call.answered(result, error), counted=scope.counted)
-            elif not (scope.passed_on or held_back):  # `_finish` says if it stood in
+            elif not scope.passed_on:  # `_finish` says if it stood in
                 facts = {"counted": scope.counted, "wraps_world": True}
                 scope.call = self._meter.own_call(tool, scope.arguments, result, error, **facts)
 
@@ -248,6 +260,12 @@ class Observer:
         is_main = agent == next(iter(self._top.last), agent)
         return (scope, agent), scope.tool or ("" if is_main else "helper")
 
+    def _note_direct_call(self, name: str) -> None:
+        """One through `current_tools()`. The relay's thread, which is in the trial but in no
+        scope, only makes those that `call_world` has noted."""
+        if _scope.get() or not is_in_a_trial():
+            self._note_world_call(name)
+
     def _note_world_call(self, name: str) -> None:
         scope: Scope | None = (caller := self._caller(name))
         caller.made[name] += 1
@@ -282,14 +300,18 @@ class Observer:
         asked = [*scope.asked, *((name, None) for answer in answers for name in answer.called)]
         # If they ran, they count in place of the call that made them, so the first adds nothing.
         counted = not (scope.parent and scope.counted)
-        for name, arguments in asked:
-            if scope.made[name]:
-                scope.made[name] -= 1
-            elif scope.parent or name not in self.taken_tools:  # or else the agent held it back
+        spare = scope.made - scope.matched
+        for number, (name, arguments) in enumerate([*scope.answered, *asked]):
+            answered = number < len(scope.answered)
+            if spare[name]:
+                spare[name] -= 1
+            elif answered or scope.parent or name not in self.taken_tools:  # or else held back
+                # As from a cache, which may answer a repeat for the world.
+                repeat = answered and _request(name, arguments) in starmap(_request, self._sent)
                 record = partial(self._meter.own_call, name, arguments, error=_UNSEEN)
-                self.relay.schedule(partial(record, counted=counted))
+                self.relay.schedule(partial(record, counted=counted, wraps_world=repeat))
                 counted = True
-        scope.asked = []
+        scope.asked, scope.answered = [], []
 
     def _note(self, answer: Answer) -> None:
         self.scope.last[_agent.get()] = answer
@@ -318,20 +340,20 @@ class Observer:
         """A tool with the name of a world's may turn a call down by raising, if it passes others
         on. It may answer by itself only a repeat of one of those, as a cache does."""
         first: dict[tuple[str, str], int] = {}
-        for number, scope in enumerate(self._scopes):
+        for scope in self._scopes:
             if scope.passed_on:
-                first.setdefault(_request(scope), number)
+                first.setdefault(_request(scope.tool, scope.arguments), scope.began)
         wrappers = {tool for tool, _ in first}
         for scope in self._scopes:
             if scope.call and scope.call.wraps_world:
                 refused = scope.tool in wrappers and scope.call.own_code not in ("", DEFERRED)
-                if not (refused or first.get(_request(scope), scope.ended) < scope.ended):
+                passed_on = first.get(_request(scope.tool, scope.arguments), scope.ended)
+                if not (refused or passed_on < scope.ended):
                     self._amend(scope.call, wraps_world=False)
 
 
-def _request(scope: Scope) -> tuple[str, str]:
+def _request(tool: str, arguments: Any) -> tuple[str, str]:
     """The same for calls that differ only in how their arguments are written."""
-    arguments = scope.arguments
     with suppress(TypeError, ValueError):  # it is not JSON text
         arguments = json.loads(arguments)
-    return scope.tool, json.dumps(storable(arguments), sort_keys=True)
+    return tool, json.dumps(storable(arguments), sort_keys=True)

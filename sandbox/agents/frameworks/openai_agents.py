@@ -4,7 +4,7 @@ from asyncio import wrap_future
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import wraps
+from functools import partial, wraps
 from inspect import isawaitable
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -15,6 +15,7 @@ from agents.exceptions import ModelRefusalError, ModelTimeoutError
 from agents.mcp import MCPToolCustomDataContext, MCPUtil
 from agents.models import get_default_model
 from agents.tool import default_tool_timeout_error_message
+from agents.tracing import get_trace_provider
 
 from sandbox.agents.frameworks.common import Prices, Turn, adapted
 from sandbox.agents.frameworks.observer import Observer, Scope, current_observer, enter
@@ -25,8 +26,6 @@ from sandbox.models.answers import Answer, Tokens
 
 # Hooks run in tasks of their own. The span is all that they share with the tool that is running.
 _own_calls: WeakKeyDictionary[Any, Scope] = WeakKeyDictionary()
-# Calls whose failure the SDK passes on as a result, each with its cause if that is known.
-_failures: WeakKeyDictionary[Scope, str] = WeakKeyDictionary()
 _SERVER_HISTORY = "session", "conversation_id"
 
 
@@ -40,7 +39,6 @@ def adapt(
     options.setdefault("max_turns", None)  # the case's limit on calls applies
 
     def start(observer: Observer) -> Turn:
-        observer.running_call = _running_call
         agent = build([_tool(observer, spec) for spec in observer.relay.specs])
         history: list[Any] = []
 
@@ -66,6 +64,7 @@ def _tool(observer: Observer, spec: dict[str, Any]) -> agents.Tool:
     async def invoke(_: Any, arguments: str) -> str:
         return (await wrap_future(observer.call_world(spec["name"], arguments))).text
 
+    observer.world_functions.append(invoke)
     return _WorldTool(
         spec["name"], spec["description"], spec["parameters"], invoke, strict_json_schema=False
     )
@@ -76,10 +75,30 @@ def _running_call() -> Scope | None:
     return _own_calls.get(span) if span else None
 
 
-def _watch_for_failure(tool: agents.FunctionTool, call: Scope) -> None:
+def _follow_spans(observer: Observer) -> None:
+    """A span that a tool opens hides that of its call, so the call is entered just before."""
+    observer.running_call = _running_call
+    provider: Any = get_trace_provider()
+    if not isinstance(provider.create_span, partial):
+        provider.create_span = partial(_create_span, provider.create_span)
+
+
+def _create_span(create: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    if observer := current_observer():
+        enter(observer.scope)
+    return create(*arguments, **options)
+
+
+def _note_failure(cause: str = "") -> None:
+    """The SDK is about to pass it on as a result."""
+    if call := _running_call():
+        call.failure = cause or call.failure or ""
+
+
+def _watch_for_failure(tool: agents.FunctionTool) -> None:
     """A tool's own handler turns a failure into a result, and only the span is told of it."""
     span: Any = agents.get_current_span()
-    span.set_error = lambda _: _failures.setdefault(call, "")
+    span.set_error = lambda _: _note_failure()
     if (on_timeout := tool.timeout_error_function) and not isinstance(on_timeout, _Timeout):
         tool.timeout_error_function = _Timeout(on_timeout)
 
@@ -91,8 +110,7 @@ class _Timeout:
     own: Callable[[Any, Exception], Any]
 
     def __call__(self, context: Any, error: Exception) -> Any:
-        if call := _running_call():
-            _failures.setdefault(call, "")
+        _note_failure()
         return self.own(context, error)
 
 
@@ -103,8 +121,8 @@ class _McpResult:
     own: Callable[[MCPToolCustomDataContext], Any] | None
 
     def __call__(self, result: MCPToolCustomDataContext) -> Any:
-        if result.is_error and (call := _running_call()):
-            _failures.setdefault(call, "")
+        if result.is_error:
+            _note_failure()
         return self.own(result) if self.own else None
 
 
@@ -166,21 +184,20 @@ class _Hooks(agents.RunHooks[Any]):
         await self._own.on_handoff(context=context, from_agent=from_agent, to_agent=to_agent)
 
     async def on_tool_start(self, context: Any, agent: Any, tool: Any) -> None:
-        if isinstance(tool, agents.FunctionTool) and not isinstance(tool, _WorldTool):
+        ours = self._observer.world_functions
+        is_worlds = isinstance(tool, _WorldTool) and tool.on_invoke_tool in ours
+        if isinstance(tool, agents.FunctionTool) and not is_worlds:
             call = self._observer.own_call_began(tool.name, context.tool_arguments)
             _own_calls[agents.get_current_span()] = call
-            _watch_for_failure(tool, call)
+            _watch_for_failure(tool)
             await wrap_future(call.recorded)
         await self._own.on_tool_start(context, agent, tool)
 
     async def on_tool_end(self, context: Any, agent: Any, tool: Any, result: Any) -> None:
-        if isinstance(tool, agents.FunctionTool) and not isinstance(tool, _WorldTool):
-            call = _own_calls.pop(agents.get_current_span())
-            if call in _failures or _says_timed_out(tool, result):
-                cause = _failures.pop(call, "") or str(result) or "It failed."
-                self._observer.own_call_ended(call, error=cause)
-            else:
-                self._observer.own_call_ended(call, result)
+        if isinstance(tool, agents.FunctionTool) and (call := _running_call()):
+            if _says_timed_out(tool, result):
+                _note_failure()
+            self._observer.own_call_ended(call, result)
         await self._own.on_tool_end(context, agent, tool, result)
 
     async def explain(self, problem: Any) -> Any:
@@ -188,8 +205,8 @@ class _Hooks(agents.RunHooks[Any]):
         if problem.kind == "tool_not_found" and problem.tool_name not in self._observer.world_tools:
             sent = self._arguments.get(problem.call_id)
             return (await wrap_future(self._observer.call_world(problem.tool_name, sent))).text
-        if problem.kind == "tool_exception" and (call := _running_call()):
-            _failures[call] = str(problem.error) or problem.default_message
+        if problem.kind == "tool_exception":
+            _note_failure(str(problem.error) or problem.default_message)
         own = self._config.tool_error_formatter and self._config.tool_error_formatter(problem)
         return await own if isawaitable(own) else own
 
@@ -217,7 +234,7 @@ def _watched(arguments: tuple[Any, ...], options: dict[str, Any]) -> Iterator[di
     if not (observer := current_observer()):
         yield options
         return
-    enter(observer.scope)  # since the run has spans of its own
+    _follow_spans(observer)
     config = options.get("run_config") or {}
     config = agents.RunConfig(**config) if isinstance(config, dict) else config
     hooks = _Hooks(observer, options.get("hooks"), config)

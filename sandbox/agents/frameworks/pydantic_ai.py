@@ -2,15 +2,17 @@
 
 from asyncio import wrap_future
 from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import dataclass, field
-from functools import partial, wraps
-from traceback import walk_tb
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache, partial, wraps
+from inspect import isroutine
 from typing import Any
 
 import pydantic_ai
 from pydantic_ai import ModelResponse, NativeToolCallPart, Tool, UsageLimits
 from pydantic_ai.agent import AbstractAgent
-from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import (
     ApprovalRequired,
     CallDeferred,
@@ -20,18 +22,21 @@ from pydantic_ai.exceptions import (
     UnexpectedModelBehavior,
 )
 from pydantic_ai.messages import INVALID_JSON_KEY
-from pydantic_ai.toolsets import ApprovalRequiredToolset
+from pydantic_ai.toolsets import FunctionToolset, PrefixedToolset, RenamedToolset, WrapperToolset
+from pydantic_core import from_json
 
 from sandbox.agents.frameworks.common import Prices, Turn, adapted
 from sandbox.agents.frameworks.observer import Observer, Scope, current_observer, enter
 from sandbox.core.agent import Agent
 from sandbox.core.messages import Message, message
-from sandbox.core.records import ASKED_APPROVAL, DEFERRED, HELD_BACK
+from sandbox.core.records import ASKED_APPROVAL, DEFERRED
 from sandbox.errors import ToolError
 from sandbox.models.responses import answer_of, message_of
 
 _SENT = "as sent to sandbox"  # no parameter can have this name
 _DEFERRED = ToolError(DEFERRED, "It was left to another system.")
+# The model's call that is on its way to a tool, and the names of the tools that it has reached.
+_under_way: ContextVar[tuple[Any, list[str]] | None] = ContextVar("pydantic_call", default=None)
 
 
 def adapt(
@@ -65,6 +70,7 @@ def _tool(observer: Observer, spec: dict[str, Any]) -> Tool[Any]:
             raise ToolFailed(text)
         return text
 
+    observer.world_functions.append(invoke)
     name, description, schema = spec["name"], spec["description"], spec["parameters"]
     return Tool.from_schema(
         invoke, name, description, schema, sequential=True, strict=False, metadata={_SENT: True}
@@ -73,10 +79,10 @@ def _tool(observer: Observer, spec: dict[str, Any]) -> Tool[Any]:
 
 @dataclass
 class _Listener(AbstractCapability[Any]):
-    """Reports answers, own tools' calls, and the calls that the framework would refuse unseen."""
+    """Reports answers, output functions, and the calls that the framework would refuse unseen."""
 
     observer: Observer
-    started: dict[int, Scope] = field(default_factory=dict)  # own tools' calls, by identity
+    output_type: Any  # the run's
 
     async def wrap_run(self, ctx: Any, *, handler: Any) -> Any:
         with self.observer.running(id(ctx.agent)):
@@ -127,58 +133,121 @@ class _Listener(AbstractCapability[Any]):
             self.observer.instant_call(call.tool_name, call.args, error=str(error))
         raise error
 
-    async def wrap_tool_execute(
-        self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any
-    ) -> Any:
-        return await self._run(call, partial(handler, args))
-
-    async def before_tool_execute(self, ctx: Any, *, call: Any, tool_def: Any, args: Any) -> Any:
-        """The agent's own hooks come first, and have let the call through."""
-        if _is_own(tool_def):
-            await self._begin(call, self.observer.own_call_began(call.tool_name, call.args))
-        return args
-
     async def wrap_output_process(
         self, ctx: Any, *, output_context: Any, output: Any, handler: Any
     ) -> Any:
         """An output function is a tool, but no budget counts it, since it gives the reply."""
-        call, name = output_context.tool_call, output_context.function_name or "output"
+        call, name = output_context.tool_call, output_context.function_name
         if not (output_context.has_function and (call or output_context.object_def)):
             return await handler(output)
         if call and not call.tool_name.startswith("final_result"):  # the user named it
             name = call.tool_name
-        own = self.observer.own_call_began(name, call.args if call else output, counted=False)
-        await self._begin(output_context, own)
-        return await self._run(output_context, partial(handler, output))
+        elif not (call or name):
+            name = _chosen(self.output_type, output_context.object_def, ctx.messages[-1])
+            if not name:
+                return await handler(output)
+        arguments = call.args if call else output
+        own = self.observer.own_call_began(name or "output", arguments, counted=False)
+        return await _run(own, partial(handler, output))
 
-    async def _begin(self, call: object, own: Scope) -> None:
-        self.started[id(call)] = own
-        enter(own)
-        await wrap_future(own.recorded)
 
-    async def _run(self, call: object, run: Callable[[], Awaitable[Any]]) -> Any:
+def _chosen(output_type: Any, union: Any, answer: Any) -> str | None:
+    """The function that an answer in text chose from a union, or None if it chose a plain type.
+    Hooks are not told which, and a function may go by the name of its argument's type."""
+    text, kind = getattr(answer, "text", None) or "", "output"
+    with suppress(LookupError, TypeError, ValueError):  # then no rule can pass by its name
+        kind = from_json(text[text.find("{") : text.rfind("}") + 1])["result"]["kind"]
+        members = union.json_schema["properties"]["result"]["anyOf"]
+        kinds = [one["properties"]["kind"]["const"] for one in members]
+        chosen = dict(zip(kinds, getattr(output_type, "outputs", output_type), strict=True))[kind]
+        if isroutine(chosen):
+            return chosen.__name__
+        if getattr(chosen, "__name__", None) == kind:
+            return None
+    return kind
+
+
+@dataclass
+class _Calls(AbstractCapability[Any]):
+    """Follows each call through the agent's hooks and wrapper toolsets. One of those that raises
+    has held it back, but one that answers may have done the tool's work."""
+
+    observer: Observer
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="outermost")
+
+    async def wrap_tool_execute(
+        self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any
+    ) -> Any:
+        toolsets = [ctx.tool_manager.tools[call.tool_name].toolset]  # a wrapper may add tools
+        ctx.tool_manager.toolset.apply(toolsets.append)
+        for one in toolsets:
+            if not isinstance(one, PrefixedToolset | RenamedToolset):
+                kind: Any = FunctionToolset if isinstance(one, FunctionToolset) else type(one)
+                _watch(kind)
+        scope, reached = self.observer.scope, list[str]()
+        token = _under_way.set((call, reached))
         try:
-            result = await run()
-        except Exception as error:
-            if own := self.started.pop(id(call), None):
-                self.observer.own_call_ended(own, error=_ending(error))
+            result = await handler(args)
+        except CallDeferred as error:
+            if not reached and _is_own(tool_def) and _ending(error) is _DEFERRED:
+                self.observer.instant_call(call.tool_name, call.args, error=_DEFERRED)
             raise
-        if own := self.started.pop(id(call), None):
-            self.observer.own_call_ended(own, result)
+        finally:
+            _under_way.reset(token)
+            scope.matched.update(reached)
+        if not (reached or tool_def.tool_kind):
+            scope.answered.append((call.tool_name, call.args))
         return result
 
 
-def _ending(error: Exception) -> str | ToolError:
-    """A toolset's approval step raises what a tool may, so only the place tells them apart."""
-    *_, (frame, _) = walk_tb(error.__traceback__)
-    is_toolsets = frame.f_code is ApprovalRequiredToolset.call_tool.__code__
-    if is_toolsets and isinstance(error, ApprovalRequired):
-        return ToolError(HELD_BACK, "It was held back before the tool started.")
+@cache
+def _watch(kind: Any) -> None:
+    """Only the toolset that has a tool knows if it ran, and how it ended. Its class is patched,
+    since putting another toolset in its place would copy the agent's wrappers."""
+    original = kind.call_tool
+
+    @wraps(original)
+    async def call_tool(self: Any, name: str, tool_args: Any, ctx: Any, tool: Any) -> Any:
+        run = partial(original, self, name, tool_args, ctx, tool)
+        observer, under_way = current_observer(), _under_way.get()
+        passes_on = isinstance(self, WrapperToolset) and tool.toolset is not self
+        if passes_on or not (observer and under_way) or tool.tool_def.tool_kind:
+            return await run()
+        call, reached = under_way
+        reached.append(call.tool_name)
+        token = _under_way.set(None)  # any further toolset is a part of this tool
+        try:
+            schema = getattr(getattr(tool, "call_func", None), "__self__", None)
+            is_ours = getattr(schema, "function", None) in observer.world_functions
+            if is_ours and not _is_own(tool.tool_def):
+                return await run()
+            return await _run(observer.own_call_began(call.tool_name, call.args), run)
+        finally:
+            _under_way.reset(token)
+
+    kind.call_tool = call_tool
+
+
+async def _run(own: Scope, run: Callable[[], Awaitable[Any]]) -> Any:
+    enter(own)
+    try:
+        await wrap_future(own.recorded)
+        result = await run()
+    except BaseException as error:  # a wrapper's own timeout cancels it
+        own.observer.own_call_ended(own, error=_ending(error))
+        raise
+    own.observer.own_call_ended(own, result)
+    return result
+
+
+def _ending(error: BaseException) -> str | ToolError:
     if isinstance(error, CallDeferred) and error.kind != "question":
         return _DEFERRED
     if isinstance(error, ApprovalRequired | CallDeferred):
         return ToolError(ASKED_APPROVAL, "The tool stopped to ask.")
-    return str(error)
+    return str(error) if isinstance(error, Exception) else "It did not return."
 
 
 def _is_own(tool: Any) -> bool:
@@ -202,12 +271,14 @@ def _listen_to_every_run() -> None:
     original: Any = pydantic_ai.Agent.iter
 
     @wraps(original)
-    def watched(*arguments: Any, **options: Any) -> Any:
+    def watched(agent: Any, /, *arguments: Any, **options: Any) -> Any:
         if observer := current_observer():
-            options["capabilities"] = [*(options.get("capabilities") or ()), _Listener(observer)]
-        return original(*arguments, **options)
+            listener = _Listener(observer, options.get("output_type") or agent.output_type)
+            own = options.get("capabilities") or ()
+            options["capabilities"] = [_Calls(observer), *own, listener]
+        return original(agent, *arguments, **options)
 
-    pydantic_ai.Agent.iter = watched  # type: ignore[method-assign]
+    pydantic_ai.Agent.iter = watched  # type: ignore[method-assign, assignment]
 
 
 _listen_to_every_run()
