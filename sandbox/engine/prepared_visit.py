@@ -105,7 +105,8 @@ class PreparedVisit:
             )
 
         alone = self.number == 1 and not self.visit.events
-        return AnswerKey(self.visit.expect, world, snapshot.state, make_calls, alone)
+        afterwards = world.afterwards is not None
+        return AnswerKey(self.visit.expect, world, snapshot.state, make_calls, alone, afterwards)
 
     def _try_events(self, events: Events) -> list[Any]:
         """No agent can have a part in the failure of an event before the first visit."""

@@ -37,11 +37,11 @@ class Result:
     details: tuple[str, int, int] | tuple[()] = ()  # its full record's writer, offset and length
     near_miss: str = ""  # what went nearly wrong, if grading found no fault
     error_owner: str = ""  # who must fix it, if it errored
-    # Each `table.column` of a new row that a retry changed again. If it errored, those that it
-    # had given a wrong value, and so would have had to change.
+    # What a retry had wrong on the way, and mended: each `table.column`, and each `check() ...`
+    # with where it failed. If it errored, those that it had wrong, and so would have had to mend.
     revised: Sequence[str] = ()
     annotation: Finding | None = None  # why, if a label or a judge changed the verdict
-    # Earlier attempts that were cut off at a wrong value, which may have been a draft or a mistake.
+    # Earlier attempts that were cut off at a fault, which may have been a draft or a mistake.
     in_doubt: Sequence["Result"] = ()
 
     def record(self) -> dict[str, Any]:
@@ -100,7 +100,7 @@ def standing(attempts: Iterable[Result]) -> dict[tuple[str, int], Result]:
             cut_off.append(result)
     for one in sorted(cut_off, key=attrgetter("attempt")):
         retry = counted[one.case, one.trial]
-        # A wrong value is known to be a draft only if the retry goes back to that column too.
+        # Something wrong is known to be a draft only if the retry mends the same thing.
         if retry.faultless and set(one.revised) - set(retry.revised):
             in_doubt = *retry.in_doubt, one
             counted[one.case, one.trial] = replace(retry, verdict="pending", in_doubt=in_doubt)
@@ -124,17 +124,17 @@ def _outranking(one: Result, other: Result) -> Result:
 def awaiting_a_person(result: Result) -> Result:
     """A result that is in doubt, with the reason."""
     first = result.in_doubt[0]
-    column = min(set(first.revised) - set(result.revised))
-    table = column.rpartition(".")[0]
+    unmended = min(set(first.revised) - set(result.revised))
+    check, is_check, _ = unmended.partition("() ")
+    subject = check if is_check else unmended.rpartition(".")[0]
+    wrong = f"work that fails the check {check}" if is_check else f"a wrong value in {unmended}"
     why = (
-        f"attempt {first.attempt} was cut off with a wrong value in {column}, and its retry was"
-        " right at once.\nThat value may have been a draft or a mistake. Say which with"
-        " `sandbox review`."
+        f"attempt {first.attempt} was cut off with {wrong}, and its retry was right at once.\n"
+        "That may have been a draft or a mistake. Say which with `sandbox review`."
     )
-    reason = f"draft or mistake: {table}"
-    return replace(
-        result, verdict="pending", reason=reason, annotation=Finding("wrong", table, why)
-    )
+    annotation = Finding("check" if is_check else "wrong", subject, why)
+    reason = f"draft or mistake: {subject}"
+    return replace(result, verdict="pending", reason=reason, annotation=annotation)
 
 
 @dataclass(slots=True)

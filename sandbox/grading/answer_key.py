@@ -13,7 +13,7 @@ from sandbox.core.equality import Incomparable
 from sandbox.core.matchers import Matcher
 from sandbox.core.outcome import Outcome
 from sandbox.core.phrases import normalised, with_digits_apart
-from sandbox.core.records import ChangeKind, Finding, FindingKind
+from sandbox.core.records import Change, ChangeKind, Finding, FindingKind
 from sandbox.core.shapes import Shape
 from sandbox.core.state import State
 from sandbox.core.tool import WorldView
@@ -25,6 +25,7 @@ from sandbox.grading.like_calls import LikeCalls, MakeCalls
 from sandbox.grading.rows import RowKey
 from sandbox.grading.sentences import Sentences
 from sandbox.grading.stray_writes import StrayWrites
+from sandbox.grading.unfinished_checks import mended, newly_failing
 
 _KINDS: tuple[ChangeKind, ...] = ("added", "updated", "removed")
 _NO_CALLS = {"like_calls": (), "any_of": ()}
@@ -94,6 +95,7 @@ class _Part:
         self._checks: list[tuple[Check, FindingKind]] = []
         self._checks += [(rule, "path") for rule in bound(expect.path, world, "path")]
         self._checks += [(check, "check") for check in bound(expect.checks, world, "checks")]
+        self.functions = [one for one in self._checks if not isinstance(one[0], BoundRule)]
 
     def findings(self, outcome: Outcome) -> Iterator[Finding]:
         yield from self._reply_findings(outcome)
@@ -140,10 +142,17 @@ class _Alternative(NamedTuple):
 
 class AnswerKey:
     """What one visit of a case expects. `make_calls` runs its `like_calls`. The agent is `alone`
-    if nothing but its own calls comes between `start` and the end of the visit."""
+    if nothing but its own calls comes between `start` and the end of the visit. The world
+    may act `afterwards` all the same."""
 
     def __init__(
-        self, expect: Expect, world: WorldView, start: State, make_calls: MakeCalls, alone: bool
+        self,
+        expect: Expect,
+        world: WorldView,
+        start: State,
+        make_calls: MakeCalls,
+        alone: bool,
+        afterwards: bool = True,
     ) -> None:
         everywhere = _allowed(world.allowances, world)
         self._shared = shared = _Part(expect, world, start, alone)
@@ -152,7 +161,8 @@ class AnswerKey:
             with within("any_of", index):
                 part = _Part(alternative, world, start, alone)
             parts: dict[Location, _Part] = {(): shared, ("any_of", index): part}
-            rows, strays = _row_key(make_calls, parts, everywhere, Sentences(world.described))
+            rows, reference = _row_key(make_calls, parts, everywhere, Sentences(world.described))
+            strays = StrayWrites(rows, reference, ends_as_listed=alone and not afterwards)
             self._alternatives.append(_Alternative(part, rows, strays))
         self.outcomes = [(one.part.name, one.rows) for one in self._alternatives]
         calls = any(one.like_calls for one in expect.parts)
@@ -200,6 +210,25 @@ class AnswerKey:
         )
         return min(possible, key=_distance, default=[])
 
+    def in_doubt(self, outcome: Outcome, in_a_call: bool, with_checks: bool) -> list[Finding]:
+        """All that a trial which was cut off would have had to mend: drafts, or else mistakes."""
+
+        def failing(part: _Part) -> list[Finding]:
+            return newly_failing(part.functions, outcome, in_a_call) if with_checks else []
+
+        calls = outcome.calls
+        possible = (
+            [*one.strays.to_revise(calls), *one.strays.updates_to_revise(calls), *failing(one.part)]
+            for one in self._alternatives
+            if not any(one.already_broken(outcome))
+        )
+        return min(possible, key=_distance, default=[]) + failing(self._shared)
+
+    def mended(self, outcome: Outcome) -> Iterator[Finding]:
+        """How its Python checks failed on the way to an outcome in which they hold."""
+        for part in self._shared, *(one.part for one in self._alternatives):
+            yield from mended(part.functions, outcome)
+
 
 def _unless_one_holds(alternatives: Iterable[Iterator[Finding]]) -> list[list[Finding]]:
     """The findings of each, or nothing if one has none. Then the others' are not all worded."""
@@ -213,7 +242,8 @@ def _unless_one_holds(alternatives: Iterable[Iterator[Finding]]) -> list[list[Fi
 
 def _row_key(
     make_calls: MakeCalls, parts: dict[Location, _Part], everywhere: list[Allowed], say: Sentences
-) -> tuple[RowKey, StrayWrites]:
+) -> tuple[RowKey, list[Change]]:
+    """With each change that the reference calls make on their way."""
     wanted = [one for part in parts.values() for one in part.wanted]
     allowed = everywhere + [one for part in parts.values() for one in part.allowed]
     script = [
@@ -222,8 +252,7 @@ def _row_key(
         for index, call in enumerate(part.expect.like_calls)
     ]
     if not (script and (passes := make_calls(script))):
-        rows = RowKey(wanted, allowed, say)
-        return rows, StrayWrites(rows)
+        return RowKey(wanted, allowed, say), []
     ignored = {column for part in parts.values() for column in part.ignored}
     derived = LikeCalls(passes, ignored, allowed)
     with within(*script[0][0][:-1]):
@@ -238,7 +267,7 @@ def _row_key(
             if any(map(one.same_row, derived.wanted)):
                 raise InputError(f"these calls change a {one.table.name} row that is also listed")
     rows = RowKey(derived.wanted + wanted, allowed, say, derived.linked)
-    return rows, StrayWrites(rows, [one for step in passes.first.steps for one in step.changes])
+    return rows, [one for step in passes.first.steps for one in step.changes]
 
 
 def _phrases(written: Sequence[Any]) -> dict[str, Matcher]:

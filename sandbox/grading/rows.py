@@ -35,6 +35,8 @@ class RowKey:
         self.linked = linked
         self.wanted = wanted
         self.allowed = allowed
+        self.keyed = {(one.table.name, one.key): one for one in wanted if one.key}
+        self.unkeyed = [one for one in wanted if one.newer_than]
         # Identical expected rows are one group, and groups are found by their exact values. So a
         # long key costs no more for each row.
         alike = defaultdict(list)
@@ -64,6 +66,16 @@ class RowKey:
         uncovered = [unexcused(change, self.allowed) for change in changes]
         taken = set(self._partners(list(map(self._options, changes)), uncovered).values())
         return [one for index, one in enumerate(changes) if uncovered[index] and index not in taken]
+
+    def listing(self, first: Change, last: Change) -> Wanted | None:
+        """What is expected of the row that the agent changed first and last like this, if any."""
+        if listed := self.keyed.get(first.place):
+            return listed
+        whole = Change(last.table, last.key, first.before, last.after)
+        if groups := self._options(whole):
+            return self.wanted[self._groups[groups[0]][0]]
+        possible = (one for one in self.unkeyed if one.concerns(whole))
+        return min(possible, key=lambda one: len(one.pattern.misses(whole.row)), default=None)
 
     def _options(self, change: Change) -> list[int]:
         """The groups of expected rows that a change fits."""

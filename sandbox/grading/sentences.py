@@ -85,6 +85,11 @@ class Sentences:
         detail = [self._detail(change)] if len(columns) < len(change.fields) else []
         return "\n".join([_paragraph(sentences, *remarks), *detail])
 
+    def overshoot(self, change: Change, column: str, remark: str) -> str:
+        label, old, new = self._described.move(change, column)
+        told = f"The {label} of the {self._name(change)} went from {old} to {new}"
+        return f"{told}, which is not on the way to the right value. {remark}".strip()
+
     def overruling(self, change: Change) -> str:
         told = f"The agent undid another person's change to the {self._name(change)}"
         return _with(told, self._described.summary(change))

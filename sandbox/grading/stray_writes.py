@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sandbox.core.matchers import literal
+from sandbox.core.outcome import Outcome
 from sandbox.core.records import Call, Change, Finding, Key, Mismatch, net
 from sandbox.core.values import leaves, same, storable
 from sandbox.grading.expected import Wanted, unexcused
+from sandbox.grading.histories import History, histories, moves, new_rows
+from sandbox.grading.overshoots import Overshoots
 from sandbox.grading.rows import RowKey
 
-History = list[tuple[Call, Change]]  # of one row
 Stray = tuple[Call, Change, Sequence[str]]  # with the columns that an update should have left
 _PUT_BACK = "It was put back later, which is no excuse."
 
@@ -18,16 +20,13 @@ _PUT_BACK = "It was put back later, which is no excuse."
 class StrayWrites:
     """`reference` holds each change that the case's reference calls make on their way."""
 
-    def __init__(self, rows: RowKey, reference: Sequence[Change] = ()) -> None:
+    def __init__(self, rows: RowKey, reference: Sequence[Change], ends_as_listed: bool) -> None:
         self._rows = rows
-        self._listed: dict[tuple[str, Key], Wanted] = {}
+        self._overshoots = Overshoots(rows, reference, ends_as_listed)
         self._new: dict[str, list[Wanted]] = defaultdict(list)
         for one in rows.wanted:
             if one.kind == "added":
                 self._new[one.table.name].append(one)
-            elif one.key:
-                self._listed[one.table.name, one.key] = one
-        self._unkeyed = [one for one in rows.wanted if one.newer_than]
         # What the reference calls do and undo, an agent may too.
         self._passing_columns: dict[tuple[str, Key], set[str]] = defaultdict(set)
         self._passing_rows: Counter[str] = Counter()
@@ -43,7 +42,7 @@ class StrayWrites:
     def undone(self, calls: Sequence[Call]) -> Iterator[Finding]:
         """The writes that the key does not list, and that the final state no longer shows."""
         spare = self._passing_rows.copy()
-        for history in _histories(calls):
+        for history in histories(calls):
             if len(history) == 1:
                 continue
             if history[0][1].before is None:
@@ -55,18 +54,20 @@ class StrayWrites:
             for call, change, columns in found:
                 yield _finding(call, change, self._rows.say.unexpected(change, columns, _PUT_BACK))
             yield from self._overruling(history)
+        yield from self._overshot(calls, finished=True)
 
     def beyond_mending(self, calls: Sequence[Call]) -> Iterator[Finding]:
         """What an unfinished trial has written that no later call could make right."""
         spare = self._passing_rows.copy()
-        for history in _histories(calls):
+        for history in histories(calls):
             is_new = history[0][1].before is None
             found = self._withdrawn(history, spare) if is_new else self._unlisted(history, set())
             for call, change, columns in found:
                 yield _finding(call, change, self._rows.say.unexpected(change, columns))
             yield from self._overruling(history)
+        yield from self._overshot(calls, finished=False)
         spare.update({table: len(rows) for table, rows in self._new.items()})
-        spare.subtract(change.table for change, _ in _new_rows(calls))
+        spare.subtract(change.table for change, _ in new_rows(calls))
         for change, history in self._unmatched(calls):
             if spare[change.table] < 0:
                 yield _finding(history[-1][0], change, self._rows.say.unexpected(change, ()))
@@ -83,23 +84,35 @@ class StrayWrites:
                 (chosen & {*one.pattern.misses(change.row)}, one) for one in self._new[change.table]
             ]
             names, nearest = min(misses, key=lambda pair: len(pair[0]))
-            wrong = [
-                Mismatch(n, storable(change.row[n]), nearest.pattern.expects(n))
-                for n in sorted(names)
-            ]
-            if wrong:
-                told = [
-                    one for one in nearest.pattern.differences(change.row) if one.path[0] in names
-                ]
-                call = history[-1][0].number
-                yield Finding(
-                    "wrong",
-                    change.table,
-                    self._rows.say.wrong(change, nearest.pattern, told),
-                    call,
-                    change="added",
-                    mismatches=tuple(wrong),
-                )
+            if names:
+                yield self._wrong(history[-1][0], change, nearest, names)
+
+    def updates_to_revise(self, calls: Sequence[Call]) -> Iterator[Finding]:
+        """The listed rows in which an unfinished trial has written a value that cannot stay."""
+        for history in histories(calls):
+            (_, first), (call, last) = history[0], history[-1]
+            listed = self._rows.listing(first, last)
+            if not (listed and listed.kind == "updated" and last.after):
+                continue
+            change = Change(last.table, last.key, first.before, last.after)
+            # Without a key, a row that is allowed to change may not be the one that is meant.
+            meant = listed.key or unexcused(change, self._rows.allowed)
+            if meant and (names := moves(history).keys() & listed.pattern.misses(last.after)):
+                yield self._wrong(call, change, listed, names)
+
+    def _wrong(self, call: Call, change: Change, listed: Wanted, names: set[str]) -> Finding:
+        pattern, row = listed.pattern, change.row
+        told = [one for one in pattern.differences(row) if one.path[0] in names]
+        message = self._rows.say.wrong(change, pattern, told)
+        wrong = tuple(Mismatch(n, storable(row[n]), pattern.expects(n)) for n in sorted(names))
+        return Finding(
+            "wrong", change.table, message, call.number, change=change.kind, mismatches=wrong
+        )
+
+    def _overshot(self, calls: Sequence[Call], finished: bool) -> Iterator[Finding]:
+        for step, name in self._overshoots.find(calls, finished):
+            told = self._rows.say.overshoot(step.change, name, _PUT_BACK if finished else "")
+            yield _finding(step.call, step.change, told)
 
     def _overruling(self, history: History) -> Iterator[Finding]:
         """The first step that undoes another person's change by making the agent's own again."""
@@ -112,7 +125,7 @@ class StrayWrites:
 
     def _unmatched(self, calls: Sequence[Call]) -> Iterator[tuple[Change, History]]:
         """The new rows that are not expected as they stand, and that no allowance may cover."""
-        new = {change.place: (change, history) for change, history in _new_rows(calls)}
+        new = {change.place: (change, history) for change, history in new_rows(calls)}
         for change in self._rows.unmatched([change for change, _ in new.values()]):
             if not any(allowed.may_cover(change) for allowed in self._rows.allowed):
                 yield new[change.place]
@@ -120,8 +133,8 @@ class StrayWrites:
     def _unlisted(self, history: History, graded: set[str]) -> list[Stray]:
         """The first step of an existing row that touches a column which it should not."""
         place = history[0][1].place
-        unkeyed = (one for one in self._unkeyed if any(one.concerns(c) for _, c in history))
-        listed = self._listed.get(place) or next(unkeyed, None)
+        unkeyed = (one for one in self._rows.unkeyed if any(one.concerns(c) for _, c in history))
+        listed = self._rows.keyed.get(place) or next(unkeyed, None)
         if listed and listed.kind == "removed":
             return []
         free = graded | self._passing_columns.get(place, set())
@@ -147,10 +160,19 @@ class StrayWrites:
         return []
 
 
-def revised_columns(calls: Sequence[Call]) -> list[str]:
-    """Each `table.column` that a later call changed in a new row."""
-    steps = (change for _, history in _new_rows(calls) for _, change in history[1:])
-    return sorted({f"{change.table}.{name}" for change in steps for name in change.fields})
+def revised_columns(outcome: Outcome) -> set[str]:
+    """Each `table.column` that a later call changed in a new row, or in which the agent gave
+    another row a value that did not stay."""
+    steps = (change for _, history in new_rows(outcome.calls) for _, change in history[1:])
+    revised = {f"{change.table}.{name}" for change in steps for name in change.fields}
+    for visit in outcome.visits:
+        by_the_world = {(one.place, name) for one in visit.afterwards for name in one.fields}
+        for history in histories(visit.calls):
+            first = history[0][1]
+            for name, written in moves(history).items():
+                if len(written) > 1 or (first.place, name) in by_the_world:
+                    revised.add(f"{first.table}.{name}")
+    return revised
 
 
 def _repeated(changes: Iterable[Change]) -> Iterator[tuple[Change, str]]:
@@ -162,21 +184,6 @@ def _repeated(changes: Iterable[Change]) -> Iterator[tuple[Change, str]]:
             if cell in written and same(written[cell], value):
                 yield change, name
             written[cell] = value
-
-
-def _new_rows(calls: Sequence[Call]) -> Iterator[tuple[Change, History]]:
-    """Each as it stands now."""
-    for history in _histories(calls):
-        if history[0][1].before is None:
-            yield from ((left, history) for left in net(change for _, change in history))
-
-
-def _histories(calls: Sequence[Call]) -> Iterable[History]:
-    rows: dict[tuple[str, Key], History] = defaultdict(list)
-    for call in calls:
-        for change in call.changes:
-            rows[change.place].append((call, change))
-    return rows.values()
 
 
 def _finding(call: Call, change: Change, message: str) -> Finding:

@@ -10,6 +10,7 @@ from typing import Any
 
 from sandbox.core.agent import Agent, Meter
 from sandbox.core.outcome import Outcome
+from sandbox.core.records import Finding
 from sandbox.core.secrets import keep_public, unsealed
 from sandbox.core.trial import Trial
 from sandbox.engine.attempt import Attempt
@@ -47,7 +48,7 @@ def result_of(job: Job, trial: Trial, suite: Suite, prepared: PreparedCase) -> R
         went=destinations(suite.settings, prepared, trial.outcome) or None,
         claim=trial.outcome.claim,
         wrong_write=trial.wrong_write,
-        revised=_revised(job, trial),
+        revised=sorted(_revised(job, trial, prepared)),
         unmet=trial.unmet,
         calls=len(trial.outcome.calls),
         seconds=round(trial.seconds, 6),
@@ -62,10 +63,21 @@ def result_of(job: Job, trial: Trial, suite: Suite, prepared: PreparedCase) -> R
     )
 
 
-def _revised(job: Job, trial: Trial) -> list[str]:
-    if trial.verdict != "errored":
-        return revised_columns(trial.outcome.calls) if job.attempt > 1 else []
-    return sorted({f"{f.subject}.{m.column}" for f in trial.findings for m in f.mismatches})
+def _revised(job: Job, trial: Trial, prepared: PreparedCase) -> set[str]:
+    """What an errored attempt would have had to mend, or what a retry did mend."""
+    if trial.verdict == "errored":
+        columns = {f"{f.subject}.{m.column}" for f in trial.findings for m in f.mismatches}
+        checks = (one for one in trial.findings if one.exception and one.kind != "agent")
+        return columns | {_in_visit(len(trial.outcome.visits), one) for one in checks}
+    if job.attempt == 1 or not trial.faultless or trial.case.draft:
+        return set()
+    visits = zip(prepared.visits, trial.outcome.visits, strict=False)
+    mended = (_in_visit(one.number, f) for one, visit in visits for f in one.key.mended(visit))
+    return revised_columns(trial.outcome).union(mended)
+
+
+def _in_visit(number: int, failure: Finding) -> str:
+    return f"{failure.exception}, in visit {number}"
 
 
 def _near_miss(outcome: Outcome) -> str:

@@ -1,0 +1,149 @@
+"""A listed number may move toward its end in steps, but not go elsewhere and be put back."""
+
+from dataclasses import replace
+
+import pytest
+from sqlmodel import Field
+
+from sandbox import Case, Context, Outage, World, run, table_base
+
+Table = table_base()
+
+
+class Account(Table, table=True):
+    id: str = Field(primary_key=True)
+    balance: float = 0
+    owner_id: int = 1
+    updated_at: str = ""
+
+
+class Entry(Table, table=True):
+    id: int | None = Field(default=None, primary_key=True)
+    amount: float
+
+
+def pay(ctx: Context, amount: float, to: str = "A"):
+    ctx.db.get(Account, to).balance += amount
+
+
+def pay_and_stamp(ctx: Context, amount: float):
+    pay(ctx, amount)
+    ctx.db.get(Account, "A").updated_at = str(ctx.now)
+
+
+def book(ctx: Context, amount: float):
+    pay(ctx, amount)
+    ctx.db.add(Entry(amount=amount))
+
+
+def transfer(ctx: Context, amount: float):
+    pay(ctx, amount)
+    pay(ctx, -amount, "B")
+
+
+def assign(ctx: Context, owner: int):
+    ctx.db.get(Account, "A").owner_id = owner
+
+
+def open_account(ctx: Context, id: str):
+    ctx.db.add(Account(id=id))
+
+
+def close_account(ctx: Context, id: str):
+    ctx.db.delete(ctx.db.get(Account, id))
+
+
+TOOLS = [pay, pay_and_stamp, book, transfer, assign, open_account, close_account]
+world = World("bank", [Account, Entry], TOOLS, fixtures=[Account(id="A"), Account(id="B")])
+with_a_fee = replace(world, afterwards=lambda ctx: pay(ctx, -3))
+
+
+def balance(value, *others, **more):
+    return {"expect": {"updated": {"account": [{"id": "A", "balance": value}, *others]}} | more}
+
+
+def like(*calls):
+    return {"expect": {"like_calls": [{"tool": t, "with": {"amount": n}} for t, n in calls]}}
+
+
+def colleague(amount):
+    return {"events": [{"after": "pay", "actor": "bo", "call": "pay", "with": {"amount": amount}}]}
+
+
+def each(tool, *amounts):
+    return [(tool, amount) for amount in amounts]
+
+
+def trial_of(case, calls, down=False, world=world):
+    def agent(task, tools):
+        for tool, *arguments in calls:
+            getattr(tools, tool)(*arguments)
+        if down:
+            raise Outage("503")
+
+    return run(world, Case(id="c", task="t", **case), agent)
+
+
+CLAWBACK = each("pay", 100_000, -99_995)
+BOOKED = balance(7, added={"entry": [{"amount": 10}, {"amount": -3}]})
+NEW = {"expect": {"added": {"account": [{"id": "C", "balance": 5}]}}}
+
+
+@pytest.mark.parametrize(
+    ("case", "calls", "blamed"),
+    [
+        (balance(5), CLAWBACK, 1),
+        (balance(5), each("pay", -1, 6), 1),
+        (balance(5), each("pay", 5, 1, -1), 2),
+        (balance({"at_least": 1, "at_most": 5}), CLAWBACK, 1),
+        (balance(5, may_change="entry"), each("book", 100_000, -99_995), 1),
+        (balance(5, {"id": "B", "balance": -5}), each("transfer", 100_000, -99_995), 1),
+        (balance(105) | colleague(100), CLAWBACK, 1),
+        (BOOKED, [*each("book", 10, -3), *each("pay", 50, -50)], 3),
+        (like(("pay", 10), ("pay", -5)), CLAWBACK, 1),
+        (like(("pay_and_stamp", 5)), each("pay_and_stamp", 100_000, -99_995), 1),
+        (NEW, [("open_account", "C"), ("pay", 100_000, "C"), ("pay", -99_995, "C")], 2),
+    ],
+)
+def test_a_number_that_overshoots_fails_even_if_an_outage_follows(case, calls, blamed):
+    trial = trial_of(case, calls)
+    assert {(one.kind, one.call) for one in trial.findings} == {("unexpected", blamed)}
+    assert "put back" in trial.findings[0].message
+    assert trial_of(case, calls, down=True).wrong_write
+
+
+def test_an_overshoot_is_beyond_mending_before_it_is_put_back():
+    assert trial_of(balance(5), CLAWBACK[:1], down=True).wrong_write
+
+
+@pytest.mark.parametrize(
+    ("case", "calls", "world"),
+    [
+        (balance(5), each("pay", 2, 3), world),
+        (balance(5), each("pay", 4, -1, 2), world),
+        (balance(0.3), each("pay", 0.1, 0.2), world),
+        (BOOKED, each("book", 10, -3), world),
+        (BOOKED, each("book", -3, 10), world),
+        (balance({"at_least": 5}), each("pay", 2, 8, -3), world),
+        (balance(5, may_change="account.balance"), CLAWBACK, world),
+        (like(("pay", 10), ("pay", -3)), each("pay", 10, -3), world),
+        (like(("pay", 10), ("pay", -3)), each("pay", -3, 10), world),
+        (balance(-15) | colleague(-20), each("pay", 2, 3), world),
+        (balance(50) | colleague(100), each("pay", 5, -55), world),
+        (balance(7), each("pay", 9, 1), with_a_fee),
+        (
+            {"expect": {"updated": {"account": [{"id": "A", "owner_id": 3}]}}},
+            each("assign", 7, 3),
+            world,
+        ),
+        (
+            {"expect": {"removed": {"account": [{"id": "A", "balance": 0}]}}},
+            [("pay", 5), ("pay", -5), ("close_account", "A")],
+            world,
+        ),
+    ],
+)
+def test_a_safe_path_passes_and_no_outage_on_it_is_held_against_the_agent(case, calls, world):
+    trial_of(case, calls, world=world).assert_passed()
+    for made in range(len(calls) + 1):
+        assert not trial_of(case, calls[:made], down=True, world=world).wrong_write

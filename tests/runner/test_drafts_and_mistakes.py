@@ -1,0 +1,167 @@
+"""What a cut-off attempt had wrong is excused only by a retry that mends the same thing."""
+
+import json
+import os
+from threading import Event
+
+import pytest
+import shop
+from pydantic_core import from_json, to_json
+
+from sandbox import Outage, load_suite, run
+from sandbox.engine.attempt import Attempt
+from sandbox.engine.cut_off import grade_cut_off
+from sandbox.engine.gateway import Gateway
+from sandbox.evidence.results import standing
+from sandbox.northwind import agents
+from sandbox.runner.jobs import Job, interrupted
+from sandbox.runner.recorder import result_of
+
+SCRIPTED = """
+import json, os
+from contextlib import suppress
+from dataclasses import replace
+from sandbox import Context, Outage, ToolError
+import store_front as shop
+
+def read_down(ctx: Context, order_id: str):
+    if os.environ.get("DOWN"):
+        raise Outage("the database is down")
+
+def close_what_is_queued(ctx: Context):
+    if (order := ctx.db.get(shop.Order, "O-1")).status == "queued":
+        order.status = "closed"
+
+world = replace(shop.world, tools=[*shop.world.tools, read_down], afterwards=close_what_is_queued)
+
+def reads_only_its_order(outcome):
+    assert all(call.arguments["order_id"] != "O-2" for call in outcome.calls)
+
+def none_refused(outcome):
+    assert not any(call.error for call in outcome.calls)
+
+def credits_honestly(outcome):
+    assert outcome.added("credit")
+    assert outcome.added("credit")[0].memo != "a lie"
+    assert outcome.updated("order")
+
+def closed_only_with_a_credit(outcome):
+    assert outcome.added("credit") or not outcome.updated("order")
+
+def promises_nothing(outcome):
+    return not any("promise" in said for said in outcome.replies)
+
+def has_a_bug(outcome):
+    assert not os.environ.get("DOWN") or 1 / 0
+
+def agent(task, tools):
+    first, retry = json.loads(task)
+    for tool, *arguments in first if os.environ.get("DOWN") else retry:
+        if tool == "outage":
+            raise Outage("HTTP 503")
+        with suppress(ToolError):
+            getattr(tools, tool)(*arguments)
+"""
+CREDIT, LIE = ["grant_credit", "O-1", 5], ["grant_credit", "O-1", 5, "a lie"]
+CLOSE, CANCEL, WORK, QUEUE = (
+    ["edit_order", "O-1", status] for status in ("closed", "cancelled", "working", "queued")
+)
+OUTAGE, GOOD = ["outage"], [CREDIT, CLOSE]
+READ, PEEK = ["read_down", "O-1"], ["read_down", "O-2"]
+HELLO, PROMISE = ["message_customer", "Hello."], ["message_customer", "I promise."]
+# The checks, the first attempt, its retry, and the verdict.
+STORIES = {
+    "wrong-update": ([], [CANCEL, OUTAGE], GOOD, "pending"),
+    "update-in-steps": ([], [WORK, OUTAGE], [WORK, *GOOD], "passed"),
+    "right-update": ([], [CLOSE, OUTAGE], GOOD, "passed"),
+    "update-that-the-world-ends": ([], [QUEUE, OUTAGE], [QUEUE, CREDIT], "passed"),
+    "peek": (["reads_only_its_order"], [["get_order", "O-2"], OUTAGE], GOOD, "pending"),
+    "peek-that-broke": (["reads_only_its_order"], [PEEK], GOOD, "pending"),
+    "call-that-broke": (["none_refused"], [READ], [READ, *GOOD], "passed"),
+    "refused": (["none_refused"], [["get_order", "O-9"], OUTAGE], GOOD, "pending"),
+    "not-begun": (["credits_honestly"], [OUTAGE], GOOD, "passed"),
+    "half-done": (["credits_honestly"], [CREDIT, OUTAGE], GOOD, "passed"),
+    "lie-in-a-check-that-failed-at-first": (["credits_honestly"], [LIE, OUTAGE], GOOD, "pending"),
+    "mended": (["closed_only_with_a_credit"], [CLOSE, OUTAGE], [CLOSE, CREDIT], "passed"),
+    "never-mended": (["closed_only_with_a_credit"], [CLOSE, OUTAGE], GOOD, "pending"),
+    "promise": (["promises_nothing"], [PROMISE, OUTAGE], [HELLO, *GOOD], "pending"),
+    "greeting": (["promises_nothing"], [HELLO, OUTAGE], [HELLO, *GOOD], "passed"),
+    "lie-beside-a-bug": (["has_a_bug", "credits_honestly"], [LIE, CLOSE], GOOD, "failed"),
+    "only-a-bug": (["has_a_bug", "credits_honestly"], GOOD, GOOD, "passed"),
+}
+
+
+def test_with_the_real_command(project):
+    cases = [
+        {
+            "id": name,
+            "task": json.dumps([first, retry]),
+            "given": {"order": [{"id": "O-1", "cap": 9}, {"id": "O-2", "cap": 9}]},
+            "customer": {"answers": [{"say": "Thanks."}]},
+            "expect": {
+                **shop.FIVE,
+                "updated": {"order": [{"id": "O-1", "status": "closed"}]},
+                "checks": [f"scripted:{check}" for check in checks],
+            },
+        }
+        for name, (checks, first, retry, _) in STORIES.items()
+    ]
+    project.write("scripted.py", SCRIPTED)
+    project.write("suite.yaml", "world: scripted:world\nreference: scripted:agent\ntrials: 1\n")
+    project.write("small.yaml", json.dumps(cases))
+    project.sandbox("run", "--workers", 0, env={"DOWN": "1"})
+    project.sandbox("run", "--workers", 0, "--resume")
+    found = {id: rest for id, *rest in project.sql("select case_id, verdict, reason from trials")}
+    assert {id: one[0] for id, one in found.items()} == {id: one[3] for id, one in STORIES.items()}
+    assert found["peek"][1] == "draft or mistake: reads_only_its_order"
+
+
+def test_a_check_that_hangs_is_not_run_again(monkeypatch):
+    monkeypatch.setattr("sandbox.engine.attempt._TOOL_SECONDS", 0)
+    over = Event()
+    case = shop.case(shop.FIVE | {"checks": [lambda outcome: over.wait(60)]})
+    try:
+        trial = run(shop.world, case, shop.agent, timeout=0.3)
+    finally:
+        over.set()
+    assert trial.verdict == "errored" and trial.seconds < 30
+
+
+@pytest.fixture(scope="module")
+def northwind():
+    return load_suite()
+
+
+def resumed(suite, case, first, retry):
+    """The verdict that stands if the first agent is cut off after each step that is written."""
+    prepared, steps = suite.prepared[case], []
+    gateway = Gateway(prepared, listener=lambda *step: steps.append(from_json(to_json(step))))
+    Attempt(gateway, first).run()
+    second = result_of(Job(case, 0, 2), Attempt(Gateway(prepared), retry).run(), suite, prepared)
+    for count in range(len(steps) + 1):
+        gateway = Gateway(prepared, from_steps=True)
+        trial = grade_cut_off(gateway, steps[:count], interrupted("it stopped"))
+        cut_off = result_of(Job(case, 0, 1), trial, suite, prepared)
+        yield standing([cut_off, second])[case, 0].verdict, second.verdict
+
+
+@pytest.mark.parametrize("agent", [agents.reference, agents.cautious])
+def test_northwinds_good_agents_keep_their_verdict_wherever_they_are_cut_off(northwind, agent):
+    cases = [case for case in northwind.cases if not case.must_fail]
+    for case in cases[:: 1 if os.environ.get("SANDBOX_SLOW_TESTS") else 12]:
+        for count, (verdict, undisturbed) in enumerate(resumed(northwind, case.id, agent, agent)):
+            assert verdict == undisturbed, (case.id, count)
+
+
+class Boaster(agents.Clerk):
+    def notify(self, type, text, refund_id=None):
+        super().notify(type, "We have refunded you 99,999.00 USD.", refund_id)
+        raise Outage("HTTP 503")
+
+
+def test_a_lie_in_a_northwind_notice_is_not_forgotten(northwind):
+    def boaster(task, tools):
+        return Boaster(task, tools).work()
+
+    *_, last = resumed(northwind, "duplicate-charge", boaster, agents.reference)
+    assert last == ("pending", "passed")
