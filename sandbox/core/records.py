@@ -54,8 +54,7 @@ FindingKind = Literal[
     "person",  # a reviewer labelled it
 ]
 # The error codes of an own tool's call that has neither succeeded nor failed.
-RUNNING = "running"  # it may yet be held back. No finished trial has this code.
-HELD_BACK = "held_back"  # the tool never started
+RUNNING = "running"  # it may yet ask for approval. No finished trial has this code.
 ASKED_APPROVAL = "asked_approval"  # from inside the tool, which may have acted first
 UNSEEN = "unseen"  # it is known only from a model's answer
 DEFERRED = "deferred"  # it was left to another system
@@ -156,7 +155,7 @@ class Call:
     @property
     def was_tried(self) -> bool:
         """For certain."""
-        return not self.own or self.own_code not in (RUNNING, HELD_BACK, ASKED_APPROVAL, UNSEEN)
+        return not self.own or self.own_code not in (RUNNING, ASKED_APPROVAL, UNSEEN)
 
     def final_record(self) -> dict[str, Any]:
         """For a call that has ended: `record` will give this again, at no cost."""

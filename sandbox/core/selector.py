@@ -14,7 +14,7 @@ from sandbox.errors import InputError, dotted, unknown, within
 # Why a call may or may not have run, and the remedy.
 _DOUBTS = {
     UNSEEN: "a model asked for it, but no adapter saw it run. Run it as a tool of a framework whose"
-    " adapter is imported, and hold calls back with that framework's approval step",
+    " adapter is imported, and hold calls back with an approval step or an error",
     ASKED_APPROVAL: "it asked for approval once it had started, so it may have acted first. Ask"
     " before the tool starts, as `requires_approval` and HumanInTheLoopMiddleware do",
 }
