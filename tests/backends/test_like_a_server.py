@@ -4,12 +4,20 @@ import enum
 import os
 import random
 import sqlite3
+import time
 from contextlib import closing, suppress
 from functools import cache
 
 import pytest
 import sqlalchemy as sa
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import (
+    DeclarativeBase,
+    Mapped,
+    Session,
+    mapped_column,
+    relationship,
+    selectinload,
+)
 from sqlmodel import Field
 
 from sandbox import Case, InputError, ToolError, World, run, table_base
@@ -30,6 +38,9 @@ job = sa.Table(
     sa.Column("done", sa.Boolean),
     sa.Column("due", sa.Date),
     sa.Column("at", sa.DateTime),
+    sa.Column("zoned", sa.DateTime(timezone=True)),
+    sa.Column("uid", sa.Uuid),
+    sa.Column("ref", sa.Text, unique=True),
 )
 JOBS = [
     {"id": 1, "name": "ada", "level": "high", "n": 7, "price": "5.00", "due": "2026-01-02"},
@@ -80,6 +91,10 @@ def where(condition):
     return f"UPDATE job SET small = 1 WHERE {condition}"
 
 
+def half(value, source):
+    return put(f"ratio = (SELECT coalesce({value}, 5) / 2 FROM {source})")
+
+
 AS_IN_POSTGRES = [
     (put("code = 'éééé'"), {1: "éééé"}),
     (put("code = 'abcde'"), "invalid_value"),
@@ -97,7 +112,26 @@ AS_IN_POSTGRES = [
     (put("ratio = ratio / 0", 2), "errored"),
     (put("n = (SELECT id FROM job WHERE id > 1)"), "errored"),
     (put("n = (SELECT o.n FROM job o WHERE o.id = job.id + 1)"), {1: "2"}),
+    (where("(SELECT id FROM job) > 1"), "errored"),
+    (where("(id, n) = (SELECT id, n FROM job WHERE id = 2)"), {2: "1"}),
+    (where("coalesce(n IN (SELECT id FROM job), FALSE)"), {2: "1"}),
+    (where("n IN ((SELECT id FROM job))"), {2: "1"}),
+    (put("done = coalesce(NULL, EXISTS (SELECT 1 FROM job))"), {1: "True"}),
     (first("level"), {2: "1"}),
+    (where("id IN (SELECT id FROM job GROUP BY id HAVING max(level) > 'medium')"), {1: "1"}),
+    (where("(SELECT o.level FROM job o WHERE o.id = job.id) > 'medium'"), {1: "1"}),
+    (where("(SELECT m > 'medium' FROM (SELECT max(level) m FROM job) t) AND id = 1"), {1: "1"}),
+    (first("(SELECT max(o.level) FROM job o WHERE o.id = job.id)"), {2: "1"}),
+    (first("max(level) OVER (PARTITION BY id) DESC"), {1: "1"}),
+    (where("coalesce(at, at) = '2026-01-02 10:00:00'"), {2: "1"}),
+    (half("price", "(SELECT count(*) AS price FROM job) t"), {1: "1.0"}),
+    (half("t.n", "(SELECT max(price) n FROM job WHERE done) t, job o LIMIT 1"), {1: "2.5"}),
+    (half("o.n", "(SELECT max(price) n FROM job) t JOIN job o ON o.done"), {1: "2.0"}),
+    (half("n", "(WITH t(n) AS (SELECT price FROM job WHERE done) SELECT * FROM t) u"), {1: "2.5"}),
+    (
+        half("x", "(SELECT n x FROM job WHERE done UNION SELECT max(price) FROM job) t LIMIT 1"),
+        {1: "2.5"},
+    ),
     (first("coalesce(level, 'low') DESC"), {1: "1"}),
     (where("level >= 'medium'"), {1: "1", 3: "1"}),
     (where("level = (SELECT max(level) FROM job)"), {1: "1"}),
@@ -118,6 +152,18 @@ AS_IN_POSTGRES = [
     (where("due >= '2026-01-02 00:00:00'"), {1: "1"}),
     (where(r"name || '_' LIKE '%o\_'"), {2: "1"}),
     (put("name = name || ' ' || due || ' ' || n"), {1: "ada 2026-01-02 7"}),
+    (put("name = 'Paid ' || job.price || '!'"), {1: "Paid 5.00!"}),
+    (put("name = (SELECT sum(o.price) FROM job o) || ''"), {1: "5.00"}),
+    (put("name = CAST(round(price / 3, 3) AS TEXT) || '-' || n + 1"), {1: "1.667-8"}),
+    (put("name = (SELECT price || '' FROM (SELECT count(*) AS price FROM job) t)"), {1: "3"}),
+    (put("name = price, code = (n > 1)"), {1: "5.00 true"}),
+    (put("(name, code) = (SELECT price, done FROM job WHERE id = 1)", 2), {2: "5.00"}),
+    (put("name = at, code = ratio * 2", 2), {2: "2026-01-02 10:00:00 5"}),
+    (put("due = at", 2), {2: "2026-01-02"}),
+    (put("due = CURRENT_TIMESTAMP"), {1: "2026-01-15"}),
+    (put("due = '2026-02-30'"), "invalid_value"),
+    (put("at = '2026-13-01 10:00'"), "invalid_value"),
+    (put("uid = 'nope'"), "invalid_value"),
     (first("n NULLS LAST"), {2: "1"}),
     (first("id, n, name"), {1: "1"}),
     (first("name DESC"), {3: "1"}),
@@ -130,6 +176,7 @@ REFUSED = [
     (first("name"), 'COLLATE "C"'),
     (where("name = (SELECT min(name) FROM job)"), "order of this text"),
     (where("name > 'b'"), "order of this text"),
+    (where("name BETWEEN 'b' AND 'c'"), "order of this text"),
     (
         "INSERT INTO job (n) SELECT sum(id) OVER (ORDER BY n ROWS 1 PRECEDING) FROM job",
         "where nulls sort",
@@ -139,7 +186,7 @@ REFUSED = [
     (where("due < CURRENT_DATE - 7"), "arithmetic on a date"),
     (where("CAST(at AS DATE) = due"), "a cast to DATE"),
     (put("n = round(ratio)", 2), "rounding 2.5"),
-    (put("name = 'Paid ' || job.price"), "decimal turned into text"),
+    (put("name = 'Paid ' || price / 3"), "decimal turned into text"),
     (put("done = 2"), "TRUE or FALSE"),
     (put("code = 'abcd '"), "spaces past the length"),
 ]
@@ -171,6 +218,112 @@ def test_a_doubtful_order_matters_only_in_a_call_that_writes():
 
     expect = {"updated": {"job": [{"id": 3, "n": 1}]}}
     run(world(), Case(id="c", task="t", given={"job": JOBS}, expect=expect), agent).assert_passed()
+
+
+def test_inserted_values_may_be_subqueries_and_take_their_columns_types(database):
+    statements = (
+        "INSERT INTO job (id, done) VALUES (4, EXISTS (SELECT 1 FROM job)),"
+        " (5, 9 IN (SELECT id FROM job))",
+        "UPDATE job SET zoned = '2026-01-02 12:00:00.50+02:00' WHERE id = 1",
+        "INSERT INTO job (id, name, code) SELECT 6, zoned, price FROM job WHERE id = 1",
+    )
+    rows = play(world(database), *statements).outcome.added("job")
+    assert [(row.done, row.name, row.code) for row in rows] == [
+        (True, None, None),
+        (False, None, None),
+        (None, "2026-01-02 10:00:00.5+00", "5.00"),
+    ]
+
+
+def test_a_date_that_cannot_be_read_errors_the_trial_and_says_what_to_write():
+    trial = play(world(), put("due = 'Jan 5 2026'"))
+    assert trial.verdict == "errored"
+    assert "such as 2026-01-31 for a date" in trial.findings[0].message
+
+
+def test_triggers_views_and_defaults_know_the_types_of_columns(tmp_path):
+    (tmp_path / "s.sql").write_text("""
+        CREATE TABLE job (id INTEGER PRIMARY KEY, price NUMERIC(10,2), at TIMESTAMP);
+        CREATE TABLE log (id INTEGER PRIMARY KEY, price TEXT, day DATE DEFAULT CURRENT_TIMESTAMP);
+        CREATE VIEW spent AS SELECT sum(price) AS total FROM job;
+        CREATE TRIGGER audit AFTER UPDATE OF price ON job BEGIN
+            INSERT INTO log (price) VALUES (OLD.price || ' at ' || OLD.at);
+            INSERT INTO log (price) SELECT NEW.price || ' of ' || total FROM spent;
+        END;
+    """)
+    jobs = [{"id": 1, "price": "5.00", "at": "2026-01-02 10:00"}]
+    trial = play(world(tables=tmp_path / "s.sql"), put("price = 2.5"), jobs=jobs)
+    assert [(row.price, str(row.day)) for row in trial.outcome.added("log")] == [
+        ("5.00 at 2026-01-02 10:00:00", "2026-01-15"),
+        ("2.50 of 2.50", "2026-01-15"),
+    ]
+
+
+def test_text_that_sorted_the_same_is_judged_again_when_it_changes():
+    same, mixed = ([{"id": 1, "ref": "a"}, {"id": 2, "ref": one}] for one in "bB")
+    one_world, sort = World("w", job.metadata, [perform]), first("ref")
+    for jobs, statements, left in [
+        (mixed, [put("ref = 'b'", 2), sort], {1: "1", 2: "b"}),
+        (same, [sort], {1: "1"}),
+        (same, [where("ref > 'B'")], "unsupported"),
+        (same, [sort, put("ref = 'B'", 2), sort], "unsupported"),
+        (same, [sort], {1: "1"}),
+        (mixed, [sort], "unsupported"),
+    ]:
+        assert effect(play(one_world, *statements, jobs=jobs)) == left
+
+
+def test_paging_through_indexed_text_does_not_read_it_all_for_each_page():
+    def page(db: Session):
+        db.execute(sa.text(put("n = 1")))
+        start = time.thread_time()
+        for number in range(100):
+            after = job.c.ref > f"r{number:05}"
+            db.execute(sa.select(job.c.id).where(after).order_by(job.c.ref).limit(2))
+        return time.thread_time() - start
+
+    def agent(task, tools):
+        tools.page()  # which may read the column once
+        tools.page()
+
+    def seconds(count):
+        rows = [{"id": id, "ref": f"r{id:05}"} for id in range(1, count)]
+        made = World("w", job.metadata, [page], fixtures={"job": rows})
+        case = Case(id="c", task="t", expect={"unchanged": True})
+        return run(made, case, agent).outcome.calls[1].result
+
+    assert seconds(5000) < 10 * seconds(100)
+
+
+class Base(DeclarativeBase):
+    pass
+
+
+class Part(Base):
+    __tablename__ = "part"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    kit_id: Mapped[int] = mapped_column(sa.ForeignKey("kit.id"))
+    place: Mapped[int | None]
+
+
+class Kit(Base):
+    __tablename__ = "kit"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    parts: Mapped[list[Part]] = relationship(order_by=Part.place, cascade="all, delete-orphan")
+
+
+@pytest.mark.parametrize("options", [[], [selectinload(Kit.parts)]])
+def test_the_order_of_a_relationship_does_not_error_a_cascade(options, database):
+    def remove(db: Session):
+        db.delete(db.get(Kit, 1, options=options))
+
+    parts = [{"id": 1, "kit_id": 1, "place": 1}, {"id": 2, "kit_id": 1}]
+    removed = {"kit": [{"id": 1}], "part": [{"id": 1}, {"id": 2}]}
+    case = Case(
+        id="c", task="t", given={"kit": [{"id": 1}], "part": parts}, expect={"removed": removed}
+    )
+    made = World("w", Base, [remove], database=database)
+    run(made, case, lambda task, tools: tools.remove()).assert_passed()
 
 
 def test_a_write_that_sorts_happens_once():
@@ -260,6 +413,7 @@ GRAMMAR = {
         "price = {number}",
         "name = {text}",
         "code = {text}",
+        "name = {column}",
         "done = ({condition})",
     ],
     "int": [
@@ -275,11 +429,14 @@ GRAMMAR = {
     "text": [
         *("name", "name", "'b'", "upper({text})", "{text} || {text}", "'#' || n"),
         *("coalesce({text}, '')", "CAST({column} AS TEXT)", "(SELECT max(name) FROM job)"),
+        "'#' || {column}",
     ],
     "condition": [
         *("id = 1", "done", "n IS NULL", "{int} < {int}", "{number} >= {number}", "due < at"),
         *("{text} > {text}", "{text} LIKE 'b%'", "level > 'low'", "due + 20 > at"),
         *("NOT ({condition})", "id IN (SELECT id FROM job ORDER BY {order}, id LIMIT 2)"),
+        "(SELECT max(o.level) FROM job o WHERE o.id <= job.id) > 'low'",
+        "coalesce({int} IN (SELECT id FROM job), FALSE)",
         "(id, 1) IN (SELECT id, rank() OVER (ORDER BY {order}) FROM job)",
     ],
     "order": ["{column}", "{column} DESC", "{column} NULLS FIRST", "{column} DESC NULLS LAST"],

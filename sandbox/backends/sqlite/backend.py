@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from sandbox.backends.sqlite.database import Checkpoint, SqliteDatabase
 from sandbox.backends.sqlite.file import SqliteFile
 from sandbox.backends.sqlite.memory import require_recent_sqlite
+from sandbox.backends.sqlite.ordering import excuse_relationships
 from sandbox.backends.sqlite.rewriting import Rewriter
 from sandbox.backends.sqlite.seeded import SeededDatabase
 from sandbox.backends.sqlite.source import SqliteSource
@@ -47,6 +48,9 @@ class Sqlite:
         # A database that the user's own SQLite made, or will use, behaves as that one does.
         rewritten = source is None or (source.is_script and not self._shared)
         rewriter = Rewriter(tables if rewritten else [])
+        excuse_relationships(
+            m for one in schema.tables.values() for m in getattr(one, "models", ())
+        )
         start = partial(source.copy_to, rewrite=rewriter.rewrite) if source else None
         return Snapshot(_Copies(SeededDatabase(schema, Clock(now), rewriter, seeds, start)), now)
 

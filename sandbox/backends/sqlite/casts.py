@@ -3,18 +3,23 @@
 import re
 import sqlite3
 from collections.abc import Callable
+from datetime import date
 from typing import Any
 
 from sandbox.backends.sqlite.decimals import read_number, rounded
+from sandbox.backends.sqlite.times import in_utc
 from sandbox.backends.sqlite.unsupported import InvalidValue, Unsupported, reporting
 
 _TRUE, _FALSE = ("t", "true", "y", "yes", "on", "1"), ("f", "false", "n", "no", "off", "0")
+_ZONES = {"time": "", "zoned": "+00"}
 
 
 def add_cast_functions(connection: sqlite3.Connection) -> None:
     functions: dict[str, Callable[..., Any]] = {
         "whole": _whole,
         "boolean": _boolean,
+        "format": _format,
+        "time": _time,
         "divisor": _divisor,
         "many_rows": _many_rows,
         "refuse_value": _refuse_value,
@@ -44,6 +49,32 @@ def _boolean(value: Any) -> bool | None:
     if value.strip().lower() not in _TRUE + _FALSE:
         raise InvalidValue(f"{value!r:.40} is neither true nor false")
     return value.strip().lower() in _TRUE
+
+
+def _format(value: Any, kind: str, scale: int | None) -> Any:
+    """As PostgreSQL writes a value of this kind."""
+    if isinstance(value, str) and kind in _ZONES:
+        return re.sub(r"\.0*$|(\.\d*?)0+$", r"\1", in_utc(value)) + _ZONES[kind]
+    if not isinstance(value, int | float):
+        return value
+    if kind == "boolean":
+        return "true" if value else "false"
+    if scale is not None:
+        return f"{rounded(read_number(value), scale):f}"
+    if abs(value) >= 1e15:
+        raise Unsupported(f"the float {value} turned into text. Format it in Python")
+    return str(value).removesuffix(".0")
+
+
+def _time(value: Any, kind: str) -> Any:
+    """A value as a column of dates or times holds it."""
+    if not (isinstance(value, str) and (day := re.match(r"\d{4}-\d\d-\d\d", value))):
+        return value
+    try:
+        date.fromisoformat(day[0])
+    except ValueError:
+        raise InvalidValue(f"there is no such date as {day[0]}") from None
+    return day[0] if kind == "date" else value
 
 
 def _divisor(value: Any) -> Any:

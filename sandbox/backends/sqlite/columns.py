@@ -4,19 +4,21 @@ import sqlite3
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
+from uuid import UUID
 
 import sqlalchemy as sa
 from sqlalchemy.engine.default import DefaultDialect
 
-from sandbox.backends.sqlite.sql_text import Token, walk, word_at
+from sandbox.backends.sqlite.kinds import ENUM, decimal_kind
+from sandbox.backends.sqlite.sql_text import Kind
 from sandbox.backends.sqlite.unsupported import InvalidValue, Unsupported, reporting
 from sandbox.core.column_types import is_decimal, stored_type
 
-ENUM = "sandbox_enum_"  # with a number, both the kind of a column and its collation
 _KINDS: dict[str, Any] = {
     "float": sa.Float,
     "integer": sa.Integer,
     "boolean": sa.Boolean,
+    "date": sa.Date,
     "time": (sa.DateTime, sa.Time),
     "text": sa.String,
 }
@@ -34,50 +36,50 @@ class Columns:
     def __init__(self, tables: Iterable[sa.Table]) -> None:
         self._tables = {t.name.lower(): {c.name.lower(): c for c in t.columns} for t in tables}
         self._enums: dict[tuple[str, ...], str] = {}
-        self._kinds = {c: self._kind(c) for one in self._tables.values() for c in one.values()}
-        self._numbered = list(self._kinds)
+        self.numbered = [column for one in self._tables.values() for column in one.values()]
+        self._kinds = {one: self._kind(one, number) for number, one in enumerate(self.numbered)}
+        self.results = {  # of each table, and later of each view
+            table: [(name, self._kinds[column]) for name, column in columns.items()]
+            for table, columns in self._tables.items()
+        }
 
-    def mark(self, tokens: list[Token], tables: list[str] | None = None) -> None:
-        """Give each name of a column its kind, unless the tables that it may be in disagree."""
-        if tables is None:  # a view's columns may come from any
-            tables = [t.name for t in walk(tokens) if t.name in self._tables] or [*self._tables]
-        for at, token in enumerate(tokens):
-            self.mark(token.inner, tables)
-            owner = tokens[at - 2].name if at > 1 and tokens[at - 1].word == "." else ""
-            searched = [owner] if owner in self._tables else tables
-            found = (self._tables[table].get(token.name) for table in searched)
-            kinds = {self._kinds[column] for column in found if column is not None}
-            if len(kinds) == 1 and word_at(tokens, at + 1) not in ("(", "."):
-                token.kind = kinds.pop()
+    def writable(self, table: str) -> dict[str, tuple[sa.Column[Any], Kind]]:
+        """The columns that an INSERT with no list of its own fills."""
+        columns = self._tables.get(table, {}).items()
+        return {name: (one, self._kinds[one]) for name, one in columns if one.computed is None}
 
     def constraints(self, table: str, name: str) -> str:
         """To add to a column's definition. Only a doubtful value costs a call of Python."""
         if (column := self._tables.get(table, {}).get(name)) is None:
             return ""
-        kind, it = self._kinds[column], '"{}"'.format(column.name.replace('"', '""'))
+        kind, it = self._kinds[column].name, '"{}"'.format(column.name.replace('"', '""'))
         added = f" COLLATE {kind}" if kind.startswith(ENUM) else ""
         if column.primary_key and kind == "text":
             added += " NOT NULL"
         if fits := _surely_fits(stored_type(column.type), it):
-            number = self._numbered.index(column)
+            number = self.numbered.index(column)
             added += f" CHECK ({it} IS NULL OR {fits} OR sandbox_fit({number}, {it}))"
         return added
 
     def install(self, connection: sqlite3.Connection) -> None:
-        fit = reporting(lambda number, value: _fit(self._numbered[number], value))
+        fit = reporting(lambda number, value: _fit(self.numbered[number], value))
         connection.create_function("sandbox_fit", 2, fit, deterministic=True)
         for labels, name in self._enums.items():
             places = {label: place for place, label in enumerate(labels)}
             connection.create_collation(name, partial(_compare_labels, places))
 
-    def _kind(self, column: sa.Column[Any]) -> str:
+    def _kind(self, column: sa.Column[Any], number: int) -> Kind:
         kind = stored_type(column.type)
         if isinstance(kind, sa.Enum) and kind.native_enum:
-            return self._enums.setdefault(tuple(kind.enums), f"{ENUM}{len(self._enums)}")
+            return Kind(self._enums.setdefault(tuple(kind.enums), f"{ENUM}{len(self._enums)}"))
         if getattr(kind, "collation", None):
-            return "collated"
-        named = (name for name, types in _KINDS.items() if isinstance(kind, types))
-        return "decimal" if is_decimal(kind) else next(named, "other")
+            return Kind("collated")
+        if is_decimal(kind):
+            return decimal_kind((kind.precision, kind.scale))
+        if isinstance(kind, sa.DateTime) and kind.timezone and not column.info.get("zoneless"):
+            return Kind("zoned")
+        name = next((name for name, types in _KINDS.items() if isinstance(kind, types)), "other")
+        return Kind(name, column=number if name == "text" else None)
 
 
 def _on_a_server(column: sa.Column[Any]) -> object:
@@ -102,6 +104,8 @@ def _surely_fits(kind: object, it: str) -> str:
         return f"NOT instr({it}, char(0)){short}"
     if isinstance(kind, sa.Integer):
         return f"typeof({it}) = 'integer' AND {it} >> {_bits(kind)} IN (0, -1)"
+    if isinstance(kind, sa.Uuid):
+        return f"length({it}) = 32 AND {it} NOT GLOB '*[^0-9a-f]*'"
     if isinstance(kind, sa.Float):
         return f"typeof({it}) <> 'text'"
     return f"{it} IN (0, 1)" if isinstance(kind, sa.Boolean) else ""
@@ -125,6 +129,11 @@ def _fit(column: sa.Column[Any], value: Any) -> bool:
         raise Unsupported(f"{value} in the integer column {column.name}, which it does not round")
     if isinstance(kind, sa.Integer) and type(value) is int and value >> _bits(kind) not in (0, -1):
         raise sqlite3.DataError(f"integer overflow: {value} does not fit {where}")
+    if isinstance(kind, sa.Uuid) and isinstance(value, str):
+        try:
+            UUID(value)
+        except ValueError:
+            raise InvalidValue(f"{value!r:.40} is not a UUID, which {where} needs") from None
     if isinstance(kind, sa.Boolean):
         raise Unsupported(f"{value!r:.40} in the boolean column {where}. Write TRUE or FALSE")
     return True

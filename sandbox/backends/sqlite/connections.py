@@ -12,7 +12,7 @@ from typing import Any, Self
 from sandbox.backends.sqlite.authorizer import Authorizer
 from sandbox.backends.sqlite.decimals import with_floats
 from sandbox.backends.sqlite.expressions import as_written
-from sandbox.backends.sqlite.ordering import MAY_SORT, require_one_order
+from sandbox.backends.sqlite.ordering import MAY_SORT, TextOrders, require_one_order
 from sandbox.backends.sqlite.rewriting import Rewriter
 from sandbox.backends.sqlite.unsupported import Unsupported, reported_error
 
@@ -33,9 +33,10 @@ class ToolConnections:
         explain: Callable[[sqlite3.Connection], Exception | None],
         committed: Callable[[], None],
         rewriter: Rewriter,
+        text_orders: TextOrders,
     ) -> None:
         self.rewrite = rewriter.rewrite if rewriter.like_a_server else None
-        self._sort_variants = rewriter.sort_variants
+        self._sort_variants, self._text_orders = rewriter.sort_variants, text_orders
         self.order_matters = False  # once this call has tried to change a row
         self.unchecked: list[tuple[str, Any]] = []  # what it sorted before that, with parameters
         self.unsupported: Exception | None = None  # something that this call tried
@@ -63,8 +64,8 @@ class ToolConnections:
         self.order_matters |= changes
         while self.order_matters and self.unchecked:
             sql, parameters = self.unchecked.pop(0)
-            if variants := self._sort_variants(sql, _sorts_and_changes(sql)[1]):
-                require_one_order(connection, sql, variants, parameters)
+            variants = self._sort_variants(sql, _sorts_and_changes(sql)[1])
+            require_one_order(connection, sql, parameters, variants, self._text_orders)
 
     def defer_foreign_keys(self, connection: Any) -> None:
         """Begin a transaction in which rows may come in any order. A tool may not ask for that."""

@@ -18,6 +18,7 @@ from sandbox.backends.sqlite.engine import (
     quote,
 )
 from sandbox.backends.sqlite.memory import Memory
+from sandbox.backends.sqlite.ordering import TextOrders
 from sandbox.backends.sqlite.seeded import SeededDatabase
 from sandbox.backends.sqlite.tables import Stored
 from sandbox.backends.sqlite.times import Clock
@@ -63,8 +64,10 @@ class SqliteDatabase:
         # Ours alone: it sees only what is committed, and enforces no foreign key.
         self._own = self._memory.connect(sqlite3.Connection)
         seeded.copy_to(self._own)
+        self._text_orders = TextOrders(self._own, seeded.rewriter.columns)
+        authorizer = Authorizer(seeded.ungraded)
         self._connections = ToolConnections(
-            Authorizer(seeded.ungraded), self._broken_link, self._committed, seeded.rewriter
+            authorizer, self._broken_link, self._committed, seeded.rewriter, self._text_orders
         )
         self.engine, self.closed_engine = self._new_engines()
         self.on_commit: Callable[[list[Any]], None] | None = None
@@ -167,6 +170,7 @@ class SqliteDatabase:
             self._close_connections()
         self.engine, self.closed_engine = self._new_engines()
         earlier.hand_over(self.engine)
+        self._text_orders.end_trial()
         return not (self.tampered or self._connections.in_call or self._seeded.has_other_tables)
 
     def close(self) -> None:
@@ -189,14 +193,16 @@ class SqliteDatabase:
     def _connect(self) -> Connection:
         connection = self._memory.connect(Connection)
         connection.create_function("sandbox_touch", -1, self._touch)
+        self._text_orders.install(connection)
         script = ["PRAGMA temp_store=MEMORY; PRAGMA foreign_keys=ON;"]
         for number, table in enumerate(self._tables.values()):
             for event, rows in ("INSERT", ["NEW"]), ("UPDATE", ["OLD", "NEW"]), ("DELETE", ["OLD"]):
                 places = (", ".join(f"{row}.{part}" for part in table.address) for row in rows)
-                touches = ", ".join(f"sandbox_touch({number}, {place})" for place in places)
+                calls = [f"sandbox_touch({number}, {place})" for place in places]
+                calls += self._text_orders.notes(table.table.name) if "NEW" in rows else []
                 script.append(
                     f"CREATE TEMP TRIGGER sandbox_{event}_{number} AFTER {event} ON {table.quoted}"
-                    f" BEGIN SELECT {touches}; END;"
+                    f" BEGIN SELECT {', '.join(calls)}; END;"
                 )
         with self._connections.lock:
             sqlite3.Cursor(connection).executescript("".join(script))
@@ -266,7 +272,10 @@ class SqliteDatabase:
             try:
                 pair = [one and table.decode(one) for one in (self._stored_at(place), stored)]
             except (ValueError, TypeError, LookupError, ArithmeticError) as error:
-                unreadable = error  # raw SQL can store what the column's type cannot read
+                unreadable = ValueError(
+                    f"SQLite took a value that a column of {place[0]} cannot read: {error}. Write"
+                    f" it in that column's format, such as 2026-01-31 for a date. {USE_POSTGRES}"
+                )
                 continue
             writes.append((table.table, pair[0] or None, pair[1] or None))
         return self.state.changes_from(writes), unreadable

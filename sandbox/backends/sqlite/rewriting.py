@@ -7,67 +7,74 @@ stored would be too late for constraints, triggers and RETURNING, so the stateme
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import sqlalchemy as sa
 
 from sandbox.backends.sqlite.columns import Columns
 from sandbox.backends.sqlite.expressions import (
-    DECIMAL_TYPES,
-    Size,
+    TIMES,
+    calling,
+    formatting,
     rewrite_expressions,
-    round_to,
     rounding,
-    size_of,
 )
-from sandbox.backends.sqlite.ordering import variants
-from sandbox.backends.sqlite.sql_text import Token, as_sql, parse, split, until, word_at, wrap
+from sandbox.backends.sqlite.kinds import DECIMAL_TYPES, find_kinds, is_query, kind_of, size_of
+from sandbox.backends.sqlite.ordering import Variants, variants
+from sandbox.backends.sqlite.sql_text import (
+    Kind,
+    Token,
+    as_sql,
+    parse,
+    split,
+    until,
+    walk,
+    word_at,
+    wrap,
+)
 from sandbox.core.column_types import is_decimal, stored_type
 
-# Most statements of an ORM have none of these, and need not be parsed.
-_MAY_CHANGE = re.compile(r"(?i)[-+*/%|']|\b(TABLE|CAST|CASE|COALESCE|ROUND)\b|\(\s*SELECT")
+Target = tuple[sa.Column[Any], Kind]  # a column that is written to
+
+# Most reads of an ORM have none of these, and need not be parsed.
+_MAY_CHANGE = re.compile(
+    r"(?i)[-+*/%|']|\(\s*SELECT"
+    r"|\b(CREATE|ALTER|INTO|UPDATE|CAST|CASE|COALESCE|NULLIF|ROUND|MIN|MAX|OVER)\b"
+)
 
 
 class Rewriter:
     """For the tables of one world. Given none, SQLite is left to behave as itself."""
 
     def __init__(self, tables: Sequence[sa.Table]) -> None:
-        # The columns that an INSERT with no list of its own fills, with a size for each decimal.
-        self._tables: dict[str, dict[str, Size | None]] = {}
-        for table in tables:
-            columns = self._tables[table.name.lower()] = {}
-            for column in table.columns:
-                kind = stored_type(column.type)
-                if column.computed is None:
-                    size = (kind.precision, kind.scale) if is_decimal(kind) else None
-                    columns[column.name.lower()] = size
         self.columns = Columns(tables)
-        self.like_a_server = bool(self._tables)
-        self.has_decimals = any(size for one in self._tables.values() for size in one.values())
+        self.like_a_server = bool(tables)
+        self.has_decimals = any(is_decimal(stored_type(c.type)) for c in self.columns.numbered)
         self.rewrite = lru_cache(maxsize=1024)(self._rewrite)
         self.sort_variants = lru_cache(maxsize=1024)(self._sort_variants)
 
     def _rewrite(self, sql: str) -> str:
-        if not (self.has_decimals or _MAY_CHANGE.search(sql)):
+        if not _MAY_CHANGE.search(sql):
             return sql
-        tokens = parse(sql)
+        find_kinds(tokens := parse(sql), self.columns.results)
         for statement in split(tokens, ";"):
             if self.like_a_server:
-                rewrite_expressions(statement, self.columns)
+                rewrite_expressions(statement)
             _define_columns(statement, self.columns)
             self._assign(statement)
         return as_sql(tokens)
 
-    def _sort_variants(self, sql: str, writes: bool) -> list[str]:
-        return [self.rewrite(one) for one in variants(sql, self.columns, writes)]
+    def _sort_variants(self, sql: str, writes: bool) -> Variants:
+        return variants(sql, self.columns, writes, self.rewrite)
 
     def _assign(self, tokens: list[Token]) -> None:
-        """Round each value that an INSERT or UPDATE puts in a decimal column."""
-        columns: dict[str, Size | None] = {}
+        """Convert each value of an INSERT or UPDATE to the type of its column."""
+        columns: dict[str, Target] = {}
         for at, token in enumerate(tokens):
             if token.word in ("INTO", "UPDATE") and word_at(tokens, at + 1) != "SET":
                 at += 3 if word_at(tokens, at + 1) == "OR" else 1
                 at += 2 if word_at(tokens, at + 1) == "." else 0
-                columns = self._tables.get(tokens[at].name, {}) if at < len(tokens) else {}
+                columns = self.columns.writable(tokens[at].name) if at < len(tokens) else {}
                 if token.word == "INTO":
                     at += 3 if word_at(tokens, at + 1) == "AS" else 1
                     _insert(columns, until(tokens[at:], "RETURNING", "ON CONFLICT"))
@@ -88,48 +95,64 @@ def _define_columns(tokens: list[Token], known: Columns) -> None:
     for column in filter(None, columns):
         if column[0].word not in ("CONSTRAINT", "PRIMARY", "FOREIGN", "UNIQUE", "CHECK"):
             column[-1].end += known.constraints(table, column[0].name)
+        if word_at(column, 1) == "DATE":
+            for now in (one for one in walk(column) if one.text.upper() == "CURRENT_TIMESTAMP"):
+                now.text = "CURRENT_DATE"
         if word_at(column, 1) in ("DATE", "DATETIME", "TIMESTAMP"):
             column[-1].end += " COLLATE sandbox_time"
         elif word_at(column, 1) in DECIMAL_TYPES:
             column[1].text = f"REAL {column[1].text}"  # or 5.00 is kept as 5, and half of it is 2
             for computed in split(column, "AS")[1:]:
-                round_to(computed[0].inner if computed else [], size_of(column[1:]))
+                wrap(computed[0].inner if computed else [], *rounding(size_of(column[1:])))
 
 
-def _insert(columns: dict[str, Size | None], tokens: list[Token]) -> None:
-    sizes = list(columns.values())
+def _insert(columns: dict[str, Target], tokens: list[Token]) -> None:
+    targets: list[Target | None] = list(columns.values())
     if word_at(tokens, 0) == "(":
-        sizes = [columns.get(name.name) for name in tokens[0].inner if name.word != ","]
-        tokens = tokens[1:]
-    if not any(sizes) or word_at(tokens, 0) == "DEFAULT":
-        return
+        targets, tokens = [columns.get(name.name) for name in tokens[0].inner[::2]], tokens[1:]
     if word_at(tokens, 0) == "VALUES" and all(token.word in ("(", ",") for token in tokens[1:]):
         for row in tokens[1::2]:
-            for value, size in zip(split(row.inner, ","), sizes, strict=False):
-                round_to(value, size)
-    else:
-        wrap(tokens, *_around_query(sizes))
+            _convert_row(row.inner, targets)
+    elif word_at(tokens, 0) != "DEFAULT":
+        _convert_query(tokens, targets)
 
 
-def _set(columns: dict[str, Size | None], assignment: list[Token]) -> None:
+def _set(columns: dict[str, Target], assignment: list[Token]) -> None:
     if len(assignment) < 3:
         return
     target, _, *value = assignment
     if target.word != "(":
-        round_to(value, columns.get(target.name))
-    elif any(sizes := [columns.get(name.name) for name in target.inner if name.word != ","]):
-        if word_at(value[0].inner, 0) in ("SELECT", "WITH"):
-            wrap(value[0].inner, *_around_query(sizes))
-        else:
-            for one, size in zip(split(value[0].inner, ","), sizes, strict=False):
-                round_to(one, size)
+        _convert_row(value, [columns.get(target.name)])
+    else:
+        convert = _convert_query if is_query(value[0]) else _convert_row
+        convert(value[0].inner, [columns.get(name.name) for name in target.inner[::2]])
 
 
-def _around_query(sizes: list[Size | None]) -> tuple[str, str]:
-    names = [f"c{number}" for number in range(len(sizes))]
-    calls = zip(names, map(rounding, sizes), strict=True)
-    rounded = [opening + name + closing for name, (opening, closing) in calls]
-    return (
-        f" SELECT {', '.join(rounded)} FROM (WITH sandbox_rows({', '.join(names)}) AS (",
-        ") SELECT * FROM sandbox_rows) WHERE true",  # so that ON CONFLICT is not read as a join's
-    )
+def _convert_row(values: list[Token], targets: list[Target | None]) -> None:
+    for value, target in zip(split(values, ","), targets, strict=False):
+        wrap(value, *_conversion(kind_of(value), target))
+
+
+def _convert_query(query: list[Token], targets: list[Target | None]) -> None:
+    kinds = [kind for _, kind in next((one.results for one in query if one.results), [])]
+    if len(kinds) != len(targets):
+        kinds = [Kind()] * len(targets)
+    names = [f"c{number}" for number in range(len(targets))]
+    calls = zip(names, map(_conversion, kinds, targets), strict=True)
+    if (converted := [opening + name + closing for name, (opening, closing) in calls]) != names:
+        wrap(
+            query,
+            f" SELECT {', '.join(converted)} FROM (WITH sandbox_rows({', '.join(names)}) AS (",
+            ") SELECT * FROM sandbox_rows) WHERE true",  # or ON CONFLICT is read as a join's
+        )
+
+
+def _conversion(given: Kind, target: Target | None) -> tuple[str, str]:
+    if target is None:
+        return "", ""
+    stored, wanted = stored_type(target[0].type), target[1]
+    if is_decimal(stored):
+        return rounding((stored.precision, stored.scale))
+    if wanted.name in TIMES and given != wanted:
+        return calling("time", wanted.name)
+    return formatting(given) if isinstance(stored, sa.String) else ("", "")

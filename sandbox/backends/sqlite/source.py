@@ -73,6 +73,7 @@ class SqliteSource:
             require_own_type(table.name, column["name"], declared)
         if isinstance(column["type"], sa.DateTime):
             column["type"] = sa.DateTime(timezone=True)  # its text may have a zone, or else is UTC
+            column["info"] = {"zoneless": True}  # on a server
         elif is_decimal(column["type"]) and not declared.upper().startswith(("NUMERIC", "DECIMAL")):
             column["type"] = sa.types.NullType()  # a word that SQLite does not know, such as UUID
 

@@ -3,15 +3,27 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 _TOKEN = re.compile(
     r"""((?:\s|--[^\n]*|/\*.*?\*/)*+)"""
     r"""([xX]?'(?:[^']|'')*+'|"(?:[^"]|"")*+"|`[^`]*`|\[[^]]*]"""
-    r"""|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\w*|[?:@$]?[\w$]+|->>|->|\|\||.|\Z)""",
+    r"""|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\w*|[?:@$]?[\w$]+|->>|->|<[<>]|>>|\|\||.|\Z)""",
     re.DOTALL,
 )
 VIRTUAL_TABLE = re.compile("CREATE VIRTUAL", re.IGNORECASE)
 _CLOSERS = {"(": ")", "CASE": "END"}
+
+
+class Kind(NamedTuple):
+    """What is known of a value's type."""
+
+    name: str = ""  # such as "decimal"
+    scale: int | None = None  # the places with which a server would write a decimal
+    column: int | None = None  # the number of the column that a text is taken from
+
+
+Results = list[tuple[str, Kind]]  # the columns of a table or query, with their names
 
 
 @dataclass
@@ -24,7 +36,8 @@ class Token:
     name: str  # without quotes and in lower case, as SQLite compares names
     inner: list["Token"] = field(default_factory=list)
     end: str = ""
-    kind: str = ""  # of its value, such as "decimal", where that is known
+    kind: Kind = Kind()  # noqa: RUF009
+    results: Results = field(default_factory=list)  # of a SELECT
 
 
 def parse(sql: str) -> list[Token]:
@@ -52,10 +65,10 @@ def wrap(tokens: list[Token], before: str, after: str) -> None:
         tokens[-1].end += after
 
 
-def split(tokens: list[Token], separator: str) -> list[list[Token]]:
+def split(tokens: list[Token], *separators: str) -> list[list[Token]]:
     parts: list[list[Token]] = [[]]
     for token in tokens:
-        if token.word == separator:
+        if token.word in separators:
             parts.append([])
         else:
             parts[-1].append(token)

@@ -45,12 +45,12 @@ class UtcDateTime(DATETIME):
 
 def compare_times(one: str, other: str) -> int:
     """The collation of time columns. As text, 09:00:00 would come before 09:00:00.000000."""
-    one, other = _in_utc(one), _in_utc(other)
+    one, other = in_utc(one), in_utc(other)
     return (one > other) - (one < other)
 
 
 @lru_cache(maxsize=4096)
-def _in_utc(text: str) -> str:
+def in_utc(text: str) -> str:
     try:
         time = datetime.fromisoformat(text)
         time = time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
