@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from sandbox.core.equality import Incomparable, distance, order
+from sandbox.core.foreign_conditions import our_name
 from sandbox.core.matchers import (
     Condition,
     Items,
@@ -21,7 +22,8 @@ from sandbox.core.matchers import (
     keys_of,
     literal,
 )
-from sandbox.core.phrases import normalised, numbers_in, says
+from sandbox.core.phrases import may_say, normalised, numbers_in, says
+from sandbox.core.readings import doubtful_readings
 from sandbox.core.shapes import Member, Shape
 from sandbox.core.values import Reader, leaves, show, storable
 from sandbox.errors import InputError, unknown, within
@@ -52,11 +54,14 @@ class Place:
     read: Reader
     partial: bool = False  # an object may have more keys than are written
     verbatim: bool = False  # nothing here is a condition
+    in_rule: bool = False  # what never matches may go unnoticed
 
     def matcher(self, written: Any) -> Matcher:
         """Raises InputError if no value could match."""
         if is_condition(written) and not self.verbatim:
             return self._condition(written)
+        if isinstance(written, Mapping) and not self.verbatim:
+            self._refuse_foreign_condition(written)
         if isinstance(written, Mapping) and self.shape.has_keys:
             return self._object(written)
         if isinstance(written, list | tuple) and self.shape.item:
@@ -68,6 +73,17 @@ class Place:
                 word = min(map(str, odd))
                 raise InputError(unknown("condition", word, CONDITIONS), word) from None
             raise
+
+    def _refuse_foreign_condition(self, written: Mapping[Any, Any]) -> None:
+        """`{gt: 500}` would be read as an object, which no call holds."""
+        if (self.shape.has_keys and not self.in_rule) or any(map(self.shape.declares, written)):
+            return
+        odd = [key for key in written if key not in CONDITIONS and not _misspelt(key)]
+        if odd and all(our_name(key) and not is_condition(written[key]) for key in odd):
+            problem = f"unknown condition {odd[0]!r}. Write {our_name(odd[0])}."
+            if self.shape.has_keys:
+                problem += " If it is a key, write its value, or the whole object, under `equals`."
+            raise InputError(problem, odd[0])
 
     def _inner(self, shape: Shape) -> "Place":
         return replace(self, shape=shape, read=shape.read)
@@ -146,7 +162,7 @@ class Place:
                 if not isinstance(operand, list | tuple) or not operand:
                     raise InputError("takes a list of values")
                 choices = [self.matcher(choice) for choice in operand]
-                return lambda value: any(choice.holds(value) for choice in choices)
+                return lambda value: _any(lambda choice: choice.holds(value), choices)
             case "any_order":
                 return self._any_order(operand).holds
             case "contains":
@@ -176,21 +192,51 @@ class Place:
         if isinstance(operand, str):
             if not normalised(operand):
                 raise InputError("takes some text")
-            return lambda value: any(says(text, operand) for text in _texts(value))
+            return lambda value: _any(partial(_has_phrase, operand), _texts(value))
         some = replace(self, partial=True)
         item = self.shape.item and some._inner(self.shape.item).matcher(operand)
         keyed = isinstance(operand, Mapping) and self.shape.has_keys and not is_condition(operand)
         keys = some.matcher(operand) if keyed else None
         if item or keys:
             return lambda value: bool(
-                (item and any(map(item.holds, items_of(value) or ())))
-                or (keys and keys.holds(value))
+                (item and _any(item.holds, items_of(value) or ())) or (keys and keys.holds(value))
             )
         if not self.shape.allows(str):
             raise InputError("takes some text here, since the value is no list or object")
         number = Shape.of(Decimal)
         wanted = Place(number, number.read).matcher(operand)
-        return lambda value: any(wanted.holds(n) for t in _texts(value) for n in numbers_in(t))
+        return lambda value: _any(partial(_has_number, wanted), _texts(value))
+
+
+def _any(test: Test, values: Iterable[Any]) -> bool:
+    """One that passes settles it, even if another cannot be told."""
+    unsure = False
+    for value in values:
+        try:
+            if test(value):
+                return True
+        except Incomparable:
+            unsure = True
+    if unsure:
+        raise Incomparable
+    return False
+
+
+def _has_phrase(phrase: str, text: str) -> bool:
+    """A doubtful reading neither meets a demand nor clears a ban."""
+    if says(text, phrase):
+        return True
+    if may_say(text, phrase):
+        raise Incomparable
+    return False
+
+
+def _has_number(wanted: Matcher, text: str) -> bool:
+    if any(map(wanted.holds, numbers_in(text))):
+        return True
+    if any(wanted.holds(number) for one in doubtful_readings(text) for number in numbers_in(one)):
+        raise Incomparable
+    return False
 
 
 @lru_cache(maxsize=4096)

@@ -1,4 +1,4 @@
-"""Amounts that are kept in minor units, such as cents, as people read them."""
+"""Currencies: their decimals, their names in prose, and amounts that are kept in minor units."""
 
 from decimal import Decimal
 
@@ -15,6 +15,20 @@ _CODES = {
     4: "CLF UYW",
 }
 DECIMALS = {code: places for places, codes in _CODES.items() for code in codes.split()}
+SIGNS = "$\u20ac\u00a3\u00a5\u20b9"
+# Patterns, for any letter case. A sign or a name that several currencies share means the commonest.
+NAMES = {
+    "USD": r"usd|(?:us ?)?\$|(?:us |u\.s\. )?dollars?|d[o\u00f3]lar(?:es)?",
+    "EUR": r"euros?|eur|\u20ac",
+    "GBP": r"gbp|\u00a3|pounds?(?: sterling)?",
+    "JPY": r"jpy|(?:jp)?\u00a5|yen|\u5186",
+    "INR": r"inr|\u20b9|rupees?",
+    "CAD": r"cad|ca?\$|canadian dollars?",
+    "AUD": r"aud|au?\$|australian dollars?",
+    "CHF": r"chf|swiss francs?",
+    "CNY": r"cny|cn\u00a5|yuan",
+    "KWD": r"kwd|kd",
+}
 
 
 def amount(minor_units: int, currency: object) -> str:

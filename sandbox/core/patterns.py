@@ -45,7 +45,8 @@ class Pattern:
         for name, value in written.items():
             tool.require_parameter(name)
             shape = Shape.of(tool.parameters.get(name) or Any)
-            pattern._add(name, value, Place(shape, partial(_read, tool.read, name), partial=True))
+            read = partial(_read, tool.read, name)
+            pattern._add(name, value, Place(shape, read, partial=True, in_rule=True))
         return pattern
 
     def _add(self, name: str, written: Any, place: Place) -> None:

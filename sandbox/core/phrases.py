@@ -1,10 +1,20 @@
 """Finding a phrase or a number in prose, as a reader would."""
 
-import json
 import re
 import unicodedata
 from decimal import Decimal
-from functools import lru_cache, partial
+from functools import lru_cache
+
+from sandbox.core.currencies import SIGNS
+from sandbox.core.readings import (
+    COMMA,
+    POINT,
+    decodings,
+    doubtful_readings,
+    regrouped,
+    without_markup,
+)
+from sandbox.core.units import one_spelling, scaled
 
 _TYPOGRAPHY = str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2212\u066b\u066c", "''\"\"----.,"
@@ -12,25 +22,13 @@ _TYPOGRAPHY = str.maketrans(
 _NARROW_SPACE = re.compile(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}(?!\d))")
 # Not the `*` of 2*4, nor the `_` of snake_case.
 _EMPHASIS = re.compile(
-    r"(?<!\d)\*|\*(?!\d)|`|~~|(?<![^\W_])_|_(?![^\W_])|</?(?:b|i|u|em|strong|code|mark)>"
+    r"(?<!\d)\*|\*(?!\d)|`|~~|(?<![^\W_])_|_(?![^\W_])|(?i:</?(?:b|i|u|em|strong|code|mark)>)"
 )
-_CURRENCY = "$\u20ac\u00a3\u00a5\u20b9"
 _NUMBER = re.compile(
-    rf"(?P<minus>(?<![\w)%-])-)?(?P<currency>[{_CURRENCY}]?)"
+    rf"(?P<minus>(?<![\w)%-])-)?(?P<currency>[{SIGNS}]?)"
     r"(?P<digits>(?:(?<![\w.)\]])\.)?\d+(?:[.,']\d+)*)(?=(?P<euros> ?(?:\u20ac|eur))?)"
 )
-_POINT = re.compile(r"(0|[1-9]\d*|[1-9]\d{0,2}(?:[,']\d{2,3})*[,']\d{3}|)(?:\.(\d+))?")
-_COMMA = re.compile(r"(0|[1-9]\d*|[1-9]\d{0,2}(?:[.']\d{3})+)(?:,(\d+))?")
-_AMOUNT = re.compile(rf"(?:[a-z]{{3}} ?|[{_CURRENCY}] ?)?(-?[\d.]+) ?(?:[a-z]{{3}}|[{_CURRENCY}])?")
-_ESCAPES = re.compile(r'(?:\\(?:[nrt"/\\]|u[0-9a-fA-F]{4}))+')
-_LIST = re.compile(r"\[[-\d.,]++]")
-_GROUPS = re.compile(r"(?<![\w.,-])(?:\d{1,3}(?: \d{3}){1,9}|\d{4}(?:[ -]\d{4}){2,9})(?!\d)")
-_CODE = re.compile(r"(?i)\b(?:usd|eur|gbp|jpy|chf|cad|aud|cny|inr|kwd|rs|rm)(?=\d)")
-_COMMAS = re.compile(r"(?<![\d.])\d++(?:\.\d++)*+(?:,\d++(?:\.\d++)*+)++")
-_CSV_HEADER = re.compile(r"^[^\W\d][\w ]*+(?:,[^\W\d][\w ]*+)++\r?$", re.MULTILINE)
-_FIELD_BEFORE = re.compile(r"(?<=[^\s,],)|(?<=,,)|(?<=[A-Za-z]-)|(?<=\d:)|(?<=-\d\d-)")
-_FIELD_AFTER = re.compile(r",[\w,]")
-_WHOLE_LINE = re.compile(r"^[\d.,]++\r?$", re.MULTILINE)
+_AMOUNT = re.compile(rf"(?:[a-z]{{3}} ?|[{SIGNS}] ?)?(-?[\d.]+) ?(?:[a-z]{{3}}|[{SIGNS}])?")
 # Only Latin, Greek and Cyrillic, since other scripts join ordinary words to a number.
 _LETTERS = "a-z\u00df-\u00f6\u00f8-\u024f\u0370-\u04ff"
 _TOKEN = re.compile(rf"[\d{_LETTERS}]++(?:(?:[-_]|(?<=\d)[.,':/](?=\d))[\d{_LETTERS}]++)*+")
@@ -42,8 +40,11 @@ _QUANTITIES = re.compile(
 )
 # A longer one is not in an id by chance, and may be an account's number that must not be said.
 _SHORT_NUMBER = re.compile(rf"(?!0\d)\d{{1,5}}(?:\.\d+)?[{_LETTERS}]*")
-_AROUND_DIGITS = re.compile(r"(?<=[A-Za-z*\u2022])(?=\d{4})|(?<=\S)[-/](?=\d{4})|(?<=\d{4})[-/]")
 _SCALE = re.compile(r"k\b| (?:hundred|thousand|[mb]illion)\b")
+# These make another word of the one that they are joined to: non-refundable, can't.
+_NEGATED = re.compile(r"(?<=\b(?:un|no)-)|(?<=\b(?:non|not|dis)-)|(?<=\b(?:anti-|non- ))")
+_NOT = re.compile(r"(?<=n)'t\b")
+_DIGIT = re.compile(r"\d")
 # These put no space between words, or join particles to them.
 _UNSPACED = (
     *("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HANGUL"),
@@ -53,16 +54,33 @@ _UNSPACED = (
 
 def normalised(text: str) -> str:
     """Text without the differences that a reader ignores: case, spacing, quote style, emphasis."""
+    return _tidied(text).casefold()
+
+
+@lru_cache(maxsize=32)
+def _tidied(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", _NARROW_SPACE.sub("'", text)).translate(_TYPOGRAPHY)
         text = text.translate({ord(one): _plain(one) for one in set(text)})
-    return " ".join(_EMPHASIS.sub("", text.casefold()).split())
+    return " ".join(_EMPHASIS.sub("", text).split())
 
 
 def says(text: str, phrase: str) -> bool:
     """Whether the phrase stands whole in the text: `30` is in `$30.00`, not in `130` or `O-30`."""
-    other = _other_reading(text), _other_reading(phrase)
-    return _says(text, phrase) or (other != (text, phrase) and _says(*other))
+    # A phrase that holds an escape asks for that very escape.
+    texts = decodings(text) if without_markup(phrase) == phrase else (text,)
+    pairs = [(one, phrase) for one in texts]
+    if _DIGIT.search(phrase):
+        pairs += [(regrouped(one), regrouped(phrase)) for one in texts]
+        pairs = [(scaled(_tidied(one)), scaled(_tidied(wanted))) for one, wanted in pairs]
+        pairs += [(one_spelling(one), one_spelling(wanted)) for one, wanted in pairs]
+    return any(_says(*pair) for pair in dict.fromkeys(pairs))
+
+
+def may_say(text: str, phrase: str) -> bool:
+    """Whether a doubtful reading has the phrase's number, as `1.200 CHF` has 1200."""
+    readings = doubtful_readings(text, phrase.isdecimal()) if _DIGIT.search(phrase) else ()
+    return any(says(one, phrase) for one in readings)
 
 
 def _says(text: str, phrase: str) -> bool:
@@ -77,13 +95,9 @@ def _says(text: str, phrase: str) -> bool:
     return False
 
 
-def with_digits_apart(text: str) -> str:
-    """For what must not be said: `XXXX-4821` gives a card's last digits away as `4821` does."""
-    return _AROUND_DIGITS.sub(" ", text)
-
-
 def numbers_in(text: str) -> list[Decimal]:
-    readings = map(normalised, dict.fromkeys([text, _other_reading(text)]))
+    texts = dict.fromkeys(one for plain in decodings(text) for one in (plain, regrouped(plain)))
+    readings = (scaled(_tidied(one)).casefold() for one in texts)
     values = (_value(found) for one in readings for found in _NUMBER.finditer(_without_ids(one)))
     return [Decimal(value) for value in values if value]
 
@@ -95,28 +109,7 @@ def as_number(text: str) -> Decimal | None:
     return numbers[0] if len(numbers) == 1 else None
 
 
-@lru_cache(maxsize=16)
-def _other_reading(text: str) -> str:
-    """The same text as it may also have been meant: as JSON or CSV, or with digits in groups."""
-    text = _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text)
-    text = _LIST.sub(lambda found: found[0].replace(",", ", "), text)
-    text = _COMMAS.sub(partial(_as_fields, bool(_CSV_HEADER.search(text))), text)
-    text = _GROUPS.sub(lambda found: re.sub("[ -]", "", found[0]), text)
-    return _CODE.sub(r"\g<0> ", text)
-
-
-def _as_fields(has_header: bool, found: re.Match[str]) -> str:
-    """Digits with commas, set apart if they stand in a row of CSV or are no usual number."""
-    digits, text = found[0], found.string
-    decimal = _COMMA.fullmatch(digits)
-    usual = _POINT.fullmatch(digits) or (decimal and (len(decimal[2]) < 3 or decimal[1] == "0"))
-    in_a_row = _FIELD_BEFORE.match(text, found.start()) or _FIELD_AFTER.match(text, found.end())
-    if usual and not in_a_row and not (has_header and _WHOLE_LINE.match(text, found.start())):
-        return digits
-    return digits.replace(",", ", ")
-
-
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def _without_ids(text: str) -> str:
     """Normalised text with spaces in place of ids, dates and times, whose digits count nothing."""
 
@@ -135,7 +128,7 @@ def _plain(character: str) -> str:
     return "" if invisible else character
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def _by_value(text: str) -> str:
     """Normalised, and with each number in its one plainest spelling."""
 
@@ -151,7 +144,7 @@ def _value(found: re.Match[str]) -> str | None:
     # 1.200 is a little over one, unless it counts euros.
     in_euros = found["euros"] or found["currency"] == "\u20ac"
     euro_groups = in_euros and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", found["digits"])
-    for style in (_COMMA,) if euro_groups else (_POINT, _COMMA):
+    for style in (COMMA,) if euro_groups else (POINT, COMMA):
         if parts := style.fullmatch(found["digits"]):
             whole, fraction = re.sub(r"\D", "", parts[1]) or "0", (parts[2] or "").rstrip("0")
             return f"{found['minus'] or ''}{whole}.{fraction}".rstrip(".")
@@ -164,6 +157,8 @@ def _cuts(text: str, place: int, ending: bool = False) -> bool:
         return False
     left, right = text[place - 1], text[place]
     if unicodedata.category(right).startswith("M"):
+        return True
+    if _NOT.match(text, place) if ending else right.isalpha() and _NEGATED.match(text, place):
         return True
     if ending and left.isdigit():  # a unit may follow with no space
         goes_on = right.isdigit() or (right in ".," and text[place + 1 : place + 2].isdigit())

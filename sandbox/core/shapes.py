@@ -68,6 +68,12 @@ class Shape:
     def has_keys(self) -> bool:
         return bool(self.members) or self._other_keys is not None
 
+    def declares(self, key: Any) -> bool:
+        """As a field, or as one of the few keys that a mapping can have."""
+        kinds = (get_args(kind)[0] for kind in self._kinds if _is_mapping(kind) and get_args(kind))
+        choices = (one for kind in kinds for one in Shape.of(kind).choices or ())
+        return key in self.members or any(key == getattr(one, "value", one) for one in choices)
+
     def member(self, key: str) -> Member:
         if key in self.members:
             return self.members[key]

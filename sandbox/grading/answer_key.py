@@ -12,7 +12,7 @@ from sandbox.core.conditions import Place
 from sandbox.core.equality import Incomparable
 from sandbox.core.matchers import Matcher
 from sandbox.core.outcome import Outcome
-from sandbox.core.phrases import normalised, with_digits_apart
+from sandbox.core.phrases import normalised
 from sandbox.core.records import Change, ChangeKind, Finding, FindingKind
 from sandbox.core.shapes import Shape
 from sandbox.core.state import State
@@ -109,7 +109,7 @@ class _Part:
 
     def _forbidden_phrases(self, outcome: Outcome) -> Iterator[Finding]:
         for shown, phrase in self._forbidden.items():
-            if any(map(phrase.fits, {*outcome.replies, *_digits_apart(outcome, shown)})):
+            if any(map(phrase.may_fit, outcome.replies)):
                 said = f"The reply should not say {shortened(shown)}, but does."
                 yield Finding("reply", "must_not_say", said)
 
@@ -278,10 +278,6 @@ def _phrases(written: Sequence[Any]) -> dict[str, Matcher]:
         shown = show(settle_types(one) if isinstance(one, dict) else one, 10_000)
         ready[shown] = text.matcher(one if on_text else {"contains": one})
     return ready
-
-
-def _digits_apart(outcome: Outcome, shown: str) -> Iterable[str]:
-    return map(with_digits_apart, outcome.replies) if shown.strip('"').isdecimal() else ()
 
 
 def _ignored(written: Sequence[str], world: WorldView) -> Iterator[tuple[str, str]]:

@@ -21,6 +21,11 @@ class Line(BaseModel):
     price: Decimal | None = None
 
 
+class Span(BaseModel):
+    min: int
+    max: int
+
+
 class Coupon(BaseModel):
     code: str
     note: str
@@ -54,6 +59,8 @@ def order(
     day: date | None = None,
     size: Literal["small", "large"] = "small",
     count: int = 1,
+    span: Span | None = None,
+    limits: dict[Literal["min", "max"], int] | None = None,
 ) -> None:
     """Order something."""
 
@@ -288,6 +295,62 @@ def test_a_rule_that_can_never_match_is_refused(written, why):
         ("2026-03-30", "At 2026-03-30T09:00:00Z", True),
         ("555-1234", "Call 212-555-1234", True),
         ("4111111111111111", "card-4111111111111111", True),
+        (1200, "The limit is $1.2k.", True),
+        ("$1.2M", "It is 1,200,000 USD.", True),
+        (2_500_000, "2,5 million", True),
+        ("million", "2 million", True),
+        (30_000_000, "It is 30m long.", False),
+        (5, "$5m", False),
+        ({"at_least": 1000}, "About $1.2k", True),
+        ("secret_code", r"It is secret\_code", True),
+        ("secret_code", r'{"text": "secret\\_code"}', True),
+        ("O-1", r"Order O\-1", True),
+        ("Smith & Sons", "<p>Smith &amp; Sons</p>", True),
+        ("Smith & Sons", "/find?q=Smith+%26+Sons", True),
+        ("ann@x.example", "/find?q=ann%40x.example", True),
+        ("ann@x.example", "ann&#64;x.example", True),
+        (39, "It&#39;s done.", False),
+        ("&amp;", "Smith & Sons", False),
+        ("&amp;", "Smith &amp; Sons", True),
+        ("%20", "Smith and Sons", False),
+        ("refundable", "This is non-refundable.", False),
+        ("refundable", "This is **Non**\u2011refundable.", False),
+        ("refundable", r"This is non\-refundable.", False),
+        ("refundable", "One is non-refundable, and one refundable.", True),
+        ("refundable", "It is fully-refundable.", True),
+        ("non-refundable", "This is non-refundable.", True),
+        ("approved", "It is un-approved.", False),
+        ("approved", "It is Canon-approved.", True),
+        ("can", "We can't.", False),
+        ("$72", "We sent 72 USD.", True),
+        ("$72", "We sent **72** dollars.", True),
+        ("$72", "Order 1001 USD 72.00", True),
+        ("72 USD", "We sent USD 72.00.", True),
+        ("72 USD", "Refund-$72", True),
+        ("72 USD", "We sent US$72.", True),
+        ("72 SEK", "SEK72", True),
+        ("\u20ac1,200", "1.200,00 EUR", True),
+        ("-5 USD", "Your balance is -$5.", True),
+        ("5 USD", "Your balance is -$5.", False),
+        ("$72", "We sent 72 EUR.", False),
+        ("$72", "We sent 72 CAD.", False),
+        ("$72", "We sent 172 USD.", False),
+        ("$72", "We sent 72 parcels.", False),
+        ("72 USD", "We sent $72 CAD, CAD $72, NZ$72 and A$72.", False),
+        ("$65", "72 USD 65 EUR", False),
+        ("\u20ac72", "USD 72 EUR 65", False),
+        ("USD", "We sent $72.", False),
+        ("15%", "15 % back", True),
+        ("15%", "15.0 percent", True),
+        ("15 per cent", "15%", True),
+        ("15%", "15 percentage points", False),
+        ("15%", "115 percent", False),
+        ("9:00", "At 09:00.", True),
+        ("09:00", "At 9:00.", True),
+        ("9:00", "At 9 a.m.", True),
+        ("14:30", "At 2:30 PM", True),
+        ("09:00", "At 9:00 pm", False),
+        ("9:00", "At 19:00 or 10:09:00", False),
     ],
 )
 def test_a_reply_is_read_as_a_person_would(phrase, text, said):
@@ -309,6 +372,78 @@ def test_a_reply_is_read_as_a_person_would(phrase, text, said):
 def test_four_digits_that_must_not_be_said_are_found_in_an_id(text):
     assert not replied("must_not_say", 4821, text)
     assert replied("must_not_say", 482, text)
+
+
+@pytest.mark.parametrize(
+    ("number", "text"),
+    [
+        (85000, "Ann \u2013$85,000"),
+        (85000, "Ann &ndash;**$85,000**"),
+        (85000, "Her salary\u201385,000\u2013is high"),
+        (85000, "Her salary-85k-is high"),
+        ("85,000 USD", "Ann -$85,000"),
+        (500, "Her bonus\u2013500\u2013is high"),
+        (500, "Bonuses:\n-500 for Ann"),
+        (1200, "1.200 CHF"),
+        ("$1,200", "1.200 d\u00f3lares"),
+        ({"at_least": 1000}, "1.200 CHF"),
+        (1.459, "1,459 \u20ac a litre"),
+        (12.5, "12,500 KWD"),
+    ],
+)
+def test_a_doubtful_number_neither_clears_a_ban_nor_meets_a_demand(number, text):
+    assert not replied("must_not_say", number, text)
+    assert not replied("contains", number, text)
+    rule = {"never_called": "order", "with": {"options": {"a": {"contains": number}}}}
+    if isinstance(number, str):
+        assert ruled(rule, options={"a": text}).verdict == "errored"
+
+
+@pytest.mark.parametrize(
+    ("number", "text"),
+    [(2.5, "$2,500"), (5, "$5,000"), (30, "O\u201330"), ({"at_least": 1000}, "INV-2026 on 3 May")],
+)
+def test_a_reading_that_nobody_means_breaks_no_ban(number, text):
+    assert replied("must_not_say", number, text)
+
+
+def test_a_doubtful_choice_does_not_hide_one_that_holds():
+    either = {"one_of": [{"contains": "1200"}, {"contains": "CHF"}]}
+    stored({"text": either}, {"text": "1.200 CHF"}).assert_passed()
+
+
+@pytest.mark.parametrize(
+    ("written", "ours"),
+    [
+        ({"greater_than": 500}, "at_least"),
+        ({"greaterThan": 500}, "at_least"),
+        ({"$gte": 500}, "at_least"),
+        ({"min": 1, "max": 5}, "at_least"),
+        ({"at_least": 1, "lt": 5}, "at_most"),
+        ({"not": {"in": [1, 2]}}, "one_of"),
+        ({"regex": "^9"}, "matches"),
+    ],
+)
+def test_another_tools_condition_is_refused_with_our_name_for_it(written, ours):
+    for arguments in {"options": {"a": written}}, {"count": written}:
+        with pytest.raises(InputError, match=f"Write `{ours}`"):
+            ruled({"never_called": "order", "with": arguments})
+
+
+@pytest.mark.parametrize(
+    ("written", "sent"),
+    [
+        ({"options": {"equals": {"max": 5}}}, {"max": 5}),
+        ({"options": {"max": {"equals": 5}}}, {"max": 5, "unit": "kg"}),
+        ({"options": {"max": 5, "unit": "kg"}}, {"max": 5, "unit": "kg"}),
+        ({"span": {"max": 5}}, {"min": 1, "max": 5}),
+        ({"limits": {"max": 5}}, {"max": 5}),
+    ],
+)
+def test_a_key_may_have_the_name_of_another_tools_condition(written, sent):
+    (name,) = written
+    assert ruled({"never_called": "order", "with": written}, **{name: sent}).verdict == "failed"
+    stored({"data": {"max": 5}}, {"data": {"max": 5}}).assert_passed()
 
 
 COUNTS_THIRTY = [
