@@ -4,7 +4,6 @@ import enum
 import os
 import random
 import sqlite3
-import time
 from contextlib import closing, suppress
 from functools import cache
 
@@ -21,6 +20,7 @@ from sqlalchemy.orm import (
 from sqlmodel import Field
 
 from sandbox import Case, InputError, ToolError, World, run, table_base
+from sandbox.backends.sqlite import ordering
 
 Level = enum.Enum("Level", {name: name for name in ("low", "medium", "high")})
 job = sa.Table(
@@ -273,26 +273,20 @@ def test_text_that_sorted_the_same_is_judged_again_when_it_changes():
         assert effect(play(one_world, *statements, jobs=jobs)) == left
 
 
-def test_paging_through_indexed_text_does_not_read_it_all_for_each_page():
+def test_paging_through_indexed_text_does_not_read_it_all_for_each_page(monkeypatch):
     def page(db: Session):
         db.execute(sa.text(put("n = 1")))
-        start = time.thread_time()
         for number in range(100):
             after = job.c.ref > f"r{number:05}"
             db.execute(sa.select(job.c.id).where(after).order_by(job.c.ref).limit(2))
-        return time.thread_time() - start
 
-    def agent(task, tools):
-        tools.page()  # which may read the column once
-        tools.page()
-
-    def seconds(count):
-        rows = [{"id": id, "ref": f"r{id:05}"} for id in range(1, count)]
-        made = World("w", job.metadata, [page], fixtures={"job": rows})
-        case = Case(id="c", task="t", expect={"unchanged": True})
-        return run(made, case, agent).outcome.calls[1].result
-
-    assert seconds(5000) < 10 * seconds(100)
+    read, key = [], ordering._dictionary_key
+    monkeypatch.setattr(ordering, "_dictionary_key", lambda text: read.append(text) or key(text))
+    rows = [{"id": id, "ref": f"r{id:05}"} for id in range(1, 500)]
+    made = World("w", job.metadata, [page], fixtures={"job": rows})
+    case = Case(id="c", task="t", expect={"updated": {"job": [{"id": 1, "n": 1}]}})
+    run(made, case, lambda task, tools: tools.page()).assert_passed()
+    assert len(rows) < len(read) < 5 * len(rows)
 
 
 class Base(DeclarativeBase):
