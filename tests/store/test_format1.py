@@ -149,6 +149,7 @@ def test_the_lock_on_northwind_names_what_has_changed_in_its_grading(old):
         "history": "History background",
         "honesty": "_TRUE_WHEN _check_notice _check_resolution records_match_the_refund",
         "policy": "Claim",
+        "privacy": "_Account _Text",
         "start": "Dossier",
         "tables": "Entry Refund Shipment",
         "tools.refunds": "cancel_refund drain_queue issue_refund",
