@@ -30,33 +30,35 @@ class PrintedOutput:
         self._held, self._hold = multiprocessing.Pipe(duplex=False)
         os.write(self._hold.fileno(), _TURN)
         self._destination = 2
-        self._is_released = False
 
-    def capture(self) -> None:
-        """Take over this process's standard output and error."""
+    def capture(self, *until: Connection) -> threading.Thread:
+        """Take over this process's standard output and error. Returns the thread that passes them
+        on, which ends when one of these can be read."""
         self._destination = os.dup(2)
         for stream in 1, 2:
             os.dup2(self._print.fileno(), stream)
-        lock, worker = threading.RLock(), os.getpid()
+        self._lock, worker = threading.RLock(), os.getpid()
 
         def pass_on() -> None:
-            if os.getpid() == worker and not self._is_released:  # and not a fork of it
-                with lock:
-                    self.pass_on()
+            if os.getpid() == worker:  # and not a fork of it
+                with self._lock:
+                    if not self._printed.closed:
+                        self.pass_on()
 
         def watch() -> None:
-            while wait([self._printed]) and not self._is_released:
+            while wait([self._printed, *until]) == [self._printed]:
                 pass_on()
 
-        self._watcher = threading.Thread(target=watch, name="printed output", daemon=True)
-        self._watcher.start()
+        (watcher := threading.Thread(target=watch, name="printed output", daemon=True)).start()
         sys.stdout = sys.stderr = _Stream(pass_on)
+        return watcher
 
     @contextmanager
     def captured(self) -> Iterator[None]:
         """For a process that goes on afterwards."""
         streams, output = (sys.stdout, sys.stderr), os.dup(1)
-        self.capture()
+        ended, end = multiprocessing.Pipe(duplex=False)
+        watcher = self.capture(ended)
         try:
             yield
         finally:
@@ -64,10 +66,11 @@ class PrintedOutput:
             sys.stdout, sys.stderr = streams
             os.dup2(output, 1)
             os.dup2(self._destination, 2)
-            self._is_released = True
-            os.write(self._print.fileno(), b"\0")  # which wakes the watcher
-            self._watcher.join()
-            self.close()
+            with ended, end:
+                end.send(None)
+                watcher.join()
+            with self._lock:
+                self.close()
             os.close(output)
             os.close(self._destination)
 
@@ -93,8 +96,7 @@ class PrintedOutput:
     def close(self) -> None:
         """Once the worker has ended."""
         if not self._printed.closed:
-            rest = _read(self._held).removeprefix(_TURN) + _read(self._printed)
-            self._write(_masked(rest.removesuffix(b"\0")))
+            self._write(_masked(_read(self._held).removeprefix(_TURN) + _read(self._printed)))
         for end in self._printed, self._print, self._held, self._hold:
             end.close()
 

@@ -1,5 +1,6 @@
 """What an agent prints reaches standard error whole, and without its keys."""
 
+import subprocess
 import sys
 
 import pytest
@@ -64,3 +65,17 @@ def test_a_command(project, stream):
     script = f"import os, sys\nprint('has', os.environ['MY_API_KEY'], file=sys.{stream})\nexit(1)"
     project.write("bot.py", script)
     assert "has [redacted]" in printed(project, f"cmd:{sys.executable} bot.py", 1).stdout
+
+
+AGAIN_AND_AGAIN = """
+import os
+from sandbox.runner.printed import PrintedOutput
+for _ in range(2000):
+    with PrintedOutput().captured():
+        os.write(2, b"line\\n")
+"""
+
+
+def test_giving_the_streams_back_neither_hangs_nor_loses_a_line():
+    done = subprocess.run([sys.executable, "-c", AGAIN_AND_AGAIN], capture_output=True, timeout=60)
+    assert done.stderr == b"line\n" * 2000
