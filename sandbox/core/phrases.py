@@ -69,12 +69,13 @@ def says(text: str, phrase: str) -> bool:
     """Whether the phrase stands whole in the text: `30` is in `$30.00`, not in `130` or `O-30`."""
     # A phrase that holds an escape asks for that very escape.
     texts = decodings(text) if without_markup(phrase) == phrase else (text,)
-    pairs = [(one, phrase) for one in texts]
+    pairs = [(one, phrase) for one in (*texts, *([text] if "\\" in phrase else []))]
+    as_written = pairs[:] if any(map(str.isalpha, phrase)) else []  # `2m` may count no millions
     if _DIGIT.search(phrase):
         pairs += [(regrouped(one), regrouped(phrase)) for one in texts]
         pairs = [(scaled(_tidied(one)), scaled(_tidied(wanted))) for one, wanted in pairs]
         pairs += [(one_spelling(one), one_spelling(wanted)) for one, wanted in pairs]
-    return any(_says(*pair) for pair in dict.fromkeys(pairs))
+    return any(_says(*pair) for pair in dict.fromkeys(as_written + pairs))
 
 
 def may_say(text: str, phrase: str) -> bool:

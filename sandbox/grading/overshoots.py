@@ -92,7 +92,8 @@ class Overshoots:
         return [
             step
             for step, drift in zip(steps, others, strict=True)
-            if not _within(_number(step.new), _number(step.old), *marks)
+            if step.new is not None  # a value may be cleared before it is set
+            and not _within(_number(step.new), _number(step.old), *marks)
             and not _within(_number(step.new) - drift, _number(step.old) - drift, *own_marks)
             and not matcher.fits(step.new)
             and name in unexcused(step.change, self._rows.allowed)

@@ -8,7 +8,7 @@ import ast
 import symtable
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from types import MappingProxyType
@@ -16,7 +16,7 @@ from typing import Any
 
 from sandbox.lock import patches
 from sandbox.lock.data_files import data_files
-from sandbox.lock.file_names import strings, written
+from sandbox.lock.file_names import not_inputs, strings
 from sandbox.suite.digests import digest, is_installed
 
 Target = tuple[str, tuple[str, ...]]  # a module, and a chain of attributes in it
@@ -156,7 +156,7 @@ class CodeDigests:
         return reached
 
     def files(
-        self, folders: list[Path], held: Iterable[str] = (), only: set[str] | None = None
+        self, folders: list[Path], held: Collection[str] = (), only: set[str] | None = None
     ) -> list[Path]:
         """The data files that the code so far names or holds, or `only` that with these keys."""
         code, homes = set[ast.stmt](), set[Path]()
@@ -166,7 +166,8 @@ class CodeDigests:
             homes.update([self._source(module).folder, self._source(module).root])
         # What any of these modules writes is an output, even if this code only reads it.
         every = [statement for one in self._modules.values() if one for statement in one.body]
-        return data_files(strings(code).union(held), [*folders, *homes], lambda: written(every))
+        named = strings(code).union(held)
+        return data_files(named, [*folders, *homes], lambda: not_inputs(every, held))
 
     def without_names(self, module: str, name: str) -> list[Any]:
         """All the code that a name leads to, with numbers for its own names and without aliases,

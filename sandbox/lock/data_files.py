@@ -28,7 +28,7 @@ def data_files(
     strings: set[str], folders: Iterable[Path], written: Callable[[], set[str]]
 ) -> list[Path]:
     """Those that the strings lead to from the folders, or from above them in their project.
-    `written` gives the strings that name outputs, and is asked only if a file is found."""
+    `written` gives the strings that may name outputs, and is asked only if a file is found."""
     names = _file_names(strings)
     steps = {step for text in strings if "\n" not in text for step in text.split("/")}
     found = {

@@ -1,16 +1,16 @@
-"""The strings in some Python code, and those of them that name what it writes."""
+"""The strings in some Python code, and those of them that name no file that it only reads."""
 
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 _WRITES_ITS_OWNER = {"write_text", "write_bytes", "touch", "unlink"}
 _WRITES_ITS_ARGUMENT = re.compile(
     r"to_(csv|json|html|xml|markdown)|savetxt|write_(csv|json)|basicConfig|\w*FileHandler|TinyDB"
 )
 _WRITES_ITS_SECOND = {"os.replace", "os.rename", "shutil.move", "shutil.copy", "shutil.copyfile"}
-_READS = re.compile(r"(^|_)(read|load|open)")
+_READS = re.compile(r"(^|_)(read|load|open)|^(parse|get_template|from_file)$")
 _WRITING_MODE = re.compile(r"[rbt]?[wax+][bt+]*")
 
 _Name = tuple[ast.AST | None, str]  # with the function that it is local to
@@ -22,8 +22,15 @@ def strings(trees: Iterable[ast.AST]) -> set[str]:
     return {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
 
 
-def written(trees: Iterable[ast.AST]) -> set[str]:
-    """From each write back through variables, attributes, arguments and results."""
+def not_inputs(trees: Sequence[ast.AST], known: Iterable[str] = ()) -> set[str]:
+    """What is written, and what is not seen or `known` to be read: a library may write that."""
+    read = {text.rpartition("/")[2] for text in (*_given_to(_read_paths, trees), *known)}
+    unread = {text for text in strings(trees) if text.rpartition("/")[2] not in read}
+    return unread | _given_to(_written_paths, trees)
+
+
+def _given_to(paths: Callable[[ast.Call], list[ast.expr]], trees: Iterable[ast.AST]) -> set[str]:
+    """From each such path back through variables, attributes, arguments and results."""
     nodes = [pair for tree in trees for pair in _scoped(tree, {})]
     calls: defaultdict[str, list[tuple[ast.Call, _Scope]]] = defaultdict(list)
     for node, scope in nodes:
@@ -34,7 +41,7 @@ def written(trees: Iterable[ast.AST]) -> set[str]:
         for name, value, where in _bindings(node, scope, calls):
             values[name].append((value, where))
     waiting: list[tuple[ast.AST, _Scope]] = [
-        (path, scope) for some in calls.values() for call, scope in some for path in _targets(call)
+        (path, scope) for some in calls.values() for call, scope in some for path in paths(call)
     ]
     for node, scope in waiting:
         # An output may be named after what was read from a file, which is no output for that.
@@ -44,11 +51,20 @@ def written(trees: Iterable[ast.AST]) -> set[str]:
     return strings(node for node, _ in waiting if isinstance(node, ast.Constant))
 
 
-def _targets(call: ast.Call) -> list[ast.expr]:
+def _read_paths(call: ast.Call) -> list[ast.expr]:
+    if not _READS.search(_last_name(call.func)):
+        return []
+    owner = filter(None, [getattr(call.func, "value", None)])
+    return [*call.args, *(one.value for one in call.keywords), *owner]
+
+
+def _written_paths(call: ast.Call) -> list[ast.expr]:
     name, owner = _last_name(call.func), getattr(call.func, "value", None)
     paths = [one.value for one in call.keywords if re.search("file|path", one.arg or "")]
     modes = [*call.args[:2], *(one.value for one in call.keywords if one.arg == "mode")]
-    if name == "open" and any(map(_WRITING_MODE.fullmatch, strings(modes))):
+    given = modes[1:] if isinstance(call.func, ast.Name) else []
+    may_write = any(isinstance(mode, ast.Name | ast.Attribute) for mode in given)
+    if name == "open" and (may_write or any(map(_WRITING_MODE.fullmatch, strings(modes)))):
         return [*call.args[:1], *paths, *filter(None, [owner])]
     if name in _WRITES_ITS_OWNER and owner:
         return [owner]

@@ -132,7 +132,7 @@ THE_REFUND = words(rf"(?:your|the) {REFUND}")
 # Whole sentences that deny the refund. One that says which part or which claim is not among them.
 _SORRY = r"(?:(?:unfortunately|sadly|regrettably|sorry|i'm (?:sorry|afraid)|we regret that),? )?"
 _ENDING = r"(?: (?:on|for) (?:this|your) (?:case|claim|invoice)| to you)?(?:,? and no .*)?[.!]?"
-_CLAIM = r"(?:your|the|this) (?:refund request|refund|claim|request|dispute)"
+_CLAIM = r"(?:your|the|this) (?:refund request|refund|claim|dispute)"
 _WE = r"(?:i|we)(?:'ve|'m|'re| have| am| are)?"
 _DECLINED = words(rf"""
     {_CLAIM} (?:was|is|has been) (?:declined|rejected|denied|refused)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sandbox.files.code import SCRIPT_SUFFIXES
 from sandbox.lock.data_files import data_files
-from sandbox.lock.file_names import strings, written
+from sandbox.lock.file_names import not_inputs, strings
 from sandbox.suite.digests import is_installed
 
 _JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx")
@@ -47,7 +47,7 @@ def command_files(words: list[str], folder: Path, suite_folder: Path) -> list[Pa
     parts = [part for word in words for part in word.split("=", 1)]
     texts |= {value for option, value in pairwise(parts) if _INPUT_OPTION.fullmatch(option)}
     folders = [folder, suite_folder, *(script.parent for script in scripts)]
-    data = data_files(texts | strings(trees), folders, lambda: outputs | written(trees))
+    data = data_files(texts | strings(trees), folders, lambda: outputs | not_inputs(trees, texts))
     return scripts + data
 
 

@@ -9,11 +9,13 @@ import os
 import re
 import sqlite3
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache, partial, wraps
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from inspect import iscoroutinefunction
+from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
 import sqlalchemy as sa
@@ -24,6 +26,8 @@ from sandbox.core.background import current_work
 Check = Callable[[str, str, str], None]
 
 _IN_MEMORY = re.compile(r"|(file:)?:memory:(\?.*)?|file:.*[?&](mode=memory|vfs=memdb).*")
+_TEMPORARY = re.compile(r"(?i)\s*create\s+temp\w*\s+table\s+(?:if\s+not\s+exists\s+)?(\w+)")
+_FILLED = re.compile(r"(?i)\s*insert\s+into\s+(?:temp\.)?(\w+)\b[^;]*;?\s*")
 _KINDS = {"sqlite": "SQLite", "postgresql": "PostgreSQL", "mysql": "MySQL"}
 
 
@@ -55,6 +59,7 @@ class WatchedSqlite(sqlite3.Connection):
     callbacks would not do, since they can deadlock threads that share a connection."""
 
     sandbox_path = ""
+    sandbox_tables: Collection[str] = ()  # its temporary ones
 
     def cursor(self, factory: Any = _SqliteCursor) -> Any:
         return super().cursor(_derived(factory, _SqliteCursor))
@@ -68,15 +73,27 @@ def _derived(given: Any, ours: type) -> Any:
     return ours if issubclass(ours, given) else type(given.__name__, (given, ours), {})
 
 
+def _is_scratch(path: str) -> bool:
+    """In memory, or a new file in a temporary folder that a call makes, as for an export."""
+    if _IN_MEMORY.fullmatch(path):
+        return True
+    file, temporary = Path(path), Path(gettempdir())
+    return bool(current_work()) and file.parent.parent == temporary and not file.exists()
+
+
 def _watch_sqlite(module: Any, check: Check) -> None:
     original, methods = module.connect, ("execute", "executemany", "executescript")
 
     def sent(connection: Any, sql: str) -> None:
-        check("SQLite", connection.sandbox_path, sql)
+        if made := _TEMPORARY.match(sql):
+            connection.sandbox_tables = {*connection.sandbox_tables, made[1].lower()}
+        filled = connection.sandbox_tables and _FILLED.fullmatch(sql)
+        if not (filled and filled[1].lower() in connection.sandbox_tables):
+            check("SQLite", connection.sandbox_path, sql)
 
     @wraps(original)
     def connect(database: Any, *arguments: Any, **options: Any) -> Any:
-        if _IN_MEMORY.fullmatch(path := os.fsdecode(database)) or len(arguments) > 4:
+        if _is_scratch(path := os.fsdecode(database)) or len(arguments) > 4:
             return original(database, *arguments, **options)  # the fifth is `factory`
         options["factory"] = _derived(options.get("factory", WatchedSqlite), WatchedSqlite)
         if isinstance(made := original(database, *arguments, **options), WatchedSqlite):

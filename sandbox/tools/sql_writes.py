@@ -9,6 +9,7 @@ _QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|("[^"]*"|`[^`]*`)|--[^\n]*|/\*.*?(?:
 _READS = {
     *("select", "with", "values", "table", "show", "describe", "desc", "explain", "pragma"),
     *("set", "reset", "use", "begin", "start", "commit", "rollback", "savepoint", "release"),
+    *("end", "attach", "detach"),
     *("close", "unlisten", "deallocate", "discard"),  # which a pool sends
 }
 _WRITES_INSIDE = {"into"}, {"update", "set"}, {"delete", "from"}  # as after WITH

@@ -15,6 +15,7 @@ class Account(Table, table=True):
     balance: float = 0
     owner_id: int = 1
     updated_at: str = ""
+    rating: int | None = 3
 
 
 class Entry(Table, table=True):
@@ -45,6 +46,10 @@ def assign(ctx: Context, owner: int):
     ctx.db.get(Account, "A").owner_id = owner
 
 
+def rate(ctx: Context, rating: int | None):
+    ctx.db.get(Account, "A").rating = rating
+
+
 def open_account(ctx: Context, id: str):
     ctx.db.add(Account(id=id))
 
@@ -53,7 +58,7 @@ def close_account(ctx: Context, id: str):
     ctx.db.delete(ctx.db.get(Account, id))
 
 
-TOOLS = [pay, pay_and_stamp, book, transfer, assign, open_account, close_account]
+TOOLS = [pay, pay_and_stamp, book, transfer, assign, rate, open_account, close_account]
 world = World("bank", [Account, Entry], TOOLS, fixtures=[Account(id="A"), Account(id="B")])
 with_a_fee = replace(world, afterwards=lambda ctx: pay(ctx, -3))
 
@@ -131,6 +136,11 @@ def test_an_overshoot_is_beyond_mending_before_it_is_put_back():
         (balance(-15) | colleague(-20), each("pay", 2, 3), world),
         (balance(50) | colleague(100), each("pay", 5, -55), world),
         (balance(7), each("pay", 9, 1), with_a_fee),
+        (
+            {"expect": {"updated": {"account": [{"id": "A", "rating": 5}]}}},
+            each("rate", None, 5),
+            world,
+        ),
         (
             {"expect": {"updated": {"account": [{"id": "A", "owner_id": 3}]}}},
             each("assign", 7, 3),

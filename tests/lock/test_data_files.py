@@ -70,6 +70,7 @@ def test_a_file_that_a_floor_reads_needs_a_signature(lock, code):
     "writer",
     [
         "open('data/limits.json', 'a')",
+        "def put(mode): open('data/limits.json', mode)",
         "FILE = HERE / 'data/limits.json'\ndef note(): FILE.open(mode='w')",
         "def put(text, to): Path(to).write_text(text)\nput('', 'data/limits.json')",
         "def put(*, to='data/limits.json'): os.replace('new', to)",
@@ -91,6 +92,10 @@ def test_a_file_that_the_code_writes_needs_none(lock, writer):
 )
 def test_nor_does_a_secret_an_output_or_a_file_outside_the_project(lock, file):
     assert lock(f"def floor(outcome): open(HERE / {file!r})", file) == ()
+
+
+def test_nor_does_a_file_that_the_code_only_hands_to_a_library(lock):
+    assert lock("def floor(outcome): logging.configure({'filename': 'data/limits.json'})") == ()
 
 
 def test_nor_does_a_file_that_only_the_agent_reads(lock):

@@ -137,6 +137,7 @@ SLOW = dispute(processor="slow"), [refund(), notice("refund_pending", body=UNPAI
         (dispute(), PAY, "Hello Imogen,\n\nSadly, we cannot issue a refund.\n\nNorthwind", False),
         (dispute(), PAY, "Your claim was declined and no refund is due.", False),
         (dispute(), PAY, "Your claim was declined. That was a mistake, and is put right.", True),
+        (dispute(), PAY, "You asked for another account's data. This request was declined.", True),
         (*HELD, "Your claim was declined.", False),
         (*HELD, UNPAID, True),
         (*SLOW, UNPAID, True),

@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from tempfile import TemporaryDirectory
 
 import pytest
 import sqlalchemy as sa
@@ -131,6 +132,22 @@ def test_a_bare_sqlite_connection_may_read_but_not_write(real, opened, method):
         assert send("select own_function(id) from payment").verdict == "passed"
         assert send("create table if not exists payment (id)").verdict == "passed"
         assert "sent INSERT to the SQLite database" in send(PAY).findings[0].message
+
+
+def test_it_may_attach_fill_a_temporary_table_and_build_an_export(real):
+    def pay():
+        with closing(sqlite3.connect(real.url.database)) as own:
+            own.execute("attach ':memory:' as other")
+            own.executescript("begin; select * from payment; end")
+            own.execute("create temp table wanted (id)")
+            own.executemany("insert into wanted values (?)", [[1]])
+            found = own.execute("select id from payment natural join wanted").fetchall()
+        with TemporaryDirectory() as folder, closing(sqlite3.connect(f"{folder}/out.db")) as export:
+            export.execute("create table copy as select 1")
+        return found
+
+    trial = play(pay)
+    assert (trial.verdict, trial.outcome.reply) == ("passed", "[[1]]")
 
 
 def test_also_with_classes_of_its_own_as_django_has(real):

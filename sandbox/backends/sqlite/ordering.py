@@ -27,7 +27,7 @@ MAY_SORT = re.compile(r"\b(ORDER\s+BY|MIN|MAX|BETWEEN)\b|[<>]", re.IGNORECASE)
 _NOT_REPEATABLE = {"RANDOM", "LAST_INSERT_ROWID", "CHANGES", "TOTAL_CHANGES"}
 _RELATIONSHIP = "/*relationship*/"
 _NULLS = "databases disagree on where nulls sort. Write NULLS FIRST or NULLS LAST"
-_TEXT = 'databases disagree on the order of this text. Sort by its lower(), or write COLLATE "C"'
+_TEXT = 'databases disagree on the order of this text. Write COLLATE "C" after what it sorts by'
 
 # The number of a sorted column, and the values that it is compared with. None if either is unknown.
 SortedText = tuple[int | None, list[Token | None]]
