@@ -18,9 +18,9 @@ class KeptConnections:
     """For one call."""
 
     def __init__(self, world: World) -> None:
-        if world not in _kept:
-            _kept[world] = dict(_files(world))
-        self._files = _kept[world]
+        if (files := _kept.get(world)) is None:
+            files = _kept[world] = dict(_files(world))
+        self._files = files
         self._counts = self._count()
 
     def problem(self) -> WriteElsewhere | None:
@@ -42,7 +42,7 @@ class KeptConnections:
 
 
 def _files(world: World) -> Iterator[tuple[sqlite3.Connection, str]]:
-    for value in reachable([*world.tools, *world.actions, world.afterwards]):
+    for value in reachable(world):
         found = value.connection if isinstance(value, sqlite3.Cursor) else value
         if isinstance(found, sqlite3.Connection) and not isinstance(found, WatchedSqlite):
             with suppress(sqlite3.ProgrammingError):  # it is closed, or is another thread's

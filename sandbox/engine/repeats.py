@@ -78,7 +78,7 @@ class _Memory:
         self.caches = Caches()
         self.allowed = [Allowed(one, world.schema) for one in world.allowances]
         self.problems: dict[str, str] = {}  # by tool, why no call of it counts
-        self.variables = _variables(world)
+        self.variables = variables_digest(world)
 
 
 _memories: WeakKeyDictionary[World, _Memory] = WeakKeyDictionary()
@@ -241,11 +241,7 @@ class Repeats:
 
 def variables_changed(world: World) -> bool:
     """Whether a variable that its tools can reach has changed since this process first used it."""
-    return world in _memories and _variables(world) != _memories[world].variables
-
-
-def _variables(world: World) -> int:
-    return variables_digest([*world.tools, *world.actions, world.afterwards])
+    return world in _memories and variables_digest(world) != _memories[world].variables
 
 
 def _answer(call: Call) -> list[Any]:

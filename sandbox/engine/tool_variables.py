@@ -10,6 +10,8 @@ from functools import lru_cache, partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
+from sandbox.engine.world import World
+
 _MOST_OBJECTS = 5000
 _PLAIN = str, bytes, int, float, type(None)
 _HOLDERS = Collection, CellType, MethodType, partial, SimpleNamespace, staticmethod, classmethod
@@ -17,10 +19,10 @@ _LAZY = "sqlalchemy", "pydantic"  # whose objects fill themselves in as they are
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
-def variables_digest(tools: Collection[Any]) -> int:
+def variables_digest(world: World) -> int:
     """It says only where to look closer: a harmless cache changes it too."""
     found: list[Any] = []
-    for value in reachable(tools):
+    for value in reachable(world):
         if isinstance(value, _PLAIN):
             found.append(value)
         elif isinstance(value, itertools.count):
@@ -30,8 +32,9 @@ def variables_digest(tools: Collection[Any]) -> int:
     return hash(repr(found))
 
 
-def reachable(tools: Collection[Any]) -> Iterator[Any]:
+def reachable(world: World) -> Iterator[Any]:
     """The globals, closures and attributes that the tools' own code names."""
+    tools = [*world.tools, *world.actions, world.afterwards]
     functions = (tool.func if isinstance(tool, partial) else tool for tool in tools)
     packages = {_module_of(function).partition(".")[0] for function in functions}
 

@@ -15,6 +15,8 @@ _WRITING_MODE = re.compile(r"[rbt]?[wax+][bt+]*")
 
 _Name = tuple[ast.AST | None, str]  # with the function that it is local to
 _Scope = dict[str, ast.AST]  # the function of each local name
+_Calls = dict[str, list[tuple[ast.Call, _Scope]]]  # by the name that is called
+_Values = dict[_Name, list[tuple[ast.AST, _Scope]]]  # all that each name is given
 
 
 def strings(trees: Iterable[ast.AST]) -> set[str]:
@@ -24,22 +26,30 @@ def strings(trees: Iterable[ast.AST]) -> set[str]:
 
 def not_inputs(trees: Sequence[ast.AST], known: Iterable[str] = ()) -> set[str]:
     """What is written, and what is not seen or `known` to be read: a library may write that."""
-    read = {text.rpartition("/")[2] for text in (*_given_to(_read_paths, trees), *known)}
+    calls, values = _calls_and_values(trees)
+    read = {text.rpartition("/")[2] for text in (*_given_to(_read_paths, calls, values), *known)}
     unread = {text for text in strings(trees) if text.rpartition("/")[2] not in read}
-    return unread | _given_to(_written_paths, trees)
+    return unread | _given_to(_written_paths, calls, values)
 
 
-def _given_to(paths: Callable[[ast.Call], list[ast.expr]], trees: Iterable[ast.AST]) -> set[str]:
-    """From each such path back through variables, attributes, arguments and results."""
+def _calls_and_values(trees: Iterable[ast.AST]) -> tuple[_Calls, _Values]:
     nodes = [pair for tree in trees for pair in _scoped(tree, {})]
-    calls: defaultdict[str, list[tuple[ast.Call, _Scope]]] = defaultdict(list)
+    calls: _Calls = defaultdict(list)
     for node, scope in nodes:
         if isinstance(node, ast.Call):
             calls[_last_name(node.func)].append((node, scope))
-    values: defaultdict[_Name, list[tuple[ast.AST, _Scope]]] = defaultdict(list)
+    values: _Values = defaultdict(list)
     for node, scope in nodes:
         for name, value, where in _bindings(node, scope, calls):
             values[name].append((value, where))
+    return calls, values
+
+
+def _given_to(
+    paths: Callable[[ast.Call], list[ast.expr]], calls: _Calls, values: _Values
+) -> set[str]:
+    """From each such path back through variables, attributes, arguments and results."""
+    unfollowed = dict(values)
     waiting: list[tuple[ast.AST, _Scope]] = [
         (path, scope) for some in calls.values() for call, scope in some for path in paths(call)
     ]
@@ -47,7 +57,7 @@ def _given_to(paths: Callable[[ast.Call], list[ast.expr]], trees: Iterable[ast.A
         # An output may be named after what was read from a file, which is no output for that.
         if not (isinstance(node, ast.Call) and _READS.search(_last_name(node.func))):
             waiting += [(child, scope) for child in ast.iter_child_nodes(node)]
-            waiting += values.pop(_name(node, scope), [])
+            waiting += unfollowed.pop(_name(node, scope), [])
     return strings(node for node, _ in waiting if isinstance(node, ast.Constant))
 
 
@@ -75,7 +85,7 @@ def _written_paths(call: ast.Call) -> list[ast.expr]:
 
 
 def _bindings(
-    node: ast.AST, scope: _Scope, calls: dict[str, list[tuple[ast.Call, _Scope]]]
+    node: ast.AST, scope: _Scope, calls: _Calls
 ) -> Iterator[tuple[_Name, ast.AST, _Scope]]:
     """Each name that the node gives a value to, with the value and the scope of that."""
     match node:

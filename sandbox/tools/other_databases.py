@@ -26,15 +26,16 @@ class _Call(NamedTuple):
     has_ended: bool = False
 
 
-_last_call = [0.0]  # when any tool's call last began or ended
+_last_call = 0.0  # when any tool's call last began or ended
 
 
 @contextmanager
 def refusing_other_databases(database: Database, late: list[WriteElsewhere]) -> Iterator[None]:
     """For one call, which ends when the threads that it started have. `late` is the same list for
     every call of a tool, and gets the writes of any thread that outlasts its call."""
+    global _last_call
     refused: list[WriteElsewhere] = []
-    _last_call[0] = time.monotonic()
+    _last_call = time.monotonic()
     work = BackgroundWork(_Call(database, refused))
     try:
         with work.watching():
@@ -45,7 +46,7 @@ def refusing_other_databases(database: Database, late: list[WriteElsewhere]) -> 
     else:
         work.wait()
     finally:
-        work.owner, _last_call[0] = _Call(database, late, has_ended=True), time.monotonic()
+        work.owner, _last_call = _Call(database, late, has_ended=True), time.monotonic()
         if found := refused or late:  # the tool may have caught it
             raise found[0].with_traceback(None)
 
@@ -55,7 +56,7 @@ def _check(kind: str, name: str, sql: str) -> None:
     work = current_work()
     if not (work and isinstance(call := work.owner, _Call)) or _is_ours(name, call.database):
         return
-    if call.has_ended and time.monotonic() > _last_call[0] + _WORKER_SECONDS:
+    if call.has_ended and time.monotonic() > _last_call + _WORKER_SECONDS:
         return
     if what := possible_write(sql, has_functions=kind != "SQLite"):
         call.refused.append(
