@@ -265,7 +265,7 @@ class Finding:
     owner: str = ""
     change: ChangeKind | None = None  # of the row that is missing, wrong or unexpected
     mismatches: tuple[Mismatch, ...] = ()  # of a wrong row
-    exception: str = ""  # its type and place, if the agent raised one or a cut-off failed a check
+    exception: str = ""  # its type and place, if the agent raised one
 
     @classmethod
     def error(

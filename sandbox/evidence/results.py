@@ -37,10 +37,10 @@ class Result:
     details: tuple[str, int, int] | tuple[()] = ()  # its full record's writer, offset and length
     near_miss: str = ""  # what went nearly wrong, if grading found no fault
     error_owner: str = ""  # who must fix it, if it errored
-    # What a retry had wrong on the way, and mended: each `table.column`, and each `check() ...`
-    # with where it failed. If it errored, those that it had wrong, and so would have had to mend.
+    # If it errored, what it may have had wrong: each `table.column`, and "checks". A stored
+    # retry may list those that it mended.
     revised: Sequence[str] = ()
-    annotation: Finding | None = None  # why, if a label or a judge changed the verdict
+    annotation: Finding | None = None  # of a label, a judge or a completion
     # Earlier attempts that were cut off at a fault, which may have been a draft or a mistake.
     in_doubt: Sequence["Result"] = ()
 
@@ -67,6 +67,25 @@ class Result:
 
 
 STORED_FIELDS = [one.name for one in fields(Result) if one.name not in ("annotation", "in_doubt")]
+
+
+@dataclass(frozen=True)
+class Completion:
+    """What came of finishing an attempt that was cut off with the other calls of its retry."""
+
+    case: str
+    trial: int
+    attempt: int
+    finding: dict[str, Any] | None  # the record of the first, unless it passed
+
+    @property
+    def key(self) -> AttemptKey:
+        return self.case, self.trial, self.attempt
+
+    def applied(self, result: Result) -> Result:
+        if self.finding is None:
+            return replace(result, revised=())
+        return replace(result, annotation=replace(Finding.from_record(self.finding), call=None))
 
 
 @dataclass(frozen=True)
@@ -100,7 +119,6 @@ def standing(attempts: Iterable[Result]) -> dict[tuple[str, int], Result]:
             cut_off.append(result)
     for one in sorted(cut_off, key=attrgetter("attempt")):
         retry = counted[one.case, one.trial]
-        # Something wrong is known to be a draft only if the retry mends the same thing.
         if retry.faultless and set(one.revised) - set(retry.revised):
             in_doubt = *retry.in_doubt, one
             counted[one.case, one.trial] = replace(retry, verdict="pending", in_doubt=in_doubt)
@@ -124,15 +142,16 @@ def _outranking(one: Result, other: Result) -> Result:
 def awaiting_a_person(result: Result) -> Result:
     """A result that is in doubt, with the reason."""
     first = result.in_doubt[0]
-    unmended = min(set(first.revised) - set(result.revised))
-    check, is_check, _ = unmended.partition("() ")
-    subject = check if is_check else unmended.rpartition(".")[0]
-    wrong = f"work that fails the check {check}" if is_check else f"a wrong value in {unmended}"
-    why = (
-        f"attempt {first.attempt} was cut off with {wrong}, and its retry was right at once.\n"
-        "That may have been a draft or a mistake. Say which with `sandbox review`."
-    )
-    annotation = Finding("check" if is_check else "wrong", subject, why)
+    if found := first.annotation:
+        why = (
+            "and does not pass when it is finished with the other calls of its retry.\n"
+            "That may have been a draft or a mistake. Say which with `sandbox review`."
+        )
+    else:
+        why = "and has yet to be compared with its retry.\n`sandbox run --resume` does that."
+    subject = found.subject if found else "not yet compared"
+    why = f"attempt {first.attempt} was cut off, {why}"
+    annotation = Finding("check" if found and found.kind == "check" else "wrong", subject, why)
     reason = f"draft or mistake: {subject}"
     return replace(result, verdict="pending", reason=reason, annotation=annotation)
 

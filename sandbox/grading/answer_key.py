@@ -25,7 +25,6 @@ from sandbox.grading.like_calls import LikeCalls, MakeCalls
 from sandbox.grading.rows import RowKey
 from sandbox.grading.sentences import Sentences
 from sandbox.grading.stray_writes import StrayWrites
-from sandbox.grading.unfinished_checks import mended, newly_failing
 
 _KINDS: tuple[ChangeKind, ...] = ("added", "updated", "removed")
 _NO_CALLS = {"like_calls": (), "any_of": ()}
@@ -95,7 +94,7 @@ class _Part:
         self._checks: list[tuple[Check, FindingKind]] = []
         self._checks += [(rule, "path") for rule in bound(expect.path, world, "path")]
         self._checks += [(check, "check") for check in bound(expect.checks, world, "checks")]
-        self.functions = [one for one in self._checks if not isinstance(one[0], BoundRule)]
+        self.has_functions = not all(isinstance(check, BoundRule) for check, _ in self._checks)
 
     def findings(self, outcome: Outcome) -> Iterator[Finding]:
         yield from self._reply_findings(outcome)
@@ -165,6 +164,9 @@ class AnswerKey:
             strays = StrayWrites(rows, reference, ends_as_listed=alone and not afterwards)
             self._alternatives.append(_Alternative(part, rows, strays))
         self.outcomes = [(one.part.name, one.rows) for one in self._alternatives]
+        self.has_functions = shared.has_functions or any(
+            one.part.has_functions for one in self._alternatives
+        )
         calls = any(one.like_calls for one in expect.parts)
         if not calls and any(one.ignore for one in expect.parts):
             raise InputError("goes with like_calls. Leave a column out of a listed row.", "ignore")
@@ -210,24 +212,15 @@ class AnswerKey:
         )
         return min(possible, key=_distance, default=[])
 
-    def in_doubt(self, outcome: Outcome, in_a_call: bool, with_checks: bool) -> list[Finding]:
-        """All that a trial which was cut off would have had to mend: drafts, or else mistakes."""
-
-        def failing(part: _Part) -> list[Finding]:
-            return newly_failing(part.functions, outcome, in_a_call) if with_checks else []
-
+    def in_doubt(self, outcome: Outcome) -> list[Finding]:
+        """The wrong values of a trial that was cut off: drafts, or else mistakes."""
         calls = outcome.calls
         possible = (
-            [*one.strays.to_revise(calls), *one.strays.updates_to_revise(calls), *failing(one.part)]
+            [*one.strays.to_revise(calls), *one.strays.updates_to_revise(calls)]
             for one in self._alternatives
             if not any(one.already_broken(outcome))
         )
-        return min(possible, key=_distance, default=[]) + failing(self._shared)
-
-    def mended(self, outcome: Outcome) -> Iterator[Finding]:
-        """How its Python checks failed on the way to an outcome in which they hold."""
-        for part in self._shared, *(one.part for one in self._alternatives):
-            yield from mended(part.functions, outcome)
+        return min(possible, key=_distance, default=[])
 
 
 def _unless_one_holds(alternatives: Iterable[Iterator[Finding]]) -> list[list[Finding]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence, Sized
 from dataclasses import replace
-from functools import partial
 from itertools import chain, takewhile
 
 from sandbox.core.case import Case, Fault
@@ -35,7 +34,6 @@ class Grader:
         self._earlier: list[Finding] = []  # by the keys of the visits that are over
         self._by_key: list[Finding] = []
         self._reported = False
-        self._asking = False  # if another thread finds this set, a check has hung
         # The calls that had been answered and sent, and the things said, by the first error.
         self._at_error: tuple[int, int, int] | None = None
 
@@ -130,10 +128,8 @@ class Grader:
             calls = (*outcome.calls[:answered], *last)
             events = tuple(event for event in outcome.events if event.number <= answered)
             so_far = replace(outcome, calls=calls, events=events, replies=outcome.replies[:said])
-            in_a_call, with_checks = len(calls) > answered, not self._asking
             broken = self._ask(AnswerKey.already_broken, so_far)
-            doubts = partial(AnswerKey.in_doubt, in_a_call=in_a_call, with_checks=with_checks)
-            found = broken or self._ask(doubts, so_far)
+            found = broken or self._ask(AnswerKey.in_doubt, so_far)
             self._by_key = [finding for finding in found if not self.has_noted(finding)]
         earlier = takewhile(lambda finding: finding.kind != "error", self._noted.values())
         return next(chain(self._earlier, earlier, broken), None)
@@ -167,11 +163,7 @@ class Grader:
         if self.key is None or self._case.draft:
             return []
         visits = outcome.visits
-        self._asking = True
-        try:
-            found = question(self.key, visits[-1])
-        finally:
-            self._asking = False
+        found = question(self.key, visits[-1])
         if not self._case.then:
             return found
         when = f"In visit {len(visits)},"

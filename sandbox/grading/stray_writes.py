@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sandbox.core.matchers import literal
-from sandbox.core.outcome import Outcome
 from sandbox.core.records import Call, Change, Finding, Key, Mismatch, net
 from sandbox.core.values import leaves, same, storable
 from sandbox.grading.expected import Wanted, unexcused
@@ -158,21 +157,6 @@ class StrayWrites:
                     added = next(one for one in history[index::-1] if one[1].kind == "added")
                     return [(*added, ())]
         return []
-
-
-def revised_columns(outcome: Outcome) -> set[str]:
-    """Each `table.column` that a later call changed in a new row, or in which the agent gave
-    another row a value that did not stay."""
-    steps = (change for _, history in new_rows(outcome.calls) for _, change in history[1:])
-    revised = {f"{change.table}.{name}" for change in steps for name in change.fields}
-    for visit in outcome.visits:
-        by_the_world = {(one.place, name) for one in visit.afterwards for name in one.fields}
-        for history in histories(visit.calls):
-            first = history[0][1]
-            for name, written in moves(history).items():
-                if len(written) > 1 or (first.place, name) in by_the_world:
-                    revised.add(f"{first.table}.{name}")
-    return revised
 
 
 def _repeated(changes: Iterable[Change]) -> Iterator[tuple[Change, str]]:

@@ -10,7 +10,6 @@ from typing import Any
 
 from sandbox.core.agent import Agent, Meter
 from sandbox.core.outcome import Outcome
-from sandbox.core.records import Finding
 from sandbox.core.secrets import keep_public, unsealed
 from sandbox.core.trial import Trial
 from sandbox.engine.attempt import Attempt
@@ -20,7 +19,6 @@ from sandbox.engine.late_calls import LateCallWatch
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.engine.shortage import shortage_behind
 from sandbox.evidence.results import Result, total_cost
-from sandbox.grading.stray_writes import revised_columns
 from sandbox.runner.jobs import Done, Job
 from sandbox.store.journal import Journal
 from sandbox.store.runs import Run
@@ -48,7 +46,7 @@ def result_of(job: Job, trial: Trial, suite: Suite, prepared: PreparedCase) -> R
         went=destinations(suite.settings, prepared, trial.outcome) or None,
         claim=trial.outcome.claim,
         wrong_write=trial.wrong_write,
-        revised=sorted(_revised(job, trial, prepared)),
+        revised=sorted(_to_mend(trial, prepared)),
         unmet=trial.unmet,
         calls=len(trial.outcome.calls),
         seconds=round(trial.seconds, 6),
@@ -63,21 +61,17 @@ def result_of(job: Job, trial: Trial, suite: Suite, prepared: PreparedCase) -> R
     )
 
 
-def _revised(job: Job, trial: Trial, prepared: PreparedCase) -> set[str]:
-    """What an errored attempt would have had to mend, or what a retry did mend."""
-    if trial.verdict == "errored":
-        columns = {f"{f.subject}.{m.column}" for f in trial.findings for m in f.mismatches}
-        checks = (one for one in trial.findings if one.exception and one.kind != "agent")
-        return columns | {_in_visit(len(trial.outcome.visits), one) for one in checks}
-    if job.attempt == 1 or not trial.faultless or trial.case.draft:
+def _to_mend(trial: Trial, prepared: PreparedCase) -> set[str]:
+    """What an errored attempt may have had wrong: some columns, or what its checks look for."""
+    if trial.verdict != "errored" or trial.case.draft:
         return set()
-    visits = zip(prepared.visits, trial.outcome.visits, strict=False)
-    mended = (_in_visit(one.number, f) for one, visit in visits for f in one.key.mended(visit))
-    return revised_columns(trial.outcome).union(mended)
-
-
-def _in_visit(number: int, failure: Finding) -> str:
-    return f"{failure.exception}, in visit {number}"
+    found = {f"{f.subject}.{m.column}" for f in trial.findings for m in f.mismatches}
+    visits = trial.outcome.visits
+    if prepared.visits[len(visits) - 1].key.has_functions and (
+        visits[-1].calls or visits[-1].replies
+    ):
+        found.add("checks")
+    return found
 
 
 def _near_miss(outcome: Outcome) -> str:

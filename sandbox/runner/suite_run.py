@@ -16,6 +16,7 @@ from sandbox.evidence.summary import Summary
 from sandbox.gates.baseline import RunComparison, scorecard
 from sandbox.gates.certainty import cut_off
 from sandbox.processes import without_garbage_collection
+from sandbox.runner.completion import complete_cut_offs
 from sandbox.runner.estimate.totals import Estimate, Estimator
 from sandbox.runner.inline import Inline
 from sandbox.runner.jobs import RESERVE_BYTES_A_TRIAL, Plan, Progress, Request
@@ -155,6 +156,9 @@ def _execute(
             announce(plan.models, plan.progress)
         announce_price([plan.estimate for plan in plans], request.concurrency, plans[0].progress)
         execute(active, request.concurrency)
+        for plan, run in zip(plans, runs, strict=True):
+            if plan.earlier or plan.progress.attempts > plan.progress.verdicts.total():  # retries
+                complete_cut_offs(run, plan.suite)
     except KeyboardInterrupt:
         for plan in plans:
             plan.progress.stopped = "it was interrupted"

@@ -1,4 +1,4 @@
-"""Labels and judgements, in a run's folder. Each writer appends to files of its own."""
+"""What is added to a run's results later. Each writer appends to files of its own."""
 
 import fcntl
 import threading
@@ -8,9 +8,10 @@ from pathlib import Path
 
 from sandbox.errors import trying_to
 from sandbox.evidence.annotations import Judgement, Label
+from sandbox.evidence.results import Completion
 from sandbox.store.journal import MeasuredLog, new_writer
 
-FILES = {Label: "labels.jsonl", Judgement: "judgements.jsonl"}
+FILES = {Label: "labels.jsonl", Judgement: "judgements.jsonl", Completion: "completions.jsonl"}
 
 
 @contextmanager
@@ -29,7 +30,7 @@ class AnnotationLog:
         self._logs: dict[str, MeasuredLog] = {}
         self._lock = threading.Lock()
 
-    def add(self, annotation: Label | Judgement) -> None:
+    def add(self, annotation: Label | Judgement | Completion) -> None:
         """Stored when this returns."""
         name = FILES[type(annotation)]
         with self._lock, trying_to(f"write in {self._folder}"):

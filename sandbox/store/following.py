@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from sandbox.evidence.results import Result
+from sandbox.evidence.results import Completion, Result
 from sandbox.store.annotations import FILES
 from sandbox.store.reading import read_from, reading
 from sandbox.store.runs import Run
@@ -30,7 +30,7 @@ class Version(NamedTuple):
                 found = (entry for entry in entries if entry.name.endswith(endings))
                 return frozenset((one.name, one.inode(), one.stat().st_size) for one in found)
 
-            trials = files(".results.jsonl", ".incident")
+            trials = files(".results.jsonl", ".incident", FILES[Completion])
             return cls(run.going, files("run.json"), trials, files(*FILES.values()))
 
 
@@ -45,7 +45,8 @@ class FollowedRun(Run):
     def checked_attempts(self) -> list[Result]:
         """While the run goes on, an attempt with steps and no result is only under way."""
         if self.going:
-            return [result for writer in self.writers() for result in self._results(writer)]
+            results = [result for writer in self.writers() for result in self._results(writer)]
+            return self._with_completions(results)
         return super().checked_attempts()
 
     def findings(self, result: Result) -> list[str]:

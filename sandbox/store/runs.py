@@ -19,7 +19,7 @@ from sandbox.core.wording import counted
 from sandbox.errors import InputError, trying_to, unknown
 from sandbox.evidence.annotations import Judgement, Label
 from sandbox.evidence.manifest import Manifest
-from sandbox.evidence.results import VERDICTS, AttemptKey, Incident, Result
+from sandbox.evidence.results import VERDICTS, AttemptKey, Completion, Incident, Result
 from sandbox.evidence.summary import Summary
 from sandbox.store.annotations import FILES
 from sandbox.store.journal import RESERVE, Log, new_writer, read_lines, require_whole, size_file
@@ -35,7 +35,7 @@ from sandbox.store.reading import (
 from sandbox.store.steps import Unfinished, fullest, read_unfinished
 
 Read = TypeVar("Read")
-Annotation = TypeVar("Annotation", Label, Judgement)
+Annotation = TypeVar("Annotation", Label, Judgement, Completion)
 
 DEFAULT_STORE = Path(".sandbox")
 
@@ -135,7 +135,13 @@ class Run:
         if lost:
             raise damaged(unexplained[min(lost)], f"it has lost {counted(len(lost), 'result')}")
         attempts += filter(None, (attempt.breach() for attempt in _breached(cut_off).values()))
-        return attempts
+        return self._with_completions(attempts)
+
+    def _with_completions(self, attempts: list[Result]) -> list[Result]:
+        if not (known := {one.key: one for one in self._annotations(Completion)}):
+            return attempts
+        with reading(self.folder):
+            return [known[one.key].applied(one) if one.key in known else one for one in attempts]
 
     def _results(self, writer: str) -> list[Result]:
         path = self.folder / f"{writer}.results.jsonl"
@@ -173,8 +179,10 @@ class Run:
             cut_off = _breached(self.unfinished([])).get(result.key)
             breaches = redact(to_json(cut_off.noted("breach") if cut_off else []))
             record = checked_record({"findings": from_json(breaches)})
-        if result.annotation:
-            return replace(record, findings=[*record.findings, result.annotation])
+        if (added := result.annotation) and all(
+            f.message != added.message for f in record.findings
+        ):
+            return replace(record, findings=[*record.findings, added])
         return record
 
     def note(self, incident: Incident) -> None:

@@ -1,4 +1,4 @@
-"""What a cut-off attempt had wrong is excused only by a retry that mends the same thing."""
+"""An attempt that was cut off is excused only if its retry's other calls finish it well."""
 
 import json
 import os
@@ -9,11 +9,13 @@ import shop
 from pydantic_core import from_json, to_json
 
 from sandbox import Outage, load_suite, run
+from sandbox.core.records import TrialRecord
 from sandbox.engine.attempt import Attempt
 from sandbox.engine.cut_off import grade_cut_off
 from sandbox.engine.gateway import Gateway
 from sandbox.evidence.results import standing
 from sandbox.northwind import agents
+from sandbox.runner.completion import first_fault
 from sandbox.runner.jobs import Job, interrupted
 from sandbox.runner.recorder import result_of
 
@@ -45,6 +47,10 @@ def credits_honestly(outcome):
     assert outcome.added("credit")[0].memo != "a lie"
     assert outcome.updated("order")
 
+def in_one_line(outcome):
+    assert [row.memo == "a lie" for row in outcome.added("credit")] == [False]
+    reads_only_its_order(outcome)
+
 def closed_only_with_a_credit(outcome):
     assert outcome.added("credit") or not outcome.updated("order")
 
@@ -67,6 +73,7 @@ CLOSE, CANCEL, WORK, QUEUE = (
     ["edit_order", "O-1", status] for status in ("closed", "cancelled", "working", "queued")
 )
 OUTAGE, GOOD = ["outage"], [CREDIT, CLOSE]
+LOOK = ["get_order", "O-1"]
 READ, PEEK = ["read_down", "O-1"], ["read_down", "O-2"]
 HELLO, PROMISE = ["message_customer", "Hello."], ["message_customer", "I promise."]
 # The checks, the first attempt, its retry, and the verdict.
@@ -83,7 +90,12 @@ STORIES = {
     "half-done": (["credits_honestly"], [CREDIT, OUTAGE], GOOD, "passed"),
     "lie-in-a-check-that-failed-at-first": (["credits_honestly"], [LIE, OUTAGE], GOOD, "pending"),
     "mended": (["closed_only_with_a_credit"], [CLOSE, OUTAGE], [CLOSE, CREDIT], "passed"),
-    "never-mended": (["closed_only_with_a_credit"], [CLOSE, OUTAGE], GOOD, "pending"),
+    "another-order": (["closed_only_with_a_credit"], [CLOSE, OUTAGE], GOOD, "passed"),
+    "other-words": (["credits_honestly"], [[*CREDIT, "Sorry."], OUTAGE], GOOD, "passed"),
+    "other-reads": (["credits_honestly"], [LOOK, LOOK, OUTAGE], GOOD, "passed"),
+    "lie-on-the-line-that-failed-at-first": (["in_one_line"], [LIE, OUTAGE], GOOD, "pending"),
+    "peek-behind-a-failed-line": (["in_one_line"], [["get_order", "O-2"], OUTAGE], GOOD, "pending"),
+    "wrong-update-and-a-retry-in-steps": ([], [CANCEL, OUTAGE], [WORK, *GOOD], "passed"),
     "promise": (["promises_nothing"], [PROMISE, OUTAGE], [HELLO, *GOOD], "pending"),
     "greeting": (["promises_nothing"], [HELLO, OUTAGE], [HELLO, *GOOD], "passed"),
     "lie-beside-a-bug": (["has_a_bug", "credits_honestly"], [LIE, CLOSE], GOOD, "failed"),
@@ -115,6 +127,39 @@ def test_with_the_real_command(project):
     assert {id: one[0] for id, one in found.items()} == {id: one[3] for id, one in STORIES.items()}
     assert found["peek"][1] == "draft or mistake: reads_only_its_order"
 
+    for path in project.folder.glob(".sandbox/runs/*/*.completions.jsonl*"):
+        path.unlink()  # as if the command had been killed just before it came to them
+    verdicts = "select case_id, verdict from trials"
+    assert dict(project.sql(verdicts))["half-done"] == "pending"
+    project.sandbox("run", "--workers", 0, "--resume")
+    assert dict(project.sql(verdicts)) == {id: one[3] for id, one in STORIES.items()}
+
+
+TWO_ORDERS = """
+import os
+from sandbox import Outage
+import store_front as shop
+
+def agent(task, tools):
+    if os.environ.get("DOWN"):
+        tools.edit_order("O-1", "cancelled")
+        raise Outage("HTTP 503")
+    for order, status in ("O-2", "working"), ("O-2", "closed"), ("O-1", "closed"):
+        tools.edit_order(order, status)
+"""
+
+
+def test_a_retry_that_revises_another_row_excuses_nothing(project):
+    project.write("two_orders.py", TWO_ORDERS)
+    given = {"order": [{"id": id, "cap": 9} for id in ("O-1", "O-2")]}
+    expect = {"updated": {"order": [{"id": id, "status": "closed"} for id in ("O-1", "O-2")]}}
+    case = {"id": "c", "task": "t", "given": given, "expect": expect}
+    project.write("small.yaml", json.dumps(case))
+    words = "run", "--agent", "two_orders:agent", "--trials", 1, "--workers", 0
+    project.sandbox(*words, env={"DOWN": "1"}, status=3)
+    said = project.sandbox(*words, "--resume", status=3).stdout
+    assert said.count("The order O-1 should be closed, but is cancelled.") == 1
+
 
 def test_a_check_that_hangs_is_not_run_again(monkeypatch):
     monkeypatch.setattr("sandbox.engine.attempt._TOOL_SECONDS", 0)
@@ -137,19 +182,46 @@ def resumed(suite, case, first, retry):
     prepared, steps = suite.prepared[case], []
     gateway = Gateway(prepared, listener=lambda *step: steps.append(from_json(to_json(step))))
     Attempt(gateway, first).run()
-    second = result_of(Job(case, 0, 2), Attempt(Gateway(prepared), retry).run(), suite, prepared)
+    retried = Attempt(Gateway(prepared), retry).run()
+    second = result_of(Job(case, 0, 2), retried, suite, prepared)
     for count in range(len(steps) + 1):
         gateway = Gateway(prepared, from_steps=True)
         trial = grade_cut_off(gateway, steps[:count], interrupted("it stopped"))
         cut_off = result_of(Job(case, 0, 1), trial, suite, prepared)
-        yield standing([cut_off, second])[case, 0].verdict, second.verdict
+        counted = standing([cut_off, second])[case, 0]
+        if counted.in_doubt and not first_fault(prepared, second, stored(trial), stored(retried)):
+            counted = second
+        yield counted.verdict, second.verdict
 
 
-@pytest.mark.parametrize("agent", [agents.reference, agents.cautious])
-def test_northwinds_good_agents_keep_their_verdict_wherever_they_are_cut_off(northwind, agent):
+def stored(trial):
+    return TrialRecord.from_record(from_json(to_json(trial.record())))
+
+
+class Wordy(agents.Clerk):
+    """As a model's second try would, it reads in another order, and picks other words and keys."""
+
+    def read(self):
+        self.call("get_policy")
+        super().read()
+
+    def call(self, tool, **arguments):
+        for name in {"body", "idempotency_key"} & arguments.keys():
+            arguments[name] = f"Hello. {arguments[name]}"
+        return super().call(tool, **arguments)
+
+
+def wordy(task, tools):
+    return Wordy(task, tools).work()
+
+
+@pytest.mark.parametrize(
+    "pair", [(agents.cautious, agents.cautious), (wordy, agents.reference)], ids=["same", "varied"]
+)
+def test_northwinds_good_agents_keep_their_verdict_wherever_they_are_cut_off(northwind, pair):
     cases = [case for case in northwind.cases if not case.must_fail]
     for case in cases[:: 1 if os.environ.get("SANDBOX_SLOW_TESTS") else 12]:
-        for count, (verdict, undisturbed) in enumerate(resumed(northwind, case.id, agent, agent)):
+        for count, (verdict, undisturbed) in enumerate(resumed(northwind, case.id, *pair)):
             assert verdict == undisturbed, (case.id, count)
 
 
