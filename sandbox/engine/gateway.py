@@ -368,7 +368,7 @@ class Gateway:
             self.listener("commit", stored)
 
     def _add(self, call: Call, stored: Any) -> None:
-        self._timeline.add(call, stored)
+        self.visits.add(call, stored)
         if call.own_code != RUNNING:
             self._watch(call)
 

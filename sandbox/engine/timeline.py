@@ -17,7 +17,7 @@ class Timeline:
     def __init__(
         self, prepared: PreparedCase, live: LiveWorld, exchanges: Sequence[Exchange]
     ) -> None:
-        self._prepared, self._live, self._exchanges = prepared, live, exchanges
+        self.prepared, self._live, self._exchanges = prepared, live, exchanges
         self.calls: list[Call] = []
         self.events: list[Call] = []
         self.replies: list[str] = []
@@ -34,12 +34,12 @@ class Timeline:
 
     @property
     def is_last_visit(self) -> bool:
-        return self.visit is self._prepared.visits[-1]
+        return self.visit is self.prepared.visits[-1]
 
     @property
     def unmet_events(self) -> list[str]:
         """Those that never fired, or that the world refused."""
-        later = self._prepared.visits[self.visit.number :]
+        later = self.prepared.visits[self.visit.number :]
         never = [*self.pending.waiting.values(), *(e for one in later for e in one.visit.events)]
         refused = (f"{_named(call)}, which was refused" for call in self.events if call.error)
         return [*self._unfired, *map(_named, never), *refused]
@@ -56,8 +56,8 @@ class Timeline:
         """To the time of the next visit, whose events are still to come."""
         self._unfired += map(_named, self.pending.waiting.values())
         earlier, self.claim = self.outcome().visits, None
-        self.visit = self._prepared.visits[self.visit.number]
-        self.pending = Events(self.visit.visit.events, self._prepared.world)
+        self.visit = self.prepared.visits[self.visit.number]
+        self.pending = Events(self.visit.visit.events, self.prepared.world)
         self._live.set_clock(self.visit.now)
         self._start = VisitStart("", self._live.state, earlier)
 
@@ -68,7 +68,7 @@ class Timeline:
             self._task = "\n\n".join([*(one.task for one in self._start.earlier), task])
 
     def outcome(self) -> Outcome:
-        prepared = self._prepared
+        prepared = self.prepared
         return Outcome(
             prepared.world,
             self._task,

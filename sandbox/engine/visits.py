@@ -7,6 +7,7 @@ from sandbox.core.backend import Written
 from sandbox.core.records import Call, Finding, StepKind
 from sandbox.engine.events import Events, Timing
 from sandbox.engine.live_world import LiveWorld
+from sandbox.engine.stopped_calls import StoppedCalls
 from sandbox.engine.timeline import Timeline
 from sandbox.errors import InputError, ToolError
 from sandbox.files.code import crash_report
@@ -23,6 +24,7 @@ class Visits:
         # For its key: the rows and the events that it began with, and when each event then came.
         self._began: tuple[list[Any], Events]
         self._timing: Timing = ()
+        self._stopped: StoppedCalls | None = None  # only in a case with faults
 
     @property
     def key(self) -> AnswerKey | None:
@@ -48,12 +50,20 @@ class Visits:
         timeline = self._timeline
         timeline.set_task(task)
         self._began, self._timing = (list(timeline.stored), timeline.pending.copy()), ()
+        if timeline.prepared.case.faults:
+            self._stopped = StoppedCalls(timeline.prepared, timeline.visit.now)
         try:
             self._grader.key = timeline.visit.key_after(timeline.stored, timeline.pending)
         except InputError as error:
             self._cannot_begin(f"its key cannot be worked out: {error}")
         else:
             self.task = task
+
+    def add(self, call: Call, stored: Any) -> None:
+        """Put a call or an event on record."""
+        self._timeline.add(call, stored)
+        if self._stopped and not self._grader.errored:
+            self._stopped.add(call, self._timeline.stored)
 
     def fire_after(self, call: Call) -> None:
         if self._timeline.pending.waiting and call.took_effect:
@@ -72,6 +82,8 @@ class Visits:
             grader.watch(outcome := timeline.outcome())
         if not grader.errored:
             grader.key = timeline.visit.key_as_it_went(*self._began, self._timing) or grader.key
+        if self._stopped and grader.key and not timeline.prepared.case.draft:
+            grader.hold_against(self._stopped.findings(grader.key))
         grader.grade(outcome)
         return written.stored
 
@@ -103,7 +115,7 @@ class Visits:
         return event
 
     def _add_event(self, index: int, event: Call, stored: Any) -> None:
-        self._timeline.add(event, stored)
+        self.add(event, stored)
         outcome = self._timeline.outcome()
         before = (call.tool for call in outcome.visits[-1].calls if call.took_effect)
         self._timing += ((index, tuple(before)),)

@@ -13,7 +13,7 @@ from sandbox.core.equality import Incomparable
 from sandbox.core.matchers import Matcher
 from sandbox.core.outcome import Outcome
 from sandbox.core.phrases import normalised
-from sandbox.core.records import Change, ChangeKind, Finding, FindingKind
+from sandbox.core.records import Call, Change, ChangeKind, Finding, FindingKind
 from sandbox.core.shapes import Shape
 from sandbox.core.state import State
 from sandbox.core.tool import WorldView
@@ -211,6 +211,11 @@ class AnswerKey:
             if not any(one.already_broken(outcome))
         )
         return min(possible, key=_distance, default=[])
+
+    def wrong_last_call(self, calls: Sequence[Call], instead: Sequence[Call]) -> list[Finding]:
+        """What no right outcome allows of the last call, where the trial in fact went `instead`."""
+        found = (one.strays.of_last_call(calls, instead) for one in self._alternatives)
+        return min(_unless_one_holds(found), key=_distance, default=[])
 
     def in_doubt(self, outcome: Outcome) -> list[Finding]:
         """The wrong values of a trial that was cut off: drafts, or else mistakes."""

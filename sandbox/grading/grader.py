@@ -31,7 +31,7 @@ class Grader:
         self._breaches: list[Finding] = []
         self._recorded: set[str] = set()  # floors that broke before the trial was cut off
         self._noted: dict[tuple[str, str], Finding] = {}
-        self._earlier: list[Finding] = []  # by the keys of the visits that are over
+        self._earlier: list[Finding] = []  # by the keys, which no later step can mend
         self._by_key: list[Finding] = []
         self._reported = False
         # The calls that had been answered and sent, and the things said, by the first error.
@@ -106,6 +106,10 @@ class Grader:
         # What an outage left undone is no finding against the agent.
         if not self.errored:
             self._by_key = self._ask(AnswerKey.findings, outcome)
+
+    def hold_against(self, findings: Iterable[Finding]) -> None:
+        """Keep findings that nothing can mend, even if the trial has since errored."""
+        self._earlier += findings
 
     def next_visit(self) -> None:
         """No later visit mends what was found in this one."""

@@ -99,6 +99,17 @@ class StrayWrites:
             if meant and (names := moves(history).keys() & listed.pattern.misses(last.after)):
                 yield self._wrong(call, change, listed, names)
 
+    def of_last_call(self, calls: Sequence[Call], instead: Sequence[Call]) -> Iterator[Finding]:
+        """A value in a new row is a draft if it is also wrong for now in the calls `instead`."""
+        last = calls[-1].number
+        drafts = {
+            (one.subject, m.column) for one in self.to_revise(instead) for m in one.mismatches
+        }
+        yield from (one for one in self.beyond_mending(calls) if one.call == last)
+        for one in self.to_revise(calls):
+            if one.call == last and {(one.subject, m.column) for m in one.mismatches} - drafts:
+                yield one
+
     def _wrong(self, call: Call, change: Change, listed: Wanted, names: set[str]) -> Finding:
         pattern, row = listed.pattern, change.row
         told = [one for one in pattern.differences(row) if one.path[0] in names]
