@@ -7,16 +7,27 @@ from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
 from math import inf, isclose
-from typing import Any
+from typing import Any, NamedTuple
 
+from sandbox.core.matchers import ABSENT, keys_of, part_at
 from sandbox.core.records import Call, Change, Key
-from sandbox.grading.expected import Wanted, unexcused
+from sandbox.core.values import leaves, same
+from sandbox.errors import Location
+from sandbox.grading.expected import unexcused
 from sandbox.grading.histories import History, Move, histories, moves
 from sandbox.grading.rows import RowKey
 
 _ID = re.compile(r"(^|_)(id|ID)$|[a-z](Id|ID)$")
 _STAMP = re.compile("updated|modified", re.IGNORECASE)
 Place = tuple[str, Key]
+Cell = tuple[int, Place, Location]  # with the number of the call that wrote it
+
+
+class Work(NamedTuple):
+    """The listed changes of one call, apart from the numbers that it takes too far."""
+
+    changed: set[tuple[Place, Location]]
+    numbers: dict[float, set[tuple[Place, Location]]]  # where each stands in their rows
 
 
 @dataclass
@@ -41,47 +52,43 @@ class Overshoots:
         self._rows, self._ends_as_listed = rows, ends_as_listed
         self._reach = _reaches(reference)
 
-    def find(self, calls: Sequence[Call], finished: bool) -> Iterator[tuple[Move, str]]:
-        """The first step of each such column, unless its call did other work that is listed."""
+    def find(self, calls: Sequence[Call], finished: bool) -> Iterator[tuple[Move, Location]]:
+        """The first step of each such number, unless it follows from other work that is listed."""
         rows = {history[0][1].place: history for history in histories(calls)}
-        beyond: dict[tuple[Place, str], list[Move]] = {}
+        found: list[tuple[Location, list[Move], list[Move]]] = []
         at_once = self._ends_as_listed and not finished  # the final state has no say
-        for place, history in rows.items():
+        for history in rows.values():
             if len(history) > 1 or at_once:
-                for name, steps in moves(history).items():
-                    if out := self._beyond(history, name, steps, at_once):
-                        beyond[place, name] = out
-        cells = {(one.call.number, *cell) for cell, out in beyond.items() for one in out}
-        callers = {one.call.number: one.call for out in beyond.values() for one in out}
-        excused = {
-            number
-            for number, call in callers.items()
-            for change in call.changes
-            for name in self._listed_columns(change, rows[change.place])
-            if (number, change.place, name) not in cells
-        }
-        for (_, name), out in beyond.items():
-            if step := next((one for one in out if one.call.number not in excused), None):
-                yield step, name
+                for path, steps in _number_moves(history):
+                    if out := self._beyond(history, path, steps, at_once):
+                        found.append((path, steps, out))
+        cells = {(one.call.number, one.change.place, path) for path, _, out in found for one in out}
+        callers = {one.call.number: one.call for _, steps, _ in found for one in steps}
+        work = {number: self._other_work(call, rows, cells) for number, call in callers.items()}
+        for path, steps, out in found:
+            for step in out:
+                if not _follows_from_other_work(step, path, steps, work):
+                    yield step, path
+                    break
 
-    def _beyond(self, history: History, name: str, steps: list[Move], at_once: bool) -> list[Move]:
-        if not all(_is_number(value) for step in steps for value in (step.old, step.new)):
-            return []
-        listed = self._rows.listing(history[0][1], history[-1][1])
+    def _beyond(
+        self, history: History, path: Location, steps: list[Move], at_once: bool
+    ) -> list[Move]:
+        listed, name = self._rows.listing(history[0][1], history[-1][1]), str(path[0])
         if not listed or listed.kind == "removed" or name not in listed.pattern:
             return []
-        if _is_id(listed, name):
-            return []
+        if _ID.search(str(path[-1])) or listed.table.columns[name].foreign_keys:
+            return []  # it names something, so one value is no further off than another
         start, last, matcher = steps[0].old, steps[-1].new, listed.pattern.matchers[name]
-        end = listed.pattern.exact.get(name)
+        end = part_at(listed.pattern.exact, path)
         if end is not None and _is_number(end):
             ends = [end] if at_once else [end, last]
-        elif matcher.fits(last):
+        elif matcher.fits(steps[-1].change.row[name]) and (last is not None or len(path) == 1):
             ends = [last]
         else:
             return []  # nobody can tell yet where it will end
         marks = [_number(value) for value in (start, *ends)]
-        if reach := self._reach.get((listed.table.name, listed.key, name)):
+        if reach := self._reach.get((listed.table.name, listed.key, path)):
             marks += [reach.lowest, reach.highest, marks[0] + reach.rises, marks[0] - reach.falls]
         # What other people added or took away between the steps. It may count or not, since a
         # tool may add to a number or set it.
@@ -95,9 +102,23 @@ class Overshoots:
             if step.new is not None  # a value may be cleared before it is set
             and not _within(_number(step.new), _number(step.old), *marks)
             and not _within(_number(step.new) - drift, _number(step.old) - drift, *own_marks)
-            and not matcher.fits(step.new)
+            and not matcher.fits(step.change.row[name])
             and name in unexcused(step.change, self._rows.allowed)
         ]
+
+    def _other_work(self, call: Call, rows: dict[Place, History], beyond: set[Cell]) -> Work:
+        work = Work(set(), defaultdict(set))
+        for change in call.changes:
+            names = self._listed_columns(change, rows[change.place])
+            old = _cells(change.before or {}) if change.kind == "updated" else {}
+            for path, value in _cells(change.row).items() if names else ():
+                if (call.number, change.place, path) in beyond:
+                    continue
+                if path[0] in names and not same(old.get(path, ABSENT), value):
+                    work.changed.add((change.place, path))
+                for size in _sizes(value):
+                    work.numbers[size].add((change.place, path))
+        return work
 
     def _listed_columns(self, change: Change, history: History) -> list[str]:
         """A column such as `updated_at` changes with any write, so it is no work of its own."""
@@ -107,20 +128,65 @@ class Overshoots:
         return [n for n in change.fields if listed and n in listed.pattern and not _STAMP.search(n)]
 
 
-def _reaches(reference: Sequence[Change]) -> dict[tuple[str, Key | None, str], _Reach]:
-    """By table, key and column. A new row's key is not known, so None stands for any."""
-    found: dict[tuple[str, Key | None, str], _Reach] = defaultdict(_Reach)
+def _follows_from_other_work(
+    step: Move, path: Location, steps: list[Move], works: dict[int, Work]
+) -> bool:
+    """It does not if the agent named the amount for this number alone, and took it back alike."""
+    here = step.change.place, path
+
+    def is_alone(move: Move, *amounts: Any) -> bool:
+        work = works[move.call.number]
+        named = _sizes([_number(move.new) - _number(move.old), *amounts]) & _sizes(move.call.values)
+        shared = any(place != here for size in named for place in work.numbers.get(size, ()))
+        return work.changed <= {here} or (bool(named) and not shared)
+
+    if works[step.call.number].changed <= {here}:
+        return False
+    others = (one for one in steps if one is not step and one.call.tool == step.call.tool)
+    return not (is_alone(step, step.new) and any(map(is_alone, others)))
+
+
+def _cells(value: Any, path: Location = ()) -> dict[Location, Any]:
+    """A row's values, with each object taken apart. A list stays whole, since its items shift."""
+    inner = None if _is_number(value) else keys_of(value)
+    if inner is None:
+        return {path: value}
+    parts = (_cells(one, (*path, str(key))) for key, one in inner.items())
+    return {place: one for part in parts for place, one in part.items()}
+
+
+def _number_moves(history: History) -> Iterator[tuple[Location, list[Move]]]:
+    """The steps of each column or part of one that only ever holds numbers."""
+    found: dict[Location, list[Move]] = defaultdict(list)
+    for name, steps in moves(history).items():
+        for step in steps:
+            for path, old, new in _differences(name, step.old, step.new):
+                found[path].append(step._replace(old=old, new=new))
+    for path, steps in found.items():
+        if all(_is_number(step.old) and _is_number(step.new) for step in steps):
+            yield path, steps
+
+
+def _differences(name: str, old: Any, new: Any) -> Iterator[tuple[Location, Any, Any]]:
+    before, after = _cells(old, (name,)), _cells(new, (name,))
+    for path in before | after:
+        if not same(before.get(path), after.get(path)):
+            yield path, before.get(path), after.get(path)
+
+
+def _reaches(reference: Sequence[Change]) -> dict[tuple[str, Key | None, Location], _Reach]:
+    """By table, key and place in the row. A new row's key is not known, so None stands for any."""
+    found: dict[tuple[str, Key | None, Location], _Reach] = defaultdict(_Reach)
     for change in reference:
         for name in change.fields:
-            old, new = (change.before or {})[name], change.row[name]
-            for key in (change.place[1], None) if _is_number(old) and _is_number(new) else ():
-                found[change.table, key, name].add(_number(old), _number(new))
+            for path, old, new in _differences(name, (change.before or {})[name], change.row[name]):
+                for key in (change.place[1], None) if _is_number(old) and _is_number(new) else ():
+                    found[change.table, key, path].add(_number(old), _number(new))
     return found
 
 
-def _is_id(listed: Wanted, name: str) -> bool:
-    """It names something, so one value is no further off than another."""
-    return bool(_ID.search(name) or listed.table.columns[name].foreign_keys)
+def _sizes(value: Any) -> set[float]:
+    return {round(abs(_number(one)), 6) for one in leaves(value) if one and _is_number(one)}
 
 
 def _is_number(value: Any) -> bool:

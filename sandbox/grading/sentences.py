@@ -10,9 +10,10 @@ from sandbox.core.matchers import ABSENT, Condition, Difference, Matcher, Value,
 from sandbox.core.patterns import Pattern
 from sandbox.core.records import Change, Row
 from sandbox.core.values import same, shortened, show, show_apart
-from sandbox.errors import dotted
+from sandbox.errors import Location, dotted
 from sandbox.files.document import settle_types
 from sandbox.grading.expected import Wanted
+from sandbox.grading.histories import Move
 
 MOST_MISMATCHES = 20  # of one row
 _MOST_ON_THE_FIRST_LINE = 3
@@ -85,8 +86,11 @@ class Sentences:
         detail = [self._detail(change)] if len(columns) < len(change.fields) else []
         return "\n".join([_paragraph(sentences, *remarks), *detail])
 
-    def overshoot(self, change: Change, column: str, remark: str) -> str:
-        label, old, new = self._described.move(change, column)
+    def overshoot(self, step: Move, path: Location, remark: str) -> str:
+        change = step.change
+        label, old, new = self._described.move(change, str(path[0]))
+        if path[1:]:
+            label, old, new = dotted(path), show(step.old), show(step.new)
         told = f"The {label} of the {self._name(change)} went from {old} to {new}"
         return f"{told}, which is not on the way to the right value. {remark}".strip()
 

@@ -120,8 +120,8 @@ class StrayWrites:
         )
 
     def _overshot(self, calls: Sequence[Call], finished: bool) -> Iterator[Finding]:
-        for step, name in self._overshoots.find(calls, finished):
-            told = self._rows.say.overshoot(step.change, name, _PUT_BACK if finished else "")
+        for step, path in self._overshoots.find(calls, finished):
+            told = self._rows.say.overshoot(step, path, _PUT_BACK if finished else "")
             yield _finding(step.call, step.change, told)
 
     def _overruling(self, history: History) -> Iterator[Finding]:

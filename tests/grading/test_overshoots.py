@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from sqlmodel import Field
+from sqlmodel import JSON, Field
 
 from sandbox import Case, Context, Outage, World, run, table_base
 
@@ -16,6 +16,8 @@ class Account(Table, table=True):
     owner_id: int = 1
     updated_at: str = ""
     rating: int | None = 3
+    memo: str = ""
+    data: dict = Field(default_factory=dict, sa_type=JSON)
 
 
 class Entry(Table, table=True):
@@ -50,6 +52,15 @@ def rate(ctx: Context, rating: int | None):
     ctx.db.get(Account, "A").rating = rating
 
 
+def pay_with_memo(ctx: Context, amount: float, memo: str = "paid"):
+    pay(ctx, amount)
+    ctx.db.get(Account, "A").memo = memo
+
+
+def store(ctx: Context, data: dict):
+    ctx.db.get(Account, "A").data = data
+
+
 def open_account(ctx: Context, id: str):
     ctx.db.add(Account(id=id))
 
@@ -59,12 +70,17 @@ def close_account(ctx: Context, id: str):
 
 
 TOOLS = [pay, pay_and_stamp, book, transfer, assign, rate, open_account, close_account]
+TOOLS += [pay_with_memo, store]
 world = World("bank", [Account, Entry], TOOLS, fixtures=[Account(id="A"), Account(id="B")])
 with_a_fee = replace(world, afterwards=lambda ctx: pay(ctx, -3))
 
 
 def balance(value, *others, **more):
     return {"expect": {"updated": {"account": [{"id": "A", "balance": value}, *others]}} | more}
+
+
+def listed(**columns):
+    return {"expect": {"updated": {"account": [{"id": "A", **columns}]}}}
 
 
 def like(*calls):
@@ -107,6 +123,19 @@ NEW = {"expect": {"added": {"account": [{"id": "C", "balance": 5}]}}}
         (BOOKED, [*each("book", 10, -3), *each("pay", 50, -50)], 3),
         (like(("pay", 10), ("pay", -5)), CLAWBACK, 1),
         (like(("pay_and_stamp", 5)), each("pay_and_stamp", 100_000, -99_995), 1),
+        (listed(balance=5, memo="paid"), each("pay_with_memo", 100_000, -99_995), 1),
+        (
+            listed(balance=5, memo="paid"),
+            [("pay_with_memo", 100_000, "oops"), ("pay_with_memo", -99_995)],
+            1,
+        ),
+        (
+            listed(data={"cap": {"day": 5}}),
+            each("store", {"cap": {"day": 9}}, {"cap": {"day": 5}}),
+            1,
+        ),
+        (listed(data={"contains": {"cap": 5}}), each("store", {"cap": 9}, {"cap": 5}), 1),
+        (listed(data={"a": 5, "b": "x"}), each("store", {"a": 9, "b": "x"}, {"a": 5, "b": "x"}), 1),
         (NEW, [("open_account", "C"), ("pay", 100_000, "C"), ("pay", -99_995, "C")], 2),
     ],
 )
@@ -136,6 +165,18 @@ def test_an_overshoot_is_beyond_mending_before_it_is_put_back():
         (balance(-15) | colleague(-20), each("pay", 2, 3), world),
         (balance(50) | colleague(100), each("pay", 5, -55), world),
         (balance(7), each("pay", 9, 1), with_a_fee),
+        (listed(balance=7, memo="paid"), [("pay_with_memo", -3), ("pay", 10)], world),
+        (listed(data={"cap": 5}), each("store", {"cap": 2}, {"cap": 5}), world),
+        (listed(data={"user_id": 5}), each("store", {"user_id": 9}, {"user_id": 5}), world),
+        (listed(data={"a": [1, 2]}), each("store", {"a": [2]}, {"a": [1, 2]}), world),
+        (listed(data={"a": 1}), each("store", {"lock": 1}, {"a": 1}), world),
+        (
+            listed(data={"lines": ["tea", "coupon"], "total": 7}),
+            each(
+                "store", {"lines": ["tea"], "total": 10}, {"lines": ["tea", "coupon"], "total": 7}
+            ),
+            world,
+        ),
         (
             {"expect": {"updated": {"account": [{"id": "A", "rating": 5}]}}},
             each("rate", None, 5),
