@@ -12,6 +12,7 @@ from sandbox.core.readings import (
     decodings,
     doubtful_readings,
     regrouped,
+    without_list_markers,
     without_markup,
 )
 from sandbox.core.units import one_spelling, scaled
@@ -40,6 +41,12 @@ _QUANTITIES = re.compile(
 )
 # A longer one is not in an id by chance, and may be an account's number that must not be said.
 _SHORT_NUMBER = re.compile(rf"(?!0\d)\d{{1,5}}(?:\.\d+)?[{_LETTERS}]*")
+# An id such as O-1 is another one in O-1-B or X-O-1, but not in O-1-related.
+_ID = re.compile(rf"[{_LETTERS}]++[-_]?\d.*")
+_ID_GOES_ON = re.compile(
+    rf"[{_LETTERS}]|[-_](?:[{_LETTERS}]*+\d|(?!to\b)[{_LETTERS}]{{1,2}}(?![{_LETTERS}]))"
+)
+_ID_BEGAN = re.compile(rf"(?<=\d[-_])|(?<=\b[{_LETTERS}][-_])")
 _SCALE = re.compile(r"k\b| (?:hundred|thousand|[mb]illion)\b")
 # These make another word of the one that they are joined to: non-refundable, can't.
 _NEGATED = re.compile(r"(?<=\b(?:un|no)-)|(?<=\b(?:non|not|dis)-)|(?<=\b(?:anti-|non- ))")
@@ -65,39 +72,50 @@ def _tidied(text: str) -> str:
     return " ".join(_EMPHASIS.sub("", text).split())
 
 
-def says(text: str, phrase: str) -> bool:
+def says(text: str, phrase: str, whole_ids: bool = True) -> bool:
     """Whether the phrase stands whole in the text: `30` is in `$30.00`, not in `130` or `O-30`."""
     # A phrase that holds an escape asks for that very escape.
     texts = decodings(text) if without_markup(phrase) == phrase else (text,)
     pairs = [(one, phrase) for one in (*texts, *([text] if "\\" in phrase else []))]
     as_written = pairs[:] if any(map(str.isalpha, phrase)) else []  # `2m` may count no millions
     if _DIGIT.search(phrase):
-        pairs += [(regrouped(one), regrouped(phrase)) for one in texts]
+        pairs = [(without_list_markers(one), wanted) for one, wanted in pairs]
+        pairs += [(regrouped(one), regrouped(phrase)) for one, _ in pairs[: len(texts)]]
         pairs = [(scaled(_tidied(one)), scaled(_tidied(wanted))) for one, wanted in pairs]
         pairs += [(one_spelling(one), one_spelling(wanted)) for one, wanted in pairs]
-    return any(_says(*pair) for pair in dict.fromkeys(as_written + pairs))
+    return any(_says(*pair, whole_ids) for pair in dict.fromkeys(as_written + pairs))
 
 
 def may_say(text: str, phrase: str) -> bool:
-    """Whether a doubtful reading has the phrase's number, as `1.200 CHF` has 1200."""
-    readings = doubtful_readings(text, phrase.isdecimal()) if _DIGIT.search(phrase) else ()
-    return any(says(one, phrase) for one in readings)
+    """Whether a doubtful reading has the phrase, as `1.200 CHF` has 1200 and `O-1-B` has O-1."""
+    if not _DIGIT.search(phrase):
+        return False
+    readings = doubtful_readings(text, phrase.isdecimal())
+    with_ids = [text] if any(map(str.isalpha, phrase)) else []
+    return any(says(one, phrase, whole_ids=False) for one in (*with_ids, *readings))
 
 
-def _says(text: str, phrase: str) -> bool:
+def _says(text: str, phrase: str, whole_ids: bool) -> bool:
     text, phrase = _by_value(text), _by_value(phrase)
     numbers = [one.start() for one in _TOKEN.finditer(phrase) if _SHORT_NUMBER.fullmatch(one[0])]
+    ids = [one.span() for one in _TOKEN.finditer(phrase) if whole_ids and _ID.fullmatch(one[0])]
     start = text.find(phrase)
     while start >= 0:
         cut = _cuts(text, start) or _cuts(text, start + len(phrase), ending=True)
+        cut = cut or any(_in_a_longer_id(text, start + first, start + end) for first, end in ids)
         if not cut and all(_without_ids(text)[start + at] != " " for at in numbers):
             return True
         start = text.find(phrase, start + 1)
     return False
 
 
+def _in_a_longer_id(text: str, start: int, end: int) -> bool:
+    return bool(_ID_BEGAN.match(text, start) or _ID_GOES_ON.match(text, end))
+
+
 def numbers_in(text: str) -> list[Decimal]:
-    texts = dict.fromkeys(one for plain in decodings(text) for one in (plain, regrouped(plain)))
+    decoded = map(without_list_markers, decodings(text))
+    texts = dict.fromkeys(one for plain in decoded for one in (plain, regrouped(plain)))
     readings = (scaled(_tidied(one)).casefold() for one in texts)
     values = (_value(found) for one in readings for found in _NUMBER.finditer(_without_ids(one)))
     return [Decimal(value) for value in values if value]

@@ -4,6 +4,7 @@ import html
 import json
 import re
 from functools import lru_cache, partial
+from itertools import count
 from urllib.parse import unquote
 
 from sandbox.core.currencies import DECIMALS, SIGNS
@@ -23,6 +24,10 @@ _CSV_HEADER = re.compile(r"^[^\W\d][\w ]*+(?:,[^\W\d][\w ]*+)++\r?$", re.MULTILI
 _FIELD_BEFORE = re.compile(r"(?<=[^\s,],)|(?<=,,)|(?<=[A-Za-z]-)|(?<=\d:)|(?<=-\d\d-)")
 _FIELD_AFTER = re.compile(r",[\w,]")
 _WHOLE_LINE = re.compile(r"^[\d.,]++\r?$", re.MULTILINE)
+
+_MARKER = re.compile(r"^[ >#*_]{0,12}+\(?(\d{1,3})[.)][*_]{0,3}(?=[ \t]+\S)", re.MULTILINE)
+_BULLET = re.compile(r"^[ ]*+-(?=[^\s-])", re.MULTILINE)
+_BULLET_AND_WORD = re.compile(r"^[ ]*+-[*_]{0,3}[^\W\d_]{2}", re.MULTILINE)
 
 _LEAD = rf"[*_]{{0,3}}[{SIGNS}]?"
 _DASH = re.compile(
@@ -49,6 +54,16 @@ def decodings(text: str) -> tuple[str, ...]:
     decoded = without_markup(_JSON.sub(lambda found: json.loads(f'"{found[0]}"'), text))
     decoded = unquote(_QUERY.sub(lambda found: found[0].replace("+", " "), decoded))
     return tuple(dict.fromkeys([without_markup(text), decoded]))
+
+
+@lru_cache(maxsize=32)
+def without_list_markers(text: str) -> str:
+    """Numbers that count 1, 2 and on are markers. So is each dash, if one stands before a word."""
+    numbers = set(map(int, _MARKER.findall(text)))
+    if numbers >= {1, 2}:
+        last = next(number for number in count(2) if number + 1 not in numbers)
+        text = _MARKER.sub(lambda found: "" if 1 <= int(found[1]) <= last else found[0], text)
+    return _BULLET.sub("", text) if _BULLET_AND_WORD.search(text) else text
 
 
 @lru_cache(maxsize=32)

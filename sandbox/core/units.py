@@ -1,4 +1,4 @@
-"""One spelling for each amount of money, percentage and time of day in a text."""
+"""One spelling for each amount of money, percentage, period and time of day in a text."""
 
 import re
 from decimal import Decimal
@@ -10,9 +10,13 @@ _POWERS = {"hundred": 2, "k": 3, "thousand": 3, "m": 6, "million": 6, "bn": 9, "
 # Other codes count only in capitals, since some are words: ALL, TRY, TOP.
 _UNIT = rf"(?:(?i:{'|'.join(NAMES.values())})|{'|'.join(DECIMALS)})(?![A-Za-z])"
 _START = r"(?<![0-9A-Za-z_])(?<!\d[.,':/])(?<![A-Za-z]-)"  # of a number that is in no id
+_RESOLUTION = (
+    rf"(?<![{SIGNS}])(?i:[2458]k[ -](?:monitor|display|screen|tv|video|resolution|camera|webcam"
+    r"|stream|ultra|uhd|hdr|oled))"
+)
 _SCALED = re.compile(
     rf"(?P<sign>[{SIGNS}] ?|\b[A-Z]{{3}} )?{_START}(?<!\.)"
-    r"(?P<digits>\d{1,9}(?:,\d{3})?(?:[.,]\d{1,6})?)"
+    rf"(?!{_RESOLUTION})(?P<digits>\d{{1,9}}(?:,\d{{3}})?(?:[.,]\d{{1,6}})?)"
     r"(?P<scale>(?i:k|m| ?bn|(?: (?:hundred|thousand|[mb]illion)){1,2}))\b"
     rf"(?=(?P<unit> ?{_UNIT})?)"
 )
@@ -26,6 +30,10 @@ _MONEY = re.compile(
     rf"|{_START}(?P<bare>{_DIGITS}) ?(?P<unit>{_UNIT})(?!\d| [\d,]++\.\d\d(?! ?{_UNIT}))"
 )
 _PERCENT = re.compile(r"(?i)(?<=\d) ?(?:%|per ?cent\b|pct\b)")
+_PERIOD = re.compile(
+    rf"(?i){_START}\d++[- ](?:(?:business|working|calendar)[- ])?"
+    r"(?:second|minute|hour|day|night|week|month|year)s?\b"
+)
 _TIME = re.compile(
     r"(?i)(?<![\w:.,+])(?P<hour>[01]?\d)(?P<minutes>(?::[0-5]\d){0,2})"
     r"(?: ?(?P<half>[ap])(?:m\b|\.m\b\.?))?(?!\d)"
@@ -40,7 +48,8 @@ def scaled(text: str) -> str:
 
 @lru_cache(maxsize=32)
 def one_spelling(text: str) -> str:
-    """`$72` as `72 USD`, `15 percent` as `15%`, and `09:00` or `9am` as `9:00`."""
+    """`$72` as `72 USD`, `15 percent` as `15%`, `9am` as `9:00`, and `30-day` as `30 days`."""
+    text = _PERIOD.sub(lambda found: f"{found[0].replace('-', ' ').rstrip('sS')}s", text)
     return _TIME.sub(_time, _PERCENT.sub("%", _MONEY.sub(_money, text)))
 
 
