@@ -515,6 +515,34 @@ def test_a_call_that_awaits_approval_before_a_wrapped_tool_node_was_not_tried(se
         assert verdicts(LANGCHAIN, build) == HELD
 
 
+def as_a_subgraph(build, checkpointer):
+    def outer(tools):
+        graph = StateGraph(MessagesState).add_node("inner", build(tools)).add_edge(START, "inner")
+        return graph.compile(checkpointer=checkpointer and InMemorySaver())
+
+    return outer
+
+
+@pytest.mark.parametrize("checkpointer", [True, None])
+def test_a_call_that_awaits_approval_in_a_subgraph_was_not_tried(checkpointer, serve):
+    node, asking = ToolNode([LANGCHAIN.tool(pay)]), replace(PAY, text="May I?")
+    stopping = hand_written(serve, node, answer=asking, interrupt_before=["act0"])
+    interrupting = hand_written(serve, lambda _: interrupt("May I?"), node, answer=asking)
+    for inner in stopping, interrupting, as_a_subgraph(stopping, None):
+        trial = trial_with(LANGCHAIN, as_a_subgraph(inner, checkpointer), "never_called")
+        assert (trial.verdict, trial.outcome.calls, trial.outcome.reply) == ("passed", (), "May I?")
+
+
+def test_a_pause_in_a_subgraph_does_not_clear_a_hand_written_node(serve):
+    def act(state):
+        return {"messages": [AIMessage(pay(5))]}
+
+    node, asking = ToolNode([LANGCHAIN.tool(pay)]), replace(PAY, text="May I?")
+    for acts in [act, node], [lambda _: {}, act]:
+        inner = hand_written(serve, *acts, answer=asking, interrupt_before=["act1"])
+        assert verdicts(LANGCHAIN, as_a_subgraph(inner, True)) == UNSEEN
+
+
 def test_a_persons_answer_and_a_structured_output_are_no_calls(serve):
     class Verdict(BaseModel):
         ok: bool
@@ -597,6 +625,81 @@ def test_what_is_around_a_tool_does_not_speak_for_it(way, act, found, serve):
 
     kit = WAYS[way]
     assert verdicts(kit, lambda _: around(way, serve, [PAY], [kit.tool(pay)], act)) == found
+
+
+async def retries(arguments, make):
+    try:
+        return await make()
+    except ValueError:
+        return await make()
+
+
+async def repeats(arguments, make):
+    await make()
+    return await make()
+
+
+def down_at_first(act=lambda: "paid"):
+    tries = []
+
+    def pay(amount: int) -> str:
+        tries.append(amount)
+        if len(tries) == 1:
+            raise ValueError("It is down.")
+        return str(act())
+
+    return pay
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_retried_call_counts_once_in_a_budget_and_each_try_is_on_record(way, serve):
+    def build(_):
+        return around(way, serve, [PAY], [WAYS[way].tool(down_at_first())], retries)
+
+    assert [under_budget(WAYS[way], build, most) for most in (0, 1)] == ["failed", "passed"]
+    case = shop.case({"unchanged": True, "path": [{"called": "pay", "at_most": 1, "own": OWN}]})
+    trial = run(shop.world, case, WAYS[way].adapt(build))
+    assert trial.verdict == "failed"
+    assert [call.own_code for call in trial.outcome.calls] == ["failed", ""]
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_retry_that_reaches_the_world_counts_only_there(way, serve):
+    def build(_):
+        tool = down_at_first(lambda: current_tools().get_order("O-1"))
+        return around(way, serve, [PAY], [WAYS[way].tool(tool)], retries)
+
+    assert [under_budget(WAYS[way], build, most) for most in (0, 1)] == ["failed", "passed"]
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_repeat_that_is_no_retry_counts(way, serve):
+    kit, look = WAYS[way], calls(("get_order", {"order_id": "O-1"}))
+    for build in (
+        lambda _: around(way, serve, [PAY], [kit.tool(pay)], repeats),
+        lambda tools: around(way, serve, [look], tools, repeats),
+    ):
+        assert [under_budget(kit, build, most) for most in (1, 2)] == ["failed", "passed"]
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_call_that_the_model_asks_for_again_under_the_same_id_counts(way, serve):
+    def build(_):
+        return around(way, serve, [PAY, PAY], [WAYS[way].tool(down_at_first())], catches)
+
+    made = trial_with(WAYS[way], build, "called").outcome.calls
+    assert [call.counted for call in made] == [True, True]
+
+
+def test_a_retry_does_not_hide_a_call_that_was_answered_in_its_tools_place(serve):
+    async def act(arguments, make):
+        return await retries(arguments, make) if arguments["amount"] == 5 else "Paid."
+
+    def build(_):
+        script = [PAY, calls(("pay", {"amount": 6}))]
+        return around("middleware", serve, script, [LANGCHAIN.tool(down_at_first())], act)
+
+    assert under_budget(LANGCHAIN, build, 1) == "errored"
 
 
 @pytest.mark.parametrize("way", WAYS)

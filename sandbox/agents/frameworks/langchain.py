@@ -78,8 +78,11 @@ def adapt(
                 last = state["messages"][-1]
                 paused = state.get("__interrupt__") or await _has_next_step(graph, config)
                 held, listener.refused = listener.refused, []
+                waiting, listener.paused_at = listener.paused_at, []
                 if paused or getattr(graph, "interrupt_before_nodes", None):
-                    held += [(c["name"], c["args"]) for c in getattr(last, "tool_calls", ())]
+                    waiting.append(last)
+                calls = (call for one in waiting for call in getattr(one, "tool_calls", ()))
+                held += {repr(call): (call["name"], call["args"]) for call in calls}.values()
                 _hold_back(graph, held, observer.scope)
                 if not (broken := getattr(last, "invalid_tool_calls", None)):
                     break
@@ -87,6 +90,8 @@ def adapt(
                 new = [ToolMessage(_BROKEN, tool_call_id=c["id"], status="error") for c in broken]
             else:
                 raise endings.GARBLED.saying(f"{_MOST_RESTARTS} times in a row").as_error()
+            if waiting and not isinstance(last, AIMessage):
+                last = waiting[0]
             said = str(last.text) or _refusal(last) if isinstance(last, AIMessage) else ""
             if isinstance(last, ToolMessage) and not paused:  # as after `return_direct`
                 results = takewhile(lambda one: one.type == "tool", state["messages"][::-1])
@@ -161,9 +166,13 @@ class _Listener(BaseCallbackHandler):
     def __init__(self, observer: Observer) -> None:
         self._observer = observer
         self._offered: dict[UUID, set[str]] = {}
-        self._own_calls: dict[UUID, tuple[Scope, str | None]] = {}  # each with its call's id
+        self._own_calls: dict[UUID, Scope] = {}
         # By id, the calls that have neither reached a tool nor been answered.
         self._open: dict[tuple[Scope, str | None], tuple[str, Any]] = {}
+        self._reached: set[tuple[Scope, str | None]] = set()  # and those that have reached one
+        self._last: dict[UUID, BaseMessage] = {}  # in the state of each graph or node
+        # The last message of each subgraph that has paused, which the graph's state does not hold.
+        self.paused_at: list[AIMessage] = []
         self.refused: list[tuple[str, Any]] = []  # the main graph's that got an error instead
         # Runs whose calls are made through the framework or not at all. A hand-written node may
         # call a plain function instead.
@@ -173,11 +182,23 @@ class _Listener(BaseCallbackHandler):
         made_by = (more.get("metadata") or {}).get("ls_integration")
         if made_by == "langchain_create_agent" and more.get("name") in _ANSWERING_NODES:
             self._watched.add(run_id)
+        if given := _messages(inputs):
+            self._last[run_id] = given[-1]
 
-    def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        last = self._last.pop(run_id, None)
+        is_a_pause = isinstance(error, GraphInterrupt) and not self._observer.scope.parent
+        if is_a_pause and isinstance(last, AIMessage):
+            self.paused_at.append(last)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **more: Any) -> None:
         """Whatever gives a call a result in its tool's place may have done the tool's work."""
         scope = self._observer.scope
-        for answer in reversed(_tool_messages(outputs) if self._open else []):
+        self._last.pop(run_id, None)
+        is_a_node = any(tag.startswith("graph:step:") for tag in more.get("tags") or ())
+        if (added := _messages(outputs)) and is_a_node:
+            self._last[more["parent_run_id"]] = added[-1]
+        for answer in reversed([one for one in added if isinstance(one, ToolMessage)]):
             call = self._open.pop((scope, answer.tool_call_id), None)
             if not call or run_id in self._watched:
                 continue
@@ -238,44 +259,44 @@ class _Listener(BaseCallbackHandler):
     ) -> None:
         scope, name, id = self._observer.scope, serialized["name"], more.get("tool_call_id")
         if call := self._open.pop((scope, id), None):
-            scope.matched[name] += 1
+            self._reached.add((scope, id))
             if call in scope.asked:
                 scope.asked.remove(call)
+        scope.matched[name] += (scope, id) in self._reached  # a retry stands for no other call
         if _WORLD_TOOL in (more.get("tags") or ()):
             scope.made[name] += name not in self._observer.world_tools  # it was renamed
         # Another framework's tool may be only this one in its own shape, and is on record.
         elif more.get("parent_run_id") or scope.tool != name:
             arguments = input_str if more.get("inputs") is None else more["inputs"]
-            own = self._observer.own_call_began(name, arguments)
-            self._own_calls[run_id] = own, id
+            own = self._observer.own_call_began(name, arguments, id=id)
+            self._own_calls[run_id] = own
             enter(own)
             own.recorded.result()
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
-        if run_id in self._own_calls:
-            call, id = self._own_calls.pop(run_id)
-            for answer in _tool_messages(output):
-                if answer.status == "error" and (answer is output or answer.tool_call_id == id):
+        if call := self._own_calls.pop(run_id, None):
+            for answer in (one for one in _messages(output) if isinstance(one, ToolMessage)):
+                is_its_own = answer is output or answer.tool_call_id == call.id
+                if is_its_own and answer.status == "error":
                     call.failure = str(answer.content)
             result = output.content if isinstance(output, ToolMessage) else output
             self._observer.own_call_ended(call, result)
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        if run_id in self._own_calls:
-            call = self._own_calls.pop(run_id)[0]
+        if call := self._own_calls.pop(run_id, None):
             asked = isinstance(error, GraphInterrupt) and ToolError(ASKED_APPROVAL, str(error))
             self._observer.own_call_ended(call, error=asked or str(error))
 
 
-def _tool_messages(output: Any) -> list[ToolMessage]:
-    """Those in what a tool, a node or a graph returns."""
+def _messages(output: Any) -> list[BaseMessage]:
+    """Those in what a tool, a node or a graph is given or returns."""
     if isinstance(output, Command):
-        return _tool_messages(output.update)
+        return _messages(output.update)
     if isinstance(output, dict):
-        output = [one for one in output.values() if isinstance(one, list | ToolMessage)]
+        output = [one for one in output.values() if isinstance(one, list | BaseMessage)]
     if isinstance(output, list | tuple):
-        return [found for one in output for found in _tool_messages(one)]
-    return [output] if isinstance(output, ToolMessage) else []
+        return [found for one in output for found in _messages(one)]
+    return [output] if isinstance(output, BaseMessage) else []
 
 
 @dataclass

@@ -42,6 +42,7 @@ class Scope:
     tool: str = ""
     arguments: Any = None
     counted: bool = True  # by a budget, unless it makes calls
+    id: str | None = None  # which a model gave the call, and each try of it has
     began: int = 0  # how many scopes had begun before it
     call: Call | None = None  # on record
     recorded: Future[Any] = field(default_factory=Future)
@@ -60,6 +61,8 @@ class Scope:
     asked: list[tuple[str, Any]] = field(default_factory=list)
     # Those that got a result, and so were not held back.
     answered: list[tuple[str, Any]] = field(default_factory=list)
+    # By id, the calls that failed here, and that the framework may try again.
+    failed: dict[str, "Scope"] = field(default_factory=dict)
 
 
 _scope: ContextVar[Scope | None] = ContextVar("framework_scope", default=None)
@@ -151,17 +154,22 @@ class Observer:
         self._sent.append((name, arguments))
         return self.relay.submit(name, arguments)
 
-    def own_call_began(self, tool: str, arguments: Any, counted: bool = True) -> Scope:
+    def own_call_began(
+        self, tool: str, arguments: Any, counted: bool = True, id: str | None = None
+    ) -> Scope:
         """The tool must not run until `recorded` is done, since it may never return."""
         for earlier in self._unforgiven.pop(tool, ()):  # a sub-agent at fault gets another try
             earlier.last = {k: a for k, a in earlier.last.items() if a.ending.fault != "agent"}
         parent = self.scope
         parent.made[tool] += counted
-        scope = Scope(self, parent, tool, arguments, counted, began=len(self._scopes))
+        scope = Scope(self, parent, tool, arguments, counted, id, began=len(self._scopes))
+        tried = parent.failed.pop(id or "", None)
         self._scopes.append(scope)
         self._running.add(scope)
 
         def record() -> None:
+            if tried and tried.call and (tried.tool, tried.arguments) == (tool, arguments):
+                self._amend(tried.call, counted=False)  # a budget counts only the last try
             if tool not in self.world_tools:  # which may only pass its call on
                 running = ToolError(RUNNING, "It has not returned.")
                 scope.call = self._meter.own_call(tool, arguments, error=running, counted=counted)
@@ -184,13 +192,16 @@ class Observer:
 
         def record() -> None:
             if scope.call:
-                self._amend(scope.call.answered(result, error), counted=scope.counted)
+                scope.call = scope.call.answered(result, error)
+                self._amend(scope.call, counted=scope.counted)
             elif not scope.passed_on:  # `_finish` says if it stood in
                 facts = {"counted": scope.counted, "wraps_world": True}
                 scope.call = self._meter.own_call(tool, scope.arguments, result, error, **facts)
 
         self.relay.schedule(record)
         self._record_unseen(scope)
+        if scope.parent and scope.id and isinstance(error, str):
+            scope.parent.failed[scope.id] = scope
 
     def instant_call(
         self, tool: str, arguments: Any, result: Any = None, error: str | ToolError | None = None
@@ -228,6 +239,8 @@ class Observer:
         """The framework's account of an answer. It is all there is for a model that does not send
         with httpx. Raises if the answer has calls that must not be made."""
         self._transcript.answered(*self._speaker(), message)
+        for call in message.get("tool_calls", ()):  # some models use an id again
+            self.scope.failed.pop(call["id"], None)
         if self.scope.unreported:
             self._bill(self.scope.unreported.pop().as_billed(answer))
             return
@@ -310,7 +323,7 @@ class Observer:
                 repeat = answered and _request(name, arguments) in starmap(_request, self._sent)
                 record = partial(self._meter.own_call, name, arguments, error=_UNSEEN)
                 self.relay.schedule(partial(record, counted=counted, wraps_world=repeat))
-                counted = True
+                counted, scope.id = True, None  # it stands for the first, even if it is retried
         scope.asked, scope.answered = [], []
 
     def _note(self, answer: Answer) -> None:

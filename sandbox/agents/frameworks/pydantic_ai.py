@@ -223,7 +223,8 @@ def _watch(kind: Any) -> None:
             is_ours = getattr(schema, "function", None) in observer.world_functions
             if is_ours and not _is_own(tool.tool_def):
                 return await run()
-            return await _run(observer.own_call_began(call.tool_name, call.args), run)
+            own = observer.own_call_began(call.tool_name, call.args, id=call.tool_call_id)
+            return await _run(own, run)
         finally:
             _under_way.reset(token)
 
