@@ -15,8 +15,8 @@ from types import MappingProxyType
 from typing import Any
 
 from sandbox.lock import patches
-from sandbox.lock.data_files import data_files
-from sandbox.lock.file_names import not_inputs, strings
+from sandbox.lock.data_files import Inputs, data_files, listed_files
+from sandbox.lock.file_names import not_inputs, patterns, strings, writes
 from sandbox.suite.digests import digest, is_installed
 
 Target = tuple[str, tuple[str, ...]]  # a module, and a chain of attributes in it
@@ -157,17 +157,29 @@ class CodeDigests:
 
     def files(
         self, folders: list[Path], held: Collection[str] = (), only: set[str] | None = None
-    ) -> list[Path]:
-        """The data files that the code so far names or holds, or `only` that with these keys."""
+    ) -> Inputs:
+        """The data files that the code so far names, holds or lists; or `only` these keys' code."""
         code, homes = set[ast.stmt](), set[Path]()
         for module, name in (one for one in self._seen if only is None or ":".join(one) in only):
             code.update(self._source(module).statements[name])
             code.update(statement for _, statement in self._patches[module, name])
             homes.update([self._source(module).folder, self._source(module).root])
         # What any of these modules writes is an output, even if this code only reads it.
-        every = [statement for one in self._modules.values() if one for statement in one.body]
+        modules = filter(None, map(self._modules.get, sorted(self._modules)))
+        every = [statement for one in modules for statement in one.body]
         named = strings(code).union(held)
-        return data_files(named, [*folders, *homes], lambda: not_inputs(every, held))
+        folders = [*folders, *homes]
+        # A function that lists a folder may be given another by code that is not used here.
+        steps = {step for text in named for step in text.split("/")}
+        listed = {
+            text
+            for text in patterns(code, every)
+            if all(step in steps or "*" in step for step in text.split("/"))
+        }
+        return Inputs(
+            data_files(named, folders, lambda: not_inputs(every, held)),
+            listed_files(listed, folders, lambda: writes(every)),
+        )
 
     def without_names(self, module: str, name: str) -> list[Any]:
         """All the code that a name leads to, with numbers for its own names and without aliases,

@@ -7,21 +7,66 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from sandbox.suite.digests import is_installed
+from sandbox.suite.digests import FILE_LIST, digest, file_digests, is_installed
 
 DATA_SUFFIXES = (
     *(".txt", ".md", ".prompt", ".j2", ".jinja", ".jinja2", ".html", ".xml", ".sql"),
-    *(".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".csv", ".tsv"),
+    *(".json", ".jsonl", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".csv", ".tsv"),
 )
 _MOST_BYTES = 20_000_000
+_MOST_LISTED = 1_000
 # By how the name of the file, or of a folder that it is in, ends.
 _LEFT_OUT = re.compile(
     r"(?i)^\.|^(pyproject\.toml|package\.json|node_modules)$|(^|[_.-])"
     r"(logs?|cache|out|outputs?|tmp|secrets?|credentials?|tokens?|api.?keys?|service.?account)"
-    r"(\.\w+)?$"
+    r"(\.\w+)?$|traces?\.jsonl$"
 )
+# The steps of a pattern before its first name, which is a folder's or more than a file's ending.
+_UNNAMED_START = re.compile(r"^(?:[*.]*/)*")
+_NAMED = re.compile(r"[^.]*\w|.*\..*\.")
+_STARS_IN_A_NAME = re.compile(r"(?<=[^/])\*\*+|\*\*+(?=[^/])")  # which `glob` refuses
+_FIXED_END = re.compile(r"(?:.*(?:%\d*\w|[/}*]))?(.*\.\w+)")  # of a name that may be a template
+
+
+@dataclass
+class Inputs:
+    """Files that some code depends on, and by each of its patterns those that it finds."""
+
+    named: list[Path] = field(default_factory=list)
+    listed: dict[str, list[Path]] = field(default_factory=dict)
+
+    @property
+    def files(self) -> list[Path]:
+        few = (found for found in self.listed.values() if len(found) <= _MOST_LISTED)
+        return self.named + [path for found in few for path in found]
+
+    def digests(self, folder: Path, prefix: str = "") -> dict[str, str]:
+        """A list's own digest shows a file that is new."""
+        each = {prefix + name: one for name, one in file_digests(self.files, folder).items()}
+        names = {text: sorted(path.name for path in found) for text, found in self.listed.items()}
+        return each | {FILE_LIST + text: digest(found) for text, found in names.items()}
+
+
+@dataclass
+class _Output:
+    """What is known of a path that is written: words among its steps, and how it may end."""
+
+    words: set[str]
+    ends: tuple[str, ...]
+
+    @classmethod
+    def of(cls, strings: set[str]) -> "_Output":
+        ends = tuple(found[1] for found in map(_FIXED_END.fullmatch, strings) if found)
+        return cls({word for text in strings for word in text.split("/")}, ends)
+
+    def may_be(self, steps: list[Path]) -> bool:
+        """The steps are a file and then its folders."""
+        name, *folders = (step.name for step in steps)
+        is_there = not folders or not self.words.isdisjoint([name, *folders])
+        return is_there and (name.endswith(self.ends) if self.ends else bool(folders))
 
 
 def data_files(
@@ -43,6 +88,33 @@ def data_files(
     return sorted(path for path in found if path.name in names)
 
 
+def listed_files(
+    patterns: set[str], folders: Iterable[Path], writes: Callable[[], list[set[str]]]
+) -> dict[str, list[Path]]:
+    """A pattern that names nothing, such as *.json, would find reports and new cases too."""
+    named = {_UNNAMED_START.sub("", os.path.normpath(text)) for text in patterns}
+    named = {text for text in named if _NAMED.match(text.partition("/")[0])}
+    starts = {up for folder in (folders if named else ()) for up in _up_from(folder.resolve())}
+    outputs = [_Output.of(strings) for strings in (writes() if named else ())]
+    return {
+        text: sorted({path for start in starts for path in _matches(text, start, outputs)})
+        for text in sorted(named)
+    }
+
+
+def _matches(pattern: str, start: Path, outputs: list[_Output]) -> Iterator[Path]:
+    project = project_of(start)
+    found: list[Path] = []
+    with suppress(OSError):  # the code cannot list it either
+        found += start.glob(_STARS_IN_A_NAME.sub("*", pattern))
+    for path in found:
+        if path.name.lower().endswith(DATA_SUFFIXES) and _is_a_small_file(path):
+            steps = [up for up in (path, *path.parents) if start in up.parents]
+            is_output = any(output.may_be(steps) for output in outputs)
+            if not is_output and all(_may_hold_inputs(step, project) for step in steps):
+                yield path
+
+
 def project_of(folder: Path) -> Path:
     """Its repository, or else its package's or Node's project, or else the folder itself."""
     above = [up for up in (folder, *folder.parents) if not Path.home().is_relative_to(up)]
@@ -60,16 +132,29 @@ def _file_names(strings: set[str]) -> set[str]:
 def _reached(start: Path, steps: set[str]) -> Iterator[Path]:
     """The parts of a path may be far apart in the code, so any named folder is looked into."""
     project = project_of(start)
-    folders = [up for up in (start, *start.parents) if up.is_relative_to(project)]
+    folders = _up_from(start)
     for folder in folders:
         with suppress(OSError):  # what cannot be read here cannot be read by the code either
             for path in [path for path in folder.iterdir() if path.name in steps]:
-                real = path.resolve()
-                if _LEFT_OUT.search(path.name) or is_installed(str(real)):
+                if not _may_hold_inputs(path, project):
                     continue
-                if not (real.is_relative_to(project) and os.access(real, os.R_OK)):
-                    continue
-                if real.is_dir() and real not in folders and not (real / "run.json").exists():
-                    folders.append(real)
-                elif real.is_file() and real.stat().st_size <= _MOST_BYTES:
+                if path.is_dir() and path.resolve() not in folders:
+                    folders.append(path.resolve())
+                elif _is_a_small_file(path):
                     yield path
+
+
+def _up_from(start: Path) -> list[Path]:
+    project = project_of(start)
+    return [up for up in (start, *start.parents) if up.is_relative_to(project)]
+
+
+def _may_hold_inputs(path: Path, project: Path) -> bool:
+    real = path.resolve()
+    if _LEFT_OUT.search(path.name) or is_installed(str(real)) or not os.access(real, os.R_OK):
+        return False
+    return real.is_relative_to(project) and not (real / "run.json").exists()
+
+
+def _is_a_small_file(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size <= _MOST_BYTES

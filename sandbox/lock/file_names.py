@@ -1,22 +1,32 @@
-"""The strings in some Python code, and those of them that name no file that it only reads."""
+"""What some Python code says of files: which it only reads, which it writes, and which it lists."""
 
 import ast
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import chain, islice, product
 
 _WRITES_ITS_OWNER = {"write_text", "write_bytes", "touch", "unlink"}
 _WRITES_ITS_ARGUMENT = re.compile(
-    r"to_(csv|json|html|xml|markdown)|savetxt|write_(csv|json)|basicConfig|\w*FileHandler|TinyDB"
+    r"to_(csv|json|html|xml|markdown)|savetxt|write_(csv|jsonl?)|basicConfig|\w*FileHandler|TinyDB"
 )
 _WRITES_ITS_SECOND = {"os.replace", "os.rename", "shutil.move", "shutil.copy", "shutil.copyfile"}
 _READS = re.compile(r"(^|_)(read|load|open)|^(parse|get_template|from_file)$")
 _WRITING_MODE = re.compile(r"[rbt]?[wax+][bt+]*")
+# What each adds to the path that it is given. The entries of a folder may be folders.
+_LISTS = dict.fromkeys(("glob", "iglob", "rglob"), "")
+_LISTS |= dict.fromkeys(("iterdir", "listdir", "scandir", "walk"), "/**/*")
+_JOINS = {"Path", "PurePath", "join", "joinpath", "str", "resolve", "absolute", "abspath"}
+_MOST_SPELLINGS = 20
+_MOST_NAMESAKES = 4  # an attribute that is given more values is that of many unrelated objects
+_PATH = re.compile(r"[\w./*?\[\] -]{1,200}")
 
 _Name = tuple[ast.AST | None, str]  # with the function that it is local to
 _Scope = dict[str, ast.AST]  # the function of each local name
 _Calls = dict[str, list[tuple[ast.Call, _Scope]]]  # by the name that is called
-_Values = dict[_Name, list[tuple[ast.AST, _Scope]]]  # all that each name is given
+_Expression = tuple[ast.AST, _Scope]
+_Values = dict[_Name, list[_Expression]]  # all that each name is given
 
 
 def strings(trees: Iterable[ast.AST]) -> set[str]:
@@ -27,9 +37,63 @@ def strings(trees: Iterable[ast.AST]) -> set[str]:
 def not_inputs(trees: Sequence[ast.AST], known: Iterable[str] = ()) -> set[str]:
     """What is written, and what is not seen or `known` to be read: a library may write that."""
     calls, values = _calls_and_values(trees)
-    read = {text.rpartition("/")[2] for text in (*_given_to(_read_paths, calls, values), *known)}
+    groups = (chain(*_paths(of, calls)) for of in (_read_paths, _written_paths))
+    opened, written = _made_of(groups, values)
+    read = {text.rpartition("/")[2] for text in (*opened, *known)}
     unread = {text for text in strings(trees) if text.rpartition("/")[2] not in read}
-    return unread | _given_to(_written_paths, calls, values)
+    return unread | written
+
+
+def writes(trees: Sequence[ast.AST]) -> list[set[str]]:
+    """For each call that writes a file, the strings that its path may be made of."""
+    calls, values = _calls_and_values(trees)
+    return list(filter(None, _made_of(_paths(_written_paths, calls), values)))
+
+
+def patterns(code: Iterable[ast.AST], trees: Sequence[ast.AST]) -> set[str]:
+    """The globs for what this part of the trees lists, with * for whatever is computed."""
+    nodes = (node for part in code for node in ast.walk(part))
+    listing = {n for n in nodes if isinstance(n, ast.Call) and _last_name(n.func) in _LISTS}
+    calls, values = _calls_and_values(trees if listing else ())
+    found = (pair for name in _LISTS for pair in calls[name] if pair[0] in listing)
+    return {text for call, scope in found for text in _spellings(call, scope, values, {})}
+
+
+def _spellings(
+    node: ast.AST, scope: _Scope, values: _Values, known: dict[_Name, list[str]]
+) -> list[str]:
+    """Each path that an expression may stand for."""
+
+    def joined(glue: str, *parts: ast.AST) -> list[str]:
+        each = [_spellings(part, scope, values, known) for part in parts]
+        return [glue.join(texts) for texts in islice(product(*each), _MOST_SPELLINGS)]
+
+    match node:
+        case ast.Constant(str(text)):
+            return [text]
+        case ast.BinOp(left, ast.Div() | ast.Add() as sign, right):
+            return joined("/" if isinstance(sign, ast.Div) else "", left, right)
+        case ast.JoinedStr(parts):
+            return joined("", *parts)
+        case ast.FormattedValue(value):
+            return joined("", value)
+        case ast.List(items) | ast.Tuple(items):  # to loop over
+            return [text for item in items for text in joined("", item)]
+        case ast.Call(called, [_, default]) if _last_name(called) in ("get", "getenv"):
+            return joined("", default)
+        case ast.Call(called, given, named) if (how := _last_name(called)) in {*_JOINS, *_LISTS}:
+            start = [one.value for one in named if one.arg == "root_dir"]
+            start = start or [*filter(None, [getattr(called, "value", None)])]
+            texts = joined("/**/" if how == "rglob" else "/", *start, *given)
+            return [text + _LISTS.get(how, "") for text in texts]
+    name = _name(node.func if isinstance(node, ast.Call) else node, scope)
+    if name not in known:
+        known[name] = ["*"]  # it may be made from itself
+        bound = values.get(name, [])
+        if name[0] or len(bound) <= _MOST_NAMESAKES:
+            found = {t for one, where in bound for t in _spellings(one, where, values, known)}
+            known[name] = sorted(filter(_PATH.fullmatch, found)) or ["*"]
+    return known[name]
 
 
 def _calls_and_values(trees: Iterable[ast.AST]) -> tuple[_Calls, _Values]:
@@ -38,6 +102,9 @@ def _calls_and_values(trees: Iterable[ast.AST]) -> tuple[_Calls, _Values]:
     for node, scope in nodes:
         if isinstance(node, ast.Call):
             calls[_last_name(node.func)].append((node, scope))
+            if _last_name(node.func) == "partial" and node.args:
+                later = ast.Call(node.args[0], node.args[1:], node.keywords)
+                calls[_last_name(later.func)].append((later, scope))
     values: _Values = defaultdict(list)
     for node, scope in nodes:
         for name, value, where in _bindings(node, scope, calls):
@@ -45,20 +112,33 @@ def _calls_and_values(trees: Iterable[ast.AST]) -> tuple[_Calls, _Values]:
     return calls, values
 
 
-def _given_to(
-    paths: Callable[[ast.Call], list[ast.expr]], calls: _Calls, values: _Values
-) -> set[str]:
-    """From each such path back through variables, attributes, arguments and results."""
-    unfollowed = dict(values)
-    waiting: list[tuple[ast.AST, _Scope]] = [
-        (path, scope) for some in calls.values() for call, scope in some for path in paths(call)
-    ]
+def _paths(of: Callable[[ast.Call], list[ast.expr]], calls: _Calls) -> list[list[_Expression]]:
+    """Those of each call."""
+    every = (pair for some in calls.values() for pair in some)
+    return [[(path, scope) for path in of(call)] for call, scope in every]
+
+
+def _made_of(groups: Iterable[Iterable[_Expression]], values: _Values) -> Iterator[set[str]]:
+    """The strings of each group, back through variables, attributes, arguments and results."""
+    parts_of = cache(lambda name: _parts(values.get(name, [])))
+    for found, names in map(_parts, groups):
+        waiting = list(names)
+        for texts, further in map(parts_of, waiting):
+            found |= texts
+            waiting += further - names
+            names |= further
+        yield found
+
+
+def _parts(expressions: Iterable[_Expression]) -> tuple[set[str], set[_Name]]:
+    waiting, names = list(expressions), set[_Name]()
     for node, scope in waiting:
         # An output may be named after what was read from a file, which is no output for that.
         if not (isinstance(node, ast.Call) and _READS.search(_last_name(node.func))):
             waiting += [(child, scope) for child in ast.iter_child_nodes(node)]
-            waiting += unfollowed.pop(_name(node, scope), [])
-    return strings(node for node, _ in waiting if isinstance(node, ast.Constant))
+            names.add(_name(node, scope))
+    found = strings(node for node, _ in waiting if isinstance(node, ast.Constant))
+    return found, {name for name in names if name[1]}
 
 
 def _read_paths(call: ast.Call) -> list[ast.expr]:
@@ -72,8 +152,8 @@ def _written_paths(call: ast.Call) -> list[ast.expr]:
     name, owner = _last_name(call.func), getattr(call.func, "value", None)
     paths = [one.value for one in call.keywords if re.search("file|path", one.arg or "")]
     modes = [*call.args[:2], *(one.value for one in call.keywords if one.arg == "mode")]
-    given = modes[1:] if isinstance(call.func, ast.Name) else []
-    may_write = any(isinstance(mode, ast.Name | ast.Attribute) for mode in given)
+    given = modes[1:] if isinstance(call.func, ast.Name) or _last_name(owner) == "os" else []
+    may_write = any(isinstance(mode, ast.Name | ast.Attribute | ast.BinOp) for mode in given)
     if name == "open" and (may_write or any(map(_WRITING_MODE.fullmatch, strings(modes)))):
         return [*call.args[:1], *paths, *filter(None, [owner])]
     if name in _WRITES_ITS_OWNER and owner:

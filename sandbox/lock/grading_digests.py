@@ -18,7 +18,7 @@ from sandbox.files.forms import Form
 from sandbox.lock.code_digests import CodeDigests, package_of
 from sandbox.lock.data_files import project_of
 from sandbox.lock.definitions import definitions
-from sandbox.suite.digests import FILE, FLOOR, digest, file_digests, is_installed
+from sandbox.suite.digests import FILE, FLOOR, digest, is_installed
 from sandbox.suite.suite import Suite
 
 # These say how a case is counted, and not what it asks and expects.
@@ -70,8 +70,9 @@ class Grading:
     def _files(self, only: set[str] | None = None) -> dict[str, str]:
         """A file of another project lies elsewhere on each machine, so it has no name to sign."""
         found = self._used.files([self._folder], self._held, only)
-        near = (path for path in found if self._is_near(path.parent))
-        return {FILE + name: value for name, value in file_digests(near, self._folder).items()}
+        for paths in found.named, *found.listed.values():
+            paths[:] = [path for path in paths if self._is_near(path.parent)]
+        return found.digests(self._folder, FILE)
 
     def _is_near(self, folder: Path) -> bool:
         common = Path(os.path.commonpath([folder, self._folder]))

@@ -9,10 +9,12 @@ from sandbox.agents.loaders import resolved
 from sandbox.agents.model import PROMPT_DIGEST, prompt_of
 from sandbox.errors import InputError
 from sandbox.evidence.manifest import LockState, Manifest
+from sandbox.runner.agent_digest import agent_digests
 from sandbox.runner.jobs import Request
 from sandbox.runner.planning import manifest_for
 from sandbox.store.runs import Run
 from sandbox.suite.digests import (
+    FILE_LIST,
     differences,
     digest,
     file_digests,
@@ -47,7 +49,7 @@ def drift(run: Run, named: Path | None = None) -> Drift:
         return Drift(True, ["the suite no longer loads", *changes])
     if then.digests.get(was.name) not in (None, suite_digests(suite)[path.name]):
         changes.append(f"{path.name} changed")
-    changes += _prompt_changes(then, suite)
+    changes += _prompt_changes(then, suite) + _list_changes(then, suite)
     changes += differences(_cases(then), _cases(now))
     changes += differences(then.grading, without_new_files(then.grading, now.grading))
     # A run may also have been judged by rubrics that the suite never had.
@@ -90,6 +92,13 @@ def _prompt_changes(then: Manifest, suite: Suite) -> list[str]:
         if not isinstance(spec, str) and digest(prompt_of(spec, folder)) == was:
             return []
     return [f"{PROMPT_DIGEST} changed"]
+
+
+def _list_changes(then: Manifest, suite: Suite) -> list[str]:
+    """Only the agent's code tells which files in a folder are its inputs."""
+    lists = {name: value for name, value in then.digests.items() if name.startswith(FILE_LIST)}
+    now = agent_digests(then.agent, suite)[1] if lists else {}
+    return [f"{name} changed" for name, value in lists.items() if now.get(name, value) != value]
 
 
 def _cases(manifest: Manifest) -> dict[str, str]:

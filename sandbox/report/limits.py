@@ -63,5 +63,7 @@ def _of_the_grading(summary: Summary) -> Iterator[str]:
 
 def _of_the_run(summary: Summary) -> Iterator[str]:
     yield "Any other model, prompt or version of the agent."
+    if "@" in summary.manifest.agent_digest:
+        yield "Whether the agent has changed since the run. Its code could not be read."
     if summary.manifest.lock:
         yield "Who really signed. A signature is a record, and authenticates nobody."

@@ -111,10 +111,11 @@ def _same_suite(mine: Manifest, theirs: Manifest) -> bool:
 def _same_code(run: Run, other: Run) -> bool:
     mine, theirs = run.manifest, other.manifest
     if mine.agent_digest and theirs.agent_digest:
-        if mine.agent_version and mine.agent_version == theirs.agent_version:  # on any host
+        is_named_alike = mine.agent_version and mine.agent_version == theirs.agent_version
+        if is_named_alike and not (is_readable(mine) or is_readable(theirs)):  # on any host
             return mine.agent_digest.partition("@")[0] == theirs.agent_digest.partition("@")[0]
         if not ("+" in mine.agent_digest and "+" in theirs.agent_digest):  # it may predate files
-            return mine.agent_digest.partition("+")[0] == theirs.agent_digest.partition("+")[0]
+            return _without_files(mine) == _without_files(theirs)
         return mine.agent_digest == theirs.agent_digest
     # Runs of format 1, imported runs and those of `sandbox serve` have only a name and files.
     if mine.agent != theirs.agent:
@@ -122,6 +123,10 @@ def _same_code(run: Run, other: Run) -> bool:
     now, then = mine.digests | run.imports(), theirs.digests | other.imports()
     code = (name for name in now if name.endswith(SCRIPT_SUFFIXES) or name.startswith("the "))
     return all(then.get(name, now[name]) == now[name] for name in code)
+
+
+def _without_files(manifest: Manifest) -> str:
+    return manifest.agent_digest.partition("+")[0].removesuffix("@")
 
 
 def _failure(summary: Summary) -> FailedRun | None:

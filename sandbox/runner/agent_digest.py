@@ -15,9 +15,9 @@ from sandbox.core.secrets import concealed
 from sandbox.errors import InputError
 from sandbox.files.code import SCRIPT_SUFFIXES
 from sandbox.lock.code_digests import CodeDigests, dump, package_of
-from sandbox.lock.data_files import DATA_SUFFIXES
+from sandbox.lock.data_files import DATA_SUFFIXES, Inputs, project_of
 from sandbox.runner.command_files import command_files
-from sandbox.suite.digests import digest, file_digests
+from sandbox.suite.digests import digest
 from sandbox.suite.suite import Suite
 
 _URL = re.compile(r"(?i)https?://(?:[^/]*@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)(?P<query>[^#]*)")
@@ -27,7 +27,8 @@ _THIS_MACHINE = re.compile(r"^(localhost|\[::1\]|0\.0\.0\.0)(?=:|$)")
 def agent_digests(agent: str, suite: Suite) -> tuple[str, dict[str, str]]:
     """The agent's own, and those of the files that it depends on but does not load here.
 
-    Its own is `PATH@HOST` for a URL and `CODE+FILES` for code that has such files, each a digest.
+    Its own is `PATH@HOST` for a URL, `LINE@` for a command whose code is not found, and
+    `CODE+FILES` for code that has such files, each a digest.
     It is empty if the agent cannot be read, which whoever loads it will explain."""
     with (
         suppress(InputError, OSError, SyntaxError, ValueError),
@@ -42,12 +43,15 @@ def agent_digests(agent: str, suite: Suite) -> tuple[str, dict[str, str]]:
         if spec.startswith("cmd:"):
             line = concealed(spec).removeprefix("cmd:")
             code = _command(line, folder)
-            files = command_files(shlex.split(line), folder, suite.folder)
+            inputs = command_files(shlex.split(line), folder, suite.folder)
+            has_scripts = any(path.name.endswith(SCRIPT_SUFFIXES) for path in inputs.named)
+            if not (has_scripts or _has_own_program(line, folder.resolve())):
+                code += "@"
         else:
-            code, files = _function(spec, folder, suite.folder)
-        if code and files:
-            code += f"+{digest(sorted(set(map(_content, files))))}"
-        return code, file_digests(files, suite.folder.resolve())
+            code, inputs = _function(spec, folder, suite.folder)
+        if code and inputs.files:
+            code += f"+{digest(sorted(set(map(_content, inputs.files))))}"
+        return code, inputs.digests(suite.folder.resolve())
     return "", {}
 
 
@@ -73,7 +77,12 @@ def _command(line: str, folder: Path) -> str:
     return digest(words)
 
 
-def _function(spec: str, folder: Path, suite_folder: Path) -> tuple[str, list[Path]]:
+def _has_own_program(line: str, folder: Path) -> bool:
+    program = next(iter(shlex.split(line)), "")
+    return "/" in program and (folder / program).resolve().is_relative_to(project_of(folder))
+
+
+def _function(spec: str, folder: Path, suite_folder: Path) -> tuple[str, Inputs]:
     home, _, name = spec.rpartition(":")
     folders = [folder, *map(Path, sys.path)]
     if home.endswith(".py"):
@@ -97,6 +106,6 @@ def _function(spec: str, folder: Path, suite_folder: Path) -> tuple[str, list[Pa
         return digest([code, attributes]), used.files([folder, suite_folder])
     file = file_of(home)  # it is made under a computed name
     if not file:
-        return "", []
+        return "", Inputs()
     code = [dump(ast.parse(Path(file).read_bytes())), name]
     return digest(code), command_files([file], folder, suite_folder)

@@ -9,26 +9,27 @@ from itertools import pairwise
 from pathlib import Path
 
 from sandbox.files.code import SCRIPT_SUFFIXES
-from sandbox.lock.data_files import data_files
-from sandbox.lock.file_names import not_inputs, strings
+from sandbox.lock.data_files import Inputs, data_files, listed_files
+from sandbox.lock.file_names import not_inputs, patterns, strings, writes
+from sandbox.runner.recipes import RUNNERS, recipe_paths
 from sandbox.suite.digests import is_installed
 
 _JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx")
 _WORD = re.compile(r"[\w./-]+")
 _IMPORT = re.compile(r"""\b(?:from|import|require)[\s(]*["'`](\.\.?(?:/[^"'`\n]*)?)["'`]""")
 _QUOTED = re.compile(r"""(?<=["'`}])[\w./-]+(?=["'`$])""")
-_WRITE = re.compile(r"(?:(?:write|append)\w*File|WriteStream|\bsave)\w*\(((?:\([^()]*\)|[^,()])*)")
+_FIRST_ARGUMENT = r"\w*\(((?:\([^()]*\)|[^,()])*)"
+_WRITE = re.compile(r"(?:(?:write|append)\w*File|WriteStream|\bsave)" + _FIRST_ARGUMENT)
+_READ = re.compile(r"(?:readFile|ReadStream)" + _FIRST_ARGUMENT)
+_LIST = re.compile(r"(?:read|open)dir" + _FIRST_ARGUMENT)
 _INPUT_OPTION = re.compile(r"--?[\w-]*(prompt|system|instructions|config|policy|rules)(.file)?")
 
 
-def command_files(words: list[str], folder: Path, suite_folder: Path) -> list[Path]:
+def command_files(words: list[str], folder: Path, suite_folder: Path) -> Inputs:
     named = [*words, *_WORD.findall(" ".join(words))]  # as in sh -c 'python agent.py'
-    scripts = _own(folder / word for word in named if word.endswith(SCRIPT_SUFFIXES))
+    scripts = _run_by(" ".join(words), [folder / word for word in named], [folder])
     roots = [folder, folder / "src", *(script.parent for script in scripts)]
-    for option, word in pairwise(named):
-        if option == "-m":
-            scripts += _own(_modules(f"{word}.__main__", roots))
-    trees, texts, outputs = list[ast.AST](), set[str](), set[str]()
+    trees, texts, listed, written = list[ast.AST](), set[str](), set[str](), list[set[str]]()
     for script in scripts:
         code, found = script.read_bytes(), list[Path]()
         text = code.decode(errors="replace")
@@ -38,17 +39,33 @@ def command_files(words: list[str], folder: Path, suite_folder: Path) -> list[Pa
                 found = _own(_python_imports(trees[-1], script, [script.parent, *roots]))
         elif script.suffix in _JAVASCRIPT:
             found = _own(_javascript_imports(text, script))
-            texts.update(_QUOTED.findall(text))
-            outputs.update(_javascript_outputs(text))
+            # Lines of JSON are most often a log, which a library may write.
+            texts.update(name for name in _QUOTED.findall(text) if not name.endswith(".jsonl"))
+            texts.update(*_javascript_paths(_READ, text))
+            listed.update("/".join([*path, "**/*"]) for path in _javascript_paths(_LIST, text))
+            written += map(set, _javascript_paths(_WRITE, text))
         elif script.suffix == ".sh":
-            run = [word for word in _WORD.findall(text) if word.endswith(SCRIPT_SUFFIXES)]
-            found = _own(root / word.lstrip("/") for root in roots for word in run)  # "$DIR"/a.py
+            run = [word.lstrip("/") for word in _WORD.findall(text)]  # as in "$DIR"/a.py
+            found = _run_by(text, [root / word for root in roots for word in run], roots)
         scripts += [path for path in found if path not in scripts]
     parts = [part for word in words for part in word.split("=", 1)]
     texts |= {value for option, value in pairwise(parts) if _INPUT_OPTION.fullmatch(option)}
     folders = [folder, suite_folder, *(script.parent for script in scripts)]
-    data = data_files(texts | strings(trees), folders, lambda: outputs | not_inputs(trees, texts))
-    return scripts + data
+    data = data_files(
+        texts | strings(trees), folders, lambda: not_inputs(trees, texts).union(*written)
+    )
+    listed |= patterns(trees, trees)
+    return Inputs(scripts + data, listed_files(listed, folders, lambda: written + writes(trees)))
+
+
+def _run_by(line: str, paths: list[Path], folders: list[Path]) -> list[Path]:
+    """The scripts among a line's paths, and its recipes with their scripts."""
+    paths = paths + (recipes := recipe_paths(line, folders))
+    files = [path for path in recipes if path.name in RUNNERS]
+    for option, module in pairwise(paths):
+        if option.name == "-m":
+            files += _modules(f"{module.name}.__main__", [option.parent, option.parent / "src"])
+    return _own([*(path for path in paths if path.name.endswith(SCRIPT_SUFFIXES)), *files])
 
 
 def _own(paths: Iterable[Path]) -> list[Path]:
@@ -81,9 +98,9 @@ def _javascript_imports(text: str, script: Path) -> Iterator[Path]:
         yield from (script.parent / (stem + end) for stem in stems for end in ("", *_JAVASCRIPT))
 
 
-def _javascript_outputs(text: str) -> Iterator[str]:
-    for target in _WRITE.findall(text):
-        yield from _QUOTED.findall(target)
-        for name in re.findall(r"\w+", target):
-            for value in re.findall(rf"\b{name}\b(?:: *\w+)? *=([^;\n]*)", text):
-                yield from _QUOTED.findall(value)
+def _javascript_paths(calls: re.Pattern[str], text: str) -> Iterator[list[str]]:
+    """For each such call, the strings of the variables in its path, and then its own."""
+    for path in calls.findall(text):
+        given = (rf"\b{name}\b(?:: *\w+)? *=([^;\n]*)" for name in re.findall(r"\w+", path))
+        values = [value for one in given for value in re.findall(one, text)]
+        yield [part for value in (*values, path) for part in _QUOTED.findall(value)]

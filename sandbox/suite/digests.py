@@ -16,6 +16,7 @@ from sandbox.files.folders import fixture_files
 from sandbox.suite.suite import Suite
 
 FILE = "the file "  # begins the name of the digest of a data file that grading reads
+FILE_LIST = f"{FILE}list "  # and of the names of those that a pattern finds
 FLOOR = "the floor "  # and of a floor with all that it uses
 
 

@@ -102,6 +102,75 @@ def test_nor_does_a_file_that_only_the_agent_reads(lock):
     assert lock(READ + "def agent(task, tools): open('prompt.md')", "prompt.md") == ()
 
 
+LIST = "def floor(outcome): [path.read_text() for path in (HERE / 'data').glob('*.json')]\n"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        LIST,
+        "DATA = Path(__file__).resolve().parent / 'data'\ndef floor(outcome): DATA.iterdir()",
+        "ALL = sorted(Path('data').rglob('*.json'))\ndef floor(outcome): ALL",
+        "def floor(outcome): os.listdir(os.path.join(os.path.dirname(__file__), 'data'))",
+        "def floor(outcome): os.walk(os.getenv('RULES', './data/'), topdown=False)",
+        "from glob import glob\ndef floor(outcome): glob(f'{HERE}/data/{outcome.kind}*.json')",
+        "def every(name): (HERE / name).glob('*')\ndef floor(outcome): every('no'), every('data')",
+        "def cap(outcome, at): os.scandir(at)\nfloor = partial(cap, at=HERE / 'data')",
+        LIST + "def note(): open(HERE / 'data' / 'notes.json', 'w'), open(f'data/{1}.txt', 'w')",
+    ],
+)
+def test_files_that_a_floor_lists_need_a_signature_and_so_does_a_new_one(lock, project, code):
+    assert lock(code) == ("the file data/limits.json changed",)
+    project.write("data/limits.json", "1")
+    assert project.changes(shutil.copytree(project.folder, f"{project.folder}-copy")) == ()
+    project.write("data/more.json", "1")
+    (change,) = project.changes()
+    assert change.startswith("the file list data/")
+
+
+def test_the_first_file_that_a_pattern_finds_needs_a_signature(lock, project):
+    assert lock("def floor(outcome): HERE.glob('cap_*.json')") == ()
+    project.write("cap_1.json", "1")
+    assert project.changes() == ("the file list cap_*.json changed",)
+
+
+@pytest.mark.parametrize(
+    ("code", "file"),
+    [
+        (LIST + "def note(id): (HERE / 'data' / f'{id}.json').write_text('')", "data/1.json"),
+        (LIST + "def note(id): open('data/%s.json' % id, 'w')", "data/1.json"),
+        (LIST + "def note(name): open(os.path.join('data', name), 'w')", "data/1.json"),
+        (LIST + "def note(): open('data/notes.json', 'a')", "data/notes.json"),
+        (LIST, "data/llm_cache.json"),
+        (LIST, "data/README.md"),
+        ("def floor(o): HERE.glob('n_*.json'), open(f'n_{o}.json', 'w')", "n_1.json"),
+        ("def floor(outcome): (HERE / 'data' / 'cache').iterdir()", "data/cache/1.json"),
+        ("def floor(outcome): (HERE / 'data' / 'absent').iterdir()", "data/limits.json"),
+        ("def floor(outcome): os.listdir('store')", "store/runs/1/run.json"),
+        ("def floor(outcome): HERE.rglob('*.md'), os.listdir(HERE), os.listdir()", "comment.md"),
+        (READ + "def agent(task, tools): os.listdir('data')", "data/prompt.md"),
+        (
+            "def every(name): os.listdir(name)\ndef floor(outcome): every('data')\n"
+            "def agent(task, tools): every('prompts')",
+            "prompts/a.md",
+        ),
+        ("def floor(o): open('seen.jsonl'), open('seen.jsonl', 'a')", "seen.jsonl"),
+        ("def floor(o): os.open('seen.jsonl', os.O_APPEND | os.O_WRONLY)", "seen.jsonl"),
+        ("def note(o, to): open(to, 'a')\nfloor = partial(note, to='seen.jsonl')", "seen.jsonl"),
+        ("def floor(outcome): open('agent_trace.jsonl')", "agent_trace.jsonl"),
+    ],
+)
+def test_outputs_and_the_agents_files_may_change_and_come(lock, project, code, file):
+    assert lock(code, file) == ()
+    (project.folder / file).unlink()
+    assert project.changes() == ()
+
+
+def test_lines_of_json_are_data(lock):
+    changes = lock("def floor(outcome): open('caps.jsonl')", "caps.jsonl")
+    assert changes == ("the file caps.jsonl changed",)
+
+
 def test_the_lock_holds_in_a_copy_and_notices_a_deletion(lock, project):
     lock(READ)
     project.write("data/limits.json", "1")

@@ -266,6 +266,15 @@ def test_a_run_that_recorded_no_files_is_up_to_date_resumes_and_keeps_its_breach
         ("sh start.sh", "agent.py lib/deep.py prompt.md"),
         ("python -m lib --prompt=same.md --out result.json", "lib/__main__.py lib/deep.py same.md"),
         ("node agent.ts", "js/logic.ts js/more/index.js prompt.md"),
+        ("node lists.js", "skills/a/skill.md skills/new.md examples.jsonl"),
+        ("npm --prefix . start", "agent.ts js/logic.ts prompt.md"),
+        ("sh -c 'cd web && pnpm run agent:dev'", "web/bot.js web/setup.js"),
+        ("yarn --cwd web start", "web/src/index.ts"),
+        ("sh npm.sh", "js/logic.ts"),
+        ("make -s -C . agent", "agent.py lib/deep.py prompt.md Makefile"),
+        ("make -f Makefile", "js/logic.ts"),
+        ("env A=1 make -C . module", "lib/__main__.py"),
+        ("python agent.py --say 'Please make a test'", "logic.py"),
     ],
 )
 def test_a_command_is_known_by_what_its_scripts_import_and_name(bots, project, command, used):
@@ -280,11 +289,27 @@ def test_a_command_is_known_by_what_its_scripts_import_and_name(bots, project, c
         "fs.writeFileSync(R, fs.readFileSync(`${top}/prompt.md`))",
         "js/more/index.js": "",
         "result.json": "{}",
+        "lists.js": "const D = path.join(__dirname, 'skills')\nfs.readdirSync(D)\n"
+        "fs.readFileSync('examples.jsonl'); logger('events.jsonl')",
+        "skills/a/skill.md": "",
+        "npm.sh": "exec npm start",
+        "package.json": json.dumps({"scripts": {"start": "tsx agent.ts", "test": "./amounts.py"}}),
+        "web/package.json": json.dumps(
+            {
+                "main": "bot.js",
+                "scripts": {"agent:dev": "node .", "preagent:dev": "node setup.js"}
+                | {"start": "npm run build && node dist/index.js", "build": "tsc"},
+            }
+        ),
+        "Makefile": ".PHONY: test\nBOT := agent.py\nweb:\n\tnpm start\n"
+        "agent:\n\t@python \\\n  $(BOT)\n\ntest:\n\tpython amounts.py\n"
+        "module:\n\tpython -m lib\n",
     }
     for name, text in files.items():
         project.write(name, text)
     seen = [bots(f"cmd:{command}")]
     project.write("result.json", "[]"), project.write("amounts.py", "USUAL = 1")
+    project.write("events.jsonl", "{}"), project.write("web/dist/index.js", "")
     assert bots(f"cmd:{command}") == seen[0]
     for number, name in enumerate(used.split()):
         project.write(name, f"{files.get(name, '')}\nedited = {number}")
@@ -300,6 +325,32 @@ def test_an_edit_of_what_a_command_imports_outdates_its_run(signed):
     signed.write("amounts.py", "USUAL = 50\n")
     assert "amounts.py changed" in str(answer(signed))
     assert "amounts.py changed" in signed.sandbox(*run, "--resume", status=2).stderr
+
+
+@pytest.mark.slow
+def test_a_new_file_in_a_folder_that_the_agent_lists_outdates_its_run(signed):
+    note = "os.listdir('skills'), open(f'skills/{os.getpid()}.jsonl', 'a').close()\n    tools."
+    signed.write("bots.py", BOT.replace("tools.", note)), signed.write("skills/a.md", "Be kind.")
+    run = "run", "--agent", "bots:bot", *QUICK
+    signed.sandbox(*run, status=0)
+    assert answer(signed)["ship"] == "yes"
+    signed.write("skills/b.md", "Be lavish.")
+    assert "the file list skills/**/* changed" in answer(signed)["reasons"][1]
+    assert "the file list skills/**/* changed" in signed.sandbox(*run, "--resume", status=2).stderr
+
+
+def test_a_command_whose_code_is_not_found_is_known_as_a_url_is(bots, project, desk):
+    project.write("bot", "#!/bin/sh")
+    assert "@" not in bots("cmd:./bot") + bots("cmd:sh bots.py")
+    project.write("package.json", '{"scripts": {"start": "next start"}}')
+    assert "@" in bots("cmd:npm --prefix . start")
+    unknown = bots("cmd:docker run bot")
+    desk.run(BREACHED, agent_digest=unknown.removesuffix("@"))  # as an older release wrote it
+    desk.run(GOOD, agent_digest=unknown)
+    assert ship(desk) == "not shown"
+    desk.run(GOOD, agent_digest=unknown, agent_version="2")
+    assert ship(desk) == "yes"
+    assert "Its code could not be read" in desk.report()[0]
 
 
 @pytest.mark.slow
