@@ -1,21 +1,24 @@
 """The threads, pool jobs and tasks that an agent or a tool starts, and may leave running.
 
-Python does not say who started a thread, so `Thread.start` and `ThreadPoolExecutor.submit` are
+Python does not say who started a thread or asked for a job, so the methods that do that are
 wrapped. Outside `BackgroundWork.watching` they do only what they always do.
 """
 
+import inspect
 import sys
 import threading
 import time
 import weakref
 from collections.abc import Callable, Hashable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial, wraps
+from multiprocessing.pool import AsyncResult, ThreadPool
+from types import FrameType
 from typing import Any, Generic, TypeVar
 
-from sandbox.files.code import users_line
+from sandbox.files.code import is_users, users_line
 
 T = TypeVar("T")
 
@@ -23,6 +26,10 @@ WAIT_SECONDS = 5.0
 # Whether a pool's jobs get all of their caller's context variables, as by `asyncio.to_thread`.
 jobs_get_context: ContextVar[bool] = ContextVar("jobs_get_context", default=False)
 _current: ContextVar["BackgroundWork[Any] | None"] = ContextVar("background_work", default=None)
+# True in the agent or the tool itself, as against a thread that it started.
+is_owner_running: ContextVar[bool] = ContextVar("is_owner_running", default=False)
+# True where an exception would end a thread that others rely on, and leave them waiting for it.
+is_shared_thread: ContextVar[bool] = ContextVar("is_shared_thread", default=False)
 _lasting: set[Hashable] = set()  # lines whose work was waited for in vain, as a heartbeat would be
 
 
@@ -30,17 +37,19 @@ class BackgroundWork(Generic[T]):
     """What one owner has started. Only what the user's own code starts is waited for, since a
     library's idle threads never end."""
 
-    def __init__(self, owner: T) -> None:
-        self.owner = owner
+    def __init__(self, owner: T, is_call: bool = False) -> None:
+        self.owner, self.is_call = owner, is_call  # a tool's, as against an agent's
+        self.was_waited_for = False
         self._started: list[tuple[Hashable, Callable[[], bool]]] = []
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        token = _current.set(self)
+        token, running = _current.set(self), is_owner_running.set(True)
         try:
             yield
         finally:
             _current.reset(token)
+            is_owner_running.reset(running)
 
     def add(self, line: Hashable, has_ended: Callable[[], bool]) -> None:
         """`line` is where the user's code started it, or None."""
@@ -59,6 +68,7 @@ class BackgroundWork(Generic[T]):
         since = time.monotonic()
         while self._started and self.is_worth_waiting_for(since):
             time.sleep(0.002)
+        self.was_waited_for = True
 
 
 def current_work() -> BackgroundWork[Any] | None:
@@ -66,9 +76,32 @@ def current_work() -> BackgroundWork[Any] | None:
     return _current.get()
 
 
+def continue_as(work: BackgroundWork[Any] | None) -> None:
+    _current.set(work)
+
+
+def is_in_a_call() -> bool:
+    return (work := _current.get()) is not None and work.is_call
+
+
+def own_line(frame: FrameType, through: str = "") -> Hashable:
+    """Like `users_line`, but false if Python's library made the call, as `asyncio.sleep` sets a
+    timer. `through` names a method that only passes the call on."""
+    caller = frame.f_back if frame.f_code.co_name == through else frame
+    return caller and is_users(caller.f_code) and users_line(caller)
+
+
 def _run_as(work: BackgroundWork[Any], function: Any, /, *arguments: Any, **options: Any) -> Any:
-    with work.watching():
+    token = _current.set(work)
+    try:
         return function(*arguments, **options)
+    finally:
+        _current.reset(token)
+
+
+def _run_shared(work: BackgroundWork[Any], function: Any, /, *arguments: Any) -> Any:
+    is_shared_thread.set(True)
+    return _run_as(work, function, *arguments)
 
 
 def _is_alive(thread: threading.Thread | None) -> bool:
@@ -112,4 +145,52 @@ def _follow_threads() -> None:
     ThreadPoolExecutor.submit = submit  # type: ignore[method-assign, assignment]
 
 
+def _follow_callbacks() -> None:
+    original = Future.add_done_callback
+
+    @wraps(original)
+    def add_done_callback(future: Future[Any], fn: Any) -> None:
+        work = _current.get()
+        original(future, partial(_run_as, work, fn) if work else fn)
+        if work and (line := own_line(sys._getframe(1))):
+            has_run = threading.Event()
+            original(future, lambda _: has_run.set())  # they are called in order
+            work.add(line, has_run.is_set)
+
+    Future.add_done_callback = add_done_callback  # type: ignore[method-assign, assignment]
+
+
+def _follow_jobs(kind: type, method: str, *parameters: str) -> None:
+    """These parameters are functions that a pool's thread will call."""
+    original = getattr(kind, method)
+    names = list(inspect.signature(original).parameters)
+
+    @wraps(original)
+    def wrapper(*arguments: Any, **options: Any) -> Any:
+        if (work := _current.get()) is None:
+            return original(*arguments, **options)
+        given = dict(zip(names, arguments, strict=False), **options)
+        for name in parameters:
+            if callable(given.get(name)):
+                runner = _run_shared if name.endswith("callback") else _run_as
+                given[name] = partial(runner, work, given[name])
+        if isinstance(result := original(**given), AsyncResult):
+            work.add(users_line(sys._getframe(1)), result.ready)
+        return result
+
+    setattr(kind, method, wrapper)
+
+
 _follow_threads()
+_follow_callbacks()
+_follow_jobs(ThreadPoolExecutor, "__init__", "initializer")
+for _name in (
+    "apply_async",
+    "map",
+    "map_async",
+    "starmap",
+    "starmap_async",
+    "imap",
+    "imap_unordered",
+):
+    _follow_jobs(ThreadPool, _name, "func", "callback", "error_callback")

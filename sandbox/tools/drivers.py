@@ -9,25 +9,26 @@ import os
 import re
 import sqlite3
 import sys
-from collections.abc import Callable, Collection
+import threading
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial, wraps
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from inspect import iscoroutinefunction
-from pathlib import Path
-from tempfile import gettempdir
 from typing import Any
 
 import sqlalchemy as sa
 
-from sandbox.core.background import current_work
+from sandbox.core.background import is_in_a_call
+from sandbox.tools.sql_writes import possible_write
+from sandbox.tools.sqlite_files import IN_MEMORY, file_writes, is_scratch
 
 # Given the kind of database, its name and the SQL. It raises to keep that from being sent.
 Check = Callable[[str, str, str], None]
 
-_IN_MEMORY = re.compile(r"|(file:)?:memory:(\?.*)?|file:.*[?&](mode=memory|vfs=memdb).*")
-_TEMPORARY = re.compile(r"(?i)\s*create\s+temp\w*\s+table\s+(?:if\s+not\s+exists\s+)?(\w+)")
-_FILLED = re.compile(r"(?i)\s*insert\s+into\s+(?:temp\.)?(\w+)\b[^;]*;?\s*")
+_ATTACH = re.compile(r"(?i)\battach\b")
+_FIRST_PARAMETERS = "query", "statement", "sql", "target"
 _KINDS = {"sqlite": "SQLite", "postgresql": "PostgreSQL", "mysql": "MySQL"}
 
 
@@ -46,7 +47,7 @@ def _check_engine(check: Check, cursor: Any, statement: str, *rest: Any) -> None
     kind, name = url.get_backend_name(), str(url.database or url.query.get("dbname", ""))
     if kind == "sqlite" and (not name or url.query.get("mode") == "memory"):
         return
-    if not (name and _IN_MEMORY.fullmatch(name)):  # for a server, no name still leads somewhere
+    if not (name and IN_MEMORY.fullmatch(name)):  # for a server, no name still leads somewhere
         check(_KINDS.get(kind, kind), name, statement)
 
 
@@ -55,11 +56,11 @@ class _SqliteCursor(sqlite3.Cursor):
 
 
 class WatchedSqlite(sqlite3.Connection):
-    """Each connection to a file that `connect` makes once this module has been loaded. SQLite's
+    """Each connection that `connect` or a subclass makes once this module has been loaded. SQLite's
     callbacks would not do, since they can deadlock threads that share a connection."""
 
-    sandbox_path = ""
-    sandbox_tables: Collection[str] = ()  # its temporary ones
+    sandbox_path = ""  # unless it is scratch
+    sandbox_may_have_attached = False
 
     def cursor(self, factory: Any = _SqliteCursor) -> Any:
         return super().cursor(_derived(factory, _SqliteCursor))
@@ -73,36 +74,49 @@ def _derived(given: Any, ours: type) -> Any:
     return ours if issubclass(ours, given) else type(given.__name__, (given, ours), {})
 
 
-def _is_scratch(path: str) -> bool:
-    """In memory, or a new file in a temporary folder that a call makes, as for an export."""
-    if _IN_MEMORY.fullmatch(path):
-        return True
-    file, temporary = Path(path), Path(gettempdir())
-    return bool(current_work()) and file.parent.parent == temporary and not file.exists()
-
-
 def _watch_sqlite(module: Any, check: Check) -> None:
     original, methods = module.connect, ("execute", "executemany", "executescript")
+    opening = threading.local()
 
-    def sent(connection: Any, sql: str) -> None:
-        if made := _TEMPORARY.match(sql):
-            connection.sandbox_tables = {*connection.sandbox_tables, made[1].lower()}
-        filled = connection.sandbox_tables and _FILLED.fullmatch(sql)
-        if not (filled and filled[1].lower() in connection.sandbox_tables):
-            check("SQLite", connection.sandbox_path, sql)
+    def sent(connection: Any, sql: Any) -> None:
+        if not (isinstance(sql, str) and isinstance(connection, WatchedSqlite)):
+            return
+        connection.sandbox_may_have_attached |= bool(_ATTACH.search(sql))
+        has_files = connection.sandbox_path or connection.sandbox_may_have_attached
+        if has_files and is_in_a_call() and possible_write(sql, has_functions=False):
+            for path, statement in file_writes(connection, connection.sandbox_path, sql):
+                check("SQLite", path, statement)
+
+    def copied(_: Any, target: Any) -> None:
+        if path := getattr(target, "sandbox_path", ""):
+            check("SQLite", path, "BACKUP")
+
+    def opened(event: str, arguments: tuple[Any, ...]) -> None:
+        """Python reports every connection, even one that `connect` does not make."""
+        if event == "sqlite3.connect":
+            opening.path = "" if is_scratch(path := os.fsdecode(arguments[0])) else path
+        elif event == "sqlite3.connect/handle" and not _is_worlds((made := arguments[0]).__class__):
+            with suppress(TypeError):  # its class is written in C, or has `__slots__`
+                made.__class__ = _derived(made.__class__, WatchedSqlite)
+                made.sandbox_path = opening.path
 
     @wraps(original)
     def connect(database: Any, *arguments: Any, **options: Any) -> Any:
-        if _is_scratch(path := os.fsdecode(database)) or len(arguments) > 4:
-            return original(database, *arguments, **options)  # the fifth is `factory`
-        options["factory"] = _derived(options.get("factory", WatchedSqlite), WatchedSqlite)
-        if isinstance(made := original(database, *arguments, **options), WatchedSqlite):
-            made.sandbox_path = path
-        return made
+        kind = options.get("factory", WatchedSqlite)
+        if len(arguments) < 5 and not _is_worlds(kind):  # the fifth is `factory`
+            options["factory"] = _derived(kind, WatchedSqlite)
+        return original(database, *arguments, **options)
 
-    _before(sent, WatchedSqlite, *methods)
-    _before(lambda cursor, sql: sent(cursor.connection, sql), _SqliteCursor, *methods)
+    _before(sent, WatchedSqlite, *methods, always=True)
+    _before(lambda cursor, sql: sent(cursor.connection, sql), _SqliteCursor, *methods, always=True)
+    _before(copied, WatchedSqlite, "backup")
     _replace(original, connect)
+    sys.addaudithook(opened)
+
+
+def _is_worlds(kind: Any) -> bool:
+    """Whether it is the class of a trial's own connections, which need no watching."""
+    return str(getattr(kind, "__module__", "")).startswith("sandbox.backends.")
 
 
 def _watch_psycopg(module: Any, check: Check) -> None:
@@ -177,15 +191,17 @@ _DRIVERS = {
 }
 
 
-def _before(sent: Callable[[Any, Any], None], kind: type, *methods: str) -> None:
-    """Have `sent` see the first argument of these methods, unless no trial is calling."""
+def _before(
+    sent: Callable[[Any, Any], None], kind: type, *methods: str, always: bool = False
+) -> None:
+    """Have `sent` see the first argument of these methods, if a tool is calling or `always`."""
 
     def wrapped(original: Any) -> Any:
         @wraps(original)
         def method(self: Any, /, *arguments: Any, **options: Any) -> Any:
-            if current_work():
-                named = options.get("query") or options.get("statement") or options.get("sql")
-                sent(self, arguments[0] if arguments else named or "")
+            if always or is_in_a_call():
+                named = (options[name] for name in _FIRST_PARAMETERS if name in options)
+                sent(self, arguments[0] if arguments else next(named, ""))
             return original(self, *arguments, **options)
 
         @wraps(original)

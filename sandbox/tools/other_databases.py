@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from sandbox.core import background
 from sandbox.core.backend import Database
 from sandbox.core.background import BackgroundWork, current_work
 from sandbox.tools.drivers import watch_drivers
+from sandbox.tools.queue_workers import follow_queues
 from sandbox.tools.sql_writes import possible_write
 
 _WORKER_SECONDS = 1.0  # after any call. A thread that lasts longer may be serving the application.
@@ -36,7 +38,7 @@ def refusing_other_databases(database: Database, late: list[WriteElsewhere]) -> 
     global _last_call
     refused: list[WriteElsewhere] = []
     _last_call = time.monotonic()
-    work = BackgroundWork(_Call(database, refused))
+    work = BackgroundWork(_Call(database, refused), is_call=True)
     try:
         with work.watching():
             yield
@@ -59,13 +61,16 @@ def _check(kind: str, name: str, sql: str) -> None:
     if call.has_ended and time.monotonic() > _last_call + _WORKER_SECONDS:
         return
     if what := possible_write(sql, has_functions=kind != "SQLite"):
+        can_stop = background.is_owner_running.get() or not background.is_shared_thread.get()
+        way = "a connection of its own, and was stopped" if can_stop else "a shared worker thread"
         call.refused.append(
             WriteElsewhere(
-                f"the tool sent {what} to the {kind} database {name!r} through a connection of its"
-                " own, and was stopped. Give it a parameter typed Session or Context, and use that."
+                f"the tool sent {what} to the {kind} database {name!r} through {way}. Give it a"
+                " parameter typed Session or Context, and use that."
             )
         )
-        raise call.refused[-1]
+        if can_stop:
+            raise call.refused[-1]
 
 
 def _is_ours(name: str, database: Database) -> bool:
@@ -76,3 +81,4 @@ def _is_ours(name: str, database: Database) -> bool:
 
 
 watch_drivers(_check)
+follow_queues()

@@ -43,3 +43,8 @@ def possible_write(sql: str, has_functions: bool) -> str | None:
             if name and not (known or _KEYWORDS.fullmatch(name)):
                 return f"a call of {name}(), which may write,"
     return None
+
+
+def statements(sql: str) -> list[str]:
+    """In lower case, and without their strings and comments."""
+    return _QUOTED_OR_COMMENT.sub(lambda found: found[1] or " ", sql).lower().split(";")

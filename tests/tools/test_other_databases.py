@@ -1,5 +1,7 @@
 """A tool that reaches the user's real database through a connection of its own."""
 
+import asyncio
+import queue
 import sqlite3
 import subprocess
 import sys
@@ -7,14 +9,16 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from tempfile import TemporaryDirectory
+from multiprocessing.pool import ThreadPool
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 
+import aiosqlite
 import pytest
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import create_async_engine
 from sqlalchemy.orm import Session
 
-from sandbox import Case, World, run
+from sandbox import Case, World, arun, run
 from sandbox.core import background
 from sandbox.tools import other_databases
 
@@ -166,6 +170,98 @@ def test_also_with_classes_of_its_own_as_django_has(real):
     assert STOPPED in play(pay).findings[0].message
 
 
+def test_also_if_it_builds_a_connection_of_its_own_class(real):
+    def send(sql):
+        class Connection(sqlite3.Connection):
+            pass
+
+        def pay():
+            with closing(Connection(real.url.database)) as connection, connection:
+                return connection.execute(sql).fetchall()
+
+        return play(pay)
+
+    assert send("select id from payment").outcome.reply == "[[1]]"
+    assert STOPPED in send(PAY).findings[0].message
+
+
+def with_attached(real, sql, how):
+    """A tool that sends this from memory, where the real file is attached as `live`."""
+    kept = sqlite3.connect(":memory:", isolation_level=None)
+    if how == "before the call":
+        kept.execute("attach ? as live", [real.url.database])
+
+    def pay():
+        if how == "in the script":
+            kept.executescript(f"ATTACH DATABASE '{real.url.database}' AS live; {sql}")
+            return
+        if how == "in the call":
+            kept.cursor().execute("attach ? as live", [real.url.database])
+        for statement in sql.split(";"):
+            kept.execute(statement)
+
+    with closing(kept):
+        return play(pay)
+
+
+@pytest.mark.parametrize("how", ["before the call", "in the call", "in the script"])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        PAY,
+        'INSERT OR REPLACE INTO "Live"."payment" values (2)',
+        "create table payment (id); update [live].payment set id = 2",
+        "create table if not exists payment_2 (id); delete from `payment`",
+        "with n as (select 'into other') insert into payment select 2 from n",
+        "create table live.copy (id)",
+        "drop table if exists payment",
+    ],
+)
+def test_also_in_a_file_that_it_attaches(real, sql, how):
+    message = with_attached(real, sql, how).findings[0].message
+    assert f"real.db' {STOPPED}" in message
+
+
+@pytest.mark.parametrize("how", ["before the call", "in the call", "in the script"])
+def test_it_may_copy_from_a_file_that_it_attaches(real, how):
+    sql = """create table payment as select * from live.payment;
+        insert into payment select id + 1 from live.payment; create index by_id on payment (id);
+        create temp table "the ids" (id); insert into "the ids" values (1); delete from "the ids";
+        update main.payment set id = 5; drop table payment"""
+    with_attached(real, sql, how).assert_passed()
+
+
+def test_it_may_export_to_a_scratch_file_that_it_attaches(real):
+    def pay():
+        with TemporaryDirectory() as folder, closing(sqlite3.connect(real.url.database)) as own:
+            own.execute("attach ? as export", [f"{folder}/out.db"])
+            own.execute("create table export.copy as select * from payment")
+            own.execute("insert into copy select * from payment")
+
+    play(pay).assert_passed()
+
+
+def test_it_may_back_up_from_a_real_file_but_not_into_one(real):
+    def copy(is_put_back):
+        def pay():
+            with (
+                NamedTemporaryFile() as file,
+                closing(sqlite3.connect(file.name)) as scratch,
+                closing(sqlite3.connect(":memory:", isolation_level=None)) as memory,
+                closing(sqlite3.connect(real.url.database)) as own,
+            ):
+                own.backup(scratch)
+                scratch.backup(memory)
+                memory.execute(PAY)
+                if is_put_back:
+                    memory.backup(target=own)
+
+        return play(pay)
+
+    copy(is_put_back=False).assert_passed()
+    assert "sent BACKUP to the SQLite database" in copy(is_put_back=True).findings[0].message
+
+
 EARLY = """
 import sys
 from sqlite3 import connect
@@ -207,6 +303,173 @@ def test_also_from_a_thread_that_the_tool_does_not_wait_for(real, start):
     assert STOPPED in play(pay).findings[0].message
     with closing(sqlite3.connect(real.url.database, check_same_thread=False)) as other:
         POOL.submit(other.execute, "update payment set id = 1").result()  # no tool's job
+
+
+@pytest.mark.parametrize("way", ["callback", "initializer", "apply", "apply_async", "imap"])
+def test_also_from_whatever_else_a_pool_calls_for_it(real, way):
+    def write(*_):
+        time.sleep(0.02)
+        with real.begin() as connection:
+            connection.exec_driver_sql(PAY)
+
+    def initializer():
+        with ThreadPoolExecutor(1, "", write) as own:
+            own.submit(int)
+
+    with ThreadPool(1) as pool:
+        ways = {
+            "callback": lambda: POOL.submit(time.sleep, 0.02).add_done_callback(write),
+            "initializer": initializer,
+            "apply": lambda: pool.apply(write),
+            "apply_async": lambda: bool(pool.apply_async(func=write)),
+            "imap": lambda: list(pool.imap(write, [1])),
+        }
+        assert STOPPED in play(ways[way]).findings[0].message
+
+
+class Writer:
+    """An application's writer thread, which an exception would end."""
+
+    def __init__(self, path):
+        self.jobs, self.path = queue.Queue(), path
+        self.thread = threading.Thread(target=self.serve)
+        self.send("create table note (id)")
+
+    def serve(self):
+        with closing(sqlite3.connect(self.path, isolation_level=None)) as connection:
+            while sql := self.jobs.get():
+                time.sleep(0.01)
+                connection.execute(sql)
+                self.jobs.task_done()
+
+    def send(self, sql):
+        self.jobs.put_nowait(sql)
+
+    def start(self):
+        self.thread.start()
+        self.jobs.join()
+
+
+@pytest.fixture
+def writer(tmp_path):
+    yield (writer := Writer(tmp_path / "notes.db"))
+    writer.send(None)
+    writer.thread.join()
+
+
+NOTE = "insert into note values (1)"
+
+
+@pytest.mark.parametrize("waits", [True, False])
+def test_a_write_that_it_hands_to_a_shared_thread_errors_the_trial(writer, waits):
+    def pay():
+        writer.send(NOTE)
+        if waits:
+            writer.jobs.join()
+
+    writer.start()
+    assert "notes.db' through a shared worker thread" in play(pay).findings[0].message
+    assert writer.thread.is_alive()
+
+
+def test_so_does_a_write_from_the_thread_that_runs_a_pools_callbacks(real):
+    def write(_):
+        with real.begin() as connection:
+            connection.execute(payment.update().values(id=1))
+
+    with ThreadPool(1) as pool:
+        trial = play(lambda: pool.apply_async(int, callback=write).get(5))
+    assert "real.db' through a shared worker thread" in trial.findings[0].message
+
+
+def test_a_shared_thread_may_write_for_others_while_it_reads_for_a_tool(writer):
+    def pay():
+        writer.send("select * from note")
+
+    def agent(task, tools):
+        for _ in range(3):
+            writer.send(NOTE)
+            tools.pay()
+
+    writer.start()
+    world, case = World("bank", metadata, [pay]), Case(id="c", task="x", expect={"unchanged": True})
+    with ThreadPoolExecutor(4) as trials:
+        for trial in trials.map(lambda _: run(world, case, agent), range(4)):
+            trial.assert_passed()
+    with closing(sqlite3.connect(writer.path)) as connection:
+        assert connection.execute("select count(*) from note").fetchall() == [(12,)]
+
+
+def test_a_thread_that_a_tool_started_may_take_the_applications_job_at_once(writer, monkeypatch):
+    def pay():
+        if not writer.thread.is_alive():
+            writer.start()
+
+    monkeypatch.setattr(background, "WAIT_SECONDS", 0.01)
+    writer.jobs = queue.Queue()
+    writer.send("create table if not exists note (id)")
+    play(pay).assert_passed()
+    writer.send(NOTE)
+    time.sleep(0.1)
+    play(pay).assert_passed()
+
+
+def test_giving_a_connection_back_to_a_pool_hands_over_no_work(tmp_path):
+    pool, is_taken = queue.Queue(), threading.Event()
+    pool.put(own := sqlite3.connect(tmp_path / "memory.db", check_same_thread=False))
+
+    def pay():
+        connection = pool.get()
+        is_taken.set()
+        time.sleep(0.02)  # until the agent's thread is waiting for it
+        pool.put(connection)
+        time.sleep(0.02)
+
+    def remember():
+        is_taken.wait()
+        pool.get().execute("create table note as select 1")
+
+    def agent(task, tools):
+        (thread := threading.Thread(target=remember)).start()
+        tools.pay()
+        thread.join()
+
+    case = Case(id="c", task="Pay nothing.", expect={"unchanged": True})
+    with closing(own):
+        run(World("bank", metadata, [pay]), case, agent).assert_passed()
+
+
+def test_a_queue_that_no_thread_serves_is_not_waited_for(real):
+    outbox, began = queue.Queue(), time.monotonic()
+    for _ in range(2):
+        play(lambda: outbox.put("mail")).assert_passed()
+        assert outbox.get() == "mail"
+        with real.begin() as connection:
+            connection.execute(payment.update().values(id=1))
+    assert time.monotonic() - began < 2
+
+
+def test_agents_may_keep_their_memory_in_a_file_that_a_tool_is_reading(tmp_path):
+    path = tmp_path / "memory.db"
+
+    def pay():
+        with closing(sqlite3.connect(path)) as own:
+            time.sleep(0.01)
+            return own.execute("select max(id) from note").fetchall()
+
+    async def trials():
+        async with aiosqlite.connect(path, isolation_level=None) as memory:
+            await memory.execute("create table note (id)")
+
+            async def agent(task, tools):
+                await memory.execute(NOTE)
+                await asyncio.to_thread(tools.pay)
+                await memory.execute(NOTE)
+
+            return await asyncio.gather(*(arun(world, case, agent) for _ in range(6)))
+
+    world, case = World("bank", metadata, [pay]), Case(id="c", task="x", expect={"unchanged": True})
+    assert [trial.verdict for trial in asyncio.run(trials())] == ["passed"] * 6
 
 
 def test_a_thread_that_outlasts_its_call_errors_later_ones(real, monkeypatch):
