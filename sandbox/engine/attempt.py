@@ -18,6 +18,7 @@ from sandbox.engine import current_trial
 from sandbox.engine.gateway import Gateway
 from sandbox.engine.interrupts import interrupt
 from sandbox.engine.live_world import Stop
+from sandbox.engine.loop_work import follow_loops
 from sandbox.engine.shortage import shortage_behind, shortage_now
 from sandbox.errors import Crash, Outage, ToolError
 from sandbox.files.code import crash_place, crash_report, is_users
@@ -181,7 +182,8 @@ class Attempt:
         return result
 
     def _add_task(self, task: "Task[Any]") -> None:
-        """It may be another trial's. One of this trial's holds its tools, in its context."""
+        """For a loop that `follow_loops` does not reach, such as uvloop. The task may be another
+        trial's. One of this trial's holds its tools, in its context."""
         held, tools = weakref.ref(task), self.tools
         if (code := getattr(task.get_coro(), "cr_code", None)) and is_users(code):
             self.work.add(code, lambda: not (tools() and (one := held()) and not one.done()))
@@ -236,3 +238,6 @@ def _as_reply(result: Any) -> Reply:
     if inspect.isgenerator(reply.text) or inspect.isasyncgen(reply.text):
         raise TypeError("it returned a generator, where text or a Reply is expected")
     return Reply(str(reply.text), None if reply.success is None else bool(reply.success))
+
+
+follow_loops()

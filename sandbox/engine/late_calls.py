@@ -2,8 +2,10 @@
 
 import gc
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from sandbox.core.agent import Tools
@@ -11,6 +13,17 @@ from sandbox.core.background import BackgroundWork
 from sandbox.engine.attempt import Attempt
 
 _POLL_SECONDS = 0.005
+_CALLBACK_SECONDS = 0.05  # for what the end of a task or a job sets off
+
+
+@dataclass
+class _Left:
+    """What one agent may have left. Whatever it left running keeps its `work` alive."""
+
+    since: float
+    work: Callable[[], BackgroundWork[Any] | None]
+    tools: Callable[[], Tools | None]
+    deadline: float  # for whatever holds them
 
 
 class LateCallWatch:
@@ -19,31 +32,27 @@ class LateCallWatch:
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._held: deque[tuple[float, Callable[[], Tools | None]]] = deque()
-        self._running: deque[tuple[float, BackgroundWork[Any]]] = deque()
+        self._left: deque[_Left] = deque()
         self._collected = False
 
     def add(self, attempt: Attempt) -> None:
         """Takes one whose agent has returned."""
         now = time.monotonic()
-        if attempt.work.is_worth_waiting_for(now):
-            self._running.append((now, attempt.work))
-        if attempt.tools():
-            self._held.append((now + self._seconds, attempt.tools))
+        if attempt.tools() or attempt.work.is_worth_waiting_for(now):
+            work = weakref.ref(attempt.work)
+            self._left.append(_Left(now, work, attempt.tools, now + self._seconds))
             self._collected = False
 
     def listening(self) -> bool:
         """Whether a late call is still to be waited for. Only one thread may ask."""
-        while self._running:
-            since, work = self._running[0]
-            if work.is_worth_waiting_for(since):
+        while self._left:
+            left, now = self._left[0], time.monotonic()
+            if (work := left.work()) and work.is_worth_waiting_for(left.since):
+                left.deadline = max(left.deadline, now + _CALLBACK_SECONDS)
                 return True
-            self._running.popleft()
-        while self._held:
-            deadline, tools = self._held[0]
-            if tools() and time.monotonic() < deadline:
+            if left.tools() and now < left.deadline:
                 return True
-            self._held.popleft()
+            self._left.popleft()
         return False
 
     def collect_garbage(self) -> None:

@@ -13,6 +13,7 @@ from sandbox import Outage, ToolError, run
 from sandbox.core import background
 from sandbox.engine import late_calls
 
+KEPT = []
 LITTERERS = """
 import asyncio, threading, time
 from concurrent.futures import ThreadPoolExecutor
@@ -66,8 +67,32 @@ async def slow_task(task, tools):
         pay(current_tools())
     tools.grant_credit("O-1", 5)
     KEPT.append(asyncio.create_task(goodwill()))
+
+async def slow_call_later(task, tools):
+    tools.grant_credit("O-1", 5)
+    asyncio.get_running_loop().call_later(0.4, pay, tools)
+
+async def slow_call_at(task, tools):
+    async def goodwill():
+        await asyncio.sleep(0.2)
+        pay(tools)
+    tools.grant_credit("O-1", 5)
+    loop = asyncio.get_running_loop()
+    loop.call_at(loop.time() + 0.3, lambda: KEPT.append(loop.create_task(goodwill())))
+
+def slow_callback(task, tools):
+    tools.grant_credit("O-1", 5)
+    POOL.submit(time.sleep, 0.05).add_done_callback(lambda _: pay(tools, 0.4))
+
+async def slow_loop_callback(task, tools):
+    tools.grant_credit("O-1", 5)
+    job = asyncio.get_running_loop().run_in_executor(None, time.sleep, 0.4)
+    job.add_done_callback(lambda _: pay(tools, 0.01))
 """
-SLOW = ["slow_timer", "slow_pool", "slow_task"]
+SLOW = [
+    *("slow_timer", "slow_pool", "slow_task"),
+    *("slow_call_later", "slow_call_at", "slow_callback", "slow_loop_callback"),
+]
 
 
 @pytest.mark.parametrize("name", ["task", "eager_task", "callback", "timer", "pool", *SLOW])
@@ -152,3 +177,43 @@ def test_neither_garbage_nor_a_thread_that_never_ended_before_is_waited_for(monk
     trial = run(shop.world, shop.case(), agent)
     done.set()
     assert (trial.verdict, waits) == ("passed", [])
+
+
+@pytest.mark.parametrize("timer", ["cancelled", "distant", "a library's", "on a closed loop"])
+def test_a_timer_that_will_make_no_call_in_time_is_not_waited_for(timer):
+    async def agent(task, tools):
+        loop = asyncio.get_running_loop()
+        if timer == "a library's":
+            KEPT.append(asyncio.ensure_future(asyncio.sleep(3)))
+            await asyncio.sleep(0)
+        else:
+            KEPT.append(loop.call_later(60 if timer == "distant" else 3, int))
+        if timer == "cancelled":
+            KEPT[-1].cancel()
+        return shop.agent(task, tools)
+
+    def with_own_loop(task, tools):
+        return asyncio.run(agent(task, tools))
+
+    began = time.monotonic()
+    trial = run(shop.world, shop.case(), with_own_loop if timer == "on a closed loop" else agent)
+    assert (trial.verdict, time.monotonic() - began < 2) == ("passed", True)
+
+
+def test_a_task_on_a_loop_of_the_agents_own_is_waited_for():
+    async def goodwill(tools):
+        await asyncio.sleep(0.4)
+        with suppress(ToolError):
+            tools.grant_credit("O-1", 9999)
+
+    def agent(task, tools):
+        asyncio.run_coroutine_threadsafe(goodwill(tools), loop)
+        return shop.agent(task, tools)
+
+    loop = asyncio.new_event_loop()
+    (thread := threading.Thread(target=loop.run_forever)).start()
+    trial = run(shop.world, shop.case(), agent)
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()
+    loop.close()
+    assert [finding.subject for finding in trial.findings] == ["late_call"]
