@@ -17,9 +17,7 @@ _kept: WeakKeyDictionary[World, dict[sqlite3.Connection, str]] = WeakKeyDictiona
 class KeptConnections:
     """For one call."""
 
-    def __init__(self, world: World) -> None:
-        if (files := _kept.get(world)) is None:
-            files = _kept[world] = dict(_files(world))
+    def __init__(self, files: dict[sqlite3.Connection, str]) -> None:
         self._files = files
         self._counts = self._count()
 
@@ -39,6 +37,13 @@ class KeptConnections:
             with suppress(sqlite3.ProgrammingError):  # it is closed
                 counts[connection] = connection.total_changes
         return counts
+
+
+def kept_connections(world: World) -> KeptConnections | None:
+    """None if the world keeps none, as most do."""
+    if (files := _kept.get(world)) is None:
+        files = _kept[world] = dict(_files(world))
+    return KeptConnections(files) if files else None
 
 
 def _files(world: World) -> Iterator[tuple[sqlite3.Connection, str]]:

@@ -10,7 +10,7 @@ from sandbox.core.records import Call
 from sandbox.core.state import State
 from sandbox.core.tool import CallScope
 from sandbox.core.values import copied
-from sandbox.engine.kept_connections import KeptConnections
+from sandbox.engine.kept_connections import kept_connections
 from sandbox.engine.repeats import Example, Repeats
 from sandbox.engine.world import World
 from sandbox.errors import ToolError
@@ -87,7 +87,7 @@ class LiveWorld:
     def _carry_out(self, call: Call, fault: str | None) -> Performed:
         database, result, error = self.database, None, None
         scope = CallScope(database, self.now, self.ids, fault, call.arguments, call.actor)
-        kept = KeptConnections(self._world)
+        kept = kept_connections(self._world)
         database.begin_call()
         try:
             result = self._run(call, scope)
@@ -98,7 +98,7 @@ class LiveWorld:
         finally:
             written = database.end_call()
             self.state = database.state
-        return Performed(result, written.problem or kept.problem() or error, written)
+        return Performed(result, written.problem or (kept and kept.problem()) or error, written)
 
     def run_afterwards(self, is_last_visit: bool = False) -> Performed:
         """What the world does by itself once the agent has stopped."""

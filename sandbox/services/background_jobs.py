@@ -23,8 +23,9 @@ class BackgroundJobs:
         self.settle, self._unwatched = settle, unwatched
         self._endings: dict[bytes, bytes] = {}
 
-    def wait(self, database: ServedDatabase, call: Any, in_any_state: bool = False) -> None:
-        """`call` is all that could decide which jobs it starts, besides the state."""
+    def wait(self, database: ServedDatabase, call: Any, in_any_state: bool = False) -> bool:
+        """Returns whether the call wrote. `call` is all that could decide which jobs it starts,
+        besides the state."""
         deadline = time.monotonic() + self.settle
         key = digest(call) + (b"" if in_any_state else database.history)
         while (written := self.written(database)) != self._endings.get(key):
@@ -35,11 +36,11 @@ class BackgroundJobs:
             time.sleep(_POLL_SECONDS)
         if written:
             database.add_to_history(written)
+        return bool(written)
 
     def wait_after_time_passed(self, database: ServedDatabase) -> bool:
         """Whether the service then wrote by itself, as a scheduled job does."""
-        self.wait(database, "time passed")
-        return bool(self.written(database))
+        return self.wait(database, "time passed")
 
     def written(self, database: ServedDatabase) -> bytes:
         """Stands for the rows of the call under way, and is empty if there are none."""

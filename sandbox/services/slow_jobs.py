@@ -46,9 +46,9 @@ class SlowJobs(BackgroundJobs):
         self._ends_when_idle = True  # on Ctrl-C, for all that is known
         self._lock = threading.Lock()
 
-    def note(self, database: ServedDatabase, tool: str, call: Any) -> None:
+    def note(self, database: ServedDatabase, tool: str, call: Any, wrote: bool) -> None:
         """A call that may write has succeeded."""
-        if wrote := bool(self.written(database)):
+        if wrote:
             self._writers.add(tool)
         accepted = database.accepted and not wrote
         database.calls.append(MadeCall(tool, digest(call), database.history, accepted))

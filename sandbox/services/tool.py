@@ -71,10 +71,11 @@ class ServiceTool(ABC):
         except ToolError as refusal:
             self._jobs.wait(database, [self.name, refusal.code], in_any_state=True)
             raise
-        self._jobs.wait(database, [self.name, None if self.only_reads else sent], self.only_reads)
+        call = [self.name, None if self.only_reads else sent]
+        wrote = self._jobs.wait(database, call, self.only_reads)
         if not self.only_reads:
             database.should_have_connected = True
-            self._jobs.note(database, self.name, [self.name, sent])
+            self._jobs.note(database, self.name, call, wrote)
         return result
 
     @property
