@@ -9,7 +9,6 @@ import os
 import re
 import sqlite3
 import sys
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial, wraps
@@ -17,6 +16,7 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from inspect import iscoroutinefunction
 from typing import Any
+from weakref import WeakSet
 
 import sqlalchemy as sa
 
@@ -66,6 +66,9 @@ class WatchedSqlite(sqlite3.Connection):
         return super().cursor(_derived(factory, _SqliteCursor))
 
 
+_subclasses: WeakSet[type] = WeakSet([WatchedSqlite])  # that have been looked at
+
+
 @cache
 def _derived(given: Any, ours: type) -> Any:
     """A class that is both. Ours comes second, so it sees what the user's class sends."""
@@ -76,7 +79,6 @@ def _derived(given: Any, ours: type) -> Any:
 
 def _watch_sqlite(module: Any, check: Check) -> None:
     original, methods = module.connect, ("execute", "executemany", "executescript")
-    opening = threading.local()
 
     def sent(connection: Any, sql: Any) -> None:
         if not (isinstance(sql, str) and isinstance(connection, WatchedSqlite)):
@@ -91,27 +93,48 @@ def _watch_sqlite(module: Any, check: Check) -> None:
         if path := getattr(target, "sandbox_path", ""):
             check("SQLite", path, "BACKUP")
 
-    def opened(event: str, arguments: tuple[Any, ...]) -> None:
-        """Python reports every connection, even one that `connect` does not make."""
-        if event == "sqlite3.connect":
-            opening.path = "" if is_scratch(path := os.fsdecode(arguments[0])) else path
-        elif event == "sqlite3.connect/handle" and not _is_worlds((made := arguments[0]).__class__):
-            with suppress(TypeError):  # its class is written in C, or has `__slots__`
-                made.__class__ = _derived(made.__class__, WatchedSqlite)
-                made.sandbox_path = opening.path
-
     @wraps(original)
     def connect(database: Any, *arguments: Any, **options: Any) -> Any:
         kind = options.get("factory", WatchedSqlite)
-        if len(arguments) < 5 and not _is_worlds(kind):  # the fifth is `factory`
-            options["factory"] = _derived(kind, WatchedSqlite)
-        return original(database, *arguments, **options)
+        if len(arguments) > 4 or _is_worlds(kind):  # the fifth is `factory`
+            return original(database, *arguments, **options)
+        path, options["factory"] = _real_path(database), _derived(kind, WatchedSqlite)
+        if isinstance(made := original(database, *arguments, **options), WatchedSqlite):
+            made.sandbox_path = path
+        return made
 
     _before(sent, WatchedSqlite, *methods, always=True)
     _before(lambda cursor, sql: sent(cursor.connection, sql), _SqliteCursor, *methods, always=True)
     _before(copied, WatchedSqlite, "backup")
     _replace(original, connect)
-    sys.addaudithook(opened)
+
+
+def watch_sqlite_subclasses() -> None:
+    """Those defined by now, which may be built without `connect`. An audit hook would see every
+    connection, but it slows the whole process: `copy.deepcopy` takes twice as long."""
+    for kind in sqlite3.Connection.__subclasses__():
+        if kind not in _subclasses:
+            _subclasses.add(kind)
+            if not _is_worlds(kind):
+                with suppress(TypeError):  # it is written in C
+                    kind.__init__ = _then_watched(kind.__init__)  # type: ignore[method-assign]
+
+
+def _then_watched(original: Any) -> Any:
+    @wraps(original)
+    def init(self: Any, *arguments: Any, **options: Any) -> None:
+        original(self, *arguments, **options)
+        if not isinstance(self, WatchedSqlite):
+            listed = sqlite3.Cursor(self).execute("PRAGMA database_list").fetchone()
+            with suppress(TypeError):  # it has `__slots__`
+                self.__class__ = _derived(self.__class__, WatchedSqlite)
+                self.sandbox_path = _real_path(listed[2], is_open=True)
+
+    return init
+
+
+def _real_path(database: Any, is_open: bool = False) -> str:
+    return "" if is_scratch(path := os.fsdecode(database), is_open) else path
 
 
 def _is_worlds(kind: Any) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sandbox.core import background
 from sandbox.core.backend import Database
 from sandbox.core.background import BackgroundWork, current_work
-from sandbox.tools.drivers import watch_drivers
+from sandbox.tools.drivers import watch_drivers, watch_sqlite_subclasses
 from sandbox.tools.queue_workers import follow_queues
 from sandbox.tools.sql_writes import possible_write
 
@@ -38,6 +38,7 @@ def refusing_other_databases(database: Database, late: list[WriteElsewhere]) -> 
     global _last_call
     refused: list[WriteElsewhere] = []
     _last_call = time.monotonic()
+    watch_sqlite_subclasses()
     work = BackgroundWork(_Call(database, refused), is_call=True)
     try:
         with work.watching():
