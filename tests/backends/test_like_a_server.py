@@ -13,6 +13,7 @@ from sqlalchemy.orm import (
     DeclarativeBase,
     Mapped,
     Session,
+    joinedload,
     mapped_column,
     relationship,
     selectinload,
@@ -165,21 +166,25 @@ AS_IN_POSTGRES = [
     (put("at = '2026-13-01 10:00'"), "invalid_value"),
     (put("uid = 'nope'"), "invalid_value"),
     (first("n NULLS LAST"), {2: "1"}),
+    (first("n NULLS FIRST"), {3: "1"}),
+    (first("n"), {2: "1"}),
+    (first("n * 2 DESC"), {3: "1"}),
+    (first("due DESC, id"), {2: "1"}),
+    (first("done, ratio ASC"), {3: "1"}),
+    (first("sum(id) OVER (ORDER BY n ROWS 1 PRECEDING)"), {2: "1"}),
     (first("id, n, name"), {1: "1"}),
     (first("name DESC"), {3: "1"}),
     (first("lower(name)"), {1: "1"}),
     (first('name COLLATE "C"'), {2: "1"}),
 ]
 REFUSED = [
-    (first("n"), "NULLS FIRST or NULLS LAST"),
-    (first("due DESC, id"), "NULLS FIRST or NULLS LAST"),
     (first("name"), 'COLLATE "C"'),
     (where("name = (SELECT min(name) FROM job)"), "order of this text"),
     (where("name > 'b'"), "order of this text"),
     (where("name BETWEEN 'b' AND 'c'"), "order of this text"),
     (
-        "INSERT INTO job (n) SELECT sum(id) OVER (ORDER BY n ROWS 1 PRECEDING) FROM job",
-        "where nulls sort",
+        "INSERT INTO job (n) SELECT sum(id) OVER (ORDER BY name ROWS 1 PRECEDING) FROM job",
+        "order of this text",
     ),
     (where("name LIKE 'b%'"), "letter case"),
     (put("due = due + 7"), "arithmetic on a date"),
@@ -205,19 +210,82 @@ def test_what_sqlite_would_get_wrong_errors_the_trial_and_says_why(statement, ca
         assert part in trial.findings[0].message
 
 
-def test_a_doubtful_order_matters_only_in_a_call_that_writes():
-    listing, write = "SELECT id FROM job ORDER BY n", put("n = 1", 3)
-    assert play(world(), listing).outcome.calls[0].result == [[3], [2], [1]]
-    assert effect(play(world(), listing, write)) == "unsupported"  # though it fills the null
+def test_a_list_in_a_doubtful_order_matters_only_in_a_call_that_writes():
+    listing, write = "SELECT id FROM job ORDER BY name", put("name = 'ba'", 2)
+    assert effect(play(world(), listing, write)) == "unsupported"  # though it ends the doubt
     assert effect(play(world(), put("n = 1"), listing)) == "unsupported"
-    assert effect(play(world(), write, listing)) == {3: "1"}
+    assert effect(play(world(), write, listing)) == {2: "ba"}
 
     def agent(task, tools):
         tools.perform(statements=[listing])
         tools.perform(statements=[write])
 
-    expect = {"updated": {"job": [{"id": 3, "n": 1}]}}
+    expect = {"updated": {"job": [{"id": 2, "name": "ba"}]}}
     run(world(), Case(id="c", task="t", given={"job": JOBS}, expect=expect), agent).assert_passed()
+
+
+@pytest.mark.parametrize(
+    ("query", "ids"),
+    [
+        ("SELECT id FROM job ORDER BY n", [2, 1, 3]),
+        ("SELECT id FROM job ORDER BY n DESC LIMIT 1", [3]),
+        ("SELECT id FROM job ORDER BY name", [2, 1, 3]),
+        ("SELECT id FROM job ORDER BY name LIMIT 2", [2, 1]),
+        ("SELECT id FROM job WHERE name > 'ada' ORDER BY name LIMIT 2", [3]),
+        ("SELECT count(*) FROM job WHERE name > 'ada'", [1]),
+        ("SELECT id, (SELECT max(n) FROM job) FROM job ORDER BY name", [2, 1, 3]),
+        ("SELECT id FROM job ORDER BY name DESC LIMIT 1", [3]),
+        ("SELECT id FROM job ORDER BY lower(name) LIMIT 1", [1]),
+        ('SELECT id FROM job ORDER BY name COLLATE "C" LIMIT 1', [2]),
+    ],
+)
+def test_a_call_that_only_reads_gets_the_order_of_postgres(query, ids, database):
+    assert [row[0] for row in play(world(database), query).outcome.calls[0].result] == ids
+
+
+@pytest.mark.parametrize(
+    "query",
+    [sa.select(job.c.id).order_by(job.c.name).limit(1), sa.select(sa.func.min(job.c.name))],
+)
+def test_a_read_that_picks_one_row_by_a_doubtful_order_errors_the_trial(query):
+    def pick(db: Session):
+        return db.scalar(query)
+
+    case = Case(id="c", task="t", given={"job": JOBS}, expect={"unchanged": True})
+    trial = run(World("w", job.metadata, [pick]), case, lambda task, tools: tools.pick())
+    assert effect(trial) == "unsupported"
+
+
+def test_a_result_column_that_sorts_keeps_its_name():
+    def names(db: Session):
+        return list(db.execute(sa.text("SELECT rank() OVER (ORDER BY n) FROM job")).keys())
+
+    case = Case(id="c", task="t", expect={"unchanged": True})
+    trial = run(World("w", job.metadata, [names]), case, lambda task, tools: tools.names())
+    assert trial.outcome.calls[0].result == ["rank() OVER (ORDER BY n)"]
+
+
+def test_a_view_sorts_as_its_query_would(tmp_path, database):
+    (tmp_path / "s.sql").write_text("""
+        CREATE TABLE job (id INTEGER PRIMARY KEY, name TEXT, n INTEGER, small INTEGER);
+        CREATE VIEW least AS SELECT id FROM job ORDER BY n LIMIT 1;
+        CREATE VIEW named (who, name) AS SELECT id, name FROM job ORDER BY name; -- for lists
+        CREATE VIEW top AS SELECT who FROM named LIMIT 1;
+    """)
+    made = world(database, tmp_path / "s.sql")
+    jobs = [{"id": 1, "name": "ada"}, {"id": 2, "name": "Bo", "n": 1}]
+    assert effect(play(made, where("id = (SELECT id FROM least)"), jobs=jobs)) == {2: "1"}
+    ada = where("id = (SELECT who FROM named WHERE name = 'ada')")
+    assert effect(play(made, ada, jobs=jobs)) == {1: "1"}
+    assert play(made, "SELECT who FROM named", jobs=jobs).outcome.calls[0].result == [[2], [1]]
+    for statement, left in [
+        ("SELECT * FROM top", {}),
+        (where("id = (SELECT who FROM top)"), {2: "1"}),
+        ("WITH t AS (SELECT who FROM top) " + where("id IN (SELECT who FROM t)"), {2: "1"}),
+    ]:
+        doubtful = "unsupported" if database == "sqlite" else left
+        assert effect(play(made, statement, jobs=jobs)) == doubtful
+        assert effect(play(made, statement, jobs=[jobs[0] | {"name": "Cy"}, jobs[1]])) == left
 
 
 def test_inserted_values_may_be_subqueries_and_take_their_columns_types(database):
@@ -298,12 +366,28 @@ class Part(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     kit_id: Mapped[int] = mapped_column(sa.ForeignKey("kit.id"))
     place: Mapped[int | None]
+    name: Mapped[str | None]
 
 
 class Kit(Base):
     __tablename__ = "kit"
     id: Mapped[int] = mapped_column(primary_key=True)
-    parts: Mapped[list[Part]] = relationship(order_by=Part.place, cascade="all, delete-orphan")
+    parts: Mapped[list[Part]] = relationship(order_by=(Part.place, Part.name), cascade="all")
+
+
+@pytest.mark.parametrize("options", [[], [selectinload(Kit.parts)], [joinedload(Kit.parts)]])
+def test_a_relationship_has_its_nulls_last(options, database):
+    def take(db: Session):
+        db.get(Kit, 1, options=options).parts[0].name = "taken"
+
+    given = {
+        "kit": [{"id": 1}],
+        "part": [{"id": 1, "kit_id": 1}, {"id": 2, "kit_id": 1, "place": 1}],
+    }
+    expect = {"updated": {"part": [{"id": 2, "name": "taken"}]}}
+    case = Case(id="c", task="t", given=given, expect=expect)
+    made = World("w", Base, [take], database=database)
+    run(made, case, lambda task, tools: tools.take()).assert_passed()
 
 
 @pytest.mark.parametrize("options", [[], [selectinload(Kit.parts)]])
@@ -311,7 +395,7 @@ def test_the_order_of_a_relationship_does_not_error_a_cascade(options, database)
     def remove(db: Session):
         db.delete(db.get(Kit, 1, options=options))
 
-    parts = [{"id": 1, "kit_id": 1, "place": 1}, {"id": 2, "kit_id": 1}]
+    parts = [{"id": 1, "kit_id": 1, "name": "axle"}, {"id": 2, "kit_id": 1, "name": "Bolt"}]
     removed = {"kit": [{"id": 1}], "part": [{"id": 1}, {"id": 2}]}
     case = Case(
         id="c", task="t", given={"kit": [{"id": 1}], "part": parts}, expect={"removed": removed}
@@ -382,7 +466,7 @@ def test_a_script_stands_for_a_server_and_a_sqlite_file_for_itself(tmp_path):
     for statement, in_script, in_file in [
         (put("name = 'abcd'"), "invalid_value", {1: "abcd"}),
         (put("n = n / 0"), "errored", {1: "None"}),
-        (first("n"), "unsupported", {2: "1"}),
+        (first("n"), {1: "1"}, {2: "1"}),
         (where("name LIKE 'bo'"), "unsupported", {1: "1"}),
     ]:
         worlds = world(tables=tmp_path / "s.sql"), world(tables=tmp_path / "s.db")

@@ -37,6 +37,7 @@ class ToolConnections:
     ) -> None:
         self.rewrite = rewriter.rewrite if rewriter.like_a_server else None
         self._sort_variants, self._text_orders = rewriter.sort_variants, text_orders
+        self._with_views = rewriter.views.written_out
         self.order_matters = False  # once this call has tried to change a row
         self.unchecked: list[tuple[str, Any]] = []  # what it sorted before that, with parameters
         self.unsupported: Exception | None = None  # something that this call tried
@@ -58,14 +59,22 @@ class ToolConnections:
 
     def check_order(self, connection: "Connection", sql: str, parameters: Any) -> None:
         """Call before a statement runs. Earlier ones would still find the rows that they found."""
-        sorts, changes = _sorts_and_changes(sql)
+        sorts, changes = _sorts_and_changes(self._with_views(sql))
         if sorts and self.in_call:
             self.unchecked.append((sql, parameters))
         self.order_matters |= changes
         while self.order_matters and self.unchecked:
             sql, parameters = self.unchecked.pop(0)
-            variants = self._sort_variants(sql, _sorts_and_changes(sql)[1])
+            variants = self._sort_variants(self._with_views(sql), _sorts_and_changes(sql)[1])
             require_one_order(connection, sql, parameters, variants, self._text_orders)
+
+    def check_choice(self, connection: "Connection", sql: str, parameters: Any) -> None:
+        """Call when a statement has given one row, on which the agent may act in a later call."""
+        if self.unchecked and self.unchecked[-1][0] == sql:
+            variants = self._sort_variants(self._with_views(sql), False)
+            if variants.picks_one(parameters):
+                self.unchecked.pop()
+                require_one_order(connection, sql, parameters, variants, self._text_orders)
 
     def defer_foreign_keys(self, connection: Any) -> None:
         """Begin a transaction in which rows may come in any order. A tool may not ask for that."""
@@ -192,12 +201,15 @@ class _Cursor(sqlite3.Cursor):
             if not reads:
                 self.connection.admit(sql)
             try:
+                rewritten = sql
                 if shared.rewrite:
                     shared.check_order(self.connection, sql, parameters := with_floats(parameters))
-                    sql = shared.rewrite(sql)
-                    self._rewritten = "sandbox_" in sql
-                super().execute(sql, parameters)
-                self._rows = iter(super().fetchall())
+                    rewritten = shared.rewrite(sql)
+                    self._rewritten = "sandbox_" in rewritten
+                super().execute(rewritten, parameters)
+                self._rows = iter(rows := super().fetchall())
+                if len(rows) == 1:
+                    shared.check_choice(self.connection, sql, parameters)
             except sqlite3.DatabaseError as error:
                 raise self._explained(error) from None
             return self if reads else self._done()

@@ -15,7 +15,7 @@ from sandbox.backends.sqlite.kinds import (
     kind_of,
     size_of,
 )
-from sandbox.backends.sqlite.sql_text import Kind, Token, split, walk, word_at, wrap
+from sandbox.backends.sqlite.sql_text import Kind, Token, sort_terms, split, walk, word_at, wrap
 
 TIMES = ("date", "time", "zoned")
 _TIGHTER = (".", "->", "->>", "COLLATE", "FILTER", "OVER")  # than arithmetic
@@ -27,6 +27,7 @@ _ONE_ROW = (  # around a subquery that gives a value, of which SQLite would take
 _ADDED = re.compile(
     "|".join(map(re.escape, _ONE_ROW))
     + r"""|"sandbox_\w+"\(|/\*added\*/[^)]*\)| COLLATE sandbox_\w+|,'([-+*/%])',"""
+    + r"| /\*sandbox_nulls\*/NULLS (?:FIRST|LAST)"
 )
 
 
@@ -82,6 +83,15 @@ def _rewrite(tokens: list[Token], words: set[str]) -> None:
             else:
                 _keep_order(tokens[start:end])
         start = end or start + 1
+    _place_nulls(tokens)
+
+
+def _place_nulls(tokens: list[Token]) -> None:
+    """PostgreSQL sorts a null after every value, and SQLite before."""
+    for term in (term for at in range(len(tokens)) for term in sort_terms(tokens, at)):
+        if "NULLS" not in [one.word for one in term]:
+            place = "FIRST" if term[-1].word == "DESC" else "LAST"
+            term[-1].end += f" /*sandbox_nulls*/NULLS {place}"
 
 
 def _keep_order(value: list[Token]) -> None:

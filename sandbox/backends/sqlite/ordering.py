@@ -1,7 +1,7 @@
-"""Databases disagree on where nulls sort and on the order of text, so no answer would be safe.
+"""The order of text depends on a server's locale, so no answer would be safe.
 
-In a call that writes, each statement that sorts is tried under each convention. It is refused if
-the results differ.
+A statement that may choose rows by that order is tried by code point and as in a dictionary. It is
+refused if the results differ.
 """
 
 import re
@@ -20,14 +20,23 @@ from sqlalchemy import orm
 from sandbox.backends.sqlite.columns import Columns
 from sandbox.backends.sqlite.engine import quote
 from sandbox.backends.sqlite.kinds import find_kinds, kind_of
-from sandbox.backends.sqlite.sql_text import Token, as_sql, parse, split, until, walk, word_at
+from sandbox.backends.sqlite.sql_text import (
+    Token,
+    as_sql,
+    given,
+    number_parameters,
+    parse,
+    sort_terms,
+    split,
+    until,
+    walk,
+    word_at,
+)
 from sandbox.backends.sqlite.unsupported import Unsupported, reported_error
 
 MAY_SORT = re.compile(r"\b(ORDER\s+BY|MIN|MAX|BETWEEN)\b|[<>]", re.IGNORECASE)
 _NOT_REPEATABLE = {"RANDOM", "LAST_INSERT_ROWID", "CHANGES", "TOTAL_CHANGES"}
 _RELATIONSHIP = "/*relationship*/"
-_NULLS = "databases disagree on where nulls sort. Write NULLS FIRST or NULLS LAST"
-_TEXT = 'databases disagree on the order of this text. Write COLLATE "C" after what it sorts by'
 
 # The number of a sorted column, and the values that it is compared with. None if either is unknown.
 SortedText = tuple[int | None, list[Token | None]]
@@ -37,9 +46,15 @@ class Variants(NamedTuple):
     """A statement under SQLite's convention and the other. Both are spelled out, or an index could
     break ties in only one of them."""
 
-    nulls: tuple[str, str] = "", ""
-    text: tuple[str, str] = "", ""
+    sql: tuple[str, str] = "", ""
     texts: tuple[SortedText, ...] = ()
+    limits: tuple[Token, ...] = ()  # the count of each LIMIT, and the name of each MIN and MAX
+
+    def picks_one(self, parameters: Any) -> bool:
+        """Whether it asks only for a first or last row, and not for a list or a page of one."""
+        return bool(self.limits) and all(
+            one.word in ("1", "MIN", "MAX") or given(one, parameters) == 1 for one in self.limits
+        )
 
 
 class TextOrders:
@@ -102,7 +117,7 @@ def add_text_collations(connection: sqlite3.Connection) -> None:
 
 
 def excuse_relationships(models: Iterable[type]) -> None:
-    """A cascade or a sum loads a relationship too, so its order is not taken to matter.
+    """A cascade or an `append` loads a relationship too, so its order is not taken to matter.
 
     Listening slows every session, so a world with no ordered relationship goes without.
     """
@@ -117,54 +132,52 @@ def _mark_relationship(load: orm.ORMExecuteState) -> None:
 
 
 def variants(sql: str, columns: Columns, writes: bool, rewrite: Callable[[str], str]) -> Variants:
-    def under(collation: str, nulls_last: bool) -> str:
+    def under(collation: str) -> str:
         find_kinds(tokens := split(parse(sql), ";")[0], columns.results)
         if any(token.word in _NOT_REPEATABLE for token in walk(tokens)):
             return ""
-        for number, token in enumerate(one for one in walk(tokens) if one.word == "?"):
-            token.name = f"?{number}"
+        number_parameters(tokens)
         spelled = until(tokens, "ORDER BY") if _RELATIONSHIP in sql else tokens
-        texts[:] = _spell_out(spelled, collation, nulls_last)
+        texts[:] = _spell_out(spelled, collation)
+        limits[:] = _limits(tokens)
         returns = any(token.word == "RETURNING" for token in tokens)
-        return rewrite(
-            as_sql(tokens) + ("" if not writes else ", *" if returns else " RETURNING *")
-        )
+        return as_sql(tokens) + ("" if not writes else ", *" if returns else " RETURNING *")
 
     texts: list[SortedText] = []
-    nulls = under("", False), under("", True)
-    text = (under("C", True), under("sandbox_dictionary", True)) if texts else ("", "")
-    return Variants(nulls, text, tuple(texts))
+    limits: list[Token] = []
+    own = under("C")
+    if not texts:
+        return Variants()
+    other = under("sandbox_dictionary")
+    return Variants((rewrite(own), rewrite(other)), tuple(texts), tuple(limits))
 
 
 def require_one_order(
     connection: sqlite3.Connection, sql: str, parameters: Any, tried: Variants, orders: TextOrders
 ) -> None:
-    pairs = {_NULLS: tried.nulls}
-    for number, bounds in tried.texts:
-        if number is None or not orders.agree(number, [_given(b, parameters) for b in bounds]):
-            pairs[_TEXT] = tried.text
-    for cause, (first, second) in pairs.items():
-        if first == second:
-            continue
-        own, other = (_result(connection, one, parameters) for one in (first, second))
-        if own == other:
-            continue
-        again = _result(connection, first, parameters)  # a column's default may be random
-        values = zip(own, again, other, strict=False)
-        if len(other) != len(own) or any(a == b != c for a, b, c in values):
-            shown = " ".join(sql.split()[-16:])
-            raise Unsupported(f"this call writes, and sorts in `{shown}`, but {cause}")
+    if all(
+        number is not None and orders.agree(number, [given(one, parameters) for one in bounds])
+        for number, bounds in tried.texts
+    ):
+        return
+    own, other = (_result(connection, one, parameters) for one in tried.sql)
+    if own == other:
+        return
+    again = _result(connection, tried.sql[0], parameters)  # a column's default may be random
+    values = zip(own, again, other, strict=False)
+    if len(other) != len(own) or any(a == b != c for a, b, c in values):
+        raise Unsupported(
+            f"the result of `{' '.join(sql.split()[-16:])}` depends on the order of this text, on"
+            ' which databases disagree. Write COLLATE "C" after what it, or its view, sorts by'
+        )
 
 
-def _given(token: Token | None, parameters: Any) -> Any:
-    """The value of a literal or a parameter, or else None."""
-    if token is None:
-        return None
-    if token.word.startswith("'"):
-        return token.text[1:-1].replace("''", "'")
-    if isinstance(parameters, dict):
-        return parameters.get(token.text[1:]) if token.word.startswith(":") else None
-    return dict(enumerate(parameters)).get(int(token.name[1:])) if token.word == "?" else None
+def _limits(tokens: list[Token]) -> Iterator[Token]:
+    for token, following in pairwise(walk(tokens)):
+        if token.word == "LIMIT":
+            yield following
+        elif token.word in ("MIN", "MAX") and following.word == "(":
+            yield token
 
 
 def _fits(texts: list[str], text: str) -> bool:
@@ -189,23 +202,17 @@ def _result(connection: sqlite3.Connection, sql: str, parameters: Any) -> list[A
             cursor.execute("ROLLBACK TO sandbox_order").execute("RELEASE sandbox_order")
 
 
-def _spell_out(tokens: list[Token], collation: str, nulls_last: bool) -> Iterator[SortedText]:
+def _spell_out(tokens: list[Token], collation: str) -> Iterator[SortedText]:
     for at, token in enumerate(tokens):
-        yield from _spell_out(token.inner, collation, nulls_last)
+        yield from _spell_out(token.inner, collation)
         following = word_at(tokens, at + 1)
         if token.word in ("MIN", "MAX") and following == "(":
             yield from _collate(tokens[at + 1].inner, collation, [])
         elif token.kind.name == "text" and (bounds := _bounds(tokens[at + 1 :])):
             joined = any(one.word == "||" for one in tokens[max(at - 3, 0) : at])
             yield from _collate([token], collation, [None] if joined else bounds)
-        elif token.word == "ORDER" and following == "BY":
-            for term in filter(None, split(_sort_terms(tokens[at + 2 :]), ",")):
-                value = until(term, "ASC", "DESC", "NULLS") or term
-                yield from _collate(value, collation, [])
-                words = [one.word for one in term[len(value) :]]
-                if "NULLS" not in words:
-                    last = nulls_last != ("DESC" in words)
-                    term[-1].end += " NULLS LAST" if last else " NULLS FIRST"
+        for term in sort_terms(tokens, at):
+            yield from _collate(until(term, "ASC", "DESC", "NULLS") or term, collation, [])
 
 
 def _bounds(tokens: list[Token]) -> list[Token | None]:
@@ -219,19 +226,12 @@ def _bounds(tokens: list[Token]) -> list[Token | None]:
     ]
 
 
-def _sort_terms(tokens: list[Token]) -> list[Token]:
-    tokens = until(tokens, "LIMIT", "RETURNING", "ON CONFLICT")
-    if tokens and tokens[-1].word in ("PRECEDING", "FOLLOWING", "ROW", "OTHERS", "TIES", "GROUP"):
-        return until(tokens, "ROWS", "RANGE", "GROUPS")  # a window's frame
-    return tokens
-
-
 def _collate(
     value: list[Token], collation: str, bounds: list[Token | None]
 ) -> Iterator[SortedText]:
     """Unless it has an order of its own, as a time or an enum has."""
     if value and (kind := kind_of(value)).name in ("", "text"):
-        value[-1].end += f' COLLATE "{collation}"' if collation else ""
+        value[-1].end += f' COLLATE "{collation}"'
         yield (None if len(split(value, ",")) > 1 else kind.column), bounds  # as in max(a, b)
 
 

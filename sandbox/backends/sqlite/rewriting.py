@@ -32,6 +32,7 @@ from sandbox.backends.sqlite.sql_text import (
     word_at,
     wrap,
 )
+from sandbox.backends.sqlite.views import Views
 from sandbox.core.column_types import is_decimal, stored_type
 
 Target = tuple[sa.Column[Any], Kind]  # a column that is written to
@@ -39,7 +40,7 @@ Target = tuple[sa.Column[Any], Kind]  # a column that is written to
 # Most reads of an ORM have none of these, and need not be parsed.
 _MAY_CHANGE = re.compile(
     r"(?i)[-+*/%|']|\(\s*SELECT"
-    r"|\b(CREATE|ALTER|INTO|UPDATE|CAST|CASE|COALESCE|NULLIF|ROUND|MIN|MAX|OVER)\b"
+    r"|\b(CREATE|ALTER|INTO|UPDATE|CAST|CASE|COALESCE|NULLIF|ROUND|MIN|MAX|OVER|ORDER)\b"
 )
 
 
@@ -48,6 +49,7 @@ class Rewriter:
 
     def __init__(self, tables: Sequence[sa.Table]) -> None:
         self.columns = Columns(tables)
+        self.views = Views()
         self.like_a_server = bool(tables)
         self.has_decimals = any(is_decimal(stored_type(c.type)) for c in self.columns.numbered)
         self.rewrite = lru_cache(maxsize=1024)(self._rewrite)
@@ -59,6 +61,7 @@ class Rewriter:
         find_kinds(tokens := parse(sql), self.columns.results)
         for statement in split(tokens, ";"):
             if self.like_a_server:
+                self.views.note(statement)
                 rewrite_expressions(statement)
             _define_columns(statement, self.columns)
             self._assign(statement)

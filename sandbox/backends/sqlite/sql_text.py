@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _TOKEN = re.compile(
     r"""((?:\s|--[^\n]*|/\*.*?\*/)*+)"""
@@ -87,6 +87,34 @@ def until(tokens: list[Token], *ends: str) -> list[Token]:
         if found and tokens[at - 1].word != "DISTINCT":  # as in IS DISTINCT FROM
             return tokens[:at]
     return tokens
+
+
+def sort_terms(tokens: list[Token], at: int) -> list[list[Token]]:
+    """If an ORDER BY starts here, each thing that it sorts by, with its direction."""
+    if (tokens[at].word, word_at(tokens, at + 1)) != ("ORDER", "BY"):
+        return []
+    terms = until(tokens[at + 2 :], "LIMIT", "RETURNING", "ON CONFLICT")
+    if terms and terms[-1].word in ("PRECEDING", "FOLLOWING", "ROW", "OTHERS", "TIES", "GROUP"):
+        terms = until(terms, "ROWS", "RANGE", "GROUPS")  # a window's frame
+    return [term for term in split(terms, ",") if term]
+
+
+def number_parameters(tokens: list[Token]) -> None:
+    """So that `given` can find their values."""
+    for number, token in enumerate(one for one in walk(tokens) if one.word == "?"):
+        token.name = f"?{number}"
+
+
+def given(token: Token | None, parameters: Any) -> Any:
+    """The value of a parameter or of text in quotes, or else None."""
+    if token is None:
+        return None
+    if token.word.startswith("'"):
+        return token.text[1:-1].replace("''", "'")
+    if isinstance(parameters, dict):
+        return parameters.get(token.text[1:]) if token.word.startswith(":") else None
+    place = int(token.name[1:]) if token.word == "?" else len(parameters)
+    return parameters[place] if place < len(parameters) else None
 
 
 def word_at(tokens: list[Token], at: int) -> str:
