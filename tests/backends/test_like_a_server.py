@@ -101,6 +101,24 @@ AS_IN_POSTGRES = [
     (put("code = 'abcde'"), "invalid_value"),
     (put("code = CAST('abcde' AS VARCHAR(3))"), {1: "abc"}),
     (put("level = 'urgent'"), "invalid_value"),
+    (where("level = 'urgent'"), "invalid_value"),
+    (where("id = 9 AND 'High' <> job.level"), "invalid_value"),
+    (where("level NOT IN ('low', 'urgent')"), "invalid_value"),
+    (where("level BETWEEN 'low' AND 'urgent'"), "invalid_value"),
+    (where("level IS DISTINCT FROM ''"), "invalid_value"),
+    (where("(id, level) >= (1, 'urgent')"), "invalid_value"),
+    (where("(SELECT max(level) FROM job) = 'urgent'"), "invalid_value"),
+    (put("n = CASE level WHEN 'low' THEN 1 WHEN 'urgent' THEN 2 END"), "invalid_value"),
+    (put("name = CASE level WHEN 'high' THEN 'urgent' ELSE 'calm' END"), {1: "urgent"}),
+    (where("level IN ('low', NULL) AND name <> 'urgent'"), {2: "1"}),
+    (where("level BETWEEN 'low' AND 'medium' AND 'Bo' = name"), {2: "1"}),
+    (where("(name, level) IN (('Bo', 'low'))"), {2: "1"}),
+    (where("CAST(level AS TEXT) = 'urgent'"), {}),
+    (where("'very ' || level = 'very low' AND 'lower' = level || 'er'"), {2: "1"}),
+    (
+        where("id IN (SELECT id FROM (SELECT id, name level FROM job) t WHERE level = 'Bo')"),
+        {2: "1"},
+    ),
     (put("n = 'many'"), "invalid_value"),
     (put("id = 'one'"), "invalid_value"),
     (put("ratio = 'half'"), "invalid_value"),
@@ -286,6 +304,29 @@ def test_a_view_sorts_as_its_query_would(tmp_path, database):
         doubtful = "unsupported" if database == "sqlite" else left
         assert effect(play(made, statement, jobs=jobs)) == doubtful
         assert effect(play(made, statement, jobs=[jobs[0] | {"name": "Cy"}, jobs[1]])) == left
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        lambda label: job.c.level == label,
+        lambda label: job.c.level.in_([Level.low, label]),
+        lambda label: sa.tuple_(job.c.name, job.c.level).in_([("Bo", label)]),
+        lambda label: sa.text("level = :x").bindparams(sa.bindparam("x", label, job.c.level.type)),
+    ],
+)
+def test_a_filter_takes_only_the_labels_of_its_enum(condition, database):
+    def find(db: Session, label: str):
+        return db.scalars(sa.select(job.c.id).where(job.c.id > 0, condition(label))).all()
+
+    def agent(task, tools):
+        assert tools.find(label="low") == [2]
+        with pytest.raises(ToolError, match="urgent"):
+            tools.find(label="urgent")
+
+    case = Case(id="c", task="t", given={"job": JOBS}, expect={"unchanged": True})
+    trial = run(World("w", job.metadata, [find], database=database), case, agent)
+    assert (trial.verdict, trial.outcome.calls[1].error.code) == ("passed", "invalid_value")
 
 
 def test_inserted_values_may_be_subqueries_and_take_their_columns_types(database):

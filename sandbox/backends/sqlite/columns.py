@@ -38,6 +38,7 @@ class Columns:
         self._enums: dict[tuple[str, ...], str] = {}
         self.numbered = [column for one in self._tables.values() for column in one.values()]
         self._kinds = {one: self._kind(one, number) for number, one in enumerate(self.numbered)}
+        self.labels = {name: labels for labels, name in self._enums.items()}  # by an enum's kind
         self.results = {  # of each table, and later of each view
             table: [(name, self._kinds[column]) for name, column in columns.items()]
             for table, columns in self._tables.items()

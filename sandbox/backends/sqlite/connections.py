@@ -37,6 +37,7 @@ class ToolConnections:
     ) -> None:
         self.rewrite = rewriter.rewrite if rewriter.like_a_server else None
         self._sort_variants, self._text_orders = rewriter.sort_variants, text_orders
+        self._require_labels = rewriter.require_labels
         self._with_views = rewriter.views.written_out
         self.order_matters = False  # once this call has tried to change a row
         self.unchecked: list[tuple[str, Any]] = []  # what it sorted before that, with parameters
@@ -57,8 +58,9 @@ class ToolConnections:
         connection.altered = False
         self.open.append(connection)
 
-    def check_order(self, connection: "Connection", sql: str, parameters: Any) -> None:
+    def check(self, connection: "Connection", sql: str, parameters: Any) -> None:
         """Call before a statement runs. Earlier ones would still find the rows that they found."""
+        self._require_labels(sql, parameters)
         sorts, changes = _sorts_and_changes(self._with_views(sql))
         if sorts and self.in_call:
             self.unchecked.append((sql, parameters))
@@ -203,7 +205,7 @@ class _Cursor(sqlite3.Cursor):
             try:
                 rewritten = sql
                 if shared.rewrite:
-                    shared.check_order(self.connection, sql, parameters := with_floats(parameters))
+                    shared.check(self.connection, sql, parameters := with_floats(parameters))
                     rewritten = shared.rewrite(sql)
                     self._rewritten = "sandbox_" in rewritten
                 super().execute(rewritten, parameters)
@@ -239,7 +241,7 @@ class _Cursor(sqlite3.Cursor):
 
     def _checked(self, sql: str, rows: Any) -> Iterator[Any]:
         for parameters in map(with_floats, rows):
-            self.connection.shared.check_order(self.connection, sql, parameters)
+            self.connection.shared.check(self.connection, sql, parameters)
             yield parameters
 
     def _explained(self, error: sqlite3.Error) -> sqlite3.Error:

@@ -128,13 +128,13 @@ def _cast(value: list[Token], kind: list[Token], words: set[str]) -> None:
 
 def _calculate(tokens: list[Token], start: int) -> int:
     """`a + b` becomes `sandbox_calculate(a, '+', b)`. Returns its end, or 0 if no value starts."""
-    end, signs = _operand_end(tokens, start), []
-    while end and word_at(tokens, end) in OPERATORS and _operand_end(tokens, end + 1):
+    end, signs = operand_end(tokens, start), []
+    while end and word_at(tokens, end) in OPERATORS and operand_end(tokens, end + 1):
         signs.append(end)
-        end = _operand_end(tokens, end + 1)
+        end = operand_end(tokens, end + 1)
     if signs and _mentions(tokens[start:end], "float"):
         for at in (at for at in signs if tokens[at].word == "/"):
-            _call(tokens[at + 1 : _operand_end(tokens, at + 1)], "divisor")
+            _call(tokens[at + 1 : operand_end(tokens, at + 1)], "divisor")
     elif signs:
         _call(tokens[start:end], "calculate")
         for at in signs:
@@ -142,14 +142,14 @@ def _calculate(tokens: list[Token], start: int) -> int:
     return end
 
 
-def _operand_end(tokens: list[Token], at: int) -> int:
+def operand_end(tokens: list[Token], at: int) -> int:
     """The place after the operand that starts here, or 0 if none does."""
     while word_at(tokens, at) in ("+", "-"):
         at += 1
     if not is_operand(word_at(tokens, at)):
         return 0
     at += 2 if word_at(tokens, at + 1) == "(" else 1  # a function's arguments
-    return (_operand_end(tokens, at + 1) or at) if word_at(tokens, at) in _TIGHTER else at
+    return (operand_end(tokens, at + 1) or at) if word_at(tokens, at) in _TIGHTER else at
 
 
 def _call(value: list[Token], function: str, *arguments: str | int | None) -> None:

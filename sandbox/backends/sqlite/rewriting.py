@@ -12,6 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from sandbox.backends.sqlite.columns import Columns
+from sandbox.backends.sqlite.enum_labels import compared_labels
 from sandbox.backends.sqlite.expressions import (
     TIMES,
     calling,
@@ -25,6 +26,7 @@ from sandbox.backends.sqlite.sql_text import (
     Kind,
     Token,
     as_sql,
+    given,
     parse,
     split,
     until,
@@ -32,6 +34,7 @@ from sandbox.backends.sqlite.sql_text import (
     word_at,
     wrap,
 )
+from sandbox.backends.sqlite.unsupported import InvalidValue
 from sandbox.backends.sqlite.views import Views
 from sandbox.core.column_types import is_decimal, stored_type
 
@@ -54,6 +57,16 @@ class Rewriter:
         self.has_decimals = any(is_decimal(stored_type(c.type)) for c in self.columns.numbered)
         self.rewrite = lru_cache(maxsize=1024)(self._rewrite)
         self.sort_variants = lru_cache(maxsize=1024)(self._sort_variants)
+        self._compared_labels = lru_cache(maxsize=1024)(
+            lambda sql: compared_labels(sql, self.columns.results)
+        )
+
+    def require_labels(self, sql: str, parameters: Any) -> None:
+        """Call before a statement runs, since a server refuses it even if there are no rows."""
+        for enum, token in self._compared_labels(sql) if self.columns.labels else ():
+            value, labels = given(token, parameters), self.columns.labels[enum]
+            if isinstance(value, str) and value not in labels:
+                raise InvalidValue(f"{value!r:.40} is not among the values of an enum")
 
     def _rewrite(self, sql: str) -> str:
         if not _MAY_CHANGE.search(sql):
@@ -150,12 +163,12 @@ def _convert_query(query: list[Token], targets: list[Target | None]) -> None:
         )
 
 
-def _conversion(given: Kind, target: Target | None) -> tuple[str, str]:
+def _conversion(kind: Kind, target: Target | None) -> tuple[str, str]:
     if target is None:
         return "", ""
     stored, wanted = stored_type(target[0].type), target[1]
     if is_decimal(stored):
         return rounding((stored.precision, stored.scale))
-    if wanted.name in TIMES and given != wanted:
+    if wanted.name in TIMES and kind != wanted:
         return calling("time", wanted.name)
-    return formatting(given) if isinstance(stored, sa.String) else ("", "")
+    return formatting(kind) if isinstance(stored, sa.String) else ("", "")
