@@ -7,10 +7,11 @@ from typing import Any
 from uuid import UUID
 
 import sqlalchemy as sa
-from sqlalchemy.engine.default import DefaultDialect
 
 from sandbox.backends.sqlite.kinds import ENUM, decimal_kind
 from sandbox.backends.sqlite.sql_text import Kind
+from sandbox.backends.sqlite.times import in_utc
+from sandbox.backends.sqlite.type_variants import POSTGRES, followed_type
 from sandbox.backends.sqlite.unsupported import InvalidValue, Unsupported, reporting
 from sandbox.core.column_types import is_decimal, stored_type
 
@@ -22,12 +23,7 @@ _KINDS: dict[str, Any] = {
     "time": (sa.DateTime, sa.Time),
     "text": sa.String,
 }
-
-
-class _Postgres(DefaultDialect):
-    """Enough to choose a type's variant. The real dialect is slow to import."""
-
-    name = "postgresql"
+_BY_CODE_POINT = "C", "POSIX"
 
 
 class Columns:
@@ -37,6 +33,7 @@ class Columns:
         self._tables = {t.name.lower(): {c.name.lower(): c for c in t.columns} for t in tables}
         self._enums: dict[tuple[str, ...], str] = {}
         self.numbered = [column for one in self._tables.values() for column in one.values()]
+        self.types = {one: followed_type(one.type) for one in self.numbered}
         self._kinds = {one: self._kind(one, number) for number, one in enumerate(self.numbered)}
         self.labels = {name: labels for labels, name in self._enums.items()}  # by an enum's kind
         self.results = {  # of each table, and later of each view
@@ -44,10 +41,10 @@ class Columns:
             for table, columns in self._tables.items()
         }
 
-    def writable(self, table: str) -> dict[str, tuple[sa.Column[Any], Kind]]:
+    def writable(self, table: str) -> dict[str, tuple[object, Kind]]:
         """The columns that an INSERT with no list of its own fills."""
         columns = self._tables.get(table, {}).items()
-        return {name: (one, self._kinds[one]) for name, one in columns if one.computed is None}
+        return {name: (self.types[c], self._kinds[c]) for name, c in columns if c.computed is None}
 
     def constraints(self, table: str, name: str) -> str:
         """To add to a column's definition. Only a doubtful value costs a call of Python."""
@@ -55,9 +52,11 @@ class Columns:
             return ""
         kind, it = self._kinds[column].name, '"{}"'.format(column.name.replace('"', '""'))
         added = f" COLLATE {kind}" if kind.startswith(ENUM) else ""
+        if _ignores_case(self.types[column]):
+            added += " COLLATE sandbox_any_case"
         if column.primary_key and kind == "text":
             added += " NOT NULL"
-        if fits := _surely_fits(stored_type(column.type), it):
+        if fits := _surely_fits(self.types[column], it):
             number = self.numbered.index(column)
             added += f" CHECK ({it} IS NULL OR {fits} OR sandbox_fit({number}, {it}))"
         return added
@@ -65,15 +64,17 @@ class Columns:
     def install(self, connection: sqlite3.Connection) -> None:
         fit = reporting(lambda number, value: _fit(self.numbered[number], value))
         connection.create_function("sandbox_fit", 2, fit, deterministic=True)
+        connection.create_collation("sandbox_any_case", _compare_in_any_case)
         for labels, name in self._enums.items():
             places = {label: place for place, label in enumerate(labels)}
             connection.create_collation(name, partial(_compare_labels, places))
 
     def _kind(self, column: sa.Column[Any], number: int) -> Kind:
-        kind = stored_type(column.type)
+        kind = self.types[column]
         if isinstance(kind, sa.Enum) and kind.native_enum:
             return Kind(self._enums.setdefault(tuple(kind.enums), f"{ENUM}{len(self._enums)}"))
-        if getattr(kind, "collation", None):
+        declared = getattr(stored_type(column.type), "collation", None)  # to SQLite too
+        if declared or getattr(kind, "collation", None) in _BY_CODE_POINT or _ignores_case(kind):
             return Kind("collated")
         if is_decimal(kind):
             return decimal_kind((kind.precision, kind.scale))
@@ -83,8 +84,12 @@ class Columns:
         return Kind(name, column=number if name == "text" else None)
 
 
-def _on_a_server(column: sa.Column[Any]) -> object:
-    return stored_type(column.type.dialect_impl(_Postgres()))
+def _ignores_case(kind: object) -> bool:
+    return type(kind).__name__ == "CITEXT"
+
+
+def _compare_in_any_case(one: str, other: str) -> int:
+    return (one.lower() > other.lower()) - (one.lower() < other.lower())
 
 
 def _compare_labels(places: dict[str, int], one: str, other: str) -> int:
@@ -94,6 +99,10 @@ def _compare_labels(places: dict[str, int], one: str, other: str) -> int:
 def _bits(kind: object) -> int:
     """A plain INTEGER keeps 64 bits, since it is what any `int` of a model becomes."""
     return 15 if isinstance(kind, sa.SmallInteger) else 63
+
+
+def _second_places(kind: object) -> int | None:
+    return getattr(kind, "precision", None) if isinstance(kind, sa.DateTime) else None
 
 
 def _surely_fits(kind: object, it: str) -> str:
@@ -107,13 +116,15 @@ def _surely_fits(kind: object, it: str) -> str:
         return f"typeof({it}) = 'integer' AND {it} >> {_bits(kind)} IN (0, -1)"
     if isinstance(kind, sa.Uuid):
         return f"length({it}) = 32 AND {it} NOT GLOB '*[^0-9a-f]*'"
+    if (places := _second_places(kind)) is not None:
+        return f"rtrim(substr({it}, {21 + places}), '0') = ''"
     if isinstance(kind, sa.Float):
         return f"typeof({it}) <> 'text'"
     return f"{it} IN (0, 1)" if isinstance(kind, sa.Boolean) else ""
 
 
 def _fit(column: sa.Column[Any], value: Any) -> bool:
-    kind = _on_a_server(column)
+    kind = stored_type(column.type.dialect_impl(POSTGRES))
     where = f"{column.table.name}.{column.name}"
     if isinstance(kind, sa.Enum) and kind.native_enum and value not in kind.enums:
         raise InvalidValue(f"{value!r:.40} is not among the values of {where}")
@@ -135,6 +146,10 @@ def _fit(column: sa.Column[Any], value: Any) -> bool:
             UUID(value)
         except ValueError:
             raise InvalidValue(f"{value!r:.40} is not a UUID, which {where} needs") from None
+    if (places := _second_places(kind)) is not None and in_utc(str(value))[20 + places :].strip(
+        "0"
+    ):
+        raise Unsupported(f"{value} in {where}, which it does not round to {places} places")
     if isinstance(kind, sa.Boolean):
         raise Unsupported(f"{value!r:.40} in the boolean column {where}. Write TRUE or FALSE")
     return True

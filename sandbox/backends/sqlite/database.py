@@ -187,7 +187,7 @@ class SqliteDatabase:
                 self._connections.tampered = True
             raise sqlite3.OperationalError("this session belongs to a call that has ended")
 
-        engine = engine_for(connect)
+        engine = engine_for(connect, self._seeded.rewriter.like_a_server)
         return engine, ClosedEngine(refuse)
 
     def _connect(self) -> Connection:

@@ -13,6 +13,7 @@ from sqlalchemy.schema import sort_tables_and_constraints
 
 from sandbox.backends.sqlite.decimals import ExactNumeric
 from sandbox.backends.sqlite.times import UtcDateTime
+from sandbox.backends.sqlite.type_variants import followed_type
 from sandbox.backends.sqlite.unsupported import Compiler
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 class Engine(sa.Engine):
     """Keeps one pooled connection checked out between uses, which makes a short call quicker."""
 
+    like_a_server: bool
     open_connection: Callable[[], sqlite3.Connection]
     kept: sa.PoolProxiedConnection | None = None
     kept_is_free = False
@@ -69,7 +71,7 @@ class ClosedEngine(sa.Engine):
     """Calls `refuse` in place of connecting."""
 
     def __init__(self, refuse: Callable[[], NoReturn]) -> None:
-        first = _first_engine()
+        first = _first_engine(False)
         super().__init__(first.pool, first.dialect, first.url, query_cache_size=0)
         self._refuse = refuse
 
@@ -90,10 +92,10 @@ class _DdlCompiler(SQLiteDDLCompiler):
         return str(sql)
 
 
-def engine_for(connect: Callable[[], sqlite3.Connection]) -> Engine:
-    engine = copy(_first_engine())  # copies share their compiled statements
-    engine.pool = sa.NullPool(connect, dialect=dialect())  # type: ignore[arg-type]
-    engine.open_connection = connect
+def engine_for(connect: Callable[[], sqlite3.Connection], like_a_server: bool = False) -> Engine:
+    engine = copy(_first_engine(like_a_server))  # copies share their compiled statements
+    engine.pool = sa.NullPool(connect, dialect=engine.dialect)  # type: ignore[arg-type]
+    engine.open_connection, engine.like_a_server = connect, like_a_server
     return engine
 
 
@@ -105,28 +107,42 @@ def async_engine_for(engine: Engine) -> "AsyncEngine":
         return aiosqlite.connect("", factory=lambda *_, **__: engine.open_connection())
 
     made = create_async_engine("sqlite+aiosqlite://", async_creator=connect, poolclass=sa.NullPool)
-    _adjust_dialect(made.dialect)
+    _adjust_dialect(made.dialect, engine.like_a_server)
     return made
 
 
 def dialect() -> sa.Dialect:
-    return _first_engine().dialect
+    return _first_engine(False).dialect
 
 
 def quote(name: str) -> str:
     return dialect().identifier_preparer.quote_identifier(name)
 
 
-def _adjust_dialect(stock: sa.Dialect) -> None:
+def _adjust_dialect(stock: sa.Dialect, like_a_server: bool) -> None:
     """Keep zones and digits, and refuse what SQLite would get wrong."""
     stock.statement_compiler, stock.ddl_compiler = Compiler, _DdlCompiler
     times: dict[Any, Any] = dict.fromkeys([sa.DateTime, sa.TIMESTAMP], UtcDateTime)
     stock.colspecs = {**stock.colspecs, **times, sa.Numeric: ExactNumeric, sa.Float: sa.Float}
+    if like_a_server:
+        stock.execution_ctx_cls = _reading_variants(stock.execution_ctx_cls)
+
+
+def _reading_variants(stock: Any) -> Any:
+    class Context(stock):  # type: ignore[misc]
+        """Results have the zone and the decimal places of a type's variant for PostgreSQL."""
+
+        def get_result_processor(self, kind: Any, name: str, coltype: Any) -> Any:
+            if isinstance(kind.dialect_impl(self.dialect), UtcDateTime | ExactNumeric | sa.Float):
+                kind = followed_type(kind)
+            return super().get_result_processor(kind, name, coltype)
+
+    return Context
 
 
 @cache
-def _first_engine() -> Engine:
+def _first_engine(like_a_server: bool) -> Engine:
     stock = sa.create_engine("sqlite://", poolclass=sa.NullPool)
-    _adjust_dialect(stock.dialect)
+    _adjust_dialect(stock.dialect, like_a_server)
     stock.connect().close()  # a dialect learns what the database can do when it first connects
     return Engine(stock.pool, stock.dialect, stock.url)

@@ -36,9 +36,9 @@ from sandbox.backends.sqlite.sql_text import (
 )
 from sandbox.backends.sqlite.unsupported import InvalidValue
 from sandbox.backends.sqlite.views import Views
-from sandbox.core.column_types import is_decimal, stored_type
+from sandbox.core.column_types import is_decimal
 
-Target = tuple[sa.Column[Any], Kind]  # a column that is written to
+Target = tuple[object, Kind]  # the type of a column that is written to
 
 # Most reads of an ORM have none of these, and need not be parsed.
 _MAY_CHANGE = re.compile(
@@ -54,7 +54,7 @@ class Rewriter:
         self.columns = Columns(tables)
         self.views = Views()
         self.like_a_server = bool(tables)
-        self.has_decimals = any(is_decimal(stored_type(c.type)) for c in self.columns.numbered)
+        self.has_decimals = any(map(is_decimal, self.columns.types.values()))
         self.rewrite = lru_cache(maxsize=1024)(self._rewrite)
         self.sort_variants = lru_cache(maxsize=1024)(self._sort_variants)
         self._compared_labels = lru_cache(maxsize=1024)(
@@ -166,7 +166,7 @@ def _convert_query(query: list[Token], targets: list[Target | None]) -> None:
 def _conversion(kind: Kind, target: Target | None) -> tuple[str, str]:
     if target is None:
         return "", ""
-    stored, wanted = stored_type(target[0].type), target[1]
+    stored, wanted = target
     if is_decimal(stored):
         return rounding((stored.precision, stored.scale))
     if wanted.name in TIMES and kind != wanted:

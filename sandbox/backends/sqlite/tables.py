@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from sandbox.backends.sqlite.decimals import is_exact, rounded
 from sandbox.backends.sqlite.engine import dialect, quote
+from sandbox.backends.sqlite.type_variants import followed_type
 from sandbox.backends.sqlite.unsupported import USE_POSTGRES
 from sandbox.core.column_types import is_decimal, stored_type
 from sandbox.core.records import Key, Row
@@ -21,7 +22,7 @@ Stored = tuple[Any, ...]  # a row as SQLite holds it: its address, and then its 
 def check_value(column: sa.Column[Any], value: Any) -> None:
     if type(value) is int and not -(2**63) <= value < 2**63:
         raise InputError("is too large for SQLite, whose integers end at 2**63")
-    if isinstance(value, Decimal) and is_decimal(kind := stored_type(column.type)):
+    if isinstance(value, Decimal) and is_decimal(kind := followed_type(column.type)):
         if not (value.is_finite() and is_exact(value)):
             raise InputError(f"{value} would lose digits in SQLite, which keeps 15. {USE_POSTGRES}")
         places = kind.scale or (0 if kind.precision else kind.scale)

@@ -13,6 +13,7 @@ from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 from sqlalchemy.exc import CompileError
 from sqlalchemy.sql import operators
 
+from sandbox.backends.sqlite.type_variants import POSTGRES
 from sandbox.core.column_types import stored_type
 from sandbox.errors import InputError
 
@@ -123,6 +124,9 @@ def _problems(table: sa.Table, dialect: sa.Dialect) -> Iterator[str]:
             yield f"a sequence for {column.name}"
         if isinstance(kind, sa.Time) and kind.timezone:
             yield f"a time of day with a zone in {column.name}"
+        there = column.type.dialect_impl(POSTGRES)
+        if getattr(there, "check", None) is not None or getattr(there, "not_null", False):
+            yield f"a domain with a constraint in {column.name}"
         try:
             foreign = column.type.compile(dialect) == "JSONB"  # SQLite's is another thing
         except CompileError:

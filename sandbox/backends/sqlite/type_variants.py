@@ -1,0 +1,29 @@
+"""The type that a column has in PostgreSQL, which `with_variant` or a decorator may choose."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.engine.default import DefaultDialect
+from sqlalchemy.types import TypeEngine
+
+from sandbox.core.column_types import stored_type
+
+# Within each group, SQLite can hold the values of one type in a column of another.
+_ALIKE = (sa.String, sa.Uuid), (sa.Numeric, sa.Float), sa.Integer, sa.DateTime
+
+
+class _Postgres(DefaultDialect):
+    """Enough to choose a type's variant. The real dialect is slow to import."""
+
+    name = "postgresql"
+    server_version_info = (14,)
+
+
+POSTGRES = _Postgres()
+
+
+def followed_type(kind: TypeEngine[Any]) -> TypeEngine[Any]:
+    """PostgreSQL's, unless the values are stored in another form here, such as cents."""
+    own, there = stored_type(kind), stored_type(kind.dialect_impl(POSTGRES))
+    alike = any(isinstance(own, group) and isinstance(there, group) for group in _ALIKE)
+    return there if alike else own

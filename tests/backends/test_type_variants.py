@@ -1,0 +1,121 @@
+"""What a type's variant for PostgreSQL sets holds in SQLite too, or else is refused."""
+
+import sqlite3
+from contextlib import closing, suppress
+from datetime import datetime
+from decimal import Decimal
+from uuid import UUID
+
+import pytest
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql as pg
+from sqlalchemy.ext.asyncio import AsyncSession
+from sqlalchemy.orm import Session
+
+from sandbox import Case, InputError, ToolError, World, run
+
+NOON, ID = datetime(2026, 1, 2, 12), str(UUID(int=3))
+
+
+class Cents(sa.TypeDecorator):
+    impl, cache_ok = sa.Integer, True
+
+    def load_dialect_impl(self, dialect):
+        return sa.Numeric(4, 2) if dialect.name == "postgresql" else sa.Integer()
+
+    def process_bind_param(self, value, dialect):
+        return value if dialect.name == "postgresql" else int(value * 100)
+
+    def process_result_value(self, value, dialect):
+        return value if dialect.name == "postgresql" else Decimal(value) / 100
+
+
+def varied(own, there):
+    return own.with_variant(there, "postgresql")
+
+
+def table(kind):
+    columns = sa.Column("id", sa.Integer, primary_key=True), sa.Column("a", kind, unique=True)
+    made = sa.Table("t", sa.MetaData(), *columns)
+    citext = sa.DDL("CREATE EXTENSION citext").execute_if(dialect="postgresql")
+    sa.event.listen(made, "before_create", citext)
+    sa.event.listen(made, "before_create", sa.DDL("SELECT 1").execute_if(dialect="sqlite"))
+    return made
+
+
+def stored(kind, values, database="sqlite", tables=None):
+    """What a tool reads back in order, as text, or else the error."""
+    t = table(kind)
+
+    def store(db: Session):
+        for value in values:
+            db.execute(t.insert().values(a=value))
+        return [str(value) for value in db.scalars(sa.select(t.c.a).order_by(t.c.a))]
+
+    def agent(task, tools):
+        with suppress(ToolError):
+            tools.store()
+
+    case = Case(id="c", task="t", expect={"unchanged": True})
+    trial = run(World("w", tables or t.metadata, [store], database=database), case, agent)
+    if trial.verdict == "errored":
+        return trial.findings[0].message
+    call = trial.outcome.calls[0]
+    return call.error.code if call.error else call.result
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "left"),
+    [
+        (varied(sa.String(), sa.VARCHAR(3)), ["abc"], ["abc"]),
+        (varied(sa.String(), sa.VARCHAR(3)), ["abcd"], "invalid_value"),
+        (varied(sa.String(3), sa.Text()), ["abcd"], ["abcd"]),
+        (varied(sa.String(3), pg.INET()), ["10.0.0.1"], ["10.0.0.1"]),
+        (varied(sa.Integer(), sa.SmallInteger()), [2**15], "out_of_range"),
+        (varied(sa.Numeric(), sa.Numeric(4, 2)), [Decimal("1.005")], ["1.01"]),
+        (varied(sa.Numeric(), sa.Numeric(4, 2)), [100], "out_of_range"),
+        (varied(sa.Numeric(4, 2), sa.Numeric(9, 3)), [Decimal("100.005")], ["100.005"]),
+        (varied(sa.Float(), sa.Numeric(4, 2)), [1.499], ["1.50"]),
+        (varied(sa.Numeric(4, 2), sa.Float()), [1.499], ["1.499"]),
+        (Cents(), [Decimal("99.99")], ["99.99"]),
+        (varied(sa.String(), pg.ENUM("lo", "hi", name="e")), ["hi", "lo"], ["lo", "hi"]),
+        (varied(sa.String(), pg.ENUM("lo", "hi", name="e")), ["mid"], "invalid_value"),
+        (varied(sa.Enum("lo", "hi"), sa.Text()), ["lo", "hi"], ["hi", "lo"]),
+        (varied(sa.String(), sa.Uuid(as_uuid=False)), [ID], [ID]),
+        (varied(sa.String(), sa.Uuid(as_uuid=False)), ["nope"], "invalid_value"),
+        (varied(sa.String(), sa.String(collation="C")), ["a", "B"], ["B", "a"]),
+        (varied(sa.String(), pg.CITEXT()), ["B", "a"], ["a", "B"]),
+        (varied(sa.String(), pg.CITEXT()), ["a", "A"], "constraint"),
+        (varied(sa.DateTime(), pg.TIMESTAMP(timezone=True)), [NOON], [f"{NOON}+00:00"]),
+        (varied(sa.DateTime(), pg.TIMESTAMP(precision=0)), [NOON], [f"{NOON}"]),
+    ],
+)
+def test_a_column_follows_its_variant(kind, values, left, database):
+    assert stored(kind, values, database) == left
+
+
+def test_a_variant_that_sqlite_cannot_follow_is_refused():
+    tenths = varied(sa.DateTime(), pg.TIMESTAMP(precision=1))
+    assert stored(tenths, [NOON.replace(microsecond=500_000)]) == [f"{NOON}.500000"]
+    assert "round to 1 places" in stored(tenths, [NOON.replace(microsecond=550_000)])
+    assert "order of this text" in stored(varied(sa.Text(), sa.Text(collation="en_US")), "aB")
+    with pytest.raises(InputError, match="a domain with a constraint in a"):
+        stored(varied(sa.Integer(), pg.DOMAIN("d", sa.Integer, check="VALUE > 0")), [])
+
+
+def test_an_async_tool_reads_the_variant_too(database):
+    t = table(varied(sa.Numeric(), sa.Numeric(4, 2)))
+
+    async def read(db: AsyncSession):
+        return str(await db.scalar(sa.select(t.c.a)))
+
+    case = Case(id="c", task="t", given={"t": [{"id": 1, "a": "1.5"}]}, expect={"unchanged": True})
+    world = World("w", t.metadata, [read], database=database)
+    assert run(world, case, lambda task, tools: tools.read()).outcome.calls[0].result == "1.50"
+
+
+def test_a_sqlite_file_ignores_the_variant(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "s.db")) as file:
+        file.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, a DATETIME)")
+    zoned = varied(sa.DateTime(), pg.TIMESTAMP(timezone=True))
+    assert stored(zoned, [NOON], tables=tmp_path / "s.db") == [f"{NOON}"]
