@@ -146,9 +146,8 @@ def _fit(column: sa.Column[Any], value: Any) -> bool:
             UUID(value)
         except ValueError:
             raise InvalidValue(f"{value!r:.40} is not a UUID, which {where} needs") from None
-    if (places := _second_places(kind)) is not None and in_utc(str(value))[20 + places :].strip(
-        "0"
-    ):
+    places = _second_places(kind)
+    if places is not None and in_utc(str(value))[20 + places :].strip("0"):
         raise Unsupported(f"{value} in {where}, which it does not round to {places} places")
     if isinstance(kind, sa.Boolean):
         raise Unsupported(f"{value!r:.40} in the boolean column {where}. Write TRUE or FALSE")
