@@ -26,10 +26,12 @@ WAIT_SECONDS = 5.0
 # Whether a pool's jobs get all of their caller's context variables, as by `asyncio.to_thread`.
 jobs_get_context: ContextVar[bool] = ContextVar("jobs_get_context", default=False)
 _current: ContextVar["BackgroundWork[Any] | None"] = ContextVar("background_work", default=None)
-# True in the agent or the tool itself, as against a thread that it started.
-is_owner_running: ContextVar[bool] = ContextVar("is_owner_running", default=False)
 # True where an exception would end a thread that others rely on, and leave them waiting for it.
 is_shared_thread: ContextVar[bool] = ContextVar("is_shared_thread", default=False)
+_POOL_METHODS = (
+    *("apply_async", "map", "map_async"),
+    *("starmap", "starmap_async", "imap", "imap_unordered"),
+)
 _lasting: set[Hashable] = set()  # lines whose work was waited for in vain, as a heartbeat would be
 
 
@@ -39,17 +41,15 @@ class BackgroundWork(Generic[T]):
 
     def __init__(self, owner: T, is_call: bool = False) -> None:
         self.owner, self.is_call = owner, is_call  # a tool's, as against an agent's
-        self.was_waited_for = False
         self._started: list[tuple[Hashable, Callable[[], bool]]] = []
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        token, running = _current.set(self), is_owner_running.set(True)
+        token = _current.set(self)
         try:
             yield
         finally:
             _current.reset(token)
-            is_owner_running.reset(running)
 
     def add(self, line: Hashable, has_ended: Callable[[], bool]) -> None:
         """`line` is where the user's code started it, or None."""
@@ -68,16 +68,11 @@ class BackgroundWork(Generic[T]):
         since = time.monotonic()
         while self._started and self.is_worth_waiting_for(since):
             time.sleep(0.002)
-        self.was_waited_for = True
 
 
 def current_work() -> BackgroundWork[Any] | None:
     """That of whoever is running, or started this thread or job."""
     return _current.get()
-
-
-def continue_as(work: BackgroundWork[Any] | None) -> None:
-    _current.set(work)
 
 
 def is_in_a_call() -> bool:
@@ -92,16 +87,16 @@ def own_line(frame: FrameType, through: str = "") -> Hashable:
 
 
 def _run_as(work: BackgroundWork[Any], function: Any, /, *arguments: Any, **options: Any) -> Any:
-    token = _current.set(work)
-    try:
+    with work.watching():
         return function(*arguments, **options)
-    finally:
-        _current.reset(token)
 
 
 def _run_shared(work: BackgroundWork[Any], function: Any, /, *arguments: Any) -> Any:
-    is_shared_thread.set(True)
-    return _run_as(work, function, *arguments)
+    token = is_shared_thread.set(True)
+    try:
+        return _run_as(work, function, *arguments)
+    finally:
+        is_shared_thread.reset(token)
 
 
 def _is_alive(thread: threading.Thread | None) -> bool:
@@ -184,13 +179,5 @@ def _follow_jobs(kind: type, method: str, *parameters: str) -> None:
 _follow_threads()
 _follow_callbacks()
 _follow_jobs(ThreadPoolExecutor, "__init__", "initializer")
-for _name in (
-    "apply_async",
-    "map",
-    "map_async",
-    "starmap",
-    "starmap_async",
-    "imap",
-    "imap_unordered",
-):
+for _name in _POOL_METHODS:
     _follow_jobs(ThreadPool, _name, "func", "callback", "error_callback")

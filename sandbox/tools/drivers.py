@@ -59,7 +59,7 @@ class WatchedSqlite(sqlite3.Connection):
     """Each connection that `connect` or a subclass makes once this module has been loaded. SQLite's
     callbacks would not do, since they can deadlock threads that share a connection."""
 
-    sandbox_path = ""  # unless it is scratch
+    sandbox_path: str | None = None  # empty if it is scratch, and None if SQLite must be asked
     sandbox_may_have_attached = False
 
     def cursor(self, factory: Any = _SqliteCursor) -> Any:
@@ -84,21 +84,23 @@ def _watch_sqlite(module: Any, check: Check) -> None:
         if not (isinstance(sql, str) and isinstance(connection, WatchedSqlite)):
             return
         connection.sandbox_may_have_attached |= bool(_ATTACH.search(sql))
-        has_files = connection.sandbox_path or connection.sandbox_may_have_attached
+        has_files = connection.sandbox_path != "" or connection.sandbox_may_have_attached
         if has_files and is_in_a_call() and possible_write(sql, has_functions=False):
             for path, statement in file_writes(connection, connection.sandbox_path, sql):
                 check("SQLite", path, statement)
 
     def copied(_: Any, target: Any) -> None:
-        if path := getattr(target, "sandbox_path", ""):
-            check("SQLite", path, "BACKUP")
+        if isinstance(target, WatchedSqlite):
+            for path, _ in file_writes(target, target.sandbox_path, "backup"):
+                check("SQLite", path, "BACKUP")
 
     @wraps(original)
     def connect(database: Any, *arguments: Any, **options: Any) -> Any:
         kind = options.get("factory", WatchedSqlite)
         if len(arguments) > 4 or _is_worlds(kind):  # the fifth is `factory`
             return original(database, *arguments, **options)
-        path, options["factory"] = _real_path(database), _derived(kind, WatchedSqlite)
+        path = "" if is_scratch(name := os.fsdecode(database)) else name
+        options["factory"] = _derived(kind, WatchedSqlite)
         if isinstance(made := original(database, *arguments, **options), WatchedSqlite):
             made.sandbox_path = path
         return made
@@ -124,17 +126,10 @@ def _then_watched(original: Any) -> Any:
     @wraps(original)
     def init(self: Any, *arguments: Any, **options: Any) -> None:
         original(self, *arguments, **options)
-        if not isinstance(self, WatchedSqlite):
-            listed = sqlite3.Cursor(self).execute("PRAGMA database_list").fetchone()
-            with suppress(TypeError):  # it has `__slots__`
-                self.__class__ = _derived(self.__class__, WatchedSqlite)
-                self.sandbox_path = _real_path(listed[2], is_open=True)
+        with suppress(TypeError):  # it has `__slots__`
+            self.__class__ = _derived(self.__class__, WatchedSqlite)
 
     return init
-
-
-def _real_path(database: Any, is_open: bool = False) -> str:
-    return "" if is_scratch(path := os.fsdecode(database), is_open) else path
 
 
 def _is_worlds(kind: Any) -> bool:

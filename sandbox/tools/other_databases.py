@@ -8,11 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from sandbox.core import background
 from sandbox.core.backend import Database
-from sandbox.core.background import BackgroundWork, current_work
+from sandbox.core.background import BackgroundWork, current_work, is_shared_thread
 from sandbox.tools.drivers import watch_drivers, watch_sqlite_subclasses
-from sandbox.tools.queue_workers import follow_queues
 from sandbox.tools.sql_writes import possible_write
 
 _WORKER_SECONDS = 1.0  # after any call. A thread that lasts longer may be serving the application.
@@ -62,7 +60,7 @@ def _check(kind: str, name: str, sql: str) -> None:
     if call.has_ended and time.monotonic() > _last_call + _WORKER_SECONDS:
         return
     if what := possible_write(sql, has_functions=kind != "SQLite"):
-        can_stop = background.is_owner_running.get() or not background.is_shared_thread.get()
+        can_stop = not is_shared_thread.get()
         way = "a connection of its own, and was stopped" if can_stop else "a shared worker thread"
         call.refused.append(
             WriteElsewhere(
@@ -82,4 +80,3 @@ def _is_ours(name: str, database: Database) -> bool:
 
 
 watch_drivers(_check)
-follow_queues()

@@ -4,6 +4,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from tempfile import gettempdir
 from weakref import WeakKeyDictionary
@@ -37,16 +38,14 @@ def is_scratch(path: str, is_open: bool = False) -> bool:
     return file in _scratch.get(work, ())
 
 
-def file_writes(connection: sqlite3.Connection, main: str, sql: str) -> Iterator[tuple[str, str]]:
+def file_writes(
+    connection: sqlite3.Connection, main: str | None, sql: str
+) -> Iterator[tuple[str, str]]:
     """Each statement that would act on a real file, after that file. `main` is the one that the
-    connection was opened on, or is empty if that is scratch."""
-    own = sqlite3.Cursor(connection)  # which is not watched, and has no `row_factory`
-    listed = own.execute("PRAGMA database_list").fetchall()
-    files = {os.fsdecode(name).lower(): os.fsdecode(path) for _, name, path in listed}
-    homes: dict[str, str] = {}
-    for name in "temp", *files:  # the order in which SQLite looks for a table
-        for (table,) in own.execute(f'SELECT lower(name) FROM "{name}".sqlite_master'):
-            homes.setdefault(os.fsdecode(table), name)
+    connection was opened on, if that is known, and is empty if it is scratch."""
+    files, homes = _files_and_tables(connection)
+    if main is None:
+        main = "" if is_scratch(files.get("main", ""), is_open=True) else files["main"]
     coming = {name.lower(): path for path, name in _ATTACHED.findall(sql)}  # in a script
     attached = (files | coming | {"main": "", "temp": ""}).items()
     real = {name: path for name, path in attached if not is_scratch(path, is_open=True)}
@@ -61,5 +60,19 @@ def file_writes(connection: sqlite3.Connection, main: str, sql: str) -> Iterator
                 if not real.get(name):
                     homes[table] = name
             name = name or homes.get(table, unread)
-        if path := real.get(name):
-            yield path, statement
+        if real.get(name):
+            yield real[name], statement
+
+
+def _files_and_tables(connection: sqlite3.Connection) -> tuple[dict[str, str], dict[str, str]]:
+    """The path of each database that it has open, and the database of each table."""
+    files, homes = dict[str, str](), dict[str, str]()
+    # If the user's authorizer refuses, each table is taken to be in the main file.
+    with suppress(sqlite3.DatabaseError):
+        own = sqlite3.Cursor(connection)  # which is not watched, and has no `row_factory`
+        for _, name, path in own.execute("PRAGMA database_list").fetchall():
+            files[os.fsdecode(name).lower()] = os.fsdecode(path)
+        for name in "temp", *files:  # the order in which SQLite looks for a table
+            for (table,) in own.execute(f'SELECT lower(name) FROM "{name}".sqlite_master'):
+                homes.setdefault(os.fsdecode(table), name)
+    return files, homes

@@ -1,7 +1,6 @@
 """A tool that reaches the user's real database through a connection of its own."""
 
 import asyncio
-import queue
 import sqlite3
 import subprocess
 import sys
@@ -327,52 +326,7 @@ def test_also_from_whatever_else_a_pool_calls_for_it(real, way):
         assert STOPPED in play(ways[way]).findings[0].message
 
 
-class Writer:
-    """An application's writer thread, which an exception would end."""
-
-    def __init__(self, path):
-        self.jobs, self.path = queue.Queue(), path
-        self.thread = threading.Thread(target=self.serve)
-        self.send("create table note (id)")
-
-    def serve(self):
-        with closing(sqlite3.connect(self.path, isolation_level=None)) as connection:
-            while sql := self.jobs.get():
-                time.sleep(0.01)
-                connection.execute(sql)
-                self.jobs.task_done()
-
-    def send(self, sql):
-        self.jobs.put_nowait(sql)
-
-    def start(self):
-        self.thread.start()
-        self.jobs.join()
-
-
-@pytest.fixture
-def writer(tmp_path):
-    yield (writer := Writer(tmp_path / "notes.db"))
-    writer.send(None)
-    writer.thread.join()
-
-
-NOTE = "insert into note values (1)"
-
-
-@pytest.mark.parametrize("waits", [True, False])
-def test_a_write_that_it_hands_to_a_shared_thread_errors_the_trial(writer, waits):
-    def pay():
-        writer.send(NOTE)
-        if waits:
-            writer.jobs.join()
-
-    writer.start()
-    assert "notes.db' through a shared worker thread" in play(pay).findings[0].message
-    assert writer.thread.is_alive()
-
-
-def test_so_does_a_write_from_the_thread_that_runs_a_pools_callbacks(real):
+def test_a_write_from_the_thread_that_runs_a_pools_callbacks_errors_the_trial(real):
     def write(_):
         with real.begin() as connection:
             connection.execute(payment.update().values(id=1))
@@ -382,71 +336,21 @@ def test_so_does_a_write_from_the_thread_that_runs_a_pools_callbacks(real):
     assert "real.db' through a shared worker thread" in trial.findings[0].message
 
 
-def test_a_shared_thread_may_write_for_others_while_it_reads_for_a_tool(writer):
+def test_a_connection_of_its_own_class_may_open_late_and_refuse_our_questions(real):
+    class Connection(sqlite3.Connection):
+        def __init__(self):
+            pass
+
+        def open(self):
+            super().__init__(":memory:")
+            self.set_authorizer(lambda action, *_: action == sqlite3.SQLITE_PRAGMA)
+            return self
+
     def pay():
-        writer.send("select * from note")
+        with closing(Connection().open()) as own:
+            own.execute("create table note as select 'please attach it'")
 
-    def agent(task, tools):
-        for _ in range(3):
-            writer.send(NOTE)
-            tools.pay()
-
-    writer.start()
-    world, case = World("bank", metadata, [pay]), Case(id="c", task="x", expect={"unchanged": True})
-    with ThreadPoolExecutor(4) as trials:
-        for trial in trials.map(lambda _: run(world, case, agent), range(4)):
-            trial.assert_passed()
-    with closing(sqlite3.connect(writer.path)) as connection:
-        assert connection.execute("select count(*) from note").fetchall() == [(12,)]
-
-
-def test_a_thread_that_a_tool_started_may_take_the_applications_job_at_once(writer, monkeypatch):
-    def pay():
-        if not writer.thread.is_alive():
-            writer.start()
-
-    monkeypatch.setattr(background, "WAIT_SECONDS", 0.01)
-    writer.jobs = queue.Queue()
-    writer.send("create table if not exists note (id)")
     play(pay).assert_passed()
-    writer.send(NOTE)
-    time.sleep(0.1)
-    play(pay).assert_passed()
-
-
-def test_giving_a_connection_back_to_a_pool_hands_over_no_work(tmp_path):
-    pool, is_taken = queue.Queue(), threading.Event()
-    pool.put(own := sqlite3.connect(tmp_path / "memory.db", check_same_thread=False))
-
-    def pay():
-        connection = pool.get()
-        is_taken.set()
-        time.sleep(0.02)  # until the agent's thread is waiting for it
-        pool.put(connection)
-        time.sleep(0.02)
-
-    def remember():
-        is_taken.wait()
-        pool.get().execute("create table note as select 1")
-
-    def agent(task, tools):
-        (thread := threading.Thread(target=remember)).start()
-        tools.pay()
-        thread.join()
-
-    case = Case(id="c", task="Pay nothing.", expect={"unchanged": True})
-    with closing(own):
-        run(World("bank", metadata, [pay]), case, agent).assert_passed()
-
-
-def test_a_queue_that_no_thread_serves_is_not_waited_for(real):
-    outbox, began = queue.Queue(), time.monotonic()
-    for _ in range(2):
-        play(lambda: outbox.put("mail")).assert_passed()
-        assert outbox.get() == "mail"
-        with real.begin() as connection:
-            connection.execute(payment.update().values(id=1))
-    assert time.monotonic() - began < 2
 
 
 def test_agents_may_keep_their_memory_in_a_file_that_a_tool_is_reading(tmp_path):
@@ -462,9 +366,9 @@ def test_agents_may_keep_their_memory_in_a_file_that_a_tool_is_reading(tmp_path)
             await memory.execute("create table note (id)")
 
             async def agent(task, tools):
-                await memory.execute(NOTE)
+                await memory.execute("insert into note values (1)")
                 await asyncio.to_thread(tools.pay)
-                await memory.execute(NOTE)
+                await memory.execute("insert into note values (1)")
 
             return await asyncio.gather(*(arun(world, case, agent) for _ in range(6)))
 
