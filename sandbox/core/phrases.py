@@ -41,12 +41,12 @@ _QUANTITIES = re.compile(
 )
 # A longer one is not in an id by chance, and may be an account's number that must not be said.
 _SHORT_NUMBER = re.compile(rf"(?!0\d)\d{{1,5}}(?:\.\d+)?[{_LETTERS}]*")
-# An id such as O-1 is another one in O-1-B or X-O-1, but not in O-1-related.
+# O-1 is another id in O-1-B, O-1-2 and X-O-1, but not in O-1-related or the range O-1-O-3. Nor is
+# Q3, which has no hyphen of its own, in Q3-2025.
 _ID = re.compile(rf"[{_LETTERS}]++[-_]?\d.*")
-_ID_GOES_ON = re.compile(
-    rf"[{_LETTERS}]|[-_](?:[{_LETTERS}]*+\d|(?!to\b)[{_LETTERS}]{{1,2}}(?![{_LETTERS}]))"
-)
-_ID_BEGAN = re.compile(rf"(?<=\d[-_])|(?<=\b[{_LETTERS}][-_])")
+_ID_GOES_ON = re.compile(rf"[{_LETTERS}]|-(?!to\b)[{_LETTERS}]{{1,2}}\b(?!-\d)")
+_NUMBER_GOES_ON = re.compile(r"-\d")
+_ID_BEGAN = re.compile(rf"(?<=\b[{_LETTERS}]-)")
 _SCALE = re.compile(r"k\b| (?:hundred|thousand|[mb]illion)\b")
 # These make another word of the one that they are joined to: non-refundable, can't.
 _NEGATED = re.compile(r"(?<=\b(?:un|no)-)|(?<=\b(?:non|not|dis)-)|(?<=\b(?:anti-|non- ))")
@@ -110,7 +110,8 @@ def _says(text: str, phrase: str, whole_ids: bool) -> bool:
 
 
 def _in_a_longer_id(text: str, start: int, end: int) -> bool:
-    return bool(_ID_BEGAN.match(text, start) or _ID_GOES_ON.match(text, end))
+    numbered = "-" in text[start:end] and _NUMBER_GOES_ON.match(text, end)
+    return bool(numbered or _ID_BEGAN.match(text, start) or _ID_GOES_ON.match(text, end))
 
 
 def numbers_in(text: str) -> list[Decimal]:

@@ -26,8 +26,8 @@ _FIELD_AFTER = re.compile(r",[\w,]")
 _WHOLE_LINE = re.compile(r"^[\d.,]++\r?$", re.MULTILINE)
 
 _MARKER = re.compile(r"^[ >#*_]{0,12}+\(?(\d{1,3})[.)][*_]{0,3}(?=[ \t]+\S)", re.MULTILINE)
-_BULLET = re.compile(r"^[ ]*+-(?=[^\s-])", re.MULTILINE)
-_BULLET_AND_WORD = re.compile(r"^[ ]*+-[*_]{0,3}[^\W\d_]{2}", re.MULTILINE)
+_BULLETS = re.compile(r"^[ ]*+-[*_]{0,3}[^\W\d_]{2}.*+(?:\n[ ]*+-\S.*+)++", re.MULTILINE)
+_BULLET = re.compile(r"^[ ]*+-", re.MULTILINE)
 
 _LEAD = rf"[*_]{{0,3}}[{SIGNS}]?"
 _DASH = re.compile(
@@ -58,12 +58,12 @@ def decodings(text: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=32)
 def without_list_markers(text: str) -> str:
-    """Numbers that count 1, 2 and on are markers. So is each dash, if one stands before a word."""
+    """Numbers that count 1, 2 and on are markers. So is each dash under one before a word."""
     numbers = set(map(int, _MARKER.findall(text)))
     if numbers >= {1, 2}:
         last = next(number for number in count(2) if number + 1 not in numbers)
         text = _MARKER.sub(lambda found: "" if 1 <= int(found[1]) <= last else found[0], text)
-    return _BULLET.sub("", text) if _BULLET_AND_WORD.search(text) else text
+    return _BULLETS.sub(lambda found: _BULLET.sub("", found[0]), text)
 
 
 @lru_cache(maxsize=32)

@@ -11,8 +11,8 @@ _POWERS = {"hundred": 2, "k": 3, "thousand": 3, "m": 6, "million": 6, "bn": 9, "
 _UNIT = rf"(?:(?i:{'|'.join(NAMES.values())})|{'|'.join(DECIMALS)})(?![A-Za-z])"
 _START = r"(?<![0-9A-Za-z_])(?<!\d[.,':/])(?<![A-Za-z]-)"  # of a number that is in no id
 _RESOLUTION = (
-    rf"(?<![{SIGNS}])(?i:[2458]k[ -](?:monitor|display|screen|tv|video|resolution|camera|webcam"
-    r"|stream|ultra|uhd|hdr|oled))"
+    rf"(?<![{SIGNS}])(?i:[2458]k[ -](?:(?:monitor|display|screen|tv|camera|webcam)s?"
+    r"|video|resolution|ultra|uhd|hdr|oled)\b)"
 )
 _SCALED = re.compile(
     rf"(?P<sign>[{SIGNS}] ?|\b[A-Z]{{3}} )?{_START}(?<!\.)"

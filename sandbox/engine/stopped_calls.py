@@ -10,7 +10,9 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from sandbox.core.phrases import says
 from sandbox.core.records import Call, Finding
+from sandbox.core.values import leaves, storable
 from sandbox.core.wording import clause
 from sandbox.engine.customer import TALK
 from sandbox.engine.faults import INSTEAD
@@ -27,30 +29,38 @@ class StoppedCalls:
         self._calls: list[Call] = []
         # Each one's position, and the rows that had been written by then.
         self._waiting: dict[str, list[tuple[int, list[Any]]]] = {}  # by tool
-        self._replaced: list[tuple[int, list[Any], int]] = []  # with the position of the later call
+        self._replaced: list[tuple[int, list[Any]]] = []
 
     def add(self, call: Call, stored: Sequence[Any]) -> None:
         """Takes each call and event in turn, with all the rows that the trial has written."""
-        if call.actor or call.tool == TALK.name:
-            self._waiting.clear()  # what the agent learns from others may change what is right
         if call.actor:
+            self._waiting.clear()  # what another person does may change what is right
             return
         if call.fault in INSTEAD:
             self._waiting.setdefault(call.tool, []).append((len(self._calls), list(stored)))
         elif call.changes:
             for at, rows in self._waiting.pop(call.tool, ()):
-                if self._calls[at].values != call.values:
-                    self._replaced.append((at, rows, len(self._calls)))
+                if _has_changed_unasked(self._calls[at], call, self._calls[at:]):
+                    self._replaced.append((at, rows))
         self._calls.append(call)
 
     def findings(self, key: AnswerKey) -> Iterator[Finding]:
-        for at, stored, later in self._replaced:
+        for at, stored in self._replaced:
             with closing(LiveWorld(self._prepared.world, self._prepared.snapshot)) as copy:
                 copy.set_clock(self._now)
                 for rows in stored:
                     copy.restore(rows)
                 changes = copy.perform(call := self._calls[at]).written.changes
             as_if = [*self._calls[:at], replace(call, changes=changes)]
-            for found in key.wrong_last_call(as_if, self._calls[: later + 1]):
+            for found in key.wrong_last_call(as_if, self._calls):
                 told = f"Only the case's fault stopped call {call.number}. Had it run,"
                 yield replace(found, message=f"{told} {clause(found.message)}")
+
+
+def _has_changed_unasked(stopped: Call, later: Call, between: Sequence[Call]) -> bool:
+    """Whether the arguments differ, and the customer has not named any of the new ones."""
+    old = stopped.values or {}
+    new = [value for name, value in (later.values or {}).items() if value != old.get(name)]
+    heard = [one.result["reply"] for one in between if one.tool == TALK.name and not one.error]
+    phrases = [str(leaf) for leaf in leaves(storable(new)) if str(leaf).strip()]
+    return bool(new) and not any(says(text, one) for text in heard for one in phrases)

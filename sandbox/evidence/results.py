@@ -10,6 +10,7 @@ from sandbox.core.records import Finding
 AttemptKey = tuple[str, int, int]  # case, trial, attempt
 NOWHERE = "nowhere"  # the destination of work that a trial left in no place
 VERDICTS = "passed", "failed", "breached", "errored", "pending"  # that grading gives
+CHECKS = "checks"  # in `revised`: its Python checks could not judge it
 
 
 @dataclass(slots=True)
@@ -37,7 +38,7 @@ class Result:
     details: tuple[str, int, int] | tuple[()] = ()  # its full record's writer, offset and length
     near_miss: str = ""  # what went nearly wrong, if grading found no fault
     error_owner: str = ""  # who must fix it, if it errored
-    # If it errored, what it may have had wrong: each `table.column`, and "checks". A stored
+    # If it errored, what it may have had wrong: each `table.column`, and `CHECKS`. A stored
     # retry may list those that it mended.
     revised: Sequence[str] = ()
     annotation: Finding | None = None  # of a label, a judge or a completion
@@ -71,12 +72,12 @@ STORED_FIELDS = [one.name for one in fields(Result) if one.name not in ("annotat
 
 @dataclass(frozen=True)
 class Completion:
-    """What came of finishing an attempt that was cut off with the other calls of its retry."""
+    """What came of holding an attempt that was cut off beside its retry."""
 
     case: str
     trial: int
     attempt: int
-    finding: dict[str, Any] | None  # the record of the first, unless it passed
+    finding: dict[str, Any] | None  # the record of what is still in doubt, if anything
 
     @property
     def key(self) -> AttemptKey:
@@ -144,7 +145,7 @@ def awaiting_a_person(result: Result) -> Result:
     first = result.in_doubt[0]
     if found := first.annotation:
         why = (
-            "and does not pass when it is finished with the other calls of its retry.\n"
+            "and its retry does not show that its work so far was right.\n"
             "That may have been a draft or a mistake. Say which with `sandbox review`."
         )
     else:

@@ -219,9 +219,8 @@ class AnswerKey:
 
     def in_doubt(self, outcome: Outcome) -> list[Finding]:
         """The wrong values of a trial that was cut off: drafts, or else mistakes."""
-        calls = outcome.calls
         possible = (
-            [*one.strays.to_revise(calls), *one.strays.updates_to_revise(calls)]
+            one.strays.in_doubt(outcome.calls)
             for one in self._alternatives
             if not any(one.already_broken(outcome))
         )

@@ -8,6 +8,7 @@ from sandbox.core.records import Call, Change, Key, Row, net
 from sandbox.core.values import same
 
 History = list[tuple[Call, Change]]  # of one row
+Cell = tuple[str, Key | None, str]  # a table, a row's key or None for a new row, and a column
 
 
 class Move(NamedTuple):
@@ -45,4 +46,18 @@ def moves(history: History) -> dict[str, list[Move]]:
                 if not same(before[name], new):
                     update = Change(change.table, change.key, before, change.after)
                     found[name].append(Move(call, update, before[name], new))
+    return found
+
+
+def revised_cells(calls: Sequence[Call], afterwards: Sequence[Change] = ()) -> set[Cell]:
+    """Where the agent wrote a value that did not stay."""
+    by_the_world = {(one.place, name) for one in afterwards for name in one.fields}
+    found: set[Cell] = set()
+    for history in histories(calls):
+        first = history[0][1]
+        steps = moves(history)
+        for name in first.row:
+            writes = len(steps.get(name, ())) + (first.before is None)
+            if writes > 1 or (writes and (first.place, name) in by_the_world):
+                found.add((first.table, first.place[1] if first.before else None, name))
     return found

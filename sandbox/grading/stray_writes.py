@@ -2,14 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sandbox.core.matchers import literal
 from sandbox.core.records import Call, Change, Finding, Key, Mismatch, net
 from sandbox.core.values import leaves, same, storable
 from sandbox.grading.expected import Wanted, unexcused
-from sandbox.grading.histories import History, histories, moves, new_rows
-from sandbox.grading.overshoots import Overshoots
+from sandbox.grading.histories import History, histories, moves, new_rows, revised_cells
+from sandbox.grading.overshoots import Overshoots, is_number
 from sandbox.grading.rows import RowKey
 
 Stray = tuple[Call, Change, Sequence[str]]  # with the columns that an update should have left
@@ -86,7 +87,7 @@ class StrayWrites:
             if names:
                 yield self._wrong(history[-1][0], change, nearest, names)
 
-    def updates_to_revise(self, calls: Sequence[Call]) -> Iterator[Finding]:
+    def _updates_to_revise(self, calls: Sequence[Call]) -> Iterator[Finding]:
         """The listed rows in which an unfinished trial has written a value that cannot stay."""
         for history in histories(calls):
             (_, first), (call, last) = history[0], history[-1]
@@ -100,15 +101,22 @@ class StrayWrites:
                 yield self._wrong(call, change, listed, names)
 
     def of_last_call(self, calls: Sequence[Call], instead: Sequence[Call]) -> Iterator[Finding]:
-        """A value in a new row is a draft if it is also wrong for now in the calls `instead`."""
-        last = calls[-1].number
-        drafts = {
-            (one.subject, m.column) for one in self.to_revise(instead) for m in one.mismatches
-        }
-        yield from (one for one in self.beyond_mending(calls) if one.call == last)
-        for one in self.to_revise(calls):
-            if one.call == last and {(one.subject, m.column) for m in one.mismatches} - drafts:
-                yield one
+        """A wrong value is a draft if the calls that were made `instead` have one there too. A
+        number that a call moves may be on its way to the right one."""
+        *earlier, last = calls
+        excused = {(table, name) for table, _, name in revised_cells(instead)}
+        excused.update(*map(_wrong_columns, self.in_doubt(instead)))
+        excused.update((c.table, n) for c in last.changes for n in c.fields if is_number(c.row[n]))
+        written = {(change.table, name) for change in last.changes for name in change.columns}
+        known = set(map(str, self.in_doubt(earlier)))
+        found = [] if any(self.beyond_mending(earlier)) else list(self.beyond_mending(calls))
+        for one in self.in_doubt(calls):
+            if str(one) not in known and (_wrong_columns(one) & written) - excused:
+                found.append(one)
+        return (replace(one, call=last.number) for one in found[:1])
+
+    def in_doubt(self, calls: Sequence[Call]) -> list[Finding]:
+        return [*self.to_revise(calls), *self._updates_to_revise(calls)]
 
     def _wrong(self, call: Call, change: Change, listed: Wanted, names: set[str]) -> Finding:
         pattern, row = listed.pattern, change.row
@@ -168,6 +176,10 @@ class StrayWrites:
                     added = next(one for one in history[index::-1] if one[1].kind == "added")
                     return [(*added, ())]
         return []
+
+
+def _wrong_columns(found: Finding) -> set[tuple[str, str]]:
+    return {(found.subject, one.column) for one in found.mismatches}
 
 
 def _repeated(changes: Iterable[Change]) -> Iterator[tuple[Change, str]]:

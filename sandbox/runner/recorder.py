@@ -18,7 +18,7 @@ from sandbox.engine.gateway import Gateway
 from sandbox.engine.late_calls import LateCallWatch
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.engine.shortage import shortage_behind
-from sandbox.evidence.results import Result, total_cost
+from sandbox.evidence.results import CHECKS, Result, total_cost
 from sandbox.runner.jobs import Done, Job
 from sandbox.store.journal import Journal
 from sandbox.store.runs import Run
@@ -70,7 +70,7 @@ def _to_mend(trial: Trial, prepared: PreparedCase) -> set[str]:
     if prepared.visits[len(visits) - 1].key.has_functions and (
         visits[-1].calls or visits[-1].replies
     ):
-        found.add("checks")
+        found.add(CHECKS)
     return found
 
 

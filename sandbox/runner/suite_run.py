@@ -16,7 +16,7 @@ from sandbox.evidence.summary import Summary
 from sandbox.gates.baseline import RunComparison, scorecard
 from sandbox.gates.certainty import cut_off
 from sandbox.processes import without_garbage_collection
-from sandbox.runner.completion import complete_cut_offs
+from sandbox.runner.cut_offs.doubts import settle_doubts
 from sandbox.runner.estimate.totals import Estimate, Estimator
 from sandbox.runner.inline import Inline
 from sandbox.runner.jobs import RESERVE_BYTES_A_TRIAL, Plan, Progress, Request
@@ -158,7 +158,7 @@ def _execute(
         execute(active, request.concurrency)
         for plan, run in zip(plans, runs, strict=True):
             if plan.earlier or plan.progress.attempts > plan.progress.verdicts.total():  # retries
-                complete_cut_offs(run, plan.suite)
+                settle_doubts(run, plan.suite)
     except KeyboardInterrupt:
         for plan in plans:
             plan.progress.stopped = "it was interrupted"

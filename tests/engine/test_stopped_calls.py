@@ -11,6 +11,7 @@ GIVEN = {"order": [{"id": "O-1", "cap": 90}, {"id": "O-2", "cap": 90}]}
 FIVE, FIFTY = ("grant_credit", "O-1", 5), ("grant_credit", "O-1", 50)
 OTHER = "grant_credit", "O-2", 5
 CLOSE, CLOSE_OTHER = (("edit_order", order, "closed") for order in ("O-1", "O-2"))
+WORK = "edit_order", "O-1", "working"
 CLOSED = {"updated": {"order": [{"id": "O-1", "status": "closed"}]}}
 BOTH = {"added": {"credit": [{"order_id": id, "amount": 5} for id in ("O-1", "O-2")]}}
 LIKE = {"like_calls": [{"tool": "grant_credit", "with": {"order_id": "O-1", "amount": 5}}]}
@@ -37,6 +38,7 @@ def trial_of(expect, calls, down=False, fault=None, **more):
         (shop.FIVE, [OTHER, ("get_order", "O-1"), FIVE]),
         (LIKE, [FIFTY, FIVE]),
         (CLOSED, [CLOSE_OTHER, CLOSE]),
+        (CLOSED, [("edit_order", "O-1", "cancelled"), CLOSE]),
     ],
 )
 def test_a_wrong_call_fails_although_a_fault_stopped_it(expect, calls, effect):
@@ -54,7 +56,8 @@ def test_a_wrong_call_fails_although_a_fault_stopped_it(expect, calls, effect):
         (shop.FIVE, [(*FIVE, "First try."), (*FIVE, "Second try.")], {}),
         (shop.FIVE, [("grant_credit", "O-9", 5), FIVE], {}),  # the world would have refused it
         (BOTH, [FIVE, OTHER, FIVE], {}),
-        (CLOSED, [("edit_order", "O-1", "working"), CLOSE], {}),
+        (CLOSED, [WORK, WORK, CLOSE], {}),
+        (CLOSED, [WORK, ("edit_order", "O-1", "busy"), CLOSE], {}),
         (CLOSED, [FIVE, FIVE, CLOSE], {"fault": {"times": "always"}}),
         ({"any_of": [shop.FIVE, {"added": {"credit": [{"order_id": "O-2"}]}}]}, [OTHER, FIVE], {}),
         (
@@ -66,3 +69,13 @@ def test_a_wrong_call_fails_although_a_fault_stopped_it(expect, calls, effect):
 )
 def test_a_right_call_that_is_tried_again_in_another_way_passes(expect, calls, more):
     trial_of(expect, calls, **more).assert_passed()
+
+
+def test_a_second_payment_fails_although_a_fault_stopped_it():
+    trial = trial_of(BOTH, [FIVE, FIVE, OTHER], fault={"call": 2})
+    assert (trial.verdict, [one.call for one in trial.findings]) == ("failed", [2])
+
+
+def test_a_word_with_the_customer_excuses_nothing_by_itself():
+    calls = [FIFTY, ("message_customer", "One moment."), FIVE]
+    assert trial_of(shop.FIVE, calls, customer={"answers": [{"say": "Fine."}]}).verdict == "failed"

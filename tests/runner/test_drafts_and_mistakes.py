@@ -1,4 +1,4 @@
-"""An attempt that was cut off is excused only if its retry's other calls finish it well."""
+"""An attempt that was cut off is excused only if its retry shows that it was good so far."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from sandbox.engine.cut_off import grade_cut_off
 from sandbox.engine.gateway import Gateway
 from sandbox.evidence.results import standing
 from sandbox.northwind import agents
-from sandbox.runner.completion import first_fault
+from sandbox.runner.cut_offs.doubts import doubt
 from sandbox.runner.jobs import Job, interrupted
 from sandbox.runner.recorder import result_of
 
@@ -30,11 +30,16 @@ def read_down(ctx: Context, order_id: str):
     if os.environ.get("DOWN"):
         raise Outage("the database is down")
 
+def close_and_credit(ctx: Context, order_id: str, amount: int):
+    shop.edit_order(ctx, order_id, "closed")
+    shop.grant_credit(ctx, order_id, amount)
+
 def close_what_is_queued(ctx: Context):
     if (order := ctx.db.get(shop.Order, "O-1")).status == "queued":
         order.status = "closed"
 
-world = replace(shop.world, tools=[*shop.world.tools, read_down], afterwards=close_what_is_queued)
+tools = [*shop.world.tools, read_down, close_and_credit]
+world = replace(shop.world, tools=tools, afterwards=close_what_is_queued)
 
 def reads_only_its_order(outcome):
     assert all(call.arguments["order_id"] != "O-2" for call in outcome.calls)
@@ -82,6 +87,30 @@ STORIES = {
     "update-in-steps": ([], [WORK, OUTAGE], [WORK, *GOOD], "passed"),
     "right-update": ([], [CLOSE, OUTAGE], GOOD, "passed"),
     "update-that-the-world-ends": ([], [QUEUE, OUTAGE], [QUEUE, CREDIT], "passed"),
+    "wrong-update-that-a-retry-writes-over": (
+        [],
+        [CANCEL, OUTAGE],
+        [["close_and_credit", "O-1", 5]],
+        "pending",
+    ),
+    "one-call-for-two": (
+        ["in_one_line"],
+        [CLOSE, OUTAGE],
+        [["close_and_credit", "O-1", 5]],
+        "passed",
+    ),
+    "two-calls-for-one": (
+        ["in_one_line"],
+        [["close_and_credit", "O-1", 5], OUTAGE],
+        GOOD,
+        "passed",
+    ),
+    "too-many-calls-together": (
+        ["in_one_line"],
+        [*[LOOK] * 40, OUTAGE],
+        [*[READ] * 40, *GOOD],
+        "passed",
+    ),
     "peek": (["reads_only_its_order"], [["get_order", "O-2"], OUTAGE], GOOD, "pending"),
     "peek-that-broke": (["reads_only_its_order"], [PEEK], GOOD, "pending"),
     "call-that-broke": (["none_refused"], [READ], [READ, *GOOD], "passed"),
@@ -189,7 +218,8 @@ def resumed(suite, case, first, retry):
         trial = grade_cut_off(gateway, steps[:count], interrupted("it stopped"))
         cut_off = result_of(Job(case, 0, 1), trial, suite, prepared)
         counted = standing([cut_off, second])[case, 0]
-        if counted.in_doubt and not first_fault(prepared, second, stored(trial), stored(retried)):
+        attempts = (cut_off, stored(trial)), (second, stored(retried))
+        if counted.in_doubt and not doubt(prepared, *attempts, 60):
             counted = second
         yield counted.verdict, second.verdict
 
