@@ -80,9 +80,11 @@ class StrayWrites:
                 continue
             sent = [leaf for call, _ in history for leaf in leaves(storable(call.arguments))]
             chosen = {n for n, v in change.row.items() if any(map(literal(v, True).fits, sent))}
-            misses = [
-                (chosen & {*one.pattern.misses(change.row)}, one) for one in self._new[change.table]
-            ]
+            # One that it fits as it stands has been met by another row, which this one repeats.
+            unmet = ((one.pattern.misses(change.row), one) for one in self._new[change.table])
+            misses = [(chosen & {*names}, one) for names, one in unmet if names]
+            if not misses:
+                continue
             names, nearest = min(misses, key=lambda pair: len(pair[0]))
             if names:
                 yield self._wrong(history[-1][0], change, nearest, names)

@@ -8,7 +8,7 @@ import pytest
 import shop
 from pydantic_core import from_json, to_json
 
-from sandbox import Outage, load_suite, run
+from sandbox import Case, Outage, load_suite, run
 from sandbox.core.records import TrialRecord
 from sandbox.engine.attempt import Attempt
 from sandbox.engine.cut_off import grade_cut_off
@@ -188,6 +188,17 @@ def test_a_retry_that_revises_another_row_excuses_nothing(project):
     project.sandbox(*words, env={"DOWN": "1"}, status=3)
     said = project.sandbox(*words, "--resume", status=3).stdout
     assert said.count("The order O-1 should be closed, but is cancelled.") == 1
+
+
+def test_paying_one_of_two_orders_twice_is_a_wrong_value():
+    def agent(task, tools):
+        tools.grant_credit("O-1", 5), tools.grant_credit("O-1", 5)
+        raise Outage("HTTP 503")
+
+    expect = {"added": {"credit": [{"order_id": id, "amount": 5} for id in ("O-1", "O-2")]}}
+    given = {"order": [{"id": id, "cap": 90} for id in ("O-1", "O-2")]}
+    trial = run(shop.world, Case(id="c", task="t", given=given, expect=expect), agent)
+    assert [wrong.column for one in trial.findings for wrong in one.mismatches] == ["order_id"]
 
 
 def test_a_check_that_hangs_is_not_run_again(monkeypatch):
