@@ -101,15 +101,25 @@ def _calls_and_values(trees: Iterable[ast.AST]) -> tuple[_Calls, _Values]:
     calls: _Calls = defaultdict(list)
     for node, scope in nodes:
         if isinstance(node, ast.Call):
-            calls[_last_name(node.func)].append((node, scope))
-            if _last_name(node.func) == "partial" and node.args:
-                later = ast.Call(node.args[0], node.args[1:], node.keywords)
-                calls[_last_name(later.func)].append((later, scope))
+            for call in node, *_implied_calls(node, scope.get("__class__")):
+                calls[_last_name(call.func)].append((call, scope))
+    classes = {node.name: node for node, _ in nodes if isinstance(node, ast.ClassDef)}
     values: _Values = defaultdict(list)
     for node, scope in nodes:
-        for name, value, where in _bindings(node, scope, calls):
+        for name, value, where in _bindings(node, scope, calls, classes):
             values[name].append((value, where))
     return calls, values
+
+
+def _implied_calls(call: ast.Call, within: ast.AST | None) -> list[ast.Call]:
+    match call.func, within:
+        case called, _ if _last_name(called) == "partial" and call.args:
+            return [ast.Call(call.args[0], call.args[1:], call.keywords)]
+        case ast.Name("cls"), ast.ClassDef(name):
+            return [ast.Call(ast.Name(name), call.args, call.keywords)]
+        case ast.Attribute(ast.Call(), "__init__"), ast.ClassDef(bases=bases):  # of super()
+            return [ast.Call(base, call.args, call.keywords) for base in bases]
+    return []
 
 
 def _paths(of: Callable[[ast.Call], list[ast.expr]], calls: _Calls) -> list[list[_Expression]]:
@@ -156,6 +166,9 @@ def _written_paths(call: ast.Call) -> list[ast.expr]:
     may_write = any(isinstance(mode, ast.Name | ast.Attribute | ast.BinOp) for mode in given)
     if name == "open" and (may_write or any(map(_WRITING_MODE.fullmatch, strings(modes)))):
         return [*call.args[:1], *paths, *filter(None, [owner])]
+    if name in ("NamedTemporaryFile", "mkstemp"):  # with no suffix it is not taken for data
+        parts = [one.value for one in call.keywords if one.arg in ("dir", "suffix")]
+        return parts if len(parts) == 2 else []
     if name in _WRITES_ITS_OWNER and owner:
         return [owner]
     moves = name in ("replace", "rename") and owner and len(call.args + call.keywords) == 1
@@ -165,7 +178,7 @@ def _written_paths(call: ast.Call) -> list[ast.expr]:
 
 
 def _bindings(
-    node: ast.AST, scope: _Scope, calls: _Calls
+    node: ast.AST, scope: _Scope, calls: _Calls, classes: dict[str, ast.ClassDef]
 ) -> Iterator[tuple[_Name, ast.AST, _Scope]]:
     """Each name that the node gives a value to, with the value and the scope of that."""
     match node:
@@ -177,7 +190,7 @@ def _bindings(
         case ast.keyword(str(field), value):  # perhaps of a dataclass
             yield (None, field), value, scope
         case ast.FunctionDef(name, given) | ast.AsyncFunctionDef(name, given):
-            places = [one.arg for one in given.posonlyargs + given.args if one.arg != "self"]
+            places = _places(node, is_in_class=node in getattr(scope.get("__class__"), "body", ()))
             results = (one.value for one in ast.walk(node) if isinstance(one, ast.Return))
             unbound = scope | dict.fromkeys(places, given)  # other calls' arguments do not count
             yield from (((None, name), result, unbound) for result in results if result)
@@ -185,11 +198,40 @@ def _bindings(
             only_named = zip(given.kwonlyargs, given.kw_defaults, strict=True)
             defaults += [(one.arg, default) for one, default in only_named if default]
             yield from (((node, place), default, scope) for place, default in defaults)
-            called_as = _last_name(scope.get("__class__")) if name == "__init__" else name
-            for call, where in calls.get(called_as, ()):
-                passed = [*zip(places, call.args, strict=False)]
-                passed += [(one.arg or "", one.value) for one in call.keywords]
-                yield from (((node, place), argument, where) for place, argument in passed)
+            if name != "__init__":
+                yield from _arguments(calls.get(name, []), node, places)
+        case ast.ClassDef(name):
+            members = _members(node, classes)
+            if isinstance(init := members.get("__init__"), ast.FunctionDef):
+                yield from _arguments(calls.get(name, []), init, _places(init, is_in_class=True))
+            else:  # a dataclass or the like
+                hints = {k: ast.dump(v) for k, v in members.items() if isinstance(v, ast.AnnAssign)}
+                fields = [field for field, hint in hints.items() if "ClassVar" not in hint]
+                yield from _arguments(calls.get(name, []), None, fields)
+
+
+def _places(function: ast.FunctionDef | ast.AsyncFunctionDef, is_in_class: bool) -> list[str]:
+    """The parameters that a call fills. A method's first is not one, whatever it is called."""
+    places = [one.arg for one in function.args.posonlyargs + function.args.args]
+    is_static = "staticmethod" in map(_last_name, function.decorator_list)
+    return places[1:] if is_in_class and not is_static else places
+
+
+def _arguments(
+    calls: list[tuple[ast.Call, _Scope]], function: ast.AST | None, places: list[str]
+) -> Iterator[tuple[_Name, ast.AST, _Scope]]:
+    for call, where in calls:
+        passed = [*zip(places, call.args, strict=False)]
+        passed += [(one.arg or "", one.value) for one in call.keywords if function]
+        yield from (((function, place), argument, where) for place, argument in passed)
+
+
+def _members(node: ast.ClassDef, classes: dict[str, ast.ClassDef]) -> dict[str, ast.stmt]:
+    """Its methods and annotated fields by name, after those that it inherits."""
+    others = {name: one for name, one in classes.items() if name != node.name}
+    bases = [others[name] for name in map(_last_name, node.bases[::-1]) if name in others]
+    inherited = {name: one for base in bases for name, one in _members(base, others).items()}
+    return inherited | {_last_name(getattr(one, "target", one)): one for one in node.body}
 
 
 def _scoped(node: ast.AST, scope: _Scope) -> Iterator[tuple[ast.AST, _Scope]]:

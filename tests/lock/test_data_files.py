@@ -117,6 +117,8 @@ LIST = "def floor(outcome): [path.read_text() for path in (HERE / 'data').glob('
         "def every(name): (HERE / name).glob('*')\ndef floor(outcome): every('no'), every('data')",
         "def cap(outcome, at): os.scandir(at)\nfloor = partial(cap, at=HERE / 'data')",
         LIST + "def note(): open(HERE / 'data' / 'notes.json', 'w'), open(f'data/{1}.txt', 'w')",
+        LIST + "def note(): mkstemp(dir='data'), mkstemp(dir='data', suffix='.tmp')",
+        LIST + "def note(): mkstemp(suffix='.json'), mkstemp(dir='drafts', suffix='.json')",
     ],
 )
 def test_files_that_a_floor_lists_need_a_signature_and_so_does_a_new_one(lock, project, code):
@@ -141,6 +143,8 @@ def test_the_first_file_that_a_pattern_finds_needs_a_signature(lock, project):
         (LIST + "def note(id): open('data/%s.json' % id, 'w')", "data/1.json"),
         (LIST + "def note(name): open(os.path.join('data', name), 'w')", "data/1.json"),
         (LIST + "def note(): open('data/notes.json', 'a')", "data/notes.json"),
+        (LIST + "def note(): NamedTemporaryFile(dir='data', suffix='.json')", "data/tmp1.json"),
+        (LIST + "def note(): tempfile.mkstemp(suffix='.json', dir=HERE / 'data')", "data/a.json"),
         (LIST, "data/llm_cache.json"),
         (LIST, "data/README.md"),
         ("def floor(o): HERE.glob('n_*.json'), open(f'n_{o}.json', 'w')", "n_1.json"),
@@ -164,6 +168,41 @@ def test_outputs_and_the_agents_files_may_change_and_come(lock, project, code, f
     assert lock(code, file) == ()
     (project.folder / file).unlink()
     assert project.changes() == ()
+
+
+CLASSES = [
+    "class Store:\n def __init__(self, at): self.at = Path(at)\n USE",
+    "class Store:\n def __init__(this, at): this.at = at\n USE",
+    "@dataclass\nclass Store:\n KIND: ClassVar[int] = 1\n at: Path\n size: int = 1\n USE",
+    "class Store(NamedTuple):\n at: Path\n USE",
+    "@dataclass\nclass Base:\n at: Path\n@dataclass\nclass Store(Base):\n size: int = 1\n USE",
+    "class Base:\n def __init__(self, at): self.at = at\nclass Store(Base):\n USE",
+    "class Base:\n def __init__(self, at): self.at = at\n"
+    "class Store(Base):\n def __init__(self, to): super().__init__(to)\n USE",
+    "class Made:\n def __init__(self, at): self.at = at\n USE\n"
+    " @classmethod\n def of(cls, to): return cls(to)\ndef Store(to): return Made.of(to)",
+    "class Made:\n def __init__(self, at): self.at = at\n USE\n"
+    " @staticmethod\n def of(to): return Made(to)\ndef Store(to): return Made.of(to)",
+]
+
+
+@pytest.mark.parametrize("store", CLASSES)
+@pytest.mark.parametrize(
+    ("use", "given", "is_input"),
+    [
+        ("self.at.read_text()", "data/a.jsonl", True),
+        ("self.at.glob('*.jsonl')", "data", True),
+        ("self.at.read_text(), self.at.open('a')", "data/a.jsonl", False),
+        ("open('data/a.jsonl'), self.at.open('a')", "data/a.jsonl", False),
+        ("self.at.glob('*.jsonl'), open(self.at / f'{id(self)}.jsonl', 'w')", "data", False),
+    ],
+)
+def test_a_path_is_followed_into_an_object(lock, store, use, given, is_input):
+    method = "use" if is_input else "load"  # whose name alone suggests that the file is an input
+    code = "from dataclasses import dataclass\nfrom typing import ClassVar, NamedTuple\n"
+    code += store.replace("USE", f"def {method}(self): {use}")
+    code += f"\nSTORE = Store(HERE / {given!r})\ndef floor(outcome): STORE.{method}()"
+    assert lock(code, "data/a.jsonl") == ("the file data/a.jsonl changed",) * is_input
 
 
 def test_lines_of_json_are_data(lock):
