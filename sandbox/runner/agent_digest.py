@@ -16,7 +16,7 @@ from sandbox.errors import InputError
 from sandbox.files.code import SCRIPT_SUFFIXES
 from sandbox.lock.code_digests import CodeDigests, dump, package_of
 from sandbox.lock.data_files import DATA_SUFFIXES, Inputs, project_of
-from sandbox.runner.command_files import command_files
+from sandbox.runner.command_files import command_files, is_script
 from sandbox.suite.digests import digest
 from sandbox.suite.suite import Suite
 
@@ -44,7 +44,7 @@ def agent_digests(agent: str, suite: Suite) -> tuple[str, dict[str, str]]:
             line = concealed(spec).removeprefix("cmd:")
             code = _command(line, folder)
             inputs = command_files(shlex.split(line), folder, suite.folder)
-            has_scripts = any(path.name.endswith(SCRIPT_SUFFIXES) for path in inputs.named)
+            has_scripts = any(map(is_script, inputs.named))
             if not (has_scripts or _has_own_program(line, folder.resolve())):
                 code += "@"
         else:

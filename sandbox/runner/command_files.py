@@ -11,7 +11,7 @@ from pathlib import Path
 from sandbox.files.code import SCRIPT_SUFFIXES
 from sandbox.lock.data_files import Inputs, data_files, listed_files
 from sandbox.lock.file_names import not_inputs, patterns, strings, writes
-from sandbox.runner.recipes import RUNNERS, recipe_paths
+from sandbox.runner.recipes import recipes_run, sources
 from sandbox.suite.digests import is_installed
 
 _JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx")
@@ -22,12 +22,17 @@ _FIRST_ARGUMENT = r"\w*\(((?:\([^()]*\)|[^,()])*)"
 _WRITE = re.compile(r"(?:(?:write|append)\w*File|WriteStream|\bsave)" + _FIRST_ARGUMENT)
 _READ = re.compile(r"(?:readFile|ReadStream)" + _FIRST_ARGUMENT)
 _LIST = re.compile(r"(?:read|open)dir" + _FIRST_ARGUMENT)
+_STRING_OR_NAME = re.compile(rf"({_QUOTED.pattern})|(\w+)")
+_NO_PART_OF_A_PATH = re.compile(r"(?:require|readFile|readdir)" + _FIRST_ARGUMENT + r"|\bawait .*")
+_ASSIGNED = re.compile(r"\b(const |let |var )?(\w+)(?:: *\w+)? *=(?![=>])(?=([^;\n]{0,300}))")
+_NODE_OPTIONS = r"(?:(?:-r|--require|--import|--loader|--env-file) +\S+ +|(?:-\S+|run|watch) +)*+"
+_NODE_SCRIPT = re.compile(rf"(?<![\w.])(?:node(?:mon)?|tsx|bun) +{_NODE_OPTIONS}[\"']?([\w./-]+)")
 _INPUT_OPTION = re.compile(r"--?[\w-]*(prompt|system|instructions|config|policy|rules)(.file)?")
 
 
 def command_files(words: list[str], folder: Path, suite_folder: Path) -> Inputs:
     named = [*words, *_WORD.findall(" ".join(words))]  # as in sh -c 'python agent.py'
-    scripts = _run_by(" ".join(words), [folder / word for word in named], [folder])
+    scripts = _run_by(" ".join(words), named, [folder])
     roots = [folder, folder / "src", *(script.parent for script in scripts)]
     trees, texts, listed, written = list[ast.AST](), set[str](), set[str](), list[set[str]]()
     for script in scripts:
@@ -37,8 +42,8 @@ def command_files(words: list[str], folder: Path, suite_folder: Path) -> Inputs:
             with suppress(SyntaxError, ValueError):  # it may be for another version of Python
                 trees.append(ast.parse(code))
                 found = _own(_python_imports(trees[-1], script, [script.parent, *roots]))
-        elif script.suffix in _JAVASCRIPT:
-            found = _own(_javascript_imports(text, script))
+        elif script.suffix in (*_JAVASCRIPT, "") and is_script(script):
+            found = _own(_javascript_modules(_IMPORT.findall(text), script.parent))
             # Lines of JSON are most often a log, which a library may write.
             texts.update(name for name in _QUOTED.findall(text) if not name.endswith(".jsonl"))
             texts.update(*_javascript_paths(_READ, text))
@@ -46,7 +51,7 @@ def command_files(words: list[str], folder: Path, suite_folder: Path) -> Inputs:
             written += map(set, _javascript_paths(_WRITE, text))
         elif script.suffix == ".sh":
             run = [word.lstrip("/") for word in _WORD.findall(text)]  # as in "$DIR"/a.py
-            found = _run_by(text, [root / word for root in roots for word in run], roots)
+            found = _run_by(text, run, roots)
         scripts += [path for path in found if path not in scripts]
     parts = [part for word in words for part in word.split("=", 1)]
     texts |= {value for option, value in pairwise(parts) if _INPUT_OPTION.fullmatch(option)}
@@ -58,14 +63,29 @@ def command_files(words: list[str], folder: Path, suite_folder: Path) -> Inputs:
     return Inputs(scripts + data, listed_files(listed, folders, lambda: written + writes(trees)))
 
 
-def _run_by(line: str, paths: list[Path], folders: list[Path]) -> list[Path]:
-    """The scripts among a line's paths, and its recipes with their scripts."""
-    paths = paths + (recipes := recipe_paths(line, folders))
-    files = [path for path in recipes if path.name in RUNNERS]
-    for option, module in pairwise(paths):
-        if option.name == "-m":
-            files += _modules(f"{module.name}.__main__", [option.parent, option.parent / "src"])
-    return _own([*(path for path in paths if path.name.endswith(SCRIPT_SUFFIXES)), *files])
+def is_script(path: Path) -> bool:
+    """Of the files that are found here. Node also runs one whose name has no ending."""
+    return path.suffix in (*SCRIPT_SUFFIXES, "") and path.name != "Makefile"
+
+
+def _run_by(line: str, words: list[str], folders: list[Path]) -> list[Path]:
+    """The scripts among a line's words, and its recipes with their scripts."""
+    found = [path for folder in folders for path in _scripts(line, words, folder)]
+    for file, run in recipes_run(line, folders).items():
+        said, places = _WORD.findall(run), {file.parent}
+        for name in (word for before, word in pairwise(said) if before == "cd"):
+            places |= {(one / name).resolve() for one in places if os.path.isdir(one / name)}  # noqa: PTH112
+        scripts = [path for place in sorted(places) for path in _scripts(run, said, place)]
+        found += [file, *sources(scripts, run, file.parent)]
+    return _own(found)
+
+
+def _scripts(line: str, words: list[str], folder: Path) -> Iterator[Path]:
+    yield from (folder / word for word in words if word.endswith(SCRIPT_SUFFIXES))
+    yield from _javascript_modules(_NODE_SCRIPT.findall(line), folder)
+    for option, module in pairwise(words):
+        if option == "-m":
+            yield from _modules(f"{module}.__main__", [folder, folder / "src"])
 
 
 def _own(paths: Iterable[Path]) -> list[Path]:
@@ -91,16 +111,28 @@ def _modules(name: str, roots: list[Path]) -> Iterator[Path]:
             place /= part
 
 
-def _javascript_imports(text: str, script: Path) -> Iterator[Path]:
-    """TypeScript names a module without its ending, or with that of the compiled file."""
-    for name in _IMPORT.findall(text):
+def _javascript_modules(names: list[str], folder: Path) -> Iterator[Path]:
+    """A module may be named without its ending, or in TypeScript with that of the compiled file."""
+    for name in names:
         stems = name, re.sub(r"\.[mc]?js$", "", name), f"{name}/index"
-        yield from (script.parent / (stem + end) for stem in stems for end in ("", *_JAVASCRIPT))
+        yield from (folder / (stem + end) for stem in stems for end in ("", *_JAVASCRIPT))
 
 
 def _javascript_paths(calls: re.Pattern[str], text: str) -> Iterator[list[str]]:
-    """For each such call, the strings of the variables in its path, and then its own."""
-    for path in calls.findall(text):
-        given = (rf"\b{name}\b(?:: *\w+)? *=([^;\n]*)" for name in re.findall(r"\w+", path))
-        values = [value for one in given for value in re.findall(one, text)]
-        yield [part for value in (*values, path) for part in _QUOTED.findall(value)]
+    """For each such call, the strings that its path is made of."""
+    assigned = list(_ASSIGNED.finditer(text))
+    for call in calls.finditer(text):
+        values: dict[str, list[str]] = {}
+        for one in assigned:
+            if one[1] and one.start() < call.start():  # functions use the same names
+                values[one[2]] = [one[3]]
+            elif not (one[1] and one[2] in values):
+                values.setdefault(one[2], []).append(one[3])
+        yield list(_javascript_strings(call[1], values, depth=4))
+
+
+def _javascript_strings(path: str, values: dict[str, list[str]], depth: int) -> Iterator[str]:
+    for string, name in _STRING_OR_NAME.findall(_NO_PART_OF_A_PATH.sub("", path)):
+        yield from filter(None, [string])
+        for value in values.pop(name, []) if depth else ():
+            yield from _javascript_strings(value, values, depth - 1)

@@ -317,6 +317,59 @@ def test_a_command_is_known_by_what_its_scripts_import_and_name(bots, project, c
     assert len(set(seen)) == len(seen)
 
 
+@pytest.mark.parametrize(
+    ("recipe", "script"),
+    [
+        ("node $(SRC)/a.js", "src/a.js"),
+        ("$(NODE) ${MAIN}", "src/a.js"),
+        ("cd src && node a.js", "src/a.js"),
+        ("cd $(SRC); cd more; sh a.sh", "src/more/a.sh"),
+        ("node src/index", "src/index.js"),
+        ("node src", "src/index.js"),
+        ("node --env-file .env $$OTHER || node src/runner", "src/runner.js"),
+        ("node ./bin/agent notes", "bin/agent"),
+        ("node --env-file .env --import tsx --no-warnings 'src/a'", "src/a.ts"),
+        ("tsc && cd dist && node index", "src/index.ts"),
+        ("npm start", "bin/agent"),
+    ],
+)
+def test_a_recipe_is_followed_to_its_script_and_what_that_imports(bots, project, recipe, script):
+    variables = "SRC = src # ours\nMAIN := $(CURDIR)/$(SRC)/a.js\nNODE ?= node\nPATH := a:$(PATH)\n"
+    project.write("Makefile", f"{variables}agent:\n\t@{recipe}\n")
+    project.write("package.json", '{"main": "bin/agent", "scripts": {"start": "node ."}}')
+    project.write(script, "require('../logic'); node logic"), project.write("logic.js", "")
+    seen = [bots("cmd:make -C . agent")]
+    assert "@" not in seen[0]
+    for name in "notes", ".env", "dist/index.js", "bin/other":
+        project.write(name, "1")
+    assert bots("cmd:make -C . agent") == seen[0]
+    for name in "logic.js", script:
+        project.write(name, "edited")
+        seen.append(bots("cmd:make -C . agent"))
+    assert len(set(seen)) == 3
+
+
+@pytest.mark.parametrize(
+    ("code", "is_input"),
+    [
+        ("const f = path.join(D, `${Date.now()}.json`); fs.writeFileSync(f, '')", False),
+        ("let f\nf = `${D}/${id}.json`\nconst to = f\nfs.appendFileSync(to, '')", False),
+        ("function put() { fs.writeFileSync(F, '') }\nconst F = path.join(D, 'a.json')", False),
+        ("const f = path.join(D, `${id}.txt`); fs.writeFileSync(f, '')", True),
+        ("{ const f = path.join(D, n); }\n{ const f = `${id}.json`; fs.writeFileSync(f) }", True),
+        ("const n = fs.readdirSync(D).length; const f = `${n}.json`; fs.writeFileSync(f)", True),
+        ("const said = await ask(D); const f = `${said.id}.json`; fs.writeFileSync(f)", True),
+    ],
+)
+@pytest.mark.parametrize("folder", ["path.join(TOP, 'notes')", "'data/notes'"])
+def test_a_path_in_javascript_is_followed_through_variables(bots, project, folder, code, is_input):
+    start = "const path = require('path')\nconst TOP = path.join(__dirname, 'data')\n"
+    project.write("a.js", f"{start}const D = {folder}\nfs.readdirSync(D)\n{code}")
+    before = bots("cmd:node a.js")
+    project.write("data/notes/a.json", "1")
+    assert (bots("cmd:node a.js") != before) == is_input
+
+
 @pytest.mark.slow
 def test_an_edit_of_what_a_command_imports_outdates_its_run(signed):
     signed.write("agent.py", "import amounts\nprint('Done.')")
