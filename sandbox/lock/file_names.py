@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain, islice, product
+from typing import TypeGuard
 
 _WRITES_ITS_OWNER = {"write_text", "write_bytes", "touch", "unlink"}
 _WRITES_ITS_ARGUMENT = re.compile(
@@ -108,6 +109,8 @@ def _calls_and_values(trees: Iterable[ast.AST]) -> tuple[_Calls, _Values]:
     for node, scope in nodes:
         for name, value, where in _bindings(node, scope, calls, classes):
             values[name].append((value, where))
+            if isinstance(name[0], ast.ClassDef):  # for code outside that class
+                values[None, name[1]].append((value, where))
     return calls, values
 
 
@@ -237,10 +240,11 @@ def _members(node: ast.ClassDef, classes: dict[str, ast.ClassDef]) -> dict[str, 
 def _scoped(node: ast.AST, scope: _Scope) -> Iterator[tuple[ast.AST, _Scope]]:
     """A `path` that one function writes is not the `path` that another reads."""
     if isinstance(node, ast.ClassDef):
-        scope = scope | {"__class__": node}
+        own = {f"self.{n.attr}" for n in ast.walk(node) if _is_of_self(n) and _is_stored(n)}
+        scope = scope | dict.fromkeys(["__class__", *own], node)
     elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
         inner = list(ast.walk(node))
-        own = {n.id for n in inner if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+        own = {n.id for n in inner if isinstance(n, ast.Name) and _is_stored(n)}
         own |= {n.arg for n in inner if isinstance(n, ast.arg)}
         own -= {name for n in inner if isinstance(n, ast.Global) for name in n.names}
         scope = scope | dict.fromkeys(own, node)
@@ -250,12 +254,23 @@ def _scoped(node: ast.AST, scope: _Scope) -> Iterator[tuple[ast.AST, _Scope]]:
 
 
 def _name(node: ast.AST, scope: _Scope) -> _Name:
-    """Attributes and globals go by their last name alone, so that imports need no following."""
+    """Attributes and globals go by their last name alone, so that imports need no following.
+    But within a class, what it sets on `self` is its own."""
+    if _is_of_self(node):
+        return scope.get(f"self.{node.attr}"), node.attr
     if isinstance(node, ast.Name):
         return scope.get(node.id), node.id
     if isinstance(node, ast.Attribute) and _last_name(node.value) != "os":  # as in os.path
         return None, node.attr
     return node, ""
+
+
+def _is_of_self(node: ast.AST) -> TypeGuard[ast.Attribute]:
+    return isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "self"
+
+
+def _is_stored(node: ast.Name | ast.Attribute) -> bool:
+    return isinstance(node.ctx, ast.Store)
 
 
 def _last_name(node: ast.AST | None) -> str:

@@ -205,6 +205,14 @@ def test_a_path_is_followed_into_an_object(lock, store, use, given, is_input):
     assert lock(code, "data/a.jsonl") == ("the file data/a.jsonl changed",) * is_input
 
 
+@pytest.mark.parametrize(("file", "is_input"), [("caps.json", True), ("seen.json", False)])
+def test_two_classes_may_use_one_name_for_an_input_and_an_output(lock, file, is_input):
+    start = "def __init__(self, path): self.path = path\n def load(self): open(self.path)"
+    code = f"class Caps:\n {start}\nclass Seen:\n {start}, open(self.path, 'w')\n"
+    code += "def floor(outcome): Caps('caps.json').load(), Seen('seen.json').load()"
+    assert lock(code, file) == (f"the file {file} changed",) * is_input
+
+
 def test_lines_of_json_are_data(lock):
     changes = lock("def floor(outcome): open('caps.jsonl')", "caps.jsonl")
     assert changes == ("the file caps.jsonl changed",)
