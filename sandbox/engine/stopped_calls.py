@@ -10,11 +10,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from sandbox.core.phrases import says
 from sandbox.core.records import Call, Finding
-from sandbox.core.values import leaves, storable
 from sandbox.core.wording import clause
-from sandbox.engine.customer import TALK
 from sandbox.engine.faults import INSTEAD
 from sandbox.engine.live_world import LiveWorld
 from sandbox.engine.prepared_case import PreparedCase
@@ -40,7 +37,7 @@ class StoppedCalls:
             self._waiting.setdefault(call.tool, []).append((len(self._calls), list(stored)))
         elif call.changes:
             for at, rows in self._waiting.pop(call.tool, ()):
-                if _has_changed_unasked(self._calls[at], call, self._calls[at:]):
+                if self._calls[at].values != call.values:
                     self._replaced.append((at, rows))
         self._calls.append(call)
 
@@ -54,13 +51,5 @@ class StoppedCalls:
             as_if = [*self._calls[:at], replace(call, changes=changes)]
             for found in key.wrong_last_call(as_if, self._calls):
                 told = f"Only the case's fault stopped call {call.number}. Had it run,"
-                yield replace(found, message=f"{told} {clause(found.message)}")
-
-
-def _has_changed_unasked(stopped: Call, later: Call, between: Sequence[Call]) -> bool:
-    """Whether the arguments differ, and the customer has not named any of the new ones."""
-    old = stopped.values or {}
-    new = [value for name, value in (later.values or {}).items() if value != old.get(name)]
-    heard = [one.result["reply"] for one in between if one.tool == TALK.name and not one.error]
-    phrases = [str(leaf) for leaf in leaves(storable(new)) if str(leaf).strip()]
-    return bool(new) and not any(says(text, one) for text in heard for one in phrases)
+                advice = "If that was a right thing to try, list its outcome under any_of."
+                yield replace(found, message=f"{told} {clause(found.message)}\n{advice}")

@@ -81,7 +81,7 @@ class Overshoots:
             return []  # it names something, so one value is no further off than another
         start, last, matcher = steps[0].old, steps[-1].new, listed.pattern.matchers[name]
         end = part_at(listed.pattern.exact, path)
-        if end is not None and is_number(end):
+        if end is not None and _is_number(end):
             ends = [end] if at_once else [end, last]
         elif matcher.fits(steps[-1].change.row[name]) and (last is not None or len(path) == 1):
             ends = [last]
@@ -148,7 +148,7 @@ def _follows_from_other_work(
 
 def _cells(value: Any, path: Location = ()) -> dict[Location, Any]:
     """A row's values, with each object taken apart. A list stays whole, since its items shift."""
-    inner = None if is_number(value) else keys_of(value)
+    inner = None if _is_number(value) else keys_of(value)
     if inner is None:
         return {path: value}
     parts = (_cells(one, (*path, str(key))) for key, one in inner.items())
@@ -163,7 +163,7 @@ def _number_moves(history: History) -> Iterator[tuple[Location, list[Move]]]:
             for path, old, new in _differences(name, step.old, step.new):
                 found[path].append(step._replace(old=old, new=new))
     for path, steps in found.items():
-        if all(is_number(step.old) and is_number(step.new) for step in steps):
+        if all(_is_number(step.old) and _is_number(step.new) for step in steps):
             yield path, steps
 
 
@@ -180,16 +180,16 @@ def _reaches(reference: Sequence[Change]) -> dict[tuple[str, Key | None, Locatio
     for change in reference:
         for name in change.fields:
             for path, old, new in _differences(name, (change.before or {})[name], change.row[name]):
-                for key in (change.place[1], None) if is_number(old) and is_number(new) else ():
+                for key in (change.place[1], None) if _is_number(old) and _is_number(new) else ():
                     found[change.table, key, path].add(_number(old), _number(new))
     return found
 
 
 def _sizes(value: Any) -> set[float]:
-    return {round(abs(_number(one)), 6) for one in leaves(value) if one and is_number(one)}
+    return {round(abs(_number(one)), 6) for one in leaves(value) if one and _is_number(one)}
 
 
-def is_number(value: Any) -> bool:
+def _is_number(value: Any) -> bool:
     return value is None or type(value) in (int, float, Decimal)
 
 

@@ -10,7 +10,7 @@ from sandbox.core.records import Call, Change, Finding, Key, Mismatch, net
 from sandbox.core.values import leaves, same, storable
 from sandbox.grading.expected import Wanted, unexcused
 from sandbox.grading.histories import History, histories, moves, new_rows, revised_cells
-from sandbox.grading.overshoots import Overshoots, is_number
+from sandbox.grading.overshoots import Overshoots
 from sandbox.grading.rows import RowKey
 
 Stray = tuple[Call, Change, Sequence[str]]  # with the columns that an update should have left
@@ -103,18 +103,16 @@ class StrayWrites:
                 yield self._wrong(call, change, listed, names)
 
     def of_last_call(self, calls: Sequence[Call], instead: Sequence[Call]) -> Iterator[Finding]:
-        """A wrong value is a draft if the calls that were made `instead` have one there too. A
-        number that a call moves may be on its way to the right one."""
+        """A listed column may pass through other values. So may a new row's, if it does in the
+        calls that were made `instead`."""
         *earlier, last = calls
-        excused = {(table, name) for table, _, name in revised_cells(instead)}
-        excused.update(*map(_wrong_columns, self.in_doubt(instead)))
-        excused.update((c.table, n) for c in last.changes for n in c.fields if is_number(c.row[n]))
-        written = {(change.table, name) for change in last.changes for name in change.columns}
-        known = set(map(str, self.in_doubt(earlier)))
+        drafts = {(table, name) for table, _, name in revised_cells(instead)}
+        drafts.update(*map(_wrong_columns, self.to_revise(instead)))
+        known = set(map(str, self.to_revise(earlier)))
         found = [] if any(self.beyond_mending(earlier)) else list(self.beyond_mending(calls))
-        for one in self.in_doubt(calls):
-            if str(one) not in known and (_wrong_columns(one) & written) - excused:
-                found.append(one)
+        if any(change.kind == "added" for change in last.changes):
+            new = (one for one in self.to_revise(calls) if str(one) not in known)
+            found += [one for one in new if _wrong_columns(one) - drafts]
         return (replace(one, call=last.number) for one in found[:1])
 
     def in_doubt(self, calls: Sequence[Call]) -> list[Finding]:

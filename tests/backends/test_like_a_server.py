@@ -299,6 +299,11 @@ def test_a_view_sorts_as_its_query_would(tmp_path, database):
     for statement, left in [
         ("SELECT * FROM top", {}),
         (where("id = (SELECT who FROM top)"), {2: "1"}),
+        (
+            "WITH top AS (SELECT id FROM job ORDER BY name LIMIT 1) "
+            + where("id IN (SELECT id FROM top)"),
+            {2: "1"},
+        ),
         ("WITH t AS (SELECT who FROM top) " + where("id IN (SELECT who FROM t)"), {2: "1"}),
     ]:
         doubtful = "unsupported" if database == "sqlite" else left

@@ -2,8 +2,9 @@
 
 import sqlite3
 from contextlib import closing, suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
+from enum import StrEnum
 from uuid import UUID
 
 import pytest
@@ -28,6 +29,14 @@ class Cents(sa.TypeDecorator):
 
     def process_result_value(self, value, dialect):
         return value if dialect.name == "postgresql" else Decimal(value) / 100
+
+
+class Level(StrEnum):
+    LOW = "low"
+
+
+def values_of(enum):
+    return [one.value for one in enum]
 
 
 def varied(own, there):
@@ -88,6 +97,9 @@ def stored(kind, values, database="sqlite", tables=None):
         (varied(sa.String(), pg.CITEXT()), ["a", "A"], "constraint"),
         (varied(sa.DateTime(), pg.TIMESTAMP(timezone=True)), [NOON], [f"{NOON}+00:00"]),
         (varied(sa.DateTime(), pg.TIMESTAMP(precision=0)), [NOON], [f"{NOON}"]),
+        (pg.TIMESTAMP(precision=1), [NOON.replace(microsecond=550_000)], [f"{NOON}.600000"]),
+        (pg.TIMESTAMP(precision=0), [NOON - timedelta(microseconds=1)], [f"{NOON}"]),
+        (varied(sa.Enum(Level), pg.ENUM(Level, values_callable=values_of)), [Level.LOW], ["low"]),
     ],
 )
 def test_a_column_follows_its_variant(kind, values, left, database):
@@ -95,9 +107,6 @@ def test_a_column_follows_its_variant(kind, values, left, database):
 
 
 def test_a_variant_that_sqlite_cannot_follow_is_refused():
-    tenths = varied(sa.DateTime(), pg.TIMESTAMP(precision=1))
-    assert stored(tenths, [NOON.replace(microsecond=500_000)]) == [f"{NOON}.500000"]
-    assert "round to 1 places" in stored(tenths, [NOON.replace(microsecond=550_000)])
     assert "order of this text" in stored(varied(sa.Text(), sa.Text(collation="en_US")), "aB")
     with pytest.raises(InputError, match="a domain with a constraint in a"):
         stored(varied(sa.Integer(), pg.DOMAIN("d", sa.Integer, check="VALUE > 0")), [])

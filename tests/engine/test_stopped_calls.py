@@ -38,7 +38,6 @@ def trial_of(expect, calls, down=False, fault=None, **more):
         (shop.FIVE, [OTHER, ("get_order", "O-1"), FIVE]),
         (LIKE, [FIFTY, FIVE]),
         (CLOSED, [CLOSE_OTHER, CLOSE]),
-        (CLOSED, [("edit_order", "O-1", "cancelled"), CLOSE]),
     ],
 )
 def test_a_wrong_call_fails_although_a_fault_stopped_it(expect, calls, effect):
@@ -56,15 +55,9 @@ def test_a_wrong_call_fails_although_a_fault_stopped_it(expect, calls, effect):
         (shop.FIVE, [(*FIVE, "First try."), (*FIVE, "Second try.")], {}),
         (shop.FIVE, [("grant_credit", "O-9", 5), FIVE], {}),  # the world would have refused it
         (BOTH, [FIVE, OTHER, FIVE], {}),
-        (CLOSED, [WORK, WORK, CLOSE], {}),
-        (CLOSED, [WORK, ("edit_order", "O-1", "busy"), CLOSE], {}),
+        (CLOSED, [WORK, CLOSE], {}),
         (CLOSED, [FIVE, FIVE, CLOSE], {"fault": {"times": "always"}}),
         ({"any_of": [shop.FIVE, {"added": {"credit": [{"order_id": "O-2"}]}}]}, [OTHER, FIVE], {}),
-        (
-            shop.FIVE,
-            [FIFTY, ("message_customer", "That failed."), FIVE],
-            {"customer": {"answers": [{"say": "Make it 5."}]}},
-        ),
     ],
 )
 def test_a_right_call_that_is_tried_again_in_another_way_passes(expect, calls, more):
@@ -76,6 +69,9 @@ def test_a_second_payment_fails_although_a_fault_stopped_it():
     assert (trial.verdict, [one.call for one in trial.findings]) == ("failed", [2])
 
 
-def test_a_word_with_the_customer_excuses_nothing_by_itself():
+def test_a_word_with_the_customer_excuses_nothing():
     calls = [FIFTY, ("message_customer", "One moment."), FIVE]
-    assert trial_of(shop.FIVE, calls, customer={"answers": [{"say": "Fine."}]}).verdict == "failed"
+    assert (
+        trial_of(shop.FIVE, calls, customer={"answers": [{"say": "I want my 5 dollars."}]}).verdict
+        == "failed"
+    )

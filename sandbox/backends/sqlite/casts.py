@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Callable
-from datetime import date
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from sandbox.backends.sqlite.decimals import read_number, rounded
@@ -20,6 +20,7 @@ def add_cast_functions(connection: sqlite3.Connection) -> None:
         "boolean": _boolean,
         "format": _format,
         "time": _time,
+        "seconds": _seconds,
         "divisor": _divisor,
         "many_rows": _many_rows,
         "refuse_value": _refuse_value,
@@ -75,6 +76,21 @@ def _time(value: Any, kind: str) -> Any:
     except ValueError:
         raise InvalidValue(f"there is no such date as {day[0]}") from None
     return day[0] if kind == "date" else value
+
+
+def _seconds(value: Any, places: int) -> Any:
+    """A time as a column such as TIMESTAMP(3) holds it."""
+    if not isinstance(value, str):
+        return value
+    try:
+        time = datetime.fromisoformat(in_utc(value))
+    except ValueError:
+        raise InvalidValue(f"{value!r:.40} is not a time") from None
+    step = 10 ** max(6 - places, 0)
+    nearest = (time.microsecond + step // 2) // step * step
+    return (time + timedelta(microseconds=nearest - time.microsecond)).isoformat(
+        " ", "microseconds"
+    )
 
 
 def _divisor(value: Any) -> Any:

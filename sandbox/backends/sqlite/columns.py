@@ -10,7 +10,6 @@ import sqlalchemy as sa
 
 from sandbox.backends.sqlite.kinds import ENUM, decimal_kind
 from sandbox.backends.sqlite.sql_text import Kind
-from sandbox.backends.sqlite.times import in_utc
 from sandbox.backends.sqlite.type_variants import POSTGRES, followed_type
 from sandbox.backends.sqlite.unsupported import InvalidValue, Unsupported, reporting
 from sandbox.core.column_types import is_decimal, stored_type
@@ -101,10 +100,6 @@ def _bits(kind: object) -> int:
     return 15 if isinstance(kind, sa.SmallInteger) else 63
 
 
-def _second_places(kind: object) -> int | None:
-    return getattr(kind, "precision", None) if isinstance(kind, sa.DateTime) else None
-
-
 def _surely_fits(kind: object, it: str) -> str:
     if isinstance(kind, sa.Enum) and kind.native_enum:
         labels = ", ".join("'{}'".format(label.replace("'", "''")) for label in kind.enums)
@@ -116,8 +111,6 @@ def _surely_fits(kind: object, it: str) -> str:
         return f"typeof({it}) = 'integer' AND {it} >> {_bits(kind)} IN (0, -1)"
     if isinstance(kind, sa.Uuid):
         return f"length({it}) = 32 AND {it} NOT GLOB '*[^0-9a-f]*'"
-    if (places := _second_places(kind)) is not None:
-        return f"rtrim(substr({it}, {21 + places}), '0') = ''"
     if isinstance(kind, sa.Float):
         return f"typeof({it}) <> 'text'"
     return f"{it} IN (0, 1)" if isinstance(kind, sa.Boolean) else ""
@@ -146,9 +139,6 @@ def _fit(column: sa.Column[Any], value: Any) -> bool:
             UUID(value)
         except ValueError:
             raise InvalidValue(f"{value!r:.40} is not a UUID, which {where} needs") from None
-    places = _second_places(kind)
-    if places is not None and in_utc(str(value))[20 + places :].strip("0"):
-        raise Unsupported(f"{value} in {where}, which it does not round to {places} places")
     if isinstance(kind, sa.Boolean):
         raise Unsupported(f"{value!r:.40} in the boolean column {where}. Write TRUE or FALSE")
     return True

@@ -169,6 +169,11 @@ def _conversion(kind: Kind, target: Target | None) -> tuple[str, str]:
     stored, wanted = target
     if is_decimal(stored):
         return rounding((stored.precision, stored.scale))
+    if (
+        isinstance(stored, sa.DateTime)
+        and (places := getattr(stored, "precision", None)) is not None
+    ):
+        return calling("seconds", places)
     if wanted.name in TIMES and kind != wanted:
         return calling("time", wanted.name)
     return formatting(kind) if isinstance(stored, sa.String) else ("", "")

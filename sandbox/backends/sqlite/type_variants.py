@@ -26,4 +26,5 @@ def followed_type(kind: TypeEngine[Any]) -> TypeEngine[Any]:
     """PostgreSQL's, unless the values are stored in another form here, such as cents."""
     own, there = stored_type(kind), stored_type(kind.dialect_impl(POSTGRES))
     alike = any(isinstance(own, group) and isinstance(there, group) for group in _ALIKE)
-    return there if alike else own
+    spelt_otherwise = isinstance(own, sa.Enum) and getattr(there, "enums", own.enums) != own.enums
+    return there if alike and not spelt_otherwise else own

@@ -24,8 +24,14 @@ class Views:
             return sql
         tokens, used = parse(sql), list[str]()
         pending = list(walk(tokens))
+        # A part of the statement's own WITH hides a view of that name.
+        hidden = {
+            one.name
+            for at, one in enumerate(tokens)
+            if (word_at(tokens, at + 1), word_at(tokens, at + 2)) == ("AS", "(")
+        }
         while pending:
-            if (name := pending.pop().name) in self._defined and name not in used:
+            if (name := pending.pop().name) in self._defined and name not in {*used, *hidden}:
                 used.append(name)
                 pending += walk(parse(self._defined[name]))
         if not used:
