@@ -70,14 +70,21 @@ def is_script(path: Path) -> bool:
 
 def _run_by(line: str, words: list[str], folders: list[Path]) -> list[Path]:
     """The scripts among a line's words, and its recipes with their scripts."""
-    found = [path for folder in folders for path in _scripts(line, words, folder)]
+    found = [path for folder in folders for path in _sources(line, words, folder)]
     for file, run in recipes_run(line, folders).items():
-        said, places = _WORD.findall(run), {file.parent}
-        for name in (word for before, word in pairwise(said) if before == "cd"):
-            places |= {(one / name).resolve() for one in places if os.path.isdir(one / name)}  # noqa: PTH112
-        scripts = [path for place in sorted(places) for path in _scripts(run, said, place)]
-        found += [file, *sources(scripts, run, file.parent)]
+        found += [file, *_sources(run, _WORD.findall(run), file.parent)]
     return _own(found)
+
+
+def _sources(line: str, words: list[str], folder: Path) -> list[Path]:
+    places = {folder}
+    for name in (word for before, word in pairwise(words) if before == "cd"):
+        places |= {(one / name).resolve() for one in places if os.path.isdir(one / name)}  # noqa: PTH112
+    return [
+        path
+        for place in sorted(places)
+        for path in sources(list(_scripts(line, words, place)), line, folder, place)
+    ]
 
 
 def _scripts(line: str, words: list[str], folder: Path) -> Iterator[Path]:

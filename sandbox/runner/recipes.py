@@ -16,7 +16,11 @@ _RUNNERS = {
 }
 _MAKE_ENTRY = re.compile(r"(?m)^(?:export )?([\w./ -]+?) *([:?+]*=|:)((?:\\\n|\n+\t|.)*)")
 _MAKE_VARIABLE = re.compile(r"\$[({](\w+)[)}]")
-_BUILDERS = {"build", "tsc", "tsup", "swc", "babel", "esbuild", "rollup", "webpack"}
+_MAKE_OVERRIDE = re.compile(r"(?<=\s)(\w+)=([\w./-]+)")
+_BUILDS = re.compile(
+    r"\b(tsc|tsup|swc|babel|esbuild|rollup|webpack)(?![\w./-])"
+    r"|\b(run|yarn|pnpm|bun|make|next|nest|vite) +build\b"
+)
 _BUILT = re.compile(r"(^|/)(dist|build|out)/")
 
 
@@ -31,15 +35,15 @@ def recipes_run(line: str, folders: list[Path]) -> dict[Path, str]:
             files = [path / name for path in named] + [p for p in named if p.name == name]
             for file in (path.resolve() for path in files if os.path.isfile(path)):  # noqa: PTH113
                 if file not in found:
-                    found[file] = _lines_run(file, said)
+                    found[file] = _lines_run(file, text)
                     waiting.append((found[file], file.parent))
     return found
 
 
-def _lines_run(file: Path, words: list[str]) -> str:
+def _lines_run(file: Path, line: str) -> str:
     """Only the recipes that are asked for, and all that these name: others may run the tests."""
-    text = file.read_text(errors="replace")
-    recipes = _scripts(text) if file.suffix == ".json" else _targets(text, words)
+    text, words = file.read_text(errors="replace"), _WORD.findall(line)
+    recipes = _scripts(text) if file.suffix == ".json" else _targets(text, line)
     asked, lines = [word for word in words if word != "."], list[str]()
     for word in asked:
         for name in f"pre{word}", word, f"post{word}":
@@ -58,18 +62,20 @@ def _scripts(text: str) -> dict[str, str]:
     return {}
 
 
-def _targets(text: str, words: list[str]) -> dict[str, str]:
+def _targets(text: str, line: str) -> dict[str, str]:
     """With the variables. The word `make` stands for the first target if no other is asked for."""
     recipes, targets = dict[str, str](), list[str]()
     entries = _MAKE_ENTRY.findall(text)
     variables = {"CURDIR": ".", "PWD": "."}
     variables |= {name: value.split("#")[0].strip() for name, sign, value in entries if "=" in sign}
+    variables |= dict(_MAKE_OVERRIDE.findall(line.partition("make")[2]))
     for names, sign, recipe in entries:
         for name in names.split():
             recipes[name] = f"{recipes.get(name, '')} {_expanded(recipe, variables)}"
             if sign == ":" and not name.startswith("."):
                 targets.append(name)
-    return recipes if set(targets) & set(words) else recipes | {"make": "".join(targets[:1])}
+    is_asked = set(targets) & set(_WORD.findall(_MAKE_OVERRIDE.sub("", line)))
+    return recipes if is_asked else recipes | {"make": "".join(targets[:1])}
 
 
 def _expanded(text: str, variables: dict[str, str]) -> str:
@@ -80,10 +86,10 @@ def _expanded(text: str, variables: dict[str, str]) -> str:
     return _MAKE_VARIABLE.sub(value, text)
 
 
-def sources(scripts: list[Path], lines: str, folder: Path) -> list[Path]:
+def sources(scripts: list[Path], lines: str, start: Path, folder: Path) -> list[Path]:
     """What a recipe builds may be missing or stale until it has run, so its sources count."""
-    if _BUILDERS.isdisjoint(_WORD.findall(lines)):
+    if not _BUILDS.search(lines):
         return scripts
-    kept = [path for path in scripts if not _BUILT.search(os.path.relpath(path, folder))]
+    kept = [path for path in scripts if not _BUILT.search(os.path.relpath(path, start))]
     found = sorted([*folder.glob("*.ts"), *folder.glob("src/**/*")])
     return kept + [path for path in found if path.name.endswith(SCRIPT_SUFFIXES)]

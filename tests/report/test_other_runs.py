@@ -272,6 +272,10 @@ def test_a_run_that_recorded_no_files_is_up_to_date_resumes_and_keeps_its_breach
         ("yarn --cwd web start", "web/src/index.ts"),
         ("sh npm.sh", "js/logic.ts"),
         ("make -s -C . agent", "agent.py lib/deep.py prompt.md Makefile"),
+        ("make -C . agent BOT=js/logic.ts", "js/logic.ts"),
+        ("sh -c 'cd web && node bot.js'", "web/bot.js"),
+        ("sh -c 'cd web && tsc && node dist/index.js'", "web/src/index.ts"),
+        ("node web/dist/made.js --say 'Please build it'", "web/dist/made.js"),
         ("make -f Makefile", "js/logic.ts"),
         ("env A=1 make -C . module", "lib/__main__.py"),
         ("python agent.py --say 'Please make a test'", "logic.py"),
@@ -288,6 +292,7 @@ def test_a_command_is_known_by_what_its_scripts_import_and_name(bots, project, c
         "js/logic.ts": "const more = require('./more')\nconst R = path.join(top, 'result.json')\n"
         "fs.writeFileSync(R, fs.readFileSync(`${top}/prompt.md`))",
         "js/more/index.js": "",
+        "web/dist/made.js": "",
         "result.json": "{}",
         "lists.js": "const D = path.join(__dirname, 'skills')\nfs.readdirSync(D)\n"
         "fs.readFileSync('examples.jsonl'); logger('events.jsonl')",
