@@ -86,6 +86,8 @@ def jsonable(value: Any) -> Any:
         return {name: dumped[name] for name in fields if name in dumped} | dumped
     if isinstance(value, set | frozenset):
         return sorted(map(jsonable, value), key=repr)  # a set's order differs between processes
+    if kind.__module__ == "ipaddress":  # as from an INET column. Only a newer pydantic knows them.
+        return str(value)
     return to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="strings")
 
 
