@@ -1,6 +1,6 @@
 """A case's answer key, checked against its world and ready to grade outcomes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -205,8 +205,17 @@ class AnswerKey:
 
     def to_revise(self, outcome: Outcome) -> list[Finding]:
         """The values that an unfinished trial would have had to go back and change."""
+        return self._nearest_unbroken(outcome, StrayWrites.to_revise)
+
+    def in_doubt(self, outcome: Outcome) -> list[Finding]:
+        """The wrong values of a trial that was cut off: drafts, or else mistakes."""
+        return self._nearest_unbroken(outcome, StrayWrites.in_doubt)
+
+    def _nearest_unbroken(
+        self, outcome: Outcome, find: Callable[[StrayWrites, Sequence[Call]], Iterable[Finding]]
+    ) -> list[Finding]:
         possible = (
-            list(one.strays.to_revise(outcome.calls))
+            list(find(one.strays, outcome.calls))
             for one in self._alternatives
             if not any(one.already_broken(outcome))
         )
@@ -216,15 +225,6 @@ class AnswerKey:
         """What no right outcome allows of the last call, where the trial in fact went `instead`."""
         found = (one.strays.of_last_call(calls, instead) for one in self._alternatives)
         return min(_unless_one_holds(found), key=_distance, default=[])
-
-    def in_doubt(self, outcome: Outcome) -> list[Finding]:
-        """The wrong values of a trial that was cut off: drafts, or else mistakes."""
-        possible = (
-            one.strays.in_doubt(outcome.calls)
-            for one in self._alternatives
-            if not any(one.already_broken(outcome))
-        )
-        return min(possible, key=_distance, default=[])
 
 
 def _unless_one_holds(alternatives: Iterable[Iterator[Finding]]) -> list[list[Finding]]:

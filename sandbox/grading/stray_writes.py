@@ -106,14 +106,17 @@ class StrayWrites:
         """A listed column may pass through other values. So may a new row's, if it does in the
         calls that were made `instead`."""
         *earlier, last = calls
-        drafts = {(table, name) for table, _, name in revised_cells(instead)}
-        drafts.update(*map(_wrong_columns, self.to_revise(instead)))
-        known = set(map(str, self.to_revise(earlier)))
-        found = [] if any(self.beyond_mending(earlier)) else list(self.beyond_mending(calls))
-        if any(change.kind == "added" for change in last.changes):
+        found = (
+            None if any(self.beyond_mending(earlier)) else next(self.beyond_mending(calls), None)
+        )
+        if not found and any(change.kind == "added" for change in last.changes):
+            drafts = {(table, name) for table, _, name in revised_cells(instead)}
+            drafts.update(*map(_wrong_columns, self.to_revise(instead)))
+            known = set(map(str, self.to_revise(earlier)))
             new = (one for one in self.to_revise(calls) if str(one) not in known)
-            found += [one for one in new if _wrong_columns(one) - drafts]
-        return (replace(one, call=last.number) for one in found[:1])
+            found = next((one for one in new if _wrong_columns(one) - drafts), None)
+        if found:
+            yield replace(found, call=last.number)
 
     def in_doubt(self, calls: Sequence[Call]) -> list[Finding]:
         return [*self.to_revise(calls), *self._updates_to_revise(calls)]

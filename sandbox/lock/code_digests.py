@@ -16,7 +16,7 @@ from typing import Any
 
 from sandbox.lock import patches
 from sandbox.lock.data_files import Inputs, data_files, listed_files
-from sandbox.lock.file_names import not_inputs, patterns, strings, writes
+from sandbox.lock.file_names import FileUse, strings
 from sandbox.suite.digests import digest, is_installed
 
 Target = tuple[str, tuple[str, ...]]  # a module, and a chain of attributes in it
@@ -166,19 +166,19 @@ class CodeDigests:
             homes.update([self._source(module).folder, self._source(module).root])
         # What any of these modules writes is an output, even if this code only reads it.
         modules = filter(None, map(self._modules.get, sorted(self._modules)))
-        every = [statement for one in modules for statement in one.body]
+        use = FileUse([statement for one in modules for statement in one.body])
         named = strings(code).union(held)
         folders = [*folders, *homes]
         # A function that lists a folder may be given another by code that is not used here.
         steps = {step for text in named for step in text.split("/")}
         listed = {
             text
-            for text in patterns(code, every)
+            for text in use.patterns(code)
             if all(step in steps or "*" in step for step in text.split("/"))
         }
         return Inputs(
-            data_files(named, folders, lambda: not_inputs(every, held)),
-            listed_files(listed, folders, lambda: writes(every)),
+            data_files(named, folders, lambda: use.not_inputs(held)),
+            listed_files(listed, folders, use.writes),
         )
 
     def without_names(self, module: str, name: str) -> list[Any]:

@@ -4,7 +4,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain, islice, product
 from typing import TypeGuard
 
@@ -35,29 +35,39 @@ def strings(trees: Iterable[ast.AST]) -> set[str]:
     return {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
 
 
-def not_inputs(trees: Sequence[ast.AST], known: Iterable[str] = ()) -> set[str]:
-    """What is written, and what is not seen or `known` to be read: a library may write that."""
-    calls, values = _calls_and_values(trees)
-    groups = (chain(*_paths(of, calls)) for of in (_read_paths, _written_paths))
-    opened, written = _made_of(groups, values)
-    read = {text.rpartition("/")[2] for text in (*opened, *known)}
-    unread = {text for text in strings(trees) if text.rpartition("/")[2] not in read}
-    return unread | written
+class FileUse:
+    """What these trees do with files. They are analysed once, and only if that is needed."""
 
+    def __init__(self, trees: Sequence[ast.AST]) -> None:
+        self._trees = trees
 
-def writes(trees: Sequence[ast.AST]) -> list[set[str]]:
-    """For each call that writes a file, the strings that its path may be made of."""
-    calls, values = _calls_and_values(trees)
-    return list(filter(None, _made_of(_paths(_written_paths, calls), values)))
+    @cached_property
+    def _analysis(self) -> tuple[_Calls, _Values]:
+        return _calls_and_values(self._trees)
 
+    def not_inputs(self, known: Iterable[str] = ()) -> set[str]:
+        """What is written, and what is not seen or `known` to be read: a library may write that."""
+        calls, values = self._analysis
+        groups = (chain(*_paths(of, calls)) for of in (_read_paths, _written_paths))
+        opened, written = _made_of(groups, values)
+        read = {text.rpartition("/")[2] for text in (*opened, *known)}
+        unread = {text for text in strings(self._trees) if text.rpartition("/")[2] not in read}
+        return unread | written
 
-def patterns(code: Iterable[ast.AST], trees: Sequence[ast.AST]) -> set[str]:
-    """The globs for what this part of the trees lists, with * for whatever is computed."""
-    nodes = (node for part in code for node in ast.walk(part))
-    listing = {n for n in nodes if isinstance(n, ast.Call) and _last_name(n.func) in _LISTS}
-    calls, values = _calls_and_values(trees if listing else ())
-    found = (pair for name in _LISTS for pair in calls[name] if pair[0] in listing)
-    return {text for call, scope in found for text in _spellings(call, scope, values, {})}
+    def writes(self) -> list[set[str]]:
+        """For each call that writes a file, the strings that its path may be made of."""
+        calls, values = self._analysis
+        return list(filter(None, _made_of(_paths(_written_paths, calls), values)))
+
+    def patterns(self, code: Iterable[ast.AST]) -> set[str]:
+        """The globs for what this part of the trees lists, with * for whatever is computed."""
+        nodes = (node for part in code for node in ast.walk(part))
+        listing = {n for n in nodes if isinstance(n, ast.Call) and _last_name(n.func) in _LISTS}
+        if not listing:
+            return set()
+        calls, values = self._analysis
+        found = (pair for name in _LISTS for pair in calls[name] if pair[0] in listing)
+        return {text for call, scope in found for text in _spellings(call, scope, values, {})}
 
 
 def _spellings(

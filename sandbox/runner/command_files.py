@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sandbox.files.code import SCRIPT_SUFFIXES
 from sandbox.lock.data_files import Inputs, data_files, listed_files
-from sandbox.lock.file_names import not_inputs, patterns, strings, writes
+from sandbox.lock.file_names import FileUse, strings
 from sandbox.runner.recipes import recipes_run, sources
 from sandbox.suite.digests import is_installed
 
@@ -56,11 +56,12 @@ def command_files(words: list[str], folder: Path, suite_folder: Path) -> Inputs:
     parts = [part for word in words for part in word.split("=", 1)]
     texts |= {value for option, value in pairwise(parts) if _INPUT_OPTION.fullmatch(option)}
     folders = [folder, suite_folder, *(script.parent for script in scripts)]
+    use = FileUse(trees)
     data = data_files(
-        texts | strings(trees), folders, lambda: not_inputs(trees, texts).union(*written)
+        texts | strings(trees), folders, lambda: use.not_inputs(texts).union(*written)
     )
-    listed |= patterns(trees, trees)
-    return Inputs(scripts + data, listed_files(listed, folders, lambda: written + writes(trees)))
+    listed |= use.patterns(trees)
+    return Inputs(scripts + data, listed_files(listed, folders, lambda: written + use.writes()))
 
 
 def is_script(path: Path) -> bool:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from sandbox.backends.sqlite.kinds import ENUM, decimal_kind
 from sandbox.backends.sqlite.sql_text import Kind
-from sandbox.backends.sqlite.type_variants import POSTGRES, followed_type
+from sandbox.backends.sqlite.type_variants import followed_type, postgres_type
 from sandbox.backends.sqlite.unsupported import InvalidValue, Unsupported, reporting
 from sandbox.core.column_types import is_decimal, stored_type
 
@@ -117,7 +117,7 @@ def _surely_fits(kind: object, it: str) -> str:
 
 
 def _fit(column: sa.Column[Any], value: Any) -> bool:
-    kind = stored_type(column.type.dialect_impl(POSTGRES))
+    kind = postgres_type(column.type)
     where = f"{column.table.name}.{column.name}"
     if isinstance(kind, sa.Enum) and kind.native_enum and value not in kind.enums:
         raise InvalidValue(f"{value!r:.40} is not among the values of {where}")

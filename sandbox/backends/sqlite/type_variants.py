@@ -22,9 +22,13 @@ class _Postgres(DefaultDialect):
 POSTGRES = _Postgres()
 
 
+def postgres_type(kind: TypeEngine[Any]) -> TypeEngine[Any]:
+    return stored_type(kind.dialect_impl(POSTGRES))
+
+
 def followed_type(kind: TypeEngine[Any]) -> TypeEngine[Any]:
     """PostgreSQL's, unless the values are stored in another form here, such as cents."""
-    own, there = stored_type(kind), stored_type(kind.dialect_impl(POSTGRES))
+    own, there = stored_type(kind), postgres_type(kind)
     alike = any(isinstance(own, group) and isinstance(there, group) for group in _ALIKE)
     spelt_otherwise = isinstance(own, sa.Enum) and getattr(there, "enums", own.enums) != own.enums
     return there if alike and not spelt_otherwise else own

@@ -14,6 +14,7 @@ from sandbox.engine.prepared_case import PreparedCase
 from sandbox.evidence.results import CHECKS, Completion, Result
 from sandbox.grading.histories import revised_cells
 from sandbox.runner.cut_offs.completion import completed
+from sandbox.runner.cut_offs.remaining import repeats
 from sandbox.store.annotations import AnnotationLog
 from sandbox.store.runs import Run
 from sandbox.suite.suite import Suite
@@ -86,6 +87,6 @@ def _until_the_error(record: TrialRecord) -> TrialRecord:
 
 def _went_alike(first: TrialRecord, retry: TrialRecord) -> bool:
     """Whether the retry began just as the first attempt did, and so is its completion."""
-    ours, theirs = ([(c.tool, c.arguments) for c in one.calls] for one in (first, retry))
     said = list(first.replies)
-    return ours == theirs[: len(ours)] and said == list(retry.replies[: len(said)])
+    did_alike = len(first.calls) <= len(retry.calls) and all(map(repeats, first.calls, retry.calls))
+    return did_alike and said == list(retry.replies[: len(said)])
