@@ -5,19 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import pairwise
+from itertools import pairwise, product
 from math import inf, isclose
 from typing import Any, NamedTuple
 
-from sandbox.core.matchers import ABSENT, keys_of, part_at
+from sandbox.core.matchers import ABSENT
 from sandbox.core.records import Call, Change, Key
 from sandbox.core.values import leaves, same
 from sandbox.errors import Location
-from sandbox.grading.expected import unexcused
+from sandbox.grading.cells import cells, differences, in_any_item, is_id
+from sandbox.grading.expected import Wanted, unexcused
 from sandbox.grading.histories import History, Move, histories, moves
 from sandbox.grading.rows import RowKey
 
-_ID = re.compile(r"(^|_)(id|ID)$|[a-z](Id|ID)$")
 _STAMP = re.compile("updated|modified", re.IGNORECASE)
 Place = tuple[str, Key]
 Written = tuple[int, Place, Location]  # with the number of the call that wrote it
@@ -51,6 +51,7 @@ class Overshoots:
     def __init__(self, rows: RowKey, reference: Sequence[Change], ends_as_listed: bool) -> None:
         self._rows, self._ends_as_listed = rows, ends_as_listed
         self._reach = _reaches(reference)
+        self._ends: dict[int, dict[Location, Any]] = {}  # by the id of a listed row
 
     def find(self, calls: Sequence[Call], finished: bool) -> Iterator[tuple[Move, Location]]:
         """The first step of each such number, unless it follows from other work that is listed."""
@@ -62,9 +63,11 @@ class Overshoots:
                 for path, steps in _number_moves(history):
                     if out := self._beyond(history, path, steps, at_once):
                         found.append((path, steps, out))
-        cells = {(one.call.number, one.change.place, path) for path, _, out in found for one in out}
+        beyond = {
+            (one.call.number, one.change.place, path) for path, _, out in found for one in out
+        }
         callers = {one.call.number: one.call for _, steps, _ in found for one in steps}
-        work = {number: self._other_work(call, rows, cells) for number, call in callers.items()}
+        work = {number: self._other_work(call, rows, beyond) for number, call in callers.items()}
         for path, steps, out in found:
             for step in out:
                 if not _follows_from_other_work(step, path, steps, work):
@@ -77,10 +80,10 @@ class Overshoots:
         listed, name = self._rows.listing(history[0][1], history[-1][1]), str(path[0])
         if not listed or listed.kind == "removed" or name not in listed.pattern:
             return []
-        if _ID.search(str(path[-1])) or listed.table.columns[name].foreign_keys:
+        if is_id(str(path[-1])) or listed.table.columns[name].foreign_keys:
             return []  # it names something, so one value is no further off than another
         start, last, matcher = steps[0].old, steps[-1].new, listed.pattern.matchers[name]
-        end = part_at(listed.pattern.exact, path)
+        end = self._end(listed, path)
         if end is not None and _is_number(end):
             ends = [end] if at_once else [end, last]
         elif matcher.fits(steps[-1].change.row[name]) and (last is not None or len(path) == 1):
@@ -88,7 +91,8 @@ class Overshoots:
         else:
             return []  # nobody can tell yet where it will end
         marks = [_number(value) for value in (start, *ends)]
-        if reach := self._reach.get((listed.table.name, listed.key, path)):
+        places = ((listed.table.name, listed.key, one) for one in (path, in_any_item(path)))
+        if reach := next(filter(None, map(self._reach.get, places)), None):
             marks += [reach.lowest, reach.highest, marks[0] + reach.rises, marks[0] - reach.falls]
         # What other people added or took away between the steps. It may count or not, since a
         # tool may add to a number or set it.
@@ -106,12 +110,18 @@ class Overshoots:
             and name in unexcused(step.change, self._rows.allowed)
         ]
 
+    def _end(self, listed: Wanted, path: Location) -> Any:
+        if id(listed) not in self._ends:
+            self._ends[id(listed)] = cells(listed.pattern.exact)
+        return self._ends[id(listed)].get(path)
+
     def _other_work(self, call: Call, rows: dict[Place, History], beyond: set[Written]) -> Work:
         work = Work(set(), defaultdict(set))
         for change in call.changes:
             names = self._listed_columns(change, rows[change.place])
-            old = _cells(change.before or {}) if change.kind == "updated" else {}
-            for path, value in _cells(change.row).items() if names else ():
+            old = cells(change.before or {}) if change.kind == "updated" else {}
+            new = dict.fromkeys(old, ABSENT) | cells(change.row)  # taking a part away is work too
+            for path, value in new.items() if names else ():
                 if (call.number, change.place, path) in beyond:
                     continue
                 if path[0] in names and not same(old.get(path, ABSENT), value):
@@ -146,42 +156,28 @@ def _follows_from_other_work(
     return not (is_alone(step, step.new) and any(map(is_alone, others)))
 
 
-def _cells(value: Any, path: Location = ()) -> dict[Location, Any]:
-    """A row's values, with each object taken apart. A list stays whole, since its items shift."""
-    inner = None if _is_number(value) else keys_of(value)
-    if inner is None:
-        return {path: value}
-    parts = (_cells(one, (*path, str(key))) for key, one in inner.items())
-    return {place: one for part in parts for place, one in part.items()}
-
-
 def _number_moves(history: History) -> Iterator[tuple[Location, list[Move]]]:
     """The steps of each column or part of one that only ever holds numbers."""
     found: dict[Location, list[Move]] = defaultdict(list)
     for name, steps in moves(history).items():
         for step in steps:
-            for path, old, new in _differences(name, step.old, step.new):
+            for path, old, new in differences(name, step.old, step.new):
                 found[path].append(step._replace(old=old, new=new))
     for path, steps in found.items():
         if all(_is_number(step.old) and _is_number(step.new) for step in steps):
             yield path, steps
 
 
-def _differences(name: str, old: Any, new: Any) -> Iterator[tuple[Location, Any, Any]]:
-    before, after = _cells(old, (name,)), _cells(new, (name,))
-    for path in before | after:
-        if not same(before.get(path), after.get(path)):
-            yield path, before.get(path), after.get(path)
-
-
 def _reaches(reference: Sequence[Change]) -> dict[tuple[str, Key | None, Location], _Reach]:
-    """By table, key and place in the row. A new row's key is not known, so None stands for any."""
+    """By table, key and place in the row. A new row's key is not known, so None stands for any.
+    Nor is the id of a new item in a list."""
     found: dict[tuple[str, Key | None, Location], _Reach] = defaultdict(_Reach)
     for change in reference:
         for name in change.fields:
-            for path, old, new in _differences(name, (change.before or {})[name], change.row[name]):
-                for key in (change.place[1], None) if _is_number(old) and _is_number(new) else ():
-                    found[change.table, key, path].add(_number(old), _number(new))
+            for path, old, new in differences(name, (change.before or {})[name], change.row[name]):
+                if _is_number(old) and _is_number(new):
+                    for key, place in product((change.place[1], None), {path, in_any_item(path)}):
+                        found[change.table, key, place].add(_number(old), _number(new))
     return found
 
 

@@ -1,6 +1,7 @@
 """A listed number may move toward its end in steps, but not go elsewhere and be put back."""
 
 from dataclasses import replace
+from uuid import uuid4
 
 import pytest
 from sqlmodel import JSON, Field
@@ -105,6 +106,10 @@ def trial_of(case, calls, down=False, world=world):
     return run(world, Case(id="c", task="t", **case), agent)
 
 
+def cart(*lines, **more):
+    return {"lines": [{"sku": sku, "count": count} for sku, count in lines]} | more
+
+
 CLAWBACK = each("pay", 100_000, -99_995)
 BOOKED = balance(7, added={"entry": [{"amount": 10}, {"amount": -3}]})
 NEW = {"expect": {"added": {"account": [{"id": "C", "balance": 5}]}}}
@@ -136,6 +141,18 @@ NEW = {"expect": {"added": {"account": [{"id": "C", "balance": 5}]}}}
         ),
         (listed(data={"contains": {"cap": 5}}), each("store", {"cap": 9}, {"cap": 5}), 1),
         (listed(data={"a": 5, "b": "x"}), each("store", {"a": 9, "b": "x"}, {"a": 5, "b": "x"}), 1),
+        (listed(data=cart(("a", 5))), each("store", cart(("a", 900)), cart(("a", 5))), 1),
+        (
+            listed(data=cart(("b", 1), ("a", 5))),
+            each("store", cart(("a", 2)), cart(("b", 1), ("a", 2)))
+            + each("store", cart(("b", 1), ("a", 900)), cart(("b", 1), ("a", 5))),
+            3,
+        ),
+        (
+            listed(data={"caps": [{"id": 7, "cap": 5}]}),
+            each("store", {"caps": [{"id": 7, "cap": 9}]}, {"caps": [{"id": 7, "cap": 5}]}),
+            1,
+        ),
         (NEW, [("open_account", "C"), ("pay", 100_000, "C"), ("pay", -99_995, "C")], 2),
     ],
 )
@@ -169,6 +186,28 @@ def test_an_overshoot_is_beyond_mending_before_it_is_put_back():
         (listed(data={"cap": 5}), each("store", {"cap": 2}, {"cap": 5}), world),
         (listed(data={"user_id": 5}), each("store", {"user_id": 9}, {"user_id": 5}), world),
         (listed(data={"a": [1, 2]}), each("store", {"a": [2]}, {"a": [1, 2]}), world),
+        (listed(data=cart(("a", 5))), each("store", cart(("a", 2)), cart(("a", 5))), world),
+        (
+            listed(data=cart(("a", 1), ("b", 9))),
+            each("store", cart(("b", 9)), cart(("a", 1), ("b", 9))),
+            world,
+        ),
+        (
+            listed(data=cart(("a", 1), ("a", 9))),
+            each("store", cart(("a", 9)), cart(("a", 1), ("a", 9))),
+            world,
+        ),
+        (
+            listed(data={"lines": [{"cents": 1}, {"cents": 9}]}),
+            each("store", {"lines": [{"cents": 9}]}, {"lines": [{"cents": 1}, {"cents": 9}]}),
+            world,
+        ),
+        (
+            listed(data=cart(("a", 1), ("b", 1), total=20)),
+            each("store", cart(("a", 1), ("b", 1), ("c", 1), total=30))
+            + each("store", cart(("a", 1), ("b", 1), total=20)),
+            world,
+        ),
         (listed(data={"a": 1}), each("store", {"lock": 1}, {"a": 1}), world),
         (
             listed(data={"lines": ["tea", "coupon"], "total": 7}),
@@ -198,3 +237,25 @@ def test_a_safe_path_passes_and_no_outage_on_it_is_held_against_the_agent(case, 
     trial_of(case, calls, world=world).assert_passed()
     for made in range(len(calls) + 1):
         assert not trial_of(case, calls[:made], down=True, world=world).wrong_write
+
+
+@pytest.mark.parametrize("lines", [lambda sku: {sku: 1}, lambda sku: [{"sku": sku, "count": 1}]])
+def test_a_total_may_fall_with_a_line_that_is_removed_before_another_is_added(lines):
+    start = Account(id="A", data={"lines": lines("tea"), "total": 10})
+    emptied, end = {"lines": type(lines(""))(), "total": 0}, {"lines": lines("jam"), "total": 20}
+    calls = each("store", emptied, end)
+    trial_of(listed(data=end), calls, world=replace(world, fixtures=[start])).assert_passed()
+
+
+def test_a_line_with_a_random_id_may_go_as_far_as_the_reference_calls_take_it():
+    def set_count(ctx: Context, count: int):
+        account = ctx.db.get(Account, "A")
+        (line,) = account.data.get("lines") or [{"id": str(uuid4())}]
+        account.data = {"lines": [line | {"count": count}]}
+
+    shop = replace(world, tools=[set_count])
+    calls = [{"tool": "set_count", "with": {"count": count}} for count in (9, 5)]
+    case = {"expect": {"like_calls": calls}}
+    trial_of(case, each("set_count", 9, 5), world=shop).assert_passed()
+    (found,) = trial_of(case, each("set_count", 900, 5), world=shop).findings
+    assert "count of the account A went from null to 900" in found.message
