@@ -79,11 +79,10 @@ def is_in_a_call() -> bool:
     return (work := _current.get()) is not None and work.is_call
 
 
-def own_line(frame: FrameType, through: str = "") -> Hashable:
+def own_line(frame: FrameType) -> Hashable:
     """Like `users_line`, but false if Python's library made the call, as `asyncio.sleep` sets a
-    timer. `through` names a method that only passes the call on."""
-    caller = frame.f_back if frame.f_code.co_name == through else frame
-    return caller and is_users(caller.f_code) and users_line(caller)
+    timer."""
+    return is_users(frame.f_code) and users_line(frame)
 
 
 def _run_as(work: BackgroundWork[Any], function: Any, /, *arguments: Any, **options: Any) -> Any:

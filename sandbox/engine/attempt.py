@@ -21,11 +21,11 @@ from sandbox.engine.live_world import Stop
 from sandbox.engine.loop_work import follow_loops
 from sandbox.engine.shortage import shortage_behind, shortage_now
 from sandbox.errors import Crash, Outage, ToolError
-from sandbox.files.code import crash_place, crash_report, is_users
+from sandbox.files.code import crash_place, crash_report
 from sandbox.models import endings
 
 if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop, Task
+    from asyncio import AbstractEventLoop
 
     from sandbox.engine.event_loop import SharedLoop
 
@@ -122,6 +122,7 @@ class Attempt:
         return reply
 
     def _visit(self, task: str) -> Reply:
+        follow_loops()
         tools = self.gateway.agent_tools()
         self._given.append(weakref.ref(tools))
         token = current_trial.enter(self.gateway, tools)
@@ -145,7 +146,7 @@ class Attempt:
         return reply
 
     def _await(self, work: Awaitable[Any]) -> Reply:
-        from asyncio import all_tasks, run_coroutine_threadsafe
+        from asyncio import run_coroutine_threadsafe
 
         from sandbox.engine.event_loop import shared_loop
 
@@ -154,14 +155,10 @@ class Attempt:
                 if inspect.iscoroutine(work):
                     work.close()
                 return Stop()
-            earlier = weakref.WeakSet(all_tasks())
             try:
-                reply = self._reply(await work)
+                return self._reply(await work)
             except BaseException as error:  # SystemExit too, which a task would pass to the loop
                 return error
-            for task in all_tasks().difference(earlier):
-                self._add_task(task)
-            return reply
 
         with self._starting:
             if self._callers_loop:
@@ -180,13 +177,6 @@ class Attempt:
         if isinstance(result, BaseException):
             raise result
         return result
-
-    def _add_task(self, task: "Task[Any]") -> None:
-        """For a loop that `follow_loops` does not reach, such as uvloop. The task may be another
-        trial's. One of this trial's holds its tools, in its context."""
-        held, tools = weakref.ref(task), self.tools
-        if (code := getattr(task.get_coro(), "cr_code", None)) and is_users(code):
-            self.work.add(code, lambda: not (tools() and (one := held()) and not one.done()))
 
     def _blame(self, error: BaseException) -> Finding:
         while isinstance(error, BaseExceptionGroup):
@@ -238,6 +228,3 @@ def _as_reply(result: Any) -> Reply:
     if inspect.isgenerator(reply.text) or inspect.isasyncgen(reply.text):
         raise TypeError("it returned a generator, where text or a Reply is expected")
     return Reply(str(reply.text), None if reply.success is None else bool(reply.success))
-
-
-follow_loops()

@@ -7,9 +7,10 @@ from contextlib import suppress
 
 import pytest
 import shop
+import uvloop
 from project import CASE
 
-from sandbox import Outage, ToolError, run
+from sandbox import Outage, ToolError, arun, run
 from sandbox.core import background
 from sandbox.engine import late_calls
 
@@ -103,6 +104,30 @@ def test_run_sees_it(name):
     assert [(f.subject, f.call) for f in trial.findings] == [("late_call", 2)]
     assert (trial.verdict, trial.outcome.calls[1].error.code) == ("failed", "trial_over")
     assert [credit.amount for credit in trial.outcome.added(shop.Credit)] == [5]
+
+
+@pytest.mark.parametrize("name", ["slow_task", "slow_call_later", "slow_call_at"])
+def test_arun_sees_it_under_uvloop(name):
+    agents = {}
+    exec(LITTERERS, agents)
+    trial = uvloop.run(arun(shop.world, shop.case(), agents[name]))
+    assert [(f.subject, f.call) for f in trial.findings] == [("late_call", 2)]
+
+
+@pytest.mark.parametrize("loop", [asyncio, uvloop])
+def test_an_agents_timers_work_as_they_always_do(loop):
+    async def agent(task, tools):
+        loop, rung = asyncio.get_running_loop(), []
+        loop.call_later(0, rung.append, "at once")
+        loop.call_later(delay=0.02, callback=lambda: rung.append("by name"))
+        loop.call_at(loop.time() + 0.04, rung.append, "at a time")
+        loop.call_later(0.01, rung.append, "cancelled").cancel()
+        await asyncio.sleep(0.1)
+        shop.agent(task, tools)
+        return ", ".join(rung)
+
+    trial = loop.run(arun(shop.world, shop.case(), agent))
+    assert (trial.verdict, trial.outcome.reply) == ("passed", "at once, by name, at a time")
 
 
 @pytest.mark.slow
