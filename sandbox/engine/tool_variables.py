@@ -59,7 +59,7 @@ def _inside(value: Any, names: tuple[str, ...], own: bool) -> Iterator[Any]:
     """What a value holds, each with the names that the code which reached it uses."""
     held: list[Any] = []
     if isinstance(value, FunctionType):
-        names = _names(value.__code__) if own else ()
+        names = names_read(value.__code__) if own else ()
         held = [value.__globals__.get(name) for name in names]
         cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
         held += [cell for name, cell in cells if name in names or not own]
@@ -76,7 +76,7 @@ def _inside(value: Any, names: tuple[str, ...], own: bool) -> Iterator[Any]:
 
 
 @lru_cache(maxsize=4096)
-def _names(code: CodeType) -> tuple[str, ...]:
+def names_read(code: CodeType) -> tuple[str, ...]:
     """Those that the code reads. A log that it only adds to cannot change what it does."""
     used = {*code.co_names, *code.co_freevars}
     names = [
@@ -86,7 +86,7 @@ def _names(code: CodeType) -> tuple[str, ...]:
         if following.argval not in ("append", "extend", "add")
     ]
     inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return tuple(dict.fromkeys(itertools.chain(names, *map(_names, inner))))
+    return tuple(dict.fromkeys(itertools.chain(names, *map(names_read, inner))))
 
 
 def _module_of(value: Any) -> str:

@@ -112,8 +112,7 @@ def _watch_sqlite(module: Any, check: Check) -> None:
 
 
 def watch_sqlite_subclasses() -> None:
-    """Those defined by now, which may be built without `connect`. An audit hook would see every
-    connection, but it slows the whole process: `copy.deepcopy` takes twice as long."""
+    """Those defined by now, which may be built without `connect`."""
     for kind in sqlite3.Connection.__subclasses__():
         if kind not in _subclasses:
             _subclasses.add(kind)

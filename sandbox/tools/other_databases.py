@@ -3,16 +3,24 @@
 Such a write would go to the user's real database, where it is neither graded nor put back.
 """
 
+import os
+import re
+import sqlite3
+import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 from sandbox.core.backend import Database
-from sandbox.core.background import BackgroundWork, current_work, is_shared_thread
+from sandbox.core.background import BackgroundWork, current_work, is_in_a_call, is_shared_thread
 from sandbox.tools.drivers import watch_drivers, watch_sqlite_subclasses
 from sandbox.tools.sql_writes import possible_write
+from sandbox.tools.sqlite_files import is_scratch
 
+_READ_ONLY = re.compile(r"file:.*[?&](mode=ro|immutable=1)(&|$)")
 _WORKER_SECONDS = 1.0  # after any call. A thread that lasts longer may be serving the application.
 
 
@@ -50,6 +58,29 @@ def refusing_other_databases(database: Database, late: list[WriteElsewhere]) -> 
         work.owner, _last_call = _Call(database, late, has_ended=True), time.monotonic()
         if found := refused or late:  # the tool may have caught it
             raise found[0].with_traceback(None)
+
+
+@cache
+def refuse_bare_sqlite() -> None:
+    """A `sqlite3.Connection(path)` cannot be watched, so from now on no tool may open one to write.
+
+    Ask only if a tool might: an audit hook makes `copy.deepcopy` take twice as long for everyone.
+    """
+    opening = threading.local()
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "sqlite3.connect":
+            path = os.fsdecode(arguments[0])
+            is_safe = not is_in_a_call() or _READ_ONLY.match(path) or is_scratch(path)
+            opening.path = "" if is_safe else path
+        elif event == "sqlite3.connect/handle" and type(arguments[0]) is sqlite3.Connection:
+            call = getattr(current_work(), "owner", None)
+            if opening.path and isinstance(call, _Call):
+                told = f"the tool opened {opening.path!r} with sqlite3.Connection, whose writes"
+                call.refused.append(WriteElsewhere(f"{told} cannot be seen. Use sqlite3.connect."))
+                raise call.refused[-1]
+
+    sys.addaudithook(audit)
 
 
 def _check(kind: str, name: str, sql: str) -> None:

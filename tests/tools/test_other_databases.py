@@ -514,3 +514,38 @@ def test_a_worker_that_a_tool_started_may_later_serve_the_application(real, monk
     go.set()
     worker.join()
     assert counts == [1]
+
+
+BARE = """
+import sqlite3, sys
+import sqlalchemy as sa
+from sandbox import Case, World, run
+
+def bare(path: str, sql: str):
+    with sqlite3.Connection(path, uri=True) as connection:
+        return connection.execute(sql).fetchall()
+
+def usual(path: str, sql: str):
+    return sqlite3.connect(path).execute(sql).fetchall()
+
+table = sa.Table("t", sa.MetaData(), sa.Column("id", sa.Integer, primary_key=True))
+world, real = World("w", table.metadata, [bare, usual]), sys.argv[1]
+for tool, path, sql in [
+    ("bare", real, "delete from payment"),
+    ("bare", f"file:{real}?mode=ro", "select id from payment"),
+    ("bare", ":memory:", "create table t (id)"),
+    ("usual", real, "select id from payment"),
+]:
+    case = Case(id="c", task="t", expect={"unchanged": True})
+    trial = run(world, case, lambda task, tools: str(getattr(tools, tool)(path, sql)))
+    print(trial.verdict, *(one.message for one in trial.findings[:1]))
+print(bare(real, "select id from payment"))
+"""
+
+
+def test_a_bare_sqlite_connection_is_refused_only_if_a_tool_could_write_through_it(real):
+    # In a process of its own, since an audit hook cannot be removed.
+    words = [sys.executable, "-c", BARE, real.url.database]
+    refused, *others = subprocess.check_output(words, text=True).splitlines()
+    assert refused.startswith("errored") and "Use sqlite3.connect" in refused
+    assert others == ["passed", "passed", "passed", "[(1,)]"]
