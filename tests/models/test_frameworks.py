@@ -1,7 +1,9 @@
 """What only a framework's agent has: tools of its own, sub-agents and fallbacks."""
 
 import asyncio
+import gc
 import time
+import weakref
 from dataclasses import replace
 
 import agents
@@ -17,6 +19,7 @@ from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
+from project import wait_until
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
 from pydantic_core import from_json, to_json
@@ -390,3 +393,18 @@ def test_another_service_with_the_path_of_a_models_is_left_alone(serve):
     tools = [LANGCHAIN.tool(text_message)]
     assert trial_with(LANGCHAIN, lambda _: LANGCHAIN.agent(model, tools), UNCHANGED).passed
     assert statuses == [200]
+
+
+def test_an_adapter_lets_go_of_its_tools_so_that_no_late_call_is_awaited():
+    def agent(task, tools):
+        kept.extend([weakref.ref(tools), tools.meter])
+        return adapted(task, tools)
+
+    def is_free():
+        gc.collect()
+        return kept[0]() is None
+
+    kept, model = [], GenericFakeChatModel(messages=iter(["Done."]))
+    adapted = LANGCHAIN.adapt(lambda _: LANGCHAIN.agent(model, []))
+    run(shop.world, shop.case(UNCHANGED), agent).assert_passed()
+    wait_until(is_free, seconds=10)

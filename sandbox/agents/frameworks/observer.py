@@ -95,7 +95,6 @@ class Observer:
         self.running_call: Callable[[], Scope | None] = lambda: None
         self._top = Scope(self)
         self._meter, self._prices = relay.tools.meter, prices
-        self._meter.on_call = self._note_direct_call
         self._sent: list[tuple[str, Any]] = []  # to the world
         self._scopes = [self._top]
         self._running: set[Scope] = set()
@@ -109,12 +108,14 @@ class Observer:
     @contextmanager
     def watching(self) -> Iterator[None]:
         token = _scope.set(self._top)
+        outer, self._meter.on_call = self._meter.on_call, self._note_direct_call
         for tell in on_watch:
             tell(self)
         try:
             with listening(self), following_threads(self._note_stray_request):
                 yield
         finally:
+            self._meter.on_call = outer  # or the trial would hold its tools, and await a late call
             self._finish()
             _scope.reset(token)
 
