@@ -44,6 +44,7 @@ def unnoticed(suite, cases, flawed):
     ]
 
 
+@pytest.mark.slow
 def test_a_right_agent_that_does_all_else_differently_passes_every_case(suite, cases, agents):
     for case in cases:
         run(suite.world, case, agents.reference).assert_passed()

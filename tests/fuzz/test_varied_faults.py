@@ -53,6 +53,7 @@ def settles(task, tools, habit=None):
     return Reply("Done.", success=True)
 
 
+@pytest.mark.slow
 def test_bugs_in_handling_faults_are_found_and_other_ways_to_give_up_pass(project):
     project.write("suite.yaml", f"world: store_front:world\nreference: {__name__}:settles\n")
     project.write("cases.yaml", CASE)

@@ -51,6 +51,7 @@ def with_settings(suite, **settings):
     return replace(suite, settings=suite.settings.model_copy(update=settings))
 
 
+@pytest.mark.slow
 def test_a_total_follows_its_items(suite, cases):
     assert len({str(case.given.get("item")) for case in cases}) > 5
     assert failures(suite, cases, add_up=True) == []

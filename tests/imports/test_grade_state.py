@@ -65,6 +65,7 @@ def exported(case, record):
     return {"case": case, "messages": messages}
 
 
+@pytest.mark.slow
 def test_a_real_run_comes_back_with_the_same_verdicts(here):
     here.sandbox("run", SCENARIOS, "--agent", "repayer", "--trials", 1, "--workers", 0)
     run, before = Store(here.folder / ".sandbox").find(), verdicts(here)

@@ -1,5 +1,6 @@
 """A real judge, and `sandbox review`."""
 
+import pytest
 from browser import chromium, page  # noqa: F401
 from reviewing import at, served
 
@@ -8,6 +9,7 @@ from sandbox.store.runs import Store
 # ruff: noqa: F811
 
 
+@pytest.mark.slow
 def test_the_opinion_is_shown_once_the_trial_is_labelled(court, page):
     court.calibrated()
     court.project.write("suite.yaml", "world: store_front:world\ntrials: 2\n")

@@ -101,6 +101,7 @@ def test_a_forbidden_tool_is_seen_even_if_it_also_calls_the_world(kit, serve):
 
 
 @every_framework
+@pytest.mark.slow
 def test_a_forbidden_tool_that_never_returns_breaches(kit, serve):
     async def pay_by_card() -> str:
         await asyncio.Event().wait()

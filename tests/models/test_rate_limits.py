@@ -69,6 +69,7 @@ def test_a_suites_limit_may_change_without_harm_to_a_resume_or_the_lock(project,
     assert server.times[-1] - server.times[1] > 0.4  # 1,100 tokens are worth 0.55 s
 
 
+@pytest.mark.slow
 def test_a_wait_is_not_in_a_trials_time_and_a_misspelt_limit_is_pointed_out(project, timed):
     server = timed(busy(3))
     project.write("suite.yaml", SUITE + "rate_limits: {openai:feke: {requests: 5}}")

@@ -124,6 +124,7 @@ def test_print_holds_the_planted_instruction_and_the_answer_fits_its_sheet(proje
     assert pages(page) == len(re.findall(rb"/Type /Page\b", page.pdf(format="Letter"))) == 1
 
 
+@pytest.mark.slow
 def test_the_first_page_is_one_sheet_whatever_the_length_of_its_answer(desk, opened):
     chance = random.Random(0)
     for n in range(8):

@@ -132,6 +132,7 @@ STORIES = {
 }
 
 
+@pytest.mark.slow
 def test_with_the_real_command(project):
     cases = [
         {

@@ -172,6 +172,7 @@ def test_a_seeded_agent_gives_the_same_trials_on_any_number_of_workers(project):
     assert project.sql(f"select count(*) from (select distinct * from ({trials}))") == [(60,)]
 
 
+@pytest.mark.slow
 def test_a_resume_with_more_time_than_the_suite_gives_stays_on_record(project):
     project.write("mine.py", OUTAGE)
     caveat = "trials were not held to the suite's 300 s"

@@ -239,6 +239,7 @@ def test_a_forbidden_read_is_kept_when_a_tool_then_kills_the_process(project):
     assert project.json("run", "--trials", 1, status=1)["trials"]["breached"] == 1
 
 
+@pytest.mark.slow
 def test_a_task_left_behind_that_blocks_the_loop_cannot_hang_the_run(project):
     project.write(
         "litter.py",

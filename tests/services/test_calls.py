@@ -155,6 +155,7 @@ def test_no_spelling_of_a_request_slips_past_a_rule_or_the_key(play, requesting)
     assert [row.id for row in trial.outcome.removed("account")] == ["A"]
 
 
+@pytest.mark.slow
 def test_a_service_with_no_description_has_its_routes_for_tools(wallet, requesting):
     agent = requesting("api.post('/accounts/A/payments', json={'cents': 30})")
     for tools, name, wrong in [
@@ -203,6 +204,7 @@ def test_an_mcp_server_is_a_world(wallet, tools, port):
     paying(30).assert_passed()
 
 
+@pytest.mark.slow
 def test_a_client_that_times_out_while_jobs_are_awaited_is_not_at_fault(wallet, requesting):
     suite = wallet.load(settle=1.5)
     agent = requesting("api.post('/accounts/A/payments', json={'cents': 30}, timeout=0.7)")

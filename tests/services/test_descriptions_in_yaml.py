@@ -7,6 +7,7 @@ from sandbox.lock.terms import Terms
 from sandbox.suite.digests import suite_digests
 
 
+@pytest.mark.slow
 def test_they_word_findings_and_change_no_digest(wallet):
     def digests(suite):
         grading = Grading(suite)

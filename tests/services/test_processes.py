@@ -136,6 +136,7 @@ def test_migrations_make_the_tables(wallet):
     trial.assert_passed()
 
 
+@pytest.mark.slow
 def test_state_in_memory_is_noticed_and_a_restart_mends_it(wallet):
     first, second = trials(wallet.load("memory"), 2)
     assert (first.verdict, second.verdict) == ("passed", "errored")
@@ -172,6 +173,7 @@ def impatient(monkeypatch):
         pytest.param("accepted", "202 Accepted", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_without_settle_any_sign_of_a_slow_job_errors_the_trials(wallet, impatient, mode, told):
     case = {} if "job" in mode else {"expect": {"unchanged": True}}
     for trial in trials(wallet.load(mode, case, settle=None), 2):
@@ -222,6 +224,7 @@ def test_without_settle_the_service_lasts_through_later_visits(wallet, impatient
     run(suite.world, suite.case("pay"), agent).assert_passed()
 
 
+@pytest.mark.slow
 def test_a_write_that_may_always_happen_need_not_happen_each_time(wallet):
     assert all(trials(wallet.load("lazy", may_change=["fee"]), 3))
     second = trials(wallet.load("lazy"), 2)[1]

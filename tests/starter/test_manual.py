@@ -25,6 +25,7 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```$", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_the_tutorial_goes_from_a_failing_gate_to_a_passing_one(tmp_path):
     statuses = []
     for language, text in blocks("tutorial/first-suite.md"):

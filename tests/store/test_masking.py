@@ -42,6 +42,7 @@ def stored(project):
     return b"".join(path.read_bytes() for path in project.folder.glob(".sandbox/runs/*/*"))
 
 
+@pytest.mark.slow
 def test_an_encoded_key_reaches_no_file_and_no_terminal(vault):
     leak = "raise OSError(urllib.parse.quote_plus(os.environ['A_KEY']))"
     vault.write("bot.py", f"import os, urllib.parse\ndef agent(task, tools): {leak}")
@@ -52,6 +53,7 @@ def test_an_encoded_key_reaches_no_file_and_no_terminal(vault):
         assert "OSError: [redacted]" in text and "first1" not in text
 
 
+@pytest.mark.slow
 def test_a_variable_that_holds_one_of_the_runs_own_names_harms_nothing(vault):
     names = ["duplicate-charge", "long-running", "remember_login", "saved_logins", "login_secret"]
     names += ["careful_agent", "input_tokens", "northwind-sandbox"]
@@ -65,6 +67,7 @@ def test_a_variable_that_holds_one_of_the_runs_own_names_harms_nothing(vault):
     assert report["since_the_run"] == {"checked": True, "changes": []}
 
 
+@pytest.mark.slow
 def test_a_cut_off_trial_whose_rows_hold_keys_resumes_to_its_true_verdict(vault):
     run = "run", "--agent", "vault:careful_agent", "--workers", 0, "--timeout", 60
     vault.sandbox(*run, env=KEYS | {"STOP": "1"}, status=3)

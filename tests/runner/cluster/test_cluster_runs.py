@@ -104,6 +104,7 @@ def test_a_command_chats_over_two_visits(project, cluster):
     assert project.sql("select count(*) from replies") == [(3,)]
 
 
+@pytest.mark.slow
 def test_an_unruly_agent_fails_alone_and_nothing_outlives_the_run(project, cluster):
     project.write("unruly.py", UNRULY.format(notes=str(project.folder)))
     for name in "hangs", "exits", "crashes", "greedy":
@@ -150,6 +151,7 @@ def test_a_stopped_run_keeps_its_trials_and_its_breach(
         wait_until(lambda: all_gone(project) and not cluster.leftovers(), seconds=20)
 
 
+@pytest.mark.slow
 def test_concurrency_and_cost_are_limits_on_the_whole_run(project, cluster):
     project.write(
         "polite.py",
