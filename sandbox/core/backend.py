@@ -106,6 +106,14 @@ class ServiceSnapshot(Protocol):
         """That case would fail if the service used another database than ours."""
 
 
+@runtime_checkable
+class ServiceDatabase(Protocol):
+    """The database of a service, whose jobs may write after it has answered."""
+
+    def end_agents_trial(self) -> None:
+        """Have the next `end_call` search the service for slow jobs."""
+
+
 class SharedDatabase(Database, Protocol):
     """A database that another process can connect to. `committed` has all that it has written
     since the last call ended, and the next `end_call` reports that."""

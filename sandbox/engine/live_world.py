@@ -4,7 +4,7 @@ from contextlib import closing
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sandbox.core.backend import Snapshot, Written
+from sandbox.core.backend import ServiceDatabase, Snapshot, Written
 from sandbox.core.context import Context, NewIds
 from sandbox.core.records import Call
 from sandbox.core.state import State
@@ -102,8 +102,8 @@ class LiveWorld:
 
     def run_afterwards(self, is_last_visit: bool = False) -> Performed:
         """What the world does by itself once the agent has stopped."""
-        if is_last_visit and self.tests_agent and hasattr(self.database, "end_agents_trial"):
-            self.database.end_agents_trial()  # so that a service is searched for slow jobs
+        if is_last_visit and self.tests_agent and isinstance(self.database, ServiceDatabase):
+            self.database.end_agents_trial()
         if self._world.afterwards is None:
             return Performed(None, None, Written([]))
         return self.perform(Call(0, AFTERWARDS, {}))
