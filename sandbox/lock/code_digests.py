@@ -16,7 +16,8 @@ from typing import Any
 
 from sandbox.lock import patches
 from sandbox.lock.data_files import Inputs, data_files, listed_files
-from sandbox.lock.file_names import FileUse, strings
+from sandbox.lock.file_use import FileUse
+from sandbox.lock.value_flow import strings
 from sandbox.suite.digests import digest, is_installed
 
 Target = tuple[str, tuple[str, ...]]  # a module, and a chain of attributes in it

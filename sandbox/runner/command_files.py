@@ -10,7 +10,8 @@ from pathlib import Path
 
 from sandbox.files.code import SCRIPT_SUFFIXES
 from sandbox.lock.data_files import Inputs, data_files, listed_files
-from sandbox.lock.file_names import FileUse, strings
+from sandbox.lock.file_use import FileUse
+from sandbox.lock.value_flow import strings
 from sandbox.runner.recipes import recipes_run, sources
 from sandbox.suite.digests import is_installed
 
