@@ -15,10 +15,11 @@ from types import MappingProxyType
 from typing import Any
 
 from sandbox.lock import patches
-from sandbox.lock.data_files import Inputs, data_files, listed_files
+from sandbox.lock.data_files import Inputs, inputs_of
 from sandbox.lock.file_use import FileUse
-from sandbox.lock.value_flow import strings
+from sandbox.lock.value_flow import ValueFlow
 from sandbox.suite.digests import digest, is_installed
+from sandbox.suite.suite import Suite
 
 Target = tuple[str, tuple[str, ...]]  # a module, and a chain of attributes in it
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -30,7 +31,7 @@ class _Module:
 
     def __init__(self, name: str, path: Path) -> None:
         self.package = name if path.stem == "__init__" else name.rpartition(".")[0]
-        self.folder = path.resolve().parent
+        self.path, self.folder = path, path.resolve().parent
         depth = len(self.package.split(".")) if self.package else 0
         self.root = self.folder.joinpath(*[".."] * depth).resolve()
         self.imports: defaultdict[str, list[Target]] = defaultdict(list)
@@ -88,6 +89,7 @@ class CodeDigests:
         self._file_of = file_of or _file_of
         self._packages = tuple(f"{package}." for package in packages)
         self._modules: dict[str, _Module | None] = {}
+        self._flows: dict[tuple[str, ...], ValueFlow] = {}
         self._resolved: dict[Target, list[str]] = {}
         self._seen: set[tuple[str, str]] = set()
         self._waiting: list[tuple[str, str]] = []
@@ -157,7 +159,11 @@ class CodeDigests:
         return reached
 
     def files(
-        self, folders: list[Path], held: Collection[str] = (), only: set[str] | None = None
+        self,
+        suite: Suite,
+        folders: Iterable[Path] = (),
+        held: Collection[str] = (),
+        only: set[str] | None = None,
     ) -> Inputs:
         """The data files that the code so far names, holds or lists; or `only` these keys' code."""
         code, homes = set[ast.stmt](), set[Path]()
@@ -165,22 +171,14 @@ class CodeDigests:
             code.update(self._source(module).statements[name])
             code.update(statement for _, statement in self._patches[module, name])
             homes.update([self._source(module).folder, self._source(module).root])
-        # What any of these modules writes is an output, even if this code only reads it.
-        modules = filter(None, map(self._modules.get, sorted(self._modules)))
-        use = FileUse([statement for one in modules for statement in one.body])
-        named = strings(code).union(held)
-        folders = [*folders, *homes]
-        # A function that lists a folder may be given another by code that is not used here.
-        steps = {step for text in named for step in text.split("/")}
-        listed = {
-            text
-            for text in use.patterns(code)
-            if all(step in steps or "*" in step for step in text.split("/"))
-        }
-        return Inputs(
-            data_files(named, folders, lambda: use.not_inputs(held)),
-            listed_files(listed, folders, use.writes),
-        )
+        return inputs_of(FileUse(self._flow, code, held), [suite.folder, *folders, *homes], suite)
+
+    def _flow(self) -> ValueFlow:
+        """What any of these modules writes is an output, even if some code only reads it."""
+        names = tuple(sorted(filter(self._modules.get, self._modules)))
+        if names not in self._flows:
+            self._flows[names] = ValueFlow({m.path: m.body for m in map(self._source, names)})
+        return self._flows[names]
 
     def without_names(self, module: str, name: str) -> list[Any]:
         """All the code that a name leads to, with numbers for its own names and without aliases,

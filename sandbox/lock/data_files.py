@@ -5,12 +5,16 @@ A file that changes by itself would fail the lock of a good suite, so one in dou
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sandbox.lock.file_use import FileUse
+from sandbox.lock.own_files import is_own_file
+from sandbox.lock.path_patterns import PATH, Pattern
 from sandbox.suite.digests import FILE_LIST, digest, file_digests, is_installed
+from sandbox.suite.suite import Suite
 
 DATA_SUFFIXES = (
     *(".txt", ".md", ".prompt", ".j2", ".jinja", ".jinja2", ".html", ".xml", ".sql"),
@@ -27,6 +31,7 @@ _LEFT_OUT = re.compile(
 # The steps of a pattern before its first name, which is a folder's or more than a file's ending.
 _UNNAMED_START = re.compile(r"^(?:[*.]*/)*")
 _NAMED = re.compile(r"[^.]*\w|.*\..*\.")
+_WILDCARD = re.compile(r"[*?[]")
 _STARS_IN_A_NAME = re.compile(r"(?<=[^/])\*\*+|\*\*+(?=[^/])")  # which `glob` refuses
 _FIXED_END = re.compile(r"(?:.*(?:%\d*\w|[/}*]))?(.*\.\w+)")  # of a name that may be a template
 
@@ -69,7 +74,37 @@ class _Output:
         return is_there and (name.endswith(self.ends) if self.ends else bool(folders))
 
 
-def data_files(
+def inputs_of(
+    use: FileUse,
+    folders: list[Path],
+    suite: Suite,
+    listed: Iterable[str] = (),
+    written: Sequence[set[str]] = (),
+) -> Inputs:
+    """`listed` and `written` are of code that is not Python."""
+    found = Inputs(_named_files(use.strings, folders, lambda: use.not_inputs().union(*written)))
+    lists = use.listed() | set(map(Pattern, listed))
+    opened = set(filter(_may_be_data, use.opened()))
+    starts = {up for folder in folders for up in _up_from(folder.resolve())}
+    if not (searches := {pair for one in lists | opened for pair in _searches(one, starts)}):
+        return found
+    # A list that an older lock may have signed is still made in the same way, so that it holds.
+    writes, older = ([*map(_Output.of, [*written, *use.writes(by)])] for by in (True, False))
+    signed = {pair for one in lists for pair in _searches(Pattern(one.text), starts)}
+    for text, start in sorted(signed):
+        found.listed[text] = sorted({*found.listed.get(text, ()), *_matches(text, start, older)})
+    taken, handed_on = set(found.listed), {Path(text).name for text in use.handed_on()}
+    for text, start in sorted(searches):
+        if text in taken and writes == older:
+            continue
+        paths = (path for path in _matches(text, start, writes) if path.name not in handed_on)
+        name = f"./{text}" if text in taken else text
+        into = found.listed.setdefault(name, []) if _WILDCARD.search(text) else found.named
+        into += [path for path in paths if path not in into and not is_own_file(path, suite)]
+    return found
+
+
+def _named_files(
     strings: set[str], folders: Iterable[Path], written: Callable[[], set[str]]
 ) -> list[Path]:
     """Those that the strings lead to from the folders, or from above them in their project.
@@ -88,18 +123,25 @@ def data_files(
     return sorted(path for path in found if path.name in names)
 
 
-def listed_files(
-    patterns: set[str], folders: Iterable[Path], writes: Callable[[], list[set[str]]]
-) -> dict[str, list[Path]]:
-    """A pattern that names nothing, such as *.json, would find reports and new cases too."""
-    named = {_UNNAMED_START.sub("", os.path.normpath(text)) for text in patterns}
-    named = {text for text in named if _NAMED.match(text.partition("/")[0])}
-    starts = {up for folder in (folders if named else ()) for up in _up_from(folder.resolve())}
-    outputs = [_Output.of(strings) for strings in (writes() if named else ())]
-    return {
-        text: sorted({path for start in starts for path in _matches(text, start, outputs)})
-        for text in sorted(named)
-    }
+def _may_be_data(opened: Pattern) -> bool:
+    """Calls with names such as `load` and `open_ticket` are also given much that is no path."""
+    text, is_data = opened.text, opened.text.endswith(DATA_SUFFIXES)
+    is_named = re.search(r"[^\W_]", text.rpartition(".")[0] if is_data else text.rpartition("/")[0])
+    return bool(PATH.fullmatch(text) and (is_named or (is_data and opened.start)))
+
+
+def _searches(pattern: Pattern, starts: set[Path]) -> set[tuple[str, Path]]:
+    """Each glob with the folder that it is tried in. With no start it must name something, since
+    *.json may be in any folder at all. With one it may instead have the ending of a data file."""
+    text = os.path.normpath(f"./{pattern.text}" if pattern.start else pattern.text)
+    named = _UNNAMED_START.sub("", text)
+    is_named = _NAMED.match(named.partition("/")[0])
+    if not pattern.start:
+        return {(named, start) for start in starts if is_named}
+    whole = Path(os.path.normpath(f"{pattern.start}/{text}"))
+    above = max(starts.intersection(whole.parents), default=None)
+    is_enough = is_named or text.endswith(DATA_SUFFIXES)
+    return {(whole.relative_to(above).as_posix(), above)} if above and is_enough else set()
 
 
 def _matches(pattern: str, start: Path, outputs: list[_Output]) -> Iterator[Path]:

@@ -1,22 +1,14 @@
 """What some Python code says of files: which it only reads, which it writes, and which it lists."""
 
 import ast
+import builtins
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property
-from itertools import chain, islice, product
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
+from itertools import chain
 
-from sandbox.lock.value_flow import (
-    Calls,
-    Expression,
-    Name,
-    Scope,
-    Values,
-    calls_and_values,
-    last_name,
-    name_of,
-    strings,
-)
+from sandbox.lock.path_patterns import LISTS, PathPatterns, Pattern
+from sandbox.lock.value_flow import Expression, Name, Scope, ValueFlow, last_name, name_of, strings
 
 _WRITES_ITS_OWNER = {"write_text", "write_bytes", "touch", "unlink"}
 _WRITES_ITS_ARGUMENT = re.compile(
@@ -25,114 +17,87 @@ _WRITES_ITS_ARGUMENT = re.compile(
 _WRITES_ITS_SECOND = {"os.replace", "os.rename", "shutil.move", "shutil.copy", "shutil.copyfile"}
 _READS = re.compile(r"(^|_)(read|load|open)|^(parse|get_template|from_file)$")
 _WRITING_MODE = re.compile(r"[rbt]?[wax+][bt+]*")
-# What each adds to the path that it is given. The entries of a folder may be folders.
-_LISTS = dict.fromkeys(("glob", "iglob", "rglob"), "")
-_LISTS |= dict.fromkeys(("iterdir", "listdir", "scandir", "walk"), "/**/*")
-_JOINS = {"Path", "PurePath", "join", "joinpath", "str", "resolve", "absolute", "abspath"}
-_MOST_SPELLINGS = 20
-_MOST_NAMESAKES = 4  # an attribute that is given more values is that of many unrelated objects
-_PATH = re.compile(r"[\w./*?\[\] -]{1,200}")
 
 
 class FileUse:
-    """What these trees do with files. They are analysed once, and only if that is needed."""
+    """What some `code` does with files. `flow` is that of all the modules around it, and is asked
+    for only if it is needed. `held` are the strings that the code is known to be given."""
 
-    def __init__(self, trees: Sequence[ast.AST]) -> None:
-        self._trees = trees
+    def __init__(
+        self, flow: Callable[[], ValueFlow], code: Collection[ast.AST], held: Collection[str]
+    ) -> None:
+        self._flow, self._held = flow, held
+        self._nodes = {node for part in code for node in ast.walk(part)}
+        self.strings = strings(code).union(held)
 
-    @cached_property
-    def _analysis(self) -> tuple[Calls, Values]:
-        return calls_and_values(self._trees)
+    def not_inputs(self) -> set[str]:
+        """What is written, and what is not seen to be read: a library may write that."""
+        return self._unread(self.strings).union(*self.writes())
 
-    def not_inputs(self, known: Iterable[str] = ()) -> set[str]:
-        """What is written, and what is not seen or `known` to be read: a library may write that."""
-        calls, values = self._analysis
-        groups = (chain(*_paths(of, calls)) for of in (_read_paths, _written_paths))
-        opened, written = _made_of(groups, values)
-        read = {text.rpartition("/")[2] for text in (*opened, *known)}
-        unread = {text for text in strings(self._trees) if text.rpartition("/")[2] not in read}
-        return unread | written
+    def handed_on(self) -> set[str]:
+        """What a call is given that is not seen to be read: a library may write that."""
+        return self._unread(*self._made_of([chain(*self._paths(_library_arguments))]))
 
-    def writes(self) -> list[set[str]]:
+    def writes(self, by_class: bool = True) -> list[set[str]]:
         """For each call that writes a file, the strings that its path may be made of."""
-        calls, values = self._analysis
-        return list(filter(None, _made_of(_paths(_written_paths, calls), values)))
+        return list(filter(None, self._made_of(self._paths(_written_paths), by_class)))
 
-    def patterns(self, code: Iterable[ast.AST]) -> set[str]:
-        """The globs for what this part of the trees lists, with * for whatever is computed."""
-        nodes = (node for part in code for node in ast.walk(part))
-        listing = {n for n in nodes if isinstance(n, ast.Call) and last_name(n.func) in _LISTS}
-        if not listing:
+    def listed(self) -> set[Pattern]:
+        return self._patterns(lambda call: [call] if last_name(call.func) in LISTS else [])
+
+    def opened(self) -> set[Pattern]:
+        return self._patterns(lambda call: [] if _written_paths(call) else _read_paths(call))
+
+    def _patterns(self, of: Callable[[ast.Call], list[ast.expr]]) -> set[Pattern]:
+        if not any(isinstance(node, ast.Call) and of(node) for node in self._nodes):
             return set()
-        calls, values = self._analysis
-        found = (pair for name in _LISTS for pair in calls[name] if pair[0] in listing)
-        return {text for call, scope in found for text in _spellings(call, scope, values, {})}
+        steps = {step for text in self.strings for step in text.split("/")}
+        patterns = PathPatterns(self._flow(), self._nodes, steps)
+        paths = (path for path in chain(*self._paths(of)) if path[0] in self._nodes)
+        return {one for path in paths for one in patterns.of(*path)}
+
+    def _unread(self, texts: set[str]) -> set[str]:
+        (opened,) = self._made_of([chain(*self._paths(_read_paths))])
+        read = {text.rpartition("/")[2] for text in (*opened, *self._held)}
+        return {text for text in texts if text.rpartition("/")[2] not in read}
+
+    def _paths(self, of: Callable[[ast.Call], list[ast.expr]]) -> list[list[Expression]]:
+        """Those of each call."""
+        every = (pair for some in self._flow().calls.values() for pair in some)
+        return [[(path, scope) for path in of(call)] for call, scope in every]
+
+    def _made_of(
+        self, groups: Iterable[Iterable[Expression]], by_class: bool = True
+    ) -> Iterator[set[str]]:
+        """The strings of each group, back through variables, attributes, arguments and results."""
+        flow = self._flow()
+        naming = flow.narrowed if by_class else name_of
+        parts_of = cache(lambda name: _parts(flow.values.get(name, []), naming))
+        for found, names in (_parts(group, naming) for group in groups):
+            waiting = list(names)
+            for texts, further in map(parts_of, waiting):
+                found |= texts
+                waiting += further - names
+                names |= further
+            yield found
 
 
-def _spellings(
-    node: ast.AST, scope: Scope, values: Values, known: dict[Name, list[str]]
-) -> list[str]:
-    """Each path that an expression may stand for."""
-
-    def joined(glue: str, *parts: ast.AST) -> list[str]:
-        each = [_spellings(part, scope, values, known) for part in parts]
-        return [glue.join(texts) for texts in islice(product(*each), _MOST_SPELLINGS)]
-
-    match node:
-        case ast.Constant(str(text)):
-            return [text]
-        case ast.BinOp(left, ast.Div() | ast.Add() as sign, right):
-            return joined("/" if isinstance(sign, ast.Div) else "", left, right)
-        case ast.JoinedStr(parts):
-            return joined("", *parts)
-        case ast.FormattedValue(value):
-            return joined("", value)
-        case ast.List(items) | ast.Tuple(items):  # to loop over
-            return [text for item in items for text in joined("", item)]
-        case ast.Call(called, [_, default]) if last_name(called) in ("get", "getenv"):
-            return joined("", default)
-        case ast.Call(called, given, named) if (how := last_name(called)) in {*_JOINS, *_LISTS}:
-            start = [one.value for one in named if one.arg == "root_dir"]
-            start = start or [*filter(None, [getattr(called, "value", None)])]
-            texts = joined("/**/" if how == "rglob" else "/", *start, *given)
-            return [text + _LISTS.get(how, "") for text in texts]
-    name = name_of(node.func if isinstance(node, ast.Call) else node, scope)
-    if name not in known:
-        known[name] = ["*"]  # it may be made from itself
-        bound = values.get(name, [])
-        if name[0] or len(bound) <= _MOST_NAMESAKES:
-            found = {t for one, where in bound for t in _spellings(one, where, values, known)}
-            known[name] = sorted(filter(_PATH.fullmatch, found)) or ["*"]
-    return known[name]
-
-
-def _paths(of: Callable[[ast.Call], list[ast.expr]], calls: Calls) -> list[list[Expression]]:
-    """Those of each call."""
-    every = (pair for some in calls.values() for pair in some)
-    return [[(path, scope) for path in of(call)] for call, scope in every]
-
-
-def _made_of(groups: Iterable[Iterable[Expression]], values: Values) -> Iterator[set[str]]:
-    """The strings of each group, back through variables, attributes, arguments and results."""
-    parts_of = cache(lambda name: _parts(values.get(name, [])))
-    for found, names in map(_parts, groups):
-        waiting = list(names)
-        for texts, further in map(parts_of, waiting):
-            found |= texts
-            waiting += further - names
-            names |= further
-        yield found
-
-
-def _parts(expressions: Iterable[Expression]) -> tuple[set[str], set[Name]]:
+def _parts(
+    expressions: Iterable[Expression], naming: Callable[[ast.AST, Scope], Name]
+) -> tuple[set[str], set[Name]]:
     waiting, names = list(expressions), set[Name]()
     for node, scope in waiting:
         # An output may be named after what was read from a file, which is no output for that.
         if not (isinstance(node, ast.Call) and _READS.search(last_name(node.func))):
             waiting += [(child, scope) for child in ast.iter_child_nodes(node)]
-            names.add(name_of(node, scope))
+            names.add(naming(node, scope))
     found = strings(node for node, _ in waiting if isinstance(node, ast.Constant))
     return found, {name for name in names if name[1]}
+
+
+def _library_arguments(call: ast.Call) -> list[ast.expr]:
+    is_built_in = hasattr(builtins, last_name(call.func))
+    return [] if is_built_in else [*call.args, *(one.value for one in call.keywords)]
 
 
 def _read_paths(call: ast.Call) -> list[ast.expr]:

@@ -35,6 +35,7 @@ class Grading:
     def __init__(self, suite: Suite) -> None:
         self._roots: set[tuple[str, str, int]] = set()
         self._held: set[str] = set()  # the strings and paths that code holds on to
+        self._suite = suite
         self._folder, self._floors = suite.folder.resolve(), suite.world.floors
         named = suite.settings.world
         self._modules = {named.rpartition(":")[0]} if isinstance(named, str) else set()
@@ -69,7 +70,7 @@ class Grading:
 
     def _files(self, only: set[str] | None = None) -> dict[str, str]:
         """A file of another project lies elsewhere on each machine, so it has no name to sign."""
-        found = self._used.files([self._folder], self._held, only)
+        found = self._used.files(self._suite, held=self._held, only=only)
         for paths in found.named, *found.listed.values():
             paths[:] = [path for path in paths if self._is_near(path.parent)]
         return found.digests(self._folder, FILE)

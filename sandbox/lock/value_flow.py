@@ -2,14 +2,16 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TypeGuard
 
 Name = tuple[ast.AST | None, str]  # with the function that it is local to
 Scope = dict[str, ast.AST]  # the function of each local name
 Calls = dict[str, list[tuple[ast.Call, Scope]]]  # by the name that is called
 Expression = tuple[ast.AST, Scope]
-Values = dict[Name, list[Expression]]  # all that each name is given
+Modules = Mapping[Path, Sequence[ast.AST]]  # the statements of each file
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def strings(trees: Iterable[ast.AST]) -> set[str]:
@@ -17,21 +19,92 @@ def strings(trees: Iterable[ast.AST]) -> set[str]:
     return {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
 
 
-def calls_and_values(trees: Iterable[ast.AST]) -> tuple[Calls, Values]:
-    nodes = [pair for tree in trees for pair in _scoped(tree, {})]
-    calls: Calls = defaultdict(list)
-    for node, scope in nodes:
-        if isinstance(node, ast.Call):
-            for call in node, *_implied_calls(node, scope.get("__class__")):
-                calls[last_name(call.func)].append((call, scope))
-    classes = {node.name: node for node, _ in nodes if isinstance(node, ast.ClassDef)}
-    values: Values = defaultdict(list)
-    for node, scope in nodes:
-        for name, value, where in _bindings(node, scope, calls, classes):
-            values[name].append((value, where))
-            if isinstance(name[0], ast.ClassDef):  # for code outside that class
-                values[None, name[1]].append((value, where))
-    return calls, values
+class ValueFlow:
+    """The calls in some modules, and all that each name in them is given."""
+
+    def __init__(self, modules: Modules) -> None:
+        files = ((ast.Constant(str(file.resolve())), body) for file, body in modules.items())
+        nodes = [
+            p for file, body in files for one in body for p in _scoped(one, {"__file__": file})
+        ]
+        self.calls: Calls = defaultdict(list)
+        for node, scope in nodes:
+            if isinstance(node, ast.Call):
+                for call in node, *_implied_calls(node, scope.get("__class__")):
+                    self.calls[last_name(call.func)].append((call, scope))
+        self._classes = {node.name: node for node, _ in nodes if isinstance(node, ast.ClassDef)}
+        self._functions = {n.args: n for n, _ in nodes if isinstance(n, _FUNCTIONS)}
+        self._variables = {n.id for n, _ in nodes if isinstance(n, ast.Name) and _is_stored(n)}
+        self._variables |= {node.arg for node, _ in nodes if isinstance(node, ast.arg)}
+        self.values: dict[Name, list[Expression]] = defaultdict(list)
+        self._holders: dict[ast.AST, str] = {}  # the class whose object is given each value
+        for node, scope in nodes:
+            within = scope.get("__class__")
+            for name, value, where in _bindings(node, scope, self.calls, self._classes):
+                self.values[name].append((value, where))
+                if isinstance(name[0], ast.ClassDef):  # for code outside that class
+                    self.values[None, name[1]].append((value, where))
+                is_a_field = isinstance(node, ast.Assign | ast.AnnAssign) and node in _body(within)
+                if is_a_field or isinstance(name[0], ast.ClassDef):
+                    self._holders[value] = last_name(within)
+        for class_name in self._classes:
+            for call, _ in self.calls[class_name]:
+                passed = [*call.args, *(one.value for one in call.keywords)]
+                self._holders |= dict.fromkeys(passed, class_name)
+
+    def given(self, name: Name) -> list[Expression]:
+        """Like `values`, but in a function's result a parameter has the arguments of all calls."""
+        function = self._functions.get(name[0]) if isinstance(name[0], ast.arguments) else name[0]
+        return self.values.get((function, name[1]), [])
+
+    def narrowed(self, node: ast.AST, scope: Scope) -> Name:
+        """Its name, but without what objects of unrelated classes hold under that name."""
+        name = name_of(node, scope)
+        values = self.values.get(name, [])
+        if name[0] or not any(value in self._holders for value, _ in values):
+            return name
+        if (node, name[1]) not in self.values:
+            classes: set[str] | None = {last_name(scope.get("__class__"))}
+            if isinstance(node, ast.Attribute):
+                classes = self._classes_of(node.value, scope)
+            others = set() if classes is None else self._classes.keys() - self._family(classes)
+            self.values[node, name[1]] = [
+                v for v in values if self._holders.get(v[0]) not in others
+            ]
+        return node, name[1]
+
+    def may_be_anything(self, node: ast.AST, scope: Scope) -> bool:
+        """As a tool's argument and a row's column may, whatever their defaults are."""
+        if isinstance(node, ast.Attribute):
+            return self._classes_of(node.value, scope) is None
+        function, name = name_of(node, scope)
+        if not isinstance(function, _FUNCTIONS) or function.name == "__init__":
+            return False
+        is_a_parameter = any(getattr(one, "arg", "") == name for one in ast.walk(function.args))
+        return is_a_parameter and not self.calls.get(function.name)
+
+    def _classes_of(self, node: ast.AST, scope: Scope) -> set[str] | None:
+        """Those here that an object may be of, or None if it comes from code that is not seen."""
+        found, seen, waiting = set[str](), set[Name](), [(node, scope)]
+        for node, scope in waiting:
+            name = name_of(node.func if isinstance(node, ast.Call) else node, scope)
+            if name[1] in ("self", "cls") and "__class__" in scope:
+                found.add(last_name(scope["__class__"]))
+            elif name[1] in self._classes:
+                found.add(name[1])
+            elif given := self.given(name):
+                waiting += [] if name in seen else given
+                seen.add(name)
+            elif isinstance(node, ast.Name) and node.id in self._variables:
+                return None
+            else:
+                waiting += [(child, scope) for child in ast.iter_child_nodes(node)]
+        return found
+
+    def _family(self, names: set[str]) -> set[str]:
+        """These classes, those that inherit from them, and all that any of those inherits from."""
+        lines = (_lineage(one, self._classes) for one in self._classes.values())
+        return {name for line in lines if names & line for name in line}
 
 
 def _implied_calls(call: ast.Call, within: ast.AST | None) -> list[ast.Call]:
@@ -58,7 +131,7 @@ def _bindings(
         case ast.keyword(str(field), value):  # perhaps of a dataclass
             yield (None, field), value, scope
         case ast.FunctionDef(name, given) | ast.AsyncFunctionDef(name, given):
-            places = _places(node, is_in_class=node in getattr(scope.get("__class__"), "body", ()))
+            places = _places(node, is_in_class=node in _body(scope.get("__class__")))
             results = (one.value for one in ast.walk(node) if isinstance(one, ast.Return))
             unbound = scope | dict.fromkeys(places, given)  # other calls' arguments do not count
             yield from (((None, name), result, unbound) for result in results if result)
@@ -100,6 +173,18 @@ def _members(node: ast.ClassDef, classes: dict[str, ast.ClassDef]) -> dict[str, 
     bases = [others[name] for name in map(last_name, node.bases[::-1]) if name in others]
     inherited = {name: one for base in bases for name, one in _members(base, others).items()}
     return inherited | {last_name(getattr(one, "target", one)): one for one in node.body}
+
+
+def _lineage(node: ast.ClassDef, classes: dict[str, ast.ClassDef]) -> set[str]:
+    found = [node]
+    for one in found:
+        bases = (base.value if isinstance(base, ast.Subscript) else base for base in one.bases)
+        found += {classes[name] for name in map(last_name, bases) if name in classes} - set(found)
+    return {one.name for one in found}
+
+
+def _body(node: ast.AST | None) -> list[ast.stmt]:
+    return getattr(node, "body", [])
 
 
 def _scoped(node: ast.AST, scope: Scope) -> Iterator[tuple[ast.AST, Scope]]:

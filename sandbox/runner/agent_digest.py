@@ -43,12 +43,12 @@ def agent_digests(agent: str, suite: Suite) -> tuple[str, dict[str, str]]:
         if spec.startswith("cmd:"):
             line = concealed(spec).removeprefix("cmd:")
             code = _command(line, folder)
-            inputs = command_files(shlex.split(line), folder, suite.folder)
+            inputs = command_files(shlex.split(line), folder, suite)
             has_scripts = any(map(is_script, inputs.named))
             if not (has_scripts or _has_own_program(line, folder.resolve())):
                 code += "@"
         else:
-            code, inputs = _function(spec, folder, suite.folder)
+            code, inputs = _function(spec, folder, suite)
         if code and inputs.files:
             code += f"+{digest(sorted(set(map(_content, inputs.files))))}"
         return code, inputs.digests(suite.folder.resolve())
@@ -82,7 +82,7 @@ def _has_own_program(line: str, folder: Path) -> bool:
     return "/" in program and (folder / program).resolve().is_relative_to(project_of(folder))
 
 
-def _function(spec: str, folder: Path, suite_folder: Path) -> tuple[str, Inputs]:
+def _function(spec: str, folder: Path, suite: Suite) -> tuple[str, Inputs]:
     home, _, name = spec.rpartition(":")
     folders = [folder, *map(Path, sys.path)]
     if home.endswith(".py"):
@@ -103,9 +103,9 @@ def _function(spec: str, folder: Path, suite_folder: Path) -> tuple[str, Inputs]
     first, *attributes = name.split(".")
     used = CodeDigests({package_of(home)}, file_of)
     if code := used.without_names(home, first):
-        return digest([code, attributes]), used.files([folder, suite_folder])
+        return digest([code, attributes]), used.files(suite, [folder])
     file = file_of(home)  # it is made under a computed name
     if not file:
         return "", Inputs()
     code = [dump(ast.parse(Path(file).read_bytes())), name]
-    return digest(code), command_files([file], folder, suite_folder)
+    return digest(code), command_files([file], folder, suite)

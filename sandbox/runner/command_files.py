@@ -5,15 +5,17 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
 from sandbox.files.code import SCRIPT_SUFFIXES
-from sandbox.lock.data_files import Inputs, data_files, listed_files
+from sandbox.lock.data_files import Inputs, inputs_of
 from sandbox.lock.file_use import FileUse
-from sandbox.lock.value_flow import strings
+from sandbox.lock.value_flow import ValueFlow
 from sandbox.runner.recipes import recipes_run, sources
 from sandbox.suite.digests import is_installed
+from sandbox.suite.suite import Suite
 
 _JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx")
 _WORD = re.compile(r"[\w./-]+")
@@ -31,18 +33,19 @@ _NODE_SCRIPT = re.compile(rf"(?<![\w.])(?:node(?:mon)?|tsx|bun) +{_NODE_OPTIONS}
 _INPUT_OPTION = re.compile(r"--?[\w-]*(prompt|system|instructions|config|policy|rules)(.file)?")
 
 
-def command_files(words: list[str], folder: Path, suite_folder: Path) -> Inputs:
+def command_files(words: list[str], folder: Path, suite: Suite) -> Inputs:
     named = [*words, *_WORD.findall(" ".join(words))]  # as in sh -c 'python agent.py'
     scripts = _run_by(" ".join(words), named, [folder])
     roots = [folder, folder / "src", *(script.parent for script in scripts)]
-    trees, texts, listed, written = list[ast.AST](), set[str](), set[str](), list[set[str]]()
+    trees: dict[Path, ast.AST] = {}
+    texts, listed, written = set[str](), set[str](), list[set[str]]()
     for script in scripts:
         code, found = script.read_bytes(), list[Path]()
         text = code.decode(errors="replace")
         if script.suffix == ".py":
             with suppress(SyntaxError, ValueError):  # it may be for another version of Python
-                trees.append(ast.parse(code))
-                found = _own(_python_imports(trees[-1], script, [script.parent, *roots]))
+                trees[script] = ast.parse(code)
+                found = _own(_python_imports(trees[script], script, [script.parent, *roots]))
         elif script.suffix in (*_JAVASCRIPT, "") and is_script(script):
             found = _own(_javascript_modules(_IMPORT.findall(text), script.parent))
             # Lines of JSON are most often a log, which a library may write.
@@ -56,13 +59,10 @@ def command_files(words: list[str], folder: Path, suite_folder: Path) -> Inputs:
         scripts += [path for path in found if path not in scripts]
     parts = [part for word in words for part in word.split("=", 1)]
     texts |= {value for option, value in pairwise(parts) if _INPUT_OPTION.fullmatch(option)}
-    folders = [folder, suite_folder, *(script.parent for script in scripts)]
-    use = FileUse(trees)
-    data = data_files(
-        texts | strings(trees), folders, lambda: use.not_inputs(texts).union(*written)
-    )
-    listed |= use.patterns(trees)
-    return Inputs(scripts + data, listed_files(listed, folders, lambda: written + use.writes()))
+    folders = [folder, suite.folder, *(script.parent for script in scripts)]
+    flow = cache(lambda: ValueFlow({script: [tree] for script, tree in trees.items()}))
+    data = inputs_of(FileUse(flow, trees.values(), texts), folders, suite, listed, written)
+    return Inputs(scripts + data.named, data.listed)
 
 
 def is_script(path: Path) -> bool:

@@ -2,12 +2,15 @@
 
 import json
 import shutil
+import subprocess
 from textwrap import dedent
 
 import pytest
+from project import CASE, COMMAND
 
 from sandbox.lock.grading_digests import Grading
 from sandbox.lock.signing import lock_state, sign
+from sandbox.suite.digests import digest
 
 WORLD = """\
 import json, logging, os
@@ -151,7 +154,7 @@ def test_the_first_file_that_a_pattern_finds_needs_a_signature(lock, project):
         ("def floor(outcome): (HERE / 'data' / 'cache').iterdir()", "data/cache/1.json"),
         ("def floor(outcome): (HERE / 'data' / 'absent').iterdir()", "data/limits.json"),
         ("def floor(outcome): os.listdir('store')", "store/runs/1/run.json"),
-        ("def floor(outcome): HERE.rglob('*.md'), os.listdir(HERE), os.listdir()", "comment.md"),
+        ("def floor(outcome): Path().glob('*.md'), os.listdir(HERE), os.listdir()", "comment.md"),
         (READ + "def agent(task, tools): os.listdir('data')", "data/prompt.md"),
         (
             "def every(name): os.listdir(name)\ndef floor(outcome): every('data')\n"
@@ -211,6 +214,180 @@ def test_two_classes_may_use_one_name_for_an_input_and_an_output(lock, file, is_
     code = f"class Caps:\n {start}\nclass Seen:\n {start}, open(self.path, 'w')\n"
     code += "def floor(outcome): Caps('caps.json').load(), Seen('seen.json').load()"
     assert lock(code, file) == (f"the file {file} changed",) * is_input
+
+
+FIELD = "@dataclass\nclass Caps:\n path: Path\n def cap(self): USE\n"
+SEEN = "@dataclass\nclass Seen:\n path: Path = HERE / 'notes'\n"
+
+
+@pytest.mark.parametrize(
+    ("use", "given"), [("self.path.read_text()", "data/a.json"), ("self.path.glob('*')", "data")]
+)
+@pytest.mark.parametrize(
+    "writer",
+    [
+        " def put(self): WRITE(self.path)\nSeen(path=HERE / 'notes')",
+        " def put(self): WRITE(self.path)\nclass Sub(Seen): ...\nSub('notes')",
+        "SEEN = Seen('notes')\ndef put(): WRITE(SEEN.path)",
+        "def put(seen): WRITE(seen.path)\ndef made(): return Seen()\ndef go(): put(made())",
+        "import argparse\ndef go(): WRITE(argparse.ArgumentParser().parse_args().path)",
+        "path = 'notes'\ndef put(): WRITE(path)",
+    ],
+)
+def test_writing_to_an_unrelated_attribute_hides_no_input(lock, project, use, given, writer):
+    code = "from dataclasses import dataclass\ndef WRITE(to): open(to, 'w')\n"
+    code += FIELD.replace("USE", use) + SEEN + writer
+    code += f"\nCAPS = Caps(HERE / {given!r})\ndef floor(outcome): CAPS.cap()"
+    assert lock(code, "data/a.json") == ("the file data/a.json changed",)
+    project.write("data/a.json", "1"), project.write("data/b.json", "1")
+    assert len(project.changes()) == (given == "data")
+
+
+@pytest.mark.parametrize(
+    "writer",
+    [
+        "def put(): CAPS.path.touch()",
+        "def put(caps): caps.path.touch()",
+        "def put(): [one.path.touch() for one in (CAPS,)]",
+        "ALL = {'a': CAPS}\ndef put(): ALL.get('a').path.touch()",
+        "def put(): replace(CAPS).path.touch()",
+        "class Sub(Caps):\n def put(self): self.path.touch()",
+        "class Mixin:\n def put(self): self.path.touch()\nclass Both(Caps, Mixin): ...",
+        "class Top:\n def __init__(self): self.caps = CAPS\n def put(self): self.caps.path.touch()",
+        "def put(): Seen(CAPS.path).path.touch()",
+    ],
+)
+def test_writing_to_the_same_attribute_makes_an_output(lock, writer):
+    code = "from dataclasses import dataclass\n" + FIELD.replace("USE", "open(self.path)") + SEEN
+    code += f"CAPS = Caps('a.json')\n{writer}\ndef floor(outcome): CAPS.cap()"
+    assert lock(code, "a.json") == ()
+
+
+def test_reading_an_unrelated_attribute_makes_no_input_of_a_librarys_file(lock):
+    code = "from dataclasses import dataclass\n" + FIELD.replace("USE", "open(self.path)") + SEEN
+    code += " def put(self): library.Store(self.path).add(1)\n"
+    code += "def floor(outcome): Caps('caps.json').cap(), Seen('seen.json').put()"
+    assert lock(code, "seen.json") == ()
+
+
+COMPUTED = "def floor(o): open(HERE / 'data' / f'{o.region}.json')\n"
+BARE = "def floor(o): [path.read_text() for path in HERE.glob('*.json')]\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "file"),
+    [
+        (COMPUTED, "data/eu.json"),
+        ("DATA = HERE / 'data'\ndef floor(o): (DATA / o.name).read_text()", "data/eu.md"),
+        ("def floor(o): open(os.path.join('data', o.region + '.json'))", "data/eu.json"),
+        ("def floor(o): open('data/%s.json' % o.region)", "data/eu.json"),
+        ("AT = 'data/{region}.json'\ndef floor(o): open(AT.format(region=o))", "data/eu.json"),
+        ("def floor(o): (HERE / 'data' / o.region).with_suffix('.json').open()", "data/eu.json"),
+        ("def floor(o): pandas.read_csv(f'{HERE}/caps_{o.region}.csv')", "caps_eu.csv"),
+        ("def floor(o): open(HERE / o.region / 'caps.json')", "eu/caps.json"),
+        ("def at(name): return HERE / 'data' / name\ndef floor(o): open(at(o))", "data/eu.json"),
+        ("def floor(o, region='us'): open(f'data/{region}.json')", "data/eu.json"),
+        ("class Order: region: str = 'us'\n" + COMPUTED + "Order.of = floor", "data/eu.json"),
+        ("def floor(o): open('data/' + o.get('region', 'us') + '.json')", "data/eu.json"),
+        (BARE, "eu.json"),
+        (BARE + "def note(): open(HERE / 'notes.json', 'w')", "eu.json"),
+        ("def floor(o): Path(__file__).resolve().parents[0].rglob('*.md')", "deep/er/eu.md"),
+        ("def floor(o): glob.glob(os.path.join(os.path.dirname(__file__), '*.csv'))", "eu.csv"),
+        ("def floor(o): open(Path(__file__).with_name(f'{o.region}.json'))", "eu.json"),
+        ("def cap(o, at): at.glob('*.json')\nfloor = partial(cap, at=HERE)", "eu.json"),
+    ],
+)
+def test_a_computed_name_or_a_bare_pattern_covers_each_file_that_fits(lock, project, code, file):
+    assert lock(code, file) == (f"the file {file} changed",)
+    project.write(file, "1")
+    copy = shutil.copytree(project.folder, f"{project.folder}-copy/{project.folder.name}")
+    assert project.changes(copy) == ()
+    project.write(file.replace("eu", "uk"), "1")
+    (change,) = project.changes()
+    assert change.startswith("the file list ")
+
+
+def test_a_name_that_is_put_together_from_known_parts_is_that_file_alone(lock, project):
+    code = "def cap(region): open(f'caps_{region}.json')\ndef floor(o): cap('eu')"
+    assert lock(code, "caps_eu.json") == ("the file caps_eu.json changed",)
+    project.write("caps_eu.json", "1"), project.write("caps_uk.json", "1")
+    assert project.changes() == ()
+
+
+SHARED = "def at(name): return HERE / 'data' / name\ndef floor(o): open(at('caps.json'))\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "file"),
+    [
+        (COMPUTED, "data/README.md"),
+        (COMPUTED, "data/llm_cache.json"),
+        (COMPUTED + "def note(id): open(f'data/{id}.json', 'w')", "data/1.json"),
+        (COMPUTED + "def note(): library.Store(HERE / 'data/seen.json')", "data/seen.json"),
+        (BARE + "def note(): library.log_to('seen.json')", "seen.json"),
+        (BARE + "def note(id): open(HERE / f'{id}.json', 'w')", "1.json"),
+        (BARE, "data/eu.json"),
+        (SHARED + "def agent(task, tools): open(at('prompt.md'))", "data/prompt.md"),
+        (SHARED + "def agent(task, tools): open(at(task))", "data/prompt.md"),
+        ("def floor(o): open(o.path), open(HERE / o.name), json.loads(o.text)", "a.json"),
+        ("def floor(o): open(f'{o.folder}/{o.id}.json'), open(f'{o.a}_{o.b}.json')", "a_1.json"),
+        ("def floor(o): open_ticket(f'{o.a}_{o.b}'), load(f'a{o.id}')", "a_1.json"),
+        ("def floor(o): open(f'/var/{o.id}.json'), HERE.parent.glob('*.json')", "a.json"),
+    ],
+)
+def test_what_only_fits_such_a_pattern_may_change_and_come(lock, project, code, file):
+    assert lock(code, file) == ()
+    (project.folder / file).unlink()
+    assert project.changes() == ()
+
+
+EVERY = "def floor(o): " + ", ".join(
+    f"HERE.rglob('*.{ending}')" for ending in ("json", "yaml", "md", "html", "xml")
+)
+
+
+def test_cases_and_settings_are_not_data_but_other_yaml_is(lock, project):
+    assert lock(EVERY, "caps.txt") == ()
+    project.write("suite.yaml", "world: rules:world\ntrials: 500")
+    project.write("regression/new.yaml", CASE.replace("small", "new"))
+    project.write("redirected.json", "")
+    assert project.changes() == ()
+    project.write("caps.yaml", "cap: 9")
+    assert project.changes() == ("the file list **/*.yaml changed",)
+
+
+@pytest.mark.slow
+def test_what_sandbox_writes_is_not_data(lock, project):
+    project.write("caps.json", json.dumps({"suite": "shop", "cases": 1, "cap": 9}, indent=2))
+    lock(EVERY, "caps.txt")
+    project.write("suite.yaml", "world: rules:world\nreference: store_front:agent")
+    run = "run --trials 1 --junit junit.xml"
+    commands = [run, run, "lock", "check", "plan", "show"]
+    commands += ["show latest small", "show latest small 0", "replay", "triage", "review"]
+    commands += ["compare", "report --out report.html", "report --out comment.md"]
+    for number, command in enumerate(commands):
+        with (project.folder / f"{number}.json").open("w") as file:
+            words = [*COMMAND, *command.split(), "--json"]
+            subprocess.run(words, cwd=project.folder, stdout=file, check=False)
+        assert (project.folder / f"{number}.json").read_text(), command
+        assert project.changes() == (), command
+    assert json.loads((project.folder / "0.json").read_text())["lock"]["changes"] == []
+    project.write("caps.json", json.dumps({"suite": "shop", "cases": 1, "cap": 99}, indent=2))
+    assert project.changes() == ("the file caps.json changed",)
+
+
+def test_what_only_an_older_release_would_sign_is_held_to_its_content(lock, project, afresh):
+    lock(READ, "seen.json")
+    old = json.loads((project.folder / "suite.lock").read_text())
+    del old["terms"]["file_search"]
+    old["terms"]["code"] |= {"the file seen.json": digest(b"2"), "the file list a/*": digest([])}
+    project.write("suite.lock", json.dumps(old))
+    assert project.changes() == ()
+    project.write("seen.json", "3")
+    assert project.changes() == ("the file seen.json changed",)
+    sign(afresh(project.folder), "Risk", "It is an output")
+    project.write("seen.json", "4")
+    assert project.changes() == ()
 
 
 def test_lines_of_json_are_data(lock):
