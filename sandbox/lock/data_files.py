@@ -86,11 +86,13 @@ def inputs_of(
     lists = use.listed() | set(map(Pattern, listed))
     opened = set(filter(_may_be_data, use.opened()))
     starts = {up for folder in folders for up in _up_from(folder.resolve())}
-    if not (searches := {pair for one in lists | opened for pair in _searches(one, starts)}):
+    searches = {pair for one in lists | opened for pair in _searches(one, starts)}
+    signed = {pair for one in lists for pair in _searches(Pattern(one.text), starts)}
+    if not searches | signed:
         return found
     # A list that an older lock may have signed is still made in the same way, so that it holds.
+    # Where telling classes apart changes what is written, a second list has the rest.
     writes, older = ([*map(_Output.of, [*written, *use.writes(by)])] for by in (True, False))
-    signed = {pair for one in lists for pair in _searches(Pattern(one.text), starts)}
     for text, start in sorted(signed):
         found.listed[text] = sorted({*found.listed.get(text, ()), *_matches(text, start, older)})
     taken, handed_on = set(found.listed), {Path(text).name for text in use.handed_on()}
