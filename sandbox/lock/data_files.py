@@ -86,23 +86,19 @@ def inputs_of(
     lists = use.listed() | set(map(Pattern, listed))
     opened = set(filter(_may_be_data, use.opened()))
     starts = {up for folder in folders for up in _up_from(folder.resolve())}
-    searches = {pair for one in lists | opened for pair in _searches(one, starts)}
-    signed = {pair for one in lists for pair in _searches(Pattern(one.text), starts)}
-    if not searches | signed:
+    # A list that names something is sure. Any other search may also find outputs.
+    sure = {pair for one in lists for pair in _searches(Pattern(one.text), starts)}
+    searches = sure.union(*(_searches(one, starts) for one in lists | opened))
+    if not searches:
         return found
-    # A list that an older lock may have signed is still made in the same way, so that it holds.
-    # Where telling classes apart changes what is written, a second list has the rest.
-    writes, older = ([*map(_Output.of, [*written, *use.writes(by)])] for by in (True, False))
-    for text, start in sorted(signed):
-        found.listed[text] = sorted({*found.listed.get(text, ()), *_matches(text, start, older)})
-    taken, handed_on = set(found.listed), {Path(text).name for text in use.handed_on()}
+    outputs = [_Output.of(strings) for strings in (*written, *use.writes())]
+    handed_on = {Path(text).name for text in use.handed_on()}
     for text, start in sorted(searches):
-        if text in taken and writes == older:
-            continue
-        paths = (path for path in _matches(text, start, writes) if path.name not in handed_on)
-        name = f"./{text}" if text in taken else text
-        into = found.listed.setdefault(name, []) if _WILDCARD.search(text) else found.named
-        into += [path for path in paths if path not in into and not is_own_file(path, suite)]
+        paths = list(_matches(text, start, outputs))
+        if (text, start) not in sure:
+            paths = [p for p in paths if p.name not in handed_on and not is_own_file(p, suite)]
+        into = found.listed.setdefault(text, []) if _WILDCARD.search(text) else found.named
+        into[:] = sorted({*into, *paths})
     return found
 
 

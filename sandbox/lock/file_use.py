@@ -8,7 +8,7 @@ from functools import cache
 from itertools import chain
 
 from sandbox.lock.path_patterns import LISTS, PathPatterns, Pattern
-from sandbox.lock.value_flow import Expression, Name, Scope, ValueFlow, last_name, name_of, strings
+from sandbox.lock.value_flow import Expression, Name, ValueFlow, last_name, strings
 
 _WRITES_ITS_OWNER = {"write_text", "write_bytes", "touch", "unlink"}
 _WRITES_ITS_ARGUMENT = re.compile(
@@ -38,9 +38,9 @@ class FileUse:
         """What a call is given that is not seen to be read: a library may write that."""
         return self._unread(*self._made_of([chain(*self._paths(_library_arguments))]))
 
-    def writes(self, by_class: bool = True) -> list[set[str]]:
+    def writes(self) -> list[set[str]]:
         """For each call that writes a file, the strings that its path may be made of."""
-        return list(filter(None, self._made_of(self._paths(_written_paths), by_class)))
+        return list(filter(None, self._made_of(self._paths(_written_paths))))
 
     def listed(self) -> set[Pattern]:
         return self._patterns(lambda call: [call] if last_name(call.func) in LISTS else [])
@@ -66,14 +66,11 @@ class FileUse:
         every = (pair for some in self._flow().calls.values() for pair in some)
         return [[(path, scope) for path in of(call)] for call, scope in every]
 
-    def _made_of(
-        self, groups: Iterable[Iterable[Expression]], by_class: bool = True
-    ) -> Iterator[set[str]]:
+    def _made_of(self, groups: Iterable[Iterable[Expression]]) -> Iterator[set[str]]:
         """The strings of each group, back through variables, attributes, arguments and results."""
         flow = self._flow()
-        naming = flow.narrowed if by_class else name_of
-        parts_of = cache(lambda name: _parts(flow.values.get(name, []), naming))
-        for found, names in (_parts(group, naming) for group in groups):
+        parts_of = cache(lambda name: _parts(flow.values.get(name, []), flow))
+        for found, names in (_parts(group, flow) for group in groups):
             waiting = list(names)
             for texts, further in map(parts_of, waiting):
                 found |= texts
@@ -82,15 +79,13 @@ class FileUse:
             yield found
 
 
-def _parts(
-    expressions: Iterable[Expression], naming: Callable[[ast.AST, Scope], Name]
-) -> tuple[set[str], set[Name]]:
+def _parts(expressions: Iterable[Expression], flow: ValueFlow) -> tuple[set[str], set[Name]]:
     waiting, names = list(expressions), set[Name]()
     for node, scope in waiting:
         # An output may be named after what was read from a file, which is no output for that.
         if not (isinstance(node, ast.Call) and _READS.search(last_name(node.func))):
             waiting += [(child, scope) for child in ast.iter_child_nodes(node)]
-            names.add(naming(node, scope))
+            names.add(flow.narrowed(node, scope))
     found = strings(node for node, _ in waiting if isinstance(node, ast.Constant))
     return found, {name for name in names if name[1]}
 

@@ -12,17 +12,8 @@ from sandbox.lock.value_flow import Name, Scope, ValueFlow, last_name, strings
 # What each adds to the path that it is given. The entries of a folder may be folders.
 LISTS = dict.fromkeys(("glob", "iglob", "rglob"), "")
 LISTS |= dict.fromkeys(("iterdir", "listdir", "scandir", "walk"), "/**/*")
-_JOINS = {
-    "Path",
-    "PurePath",
-    "join",
-    "joinpath",
-    "str",
-    "resolve",
-    "absolute",
-    "abspath",
-    "realpath",
-}
+_JOINS = {"Path", "PurePath", "join", "joinpath", "str"}
+_JOINS |= {"resolve", "absolute", "abspath", "realpath"}
 _MOST_SPELLINGS = 20
 _MOST_NAMESAKES = 4  # an attribute that is given more values is that of many unrelated objects
 PATH = re.compile(r"[\w./*?\[\] -]{0,200}")
@@ -95,7 +86,8 @@ class PathPatterns:
         if (name := self._flow.narrowed(node, scope)) not in self._known:
             self._known[name] = [_UNKNOWN]  # it may be made from itself
             self._known[name] = sorted(set(self._given(name))) or [_UNKNOWN]
-        return self._known[name] + [_UNKNOWN] * self._flow.may_be_anything(node, scope)
+        known = self._known[name]
+        return [*known, _UNKNOWN] if self._flow.may_be_anything(node, scope) else known
 
     def _given(self, name: Name) -> Iterator[Pattern]:
         bound = self._flow.given(name)

@@ -1,7 +1,6 @@
 """suite.lock: who agreed to what, and when. It is a record, and authenticates nobody."""
 
 from datetime import UTC, datetime
-from pathlib import Path
 
 from pydantic import Field
 from pydantic_core import to_json
@@ -23,8 +22,7 @@ class Lock(Stored):
     signatures: tuple[Signature, ...] = Field(min_length=1)
     terms: Terms
 
-    def state(self, now: Terms, folder: Path) -> LockState:
-        now = now.with_files_of(self.terms, folder.resolve())
+    def state(self, now: Terms) -> LockState:
         return LockState(
             signatures=self.signatures,
             changes=tuple(changes_to_sign(self.terms, now)),
@@ -35,7 +33,7 @@ class Lock(Stored):
 def lock_state(suite: Suite, grading: Grading) -> LockState | None:
     """None if the suite is unsigned."""
     lock = _read(suite)
-    return lock.state(Terms.of(suite, grading), suite.folder) if lock else None
+    return lock.state(Terms.of(suite, grading)) if lock else None
 
 
 def sign(suite: Suite, by: str, reason: str = "") -> LockState:
@@ -45,7 +43,7 @@ def sign(suite: Suite, by: str, reason: str = "") -> LockState:
         raise InputError("--by needs the name of whoever agrees to the suite")
     terms, earlier, changes = Terms.of(suite, Grading(suite)), _read(suite), []
     if earlier:
-        state = earlier.state(terms, suite.folder)
+        state = earlier.state(terms)
         if state.changes and not reason:
             listed = "".join(f"\n  {change}" for change in state.changes)
             raise InputError(f"the suite has changed. Say why with --reason:{listed}")
@@ -60,7 +58,7 @@ def sign(suite: Suite, by: str, reason: str = "") -> LockState:
     record = lock.model_dump(mode="json", exclude_defaults=True)
     record["terms"]["criteria"] = terms.criteria.model_dump(mode="json")  # a mark of 0 is a default
     write_committed(suite.folder / _LOCK_FILE, to_json(record, indent=1))
-    return lock.state(terms, suite.folder)
+    return lock.state(terms)
 
 
 def _read(suite: Suite) -> Lock | None:

@@ -1,16 +1,14 @@
 """What signers agree to, and how a suite has changed since."""
 
-import os
 from collections.abc import Iterator
 from math import inf, ulp
-from pathlib import Path
 
 from sandbox.evidence.criteria import Criteria, Mark
 from sandbox.evidence.manifest import Stored
 from sandbox.gates.each_case import bar_in_words
 from sandbox.lock.definitions import DEFINITION
 from sandbox.lock.grading_digests import Grading, fixture_digests
-from sandbox.suite.digests import FILE, FILE_LIST, differences, digest, file_digests
+from sandbox.suite.digests import FILE, differences, digest
 from sandbox.suite.rubric_plans import rubric_terms
 from sandbox.suite.suite import Suite
 
@@ -38,7 +36,6 @@ class Terms(Stored):
     world: dict[str, str]
     code: dict[str, str]
     cases: dict[str, CaseTerms]
-    file_search: int = 1  # rises when a release finds other data files in the same code
 
     @classmethod
     def of(cls, suite: Suite, grading: Grading) -> "Terms":
@@ -56,7 +53,6 @@ class Terms(Stored):
             | rubric_terms(suite)
             | {f"setting `{name}`": digest(value) for name, value in others.items()},
             code=grading.code,
-            file_search=2,
             cases={
                 case.id: CaseTerms(
                     kind=case.kind,
@@ -69,16 +65,6 @@ class Terms(Stored):
                 if not case.draft  # it has no key to agree to, and can only make a run harder
             },
         )
-
-    def with_files_of(self, signed: "Terms", folder: Path) -> "Terms":
-        """What an older release signed and this one would not is held to its content alone."""
-        if signed.file_search == self.file_search:
-            return self
-        lists = {name: was for name, was in signed.code.items() if name.startswith(FILE_LIST)}
-        paths = (folder / name.removeprefix(FILE) for name in signed.code if name.startswith(FILE))
-        there = (path for path in paths if os.access(path, os.R_OK) and path.is_file())
-        files = {FILE + name: one for name, one in file_digests(there, folder).items()}
-        return self.model_copy(update={"code": lists | files | self.code})
 
 
 def changes_to_sign(signed: Terms, now: Terms) -> Iterator[str]:

@@ -59,7 +59,7 @@ class ValueFlow:
 
     def narrowed(self, node: ast.AST, scope: Scope) -> Name:
         """Its name, but without what objects of unrelated classes hold under that name."""
-        name = name_of(node, scope)
+        name = _name_of(node, scope)
         values = self.values.get(name, [])
         if name[0] or not any(value in self._holders for value, _ in values):
             return name
@@ -77,7 +77,7 @@ class ValueFlow:
         """As a tool's argument and a row's column may, whatever their defaults are."""
         if isinstance(node, ast.Attribute):
             return self._classes_of(node.value, scope) is None
-        function, name = name_of(node, scope)
+        function, name = _name_of(node, scope)
         if not isinstance(function, _FUNCTIONS) or function.name == "__init__":
             return False
         is_a_parameter = any(getattr(one, "arg", "") == name for one in ast.walk(function.args))
@@ -87,7 +87,7 @@ class ValueFlow:
         """Those here that an object may be of, or None if it comes from code that is not seen."""
         found, seen, waiting = set[str](), set[Name](), [(node, scope)]
         for node, scope in waiting:
-            name = name_of(node.func if isinstance(node, ast.Call) else node, scope)
+            name = _name_of(node.func if isinstance(node, ast.Call) else node, scope)
             if name[1] in ("self", "cls") and "__class__" in scope:
                 found.add(last_name(scope["__class__"]))
             elif name[1] in self._classes:
@@ -125,9 +125,9 @@ def _bindings(
     match node:
         case ast.Assign(targets, value):
             names = (part for one in targets for part in getattr(one, "elts", [one]))
-            yield from ((name_of(name, scope), value, scope) for name in names)
+            yield from ((_name_of(name, scope), value, scope) for name in names)
         case ast.AnnAssign(target, value=ast.expr() as value) | ast.For(target, value):
-            yield name_of(target, scope), value, scope
+            yield _name_of(target, scope), value, scope
         case ast.keyword(str(field), value):  # perhaps of a dataclass
             yield (None, field), value, scope
         case ast.FunctionDef(name, given) | ast.AsyncFunctionDef(name, given):
@@ -203,7 +203,7 @@ def _scoped(node: ast.AST, scope: Scope) -> Iterator[tuple[ast.AST, Scope]]:
         yield from _scoped(child, scope)
 
 
-def name_of(node: ast.AST, scope: Scope) -> Name:
+def _name_of(node: ast.AST, scope: Scope) -> Name:
     """Attributes and globals go by their last name alone, so that imports need no following.
     But within a class, what it sets on `self` is its own."""
     if _is_of_self(node):

@@ -10,7 +10,6 @@ from project import CASE, COMMAND
 
 from sandbox.lock.grading_digests import Grading
 from sandbox.lock.signing import lock_state, sign
-from sandbox.suite.digests import digest
 
 WORLD = """\
 import json, logging, os
@@ -374,20 +373,6 @@ def test_what_sandbox_writes_is_not_data(lock, project):
     assert json.loads((project.folder / "0.json").read_text())["lock"]["changes"] == []
     project.write("caps.json", json.dumps({"suite": "shop", "cases": 1, "cap": 99}, indent=2))
     assert project.changes() == ("the file caps.json changed",)
-
-
-def test_what_only_an_older_release_would_sign_is_held_to_its_content(lock, project, afresh):
-    lock(READ, "seen.json")
-    old = json.loads((project.folder / "suite.lock").read_text())
-    del old["terms"]["file_search"]
-    old["terms"]["code"] |= {"the file seen.json": digest(b"2"), "the file list a/*": digest([])}
-    project.write("suite.lock", json.dumps(old))
-    assert project.changes() == ()
-    project.write("seen.json", "3")
-    assert project.changes() == ("the file seen.json changed",)
-    sign(afresh(project.folder), "Risk", "It is an output")
-    project.write("seen.json", "4")
-    assert project.changes() == ()
 
 
 def test_lines_of_json_are_data(lock):
