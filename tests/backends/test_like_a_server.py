@@ -43,6 +43,14 @@ job = sa.Table(
     sa.Column("uid", sa.Uuid),
     sa.Column("ref", sa.Text, unique=True),
 )
+WITH_A_LOG = job.to_metadata(sa.MetaData()).metadata
+sa.Table(
+    "log",
+    WITH_A_LOG,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("job", sa.Integer),
+    sa.Column("level", sa.Text),
+)
 JOBS = [
     {"id": 1, "name": "ada", "level": "high", "n": 7, "price": "5.00", "due": "2026-01-02"},
     {"id": 2, "name": "Bo", "level": "low", "n": 2, "ratio": 2.5, "at": "2026-01-02 10:00"},
@@ -332,6 +340,31 @@ def test_a_filter_takes_only_the_labels_of_its_enum(condition, database):
     case = Case(id="c", task="t", given={"job": JOBS}, expect={"unchanged": True})
     trial = run(World("w", job.metadata, [find], database=database), case, agent)
     assert (trial.verdict, trial.outcome.calls[1].error.code) == ("passed", "invalid_value")
+
+
+@pytest.mark.parametrize(
+    ("source", "left"),
+    [
+        ("log job WHERE job.level = 'odd'", [[1]]),
+        ("log job WHERE level = 'odd'", [[1]]),
+        ("(SELECT * FROM log) job WHERE job.level = 'odd'", [[1]]),
+        ("log AS job JOIN job AS log ON log.id = job.id WHERE job.level = 'odd'", [[1]]),
+        ("log job WHERE EXISTS (SELECT 1 FROM job j WHERE job.level = 'odd')", [[1]]),
+        ("log JOIN (SELECT 1 AS one) t ON job = one WHERE level = 'odd'", [[1]]),
+        ("job log WHERE log.level = 'odd'", "invalid_value"),
+        ("job LEFT JOIN log USING (id) WHERE job.level = 'odd'", "invalid_value"),
+        ("log, job WHERE job.level = 'odd'", "invalid_value"),
+        ("job GROUP BY job.level HAVING job.level = 'odd'", "invalid_value"),
+    ],
+)
+def test_an_alias_may_have_the_name_of_another_table(source, left, database):
+    trial = play(
+        world(database, WITH_A_LOG),
+        "INSERT INTO log VALUES (1, 1, 'odd')",
+        f"SELECT count(*) FROM {source}",
+    )
+    call = trial.outcome.calls[0]
+    assert (call.error.code if call.error else call.result) == left
 
 
 def test_inserted_values_may_be_subqueries_and_take_their_columns_types(database):

@@ -20,6 +20,12 @@ _KEYWORDS = re.compile(
 _OPERAND = re.compile(r"""[\w'"`[(?:@$]|\.\d""")
 _FRACTION = re.compile(r"\d+\.\d*|\.\d+")
 _BEFORE_TABLES = ("FROM", "INTO", "UPDATE", "TABLE", "INDEX")
+_BEFORE_A_NAME = re.compile(
+    "FROM|JOIN|,|INTO|UPDATE|TABLE|EXISTS|ABORT|FAIL|IGNORE|REPLACE|ROLLBACK"
+)
+_NO_ALIAS = re.compile(
+    r"\(|ADD|CROSS|FULL|GROUP|INDEXED|INNER|JOIN|LEFT|NATURAL|ORDER|RIGHT|USING|WINDOW|WITH"
+)
 _CLAUSES = ("SELECT", "SET", "VALUES", "WHERE", "GROUP", "ORDER", "LIMIT", "RETURNING")
 
 
@@ -93,7 +99,6 @@ def _sources(
     found: list[Source] = []
     for at, token in enumerate(tokens):
         before = tokens[at - 1].word if at else ","
-        alias = [one.name for one in tokens[at + 1 : at + 3] if one.word != "AS"][:1]
         if is_query(token) and before in ("AS", "MATERIALIZED"):
             token.kind = ROWS
             for _ in range(2):  # it may be recursive
@@ -101,16 +106,26 @@ def _sources(
         elif listing and token.word == "(" and before in ("FROM", "JOIN", ","):
             if is_query(token):
                 token.kind = ROWS
-                found.append(((*alias,), _query(token.inner, tables, outer)))
+                found.append((_alias(tokens, at), _query(token.inner, tables, outer)))
             else:
                 found += _sources(token.inner, tables, outer, listing)
         elif listing and token.name in tables and word_at(tokens, at + 1) != ".":
-            if before != "AS" and (before != "." or tokens[at - 2].name == "main"):
-                names = (token.name, *alias, *(["excluded"] if before == "INTO" else []))
+            indexed = before == "ON" and word_at(tokens, at + 1) == "("
+            in_main = before == "." and tokens[at - 2].name == "main"
+            if _BEFORE_A_NAME.fullmatch(before) or indexed or in_main:
+                names = _alias(tokens, at) or (token.name,)
+                names += ("excluded",) if before == "INTO" else ()
                 found.append((names, tables[token.name]))
         elif token.word in _BEFORE_TABLES + _CLAUSES and before != "DISTINCT":
             listing = token.word in _BEFORE_TABLES
     return found
+
+
+def _alias(tokens: list[Token], at: int) -> tuple[str, ...]:
+    """That of the table or subquery here, if it has one. It hides the table's own name."""
+    at += 2 if word_at(tokens, at + 1) == "AS" else 1
+    word = word_at(tokens, at)
+    return (tokens[at].name,) if is_operand(word) and not _NO_ALIAS.fullmatch(word) else ()
 
 
 def _define(head: list[Token], results: Results, tables: dict[str, Results]) -> None:
