@@ -170,6 +170,7 @@ AS_IN_POSTGRES = [
         put("price = (SELECT coalesce(s, 1) / 2 FROM (SELECT -price AS s FROM job WHERE done) t)"),
         {1: "0.50"},
     ),
+    (put("price = ratio * 0.046", 2), {2: "0.12"}),
     (put("n = CAST(n * 0.5 AS INTEGER)"), {1: "4"}),
     (put("n = CAST(name AS INTEGER)"), "invalid_value"),
     (put("ratio = CAST(name AS FLOAT)"), "invalid_value"),
@@ -380,6 +381,17 @@ def test_inserted_values_may_be_subqueries_and_take_their_columns_types(database
         (False, None, None),
         (None, "2026-01-02 10:00:00.5+00", "5.00"),
     ]
+
+
+def test_a_float_in_raw_sql_is_cut_to_15_digits_only_in_a_decimal(database):
+    def store(db: Session):
+        rows = [{"x": 1.15 * 0.1, "id": id} for id in (1, 2)]
+        db.execute(sa.text("UPDATE job SET price = :x, ratio = :x WHERE id = :id"), rows)
+
+    case = Case(id="c", task="t", given={"job": JOBS}, expect={"unchanged": True})
+    made = World("w", job.metadata, [store], database=database)
+    trial = run(made, case, lambda task, tools: tools.store())
+    assert effect(trial) == dict.fromkeys([1, 2], "0.12 0.11499999999999999")
 
 
 def test_a_date_that_cannot_be_read_errors_the_trial_and_says_what_to_write():

@@ -86,6 +86,7 @@ def stored(kind, values, database="sqlite", tables=None):
         (varied(sa.Numeric(4, 2), sa.Numeric(9, 3)), [Decimal("100.005")], ["100.005"]),
         (varied(sa.Float(), sa.Numeric(4, 2)), [1.499], ["1.50"]),
         (varied(sa.Numeric(4, 2), sa.Float()), [1.499], ["1.499"]),
+        (varied(sa.Float(), sa.Numeric(4, 2)), [1.15 * 0.1], ["0.12"]),
         (Cents(), [Decimal("99.99")], ["99.99"]),
         (varied(sa.String(), pg.ENUM("lo", "hi", name="e")), ["hi", "lo"], ["lo", "hi"]),
         (varied(sa.String(), pg.ENUM("lo", "hi", name="e")), ["mid"], "invalid_value"),
@@ -110,6 +111,16 @@ def test_a_variant_that_sqlite_cannot_follow_is_refused():
     assert "order of this text" in stored(varied(sa.Text(), sa.Text(collation="en_US")), "aB")
     with pytest.raises(InputError, match="a domain with a constraint in a"):
         stored(varied(sa.Integer(), pg.DOMAIN("d", sa.Integer, check="VALUE > 0")), [])
+
+
+@pytest.mark.parametrize(
+    "kind", [varied(sa.Float(), sa.Numeric()), sa.Numeric().with_variant(sa.Float(), "sqlite")]
+)
+def test_a_float_keeps_15_digits_in_a_decimal_variant(kind, database):
+    read = stored(kind, [0.1 + 0.2, 1 / 3], database)
+    assert list(map(Decimal, read)) == [Decimal("0.3"), Decimal("0.333333333333333")]
+    assert stored(kind, [0.1 + 0.2, 0.3], database) == "constraint"
+    assert "more than 15 digits" in stored(kind, [Decimal(1) / 3])
 
 
 def test_an_async_tool_reads_the_variant_too(database):

@@ -10,7 +10,6 @@ from itertools import islice
 from typing import Any, Self
 
 from sandbox.backends.sqlite.authorizer import Authorizer
-from sandbox.backends.sqlite.decimals import with_floats
 from sandbox.backends.sqlite.expressions import as_written
 from sandbox.backends.sqlite.ordering import MAY_SORT, TextOrders, require_one_order
 from sandbox.backends.sqlite.rewriting import Rewriter
@@ -37,6 +36,7 @@ class ToolConnections:
     ) -> None:
         self.rewrite = rewriter.rewrite if rewriter.like_a_server else None
         self._sort_variants, self._text_orders = rewriter.sort_variants, text_orders
+        self.bound = rewriter.bound
         self._require_labels = rewriter.require_labels
         self._with_views = rewriter.views.written_out
         self.order_matters = False  # once this call has tried to change a row
@@ -205,7 +205,7 @@ class _Cursor(sqlite3.Cursor):
             try:
                 rewritten = sql
                 if shared.rewrite:
-                    shared.check(self.connection, sql, parameters := with_floats(parameters))
+                    shared.check(self.connection, sql, parameters := shared.bound(sql, parameters))
                     rewritten = shared.rewrite(sql)
                     self._rewritten = "sandbox_" in rewritten
                 super().execute(rewritten, parameters)
@@ -240,7 +240,8 @@ class _Cursor(sqlite3.Cursor):
             return self._done()
 
     def _checked(self, sql: str, rows: Any) -> Iterator[Any]:
-        for parameters in map(with_floats, rows):
+        for row in rows:
+            parameters = self.connection.shared.bound(sql, row)
             self.connection.shared.check(self.connection, sql, parameters)
             yield parameters
 

@@ -29,6 +29,10 @@ _OPERATIONS = {
 }
 
 
+class _FromDecimal(float):
+    """Unlike a float that a tool gives, it must not be cut to 15 digits."""
+
+
 def is_exact(number: Decimal) -> bool:
     return len(number.normalize(_WIDE).as_tuple().digits) <= _DIGITS
 
@@ -41,7 +45,14 @@ def rounded(number: Decimal, scale: int) -> Decimal:
 def as_float(number: Decimal) -> float:
     """It has more than 15 digits if the number has."""
     near = float(number)
-    return near if is_exact(number) or not is_exact(read_number(near)) else nextafter(near, 0)
+    if is_exact(number):
+        return near
+    return _FromDecimal(nextafter(near, 0) if is_exact(read_number(near)) else near)
+
+
+def cut_float(value: Any) -> Any:
+    """PostgreSQL keeps 15 digits of a float that it turns into a decimal."""
+    return float(f"{value:.{_DIGITS}g}") if type(value) is float else value
 
 
 def with_floats(parameters: Any) -> Any:
@@ -49,7 +60,7 @@ def with_floats(parameters: Any) -> Any:
     if isinstance(parameters, dict):
         return dict(zip(parameters, with_floats(parameters.values()), strict=True))
     values = [as_float(one) if isinstance(one, Decimal) else one for one in parameters]
-    if any(type(one) is float and isnan(one) for one in values):
+    if any(isinstance(one, float) and isnan(one) for one in values):
         raise Unsupported("NaN, which it stores as null")
     return values
 
@@ -77,9 +88,21 @@ class ExactNumeric(sa.Numeric[Any]):
         return read if self.asdecimal else None
 
 
+class Float(sa.Float[Any]):
+    """Its column may hold decimals in PostgreSQL, by a variant."""
+
+    def bind_processor(self, dialect: sa.Dialect) -> Callable[[Any], Any]:
+        def write(value: Any) -> float | None:
+            kind = _FromDecimal if isinstance(value, Decimal) else float
+            return None if value is None else kind(value)
+
+        return write
+
+
 def add_decimal_functions(connection: sqlite3.Connection, has_decimals: bool) -> None:
     functions: dict[str, Callable[..., Any]] = {
         "sandbox_decimal": _decimal,
+        "sandbox_cut_float": cut_float,
         "sandbox_calculate": _calculate,
     }
     if has_decimals:

@@ -11,7 +11,7 @@ from sqlalchemy.dialects.sqlite.base import SQLiteDDLCompiler
 from sqlalchemy.exc import ResourceClosedError
 from sqlalchemy.schema import sort_tables_and_constraints
 
-from sandbox.backends.sqlite.decimals import ExactNumeric
+from sandbox.backends.sqlite.decimals import ExactNumeric, Float
 from sandbox.backends.sqlite.times import UtcDateTime
 from sandbox.backends.sqlite.type_variants import followed_type
 from sandbox.backends.sqlite.unsupported import Compiler
@@ -125,6 +125,7 @@ def _adjust_dialect(stock: sa.Dialect, like_a_server: bool) -> None:
     times: dict[Any, Any] = dict.fromkeys([sa.DateTime, sa.TIMESTAMP], UtcDateTime)
     stock.colspecs = {**stock.colspecs, **times, sa.Numeric: ExactNumeric, sa.Float: sa.Float}
     if like_a_server:
+        stock.colspecs[sa.Float] = Float
         stock.execution_ctx_cls = _reading_variants(stock.execution_ctx_cls)
 
 

@@ -7,11 +7,13 @@ stored would be too late for constraints, triggers and RETURNING, so the stateme
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import sqlalchemy as sa
 
 from sandbox.backends.sqlite.columns import Columns
+from sandbox.backends.sqlite.decimals import cut_float, with_floats
 from sandbox.backends.sqlite.enum_labels import compared_labels
 from sandbox.backends.sqlite.expressions import (
     TIMES,
@@ -27,6 +29,8 @@ from sandbox.backends.sqlite.sql_text import (
     Token,
     as_sql,
     given,
+    number_parameters,
+    parameter_key,
     parse,
     split,
     until,
@@ -57,6 +61,7 @@ class Rewriter:
         self.has_decimals = any(map(is_decimal, self.columns.types.values()))
         self.rewrite = lru_cache(maxsize=1024)(self._rewrite)
         self.sort_variants = lru_cache(maxsize=1024)(self._sort_variants)
+        self._decimal_parameters = lru_cache(maxsize=1024)(_decimal_parameters)
         self._compared_labels = lru_cache(maxsize=1024)(
             lambda sql: compared_labels(sql, self.columns.results)
         )
@@ -67,6 +72,16 @@ class Rewriter:
             value, labels = given(token, parameters), self.columns.labels[enum]
             if isinstance(value, str) and value not in labels:
                 raise InvalidValue(f"{value!r:.40} is not among the values of an enum")
+
+    def bound(self, sql: str, parameters: Any) -> Any:
+        """The parameters for SQLite. A float that is stored as a decimal is cut as on a server."""
+        values = with_floats(parameters)
+        listed = values.values() if isinstance(values, dict) else values
+        if self.has_decimals and any(cut_float(one) != one for one in listed):
+            for token in self._decimal_parameters(self.rewrite(sql)):
+                if (key := parameter_key(token, values)) is not None:
+                    values[key] = cut_float(values[key])
+        return values
 
     def _rewrite(self, sql: str) -> str:
         if not _MAY_CHANGE.search(sql):
@@ -98,6 +113,13 @@ class Rewriter:
                 ends = "WHERE", "FROM", "RETURNING", "ON CONFLICT", "ORDER", "LIMIT"
                 for assignment in split(until(tokens[at + 1 :], *ends), ","):
                     _set(columns, assignment)
+
+
+def _decimal_parameters(rewritten: str) -> list[Token]:
+    """What may be a parameter that goes into a decimal as it is."""
+    number_parameters(tokens := parse(rewritten))
+    calls = (call for name, call in pairwise(walk(tokens)) if name.name == "sandbox_decimal")
+    return [call.inner[0] for call in calls if word_at(call.inner, 1) == ","]
 
 
 def _define_columns(tokens: list[Token], known: Columns) -> None:
@@ -168,7 +190,9 @@ def _conversion(kind: Kind, target: Target | None) -> tuple[str, str]:
         return "", ""
     stored, wanted = target
     if is_decimal(stored):
-        return rounding((stored.precision, stored.scale))
+        opening, closing = rounding((stored.precision, stored.scale))
+        cut = calling("cut_float") if kind.name == "float" else ("", "")
+        return opening + cut[0], cut[1] + closing
     if (
         isinstance(stored, sa.DateTime)
         and (places := getattr(stored, "precision", None)) is not None

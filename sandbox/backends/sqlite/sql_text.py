@@ -111,10 +111,16 @@ def given(token: Token | None, parameters: Any) -> Any:
         return None
     if token.word.startswith("'"):
         return token.text[1:-1].replace("''", "'")
+    return None if (key := parameter_key(token, parameters)) is None else parameters[key]
+
+
+def parameter_key(token: Token, parameters: Any) -> str | int | None:
+    """Its name or place among the parameters, if it is one of them."""
     if isinstance(parameters, dict):
-        return parameters.get(token.text[1:]) if token.word.startswith(":") else None
+        name = token.text[1:]
+        return name if token.word.startswith(":") and name in parameters else None
     place = int(token.name[1:]) if token.word == "?" else len(parameters)
-    return parameters[place] if place < len(parameters) else None
+    return place if place < len(parameters) else None
 
 
 def word_at(tokens: list[Token], at: int) -> str:
