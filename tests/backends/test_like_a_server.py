@@ -463,6 +463,7 @@ class Part(Base):
 class Kit(Base):
     __tablename__ = "kit"
     id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str | None]
     parts: Mapped[list[Part]] = relationship(order_by=(Part.place, Part.name), cascade="all")
 
 
@@ -493,6 +494,73 @@ def test_the_order_of_a_relationship_does_not_error_a_cascade(options, database)
     )
     made = World("w", Base, [remove], database=database)
     run(made, case, lambda task, tools: tools.remove()).assert_passed()
+
+
+def read_kits(read, database="sqlite"):
+    """What a tool reads from kits and parts whose names sort otherwise in a dictionary."""
+
+    def look(db: Session):
+        return read(db)
+
+    names = [(1, "axle"), (1, "Bolt"), (2, "cog"), (2, "disc"), (3, "Pin")]
+    given = {
+        "kit": [{"id": id, "name": name} for id, name in enumerate(["bike", "Car", "van"], 1)],
+        "part": [{"id": id, "kit_id": kit, "name": name} for id, (kit, name) in enumerate(names)],
+    }
+    case = Case(id="c", task="t", given=given, expect={"unchanged": True})
+    trial = run(World("w", Base, [look], database=database), case, lambda task, tools: tools.look())
+    return trial.outcome.calls[0].result if trial.verdict == "passed" else effect(trial)
+
+
+def kits(db, order):
+    return db.query(Kit).options(joinedload(Kit.parts)).order_by(order)
+
+
+def column(sql):
+    return lambda db: db.scalars(sa.text(sql)).all()
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda db: kits(db, Kit.name).first().id,
+        column("SELECT max(name) FROM part GROUP BY kit_id"),
+        column("SELECT min(name) FROM part WHERE kit_id = 1 GROUP BY kit_id LIMIT 20"),
+        column("SELECT (SELECT id FROM part WHERE kit_id = k.id ORDER BY name LIMIT 1) FROM kit k"),
+    ],
+)
+def test_a_doubtful_pick_within_a_list_errors_the_trial(read):
+    assert read_kits(read) == "unsupported"
+
+
+EACH_KIT = "FROM kit k JOIN part p ON kit_id = k.id GROUP BY k.id"
+
+
+@pytest.mark.parametrize(
+    ("read", "result"),
+    [
+        (lambda db: [one.name for one in kits(db, Kit.id).first().parts], ["Bolt", "axle"]),
+        (lambda db: kits(db, Kit.name).filter(Kit.id != 2).first().id, 1),
+        (lambda db: kits(db, Kit.name.collate("C")).first().id, 2),
+        (lambda db: [one.id for one in kits(db, Kit.name).limit(2)], [2, 1]),
+        (column(f"SELECT max(k.name) AS n {EACH_KIT} ORDER BY n"), ["Car", "bike", "van"]),
+        (column(f"SELECT k.id {EACH_KIT} ORDER BY max(k.name) LIMIT 2"), [2, 1]),
+        (column(f"SELECT max(k.name) {EACH_KIT} ORDER BY 1 LIMIT 2"), ["Car", "bike"]),
+        (column(f"SELECT k.id {EACH_KIT} HAVING max(k.name) > 'a' ORDER BY k.id"), [1, 3]),
+        (column(f"SELECT max(p.id) {EACH_KIT} ORDER BY k.name"), [3, 1, 4]),
+        (column(f"SELECT min(lower(p.name)) {EACH_KIT} ORDER BY k.id"), ["axle", "cog", "pin"]),
+        (
+            column(f'SELECT min(p.name COLLATE "C") {EACH_KIT} ORDER BY k.id'),
+            ["Bolt", "cog", "Pin"],
+        ),
+        (
+            column("SELECT max(name) FROM part WHERE id > 1 GROUP BY kit_id ORDER BY kit_id"),
+            ["disc", "Pin"],
+        ),
+    ],
+)
+def test_a_list_may_be_in_a_doubtful_order_if_what_it_picks_is_sure(read, result, database):
+    assert read_kits(read, database) == result
 
 
 def test_a_write_that_sorts_happens_once():

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from sandbox.backends.sqlite.authorizer import Authorizer
 from sandbox.backends.sqlite.expressions import as_written
-from sandbox.backends.sqlite.ordering import MAY_SORT, TextOrders, require_one_order
+from sandbox.backends.sqlite.ordering import MAY_PICK, MAY_SORT, TextOrders, require_one_order
 from sandbox.backends.sqlite.rewriting import Rewriter
 from sandbox.backends.sqlite.unsupported import Unsupported, reported_error
 
@@ -70,13 +70,20 @@ class ToolConnections:
             variants = self._sort_variants(self._with_views(sql), _sorts_and_changes(sql)[1])
             require_one_order(connection, sql, parameters, variants, self._text_orders)
 
-    def check_choice(self, connection: "Connection", sql: str, parameters: Any) -> None:
-        """Call when a statement has given one row, on which the agent may act in a later call."""
-        if self.unchecked and self.unchecked[-1][0] == sql:
-            variants = self._sort_variants(self._with_views(sql), False)
-            if variants.picks_one(parameters):
+    def check_choice(self, connection: "Connection", sql: str, parameters: Any, rows: int) -> None:
+        """Call when a statement has given rows, on which the agent may act in a later call."""
+        if not (self.unchecked and self.unchecked[-1][0] == sql):
+            return
+        whole = self._with_views(sql)
+        if rows > 1 and not _may_pick(whole):
+            return
+        variants = self._sort_variants(whole, False)
+        if any(picks := variants.picks(parameters)):
+            if rows == 1 and all(picks):
                 self.unchecked.pop()
-                require_one_order(connection, sql, parameters, variants, self._text_orders)
+            else:
+                variants = self._sort_variants(whole, False, picks)
+            require_one_order(connection, sql, parameters, variants, self._text_orders)
 
     def defer_foreign_keys(self, connection: Any) -> None:
         """Begin a transaction in which rows may come in any order. A tool may not ask for that."""
@@ -210,8 +217,8 @@ class _Cursor(sqlite3.Cursor):
                     self._rewritten = "sandbox_" in rewritten
                 super().execute(rewritten, parameters)
                 self._rows = iter(rows := super().fetchall())
-                if len(rows) == 1:
-                    shared.check_choice(self.connection, sql, parameters)
+                if rows:
+                    shared.check_choice(self.connection, sql, parameters, len(rows))
             except sqlite3.DatabaseError as error:
                 raise self._explained(error) from None
             return self if reads else self._done()
@@ -283,3 +290,8 @@ def _sorts_and_changes(sql: str) -> tuple[bool, bool]:
     """Whether a statement may depend on an order, and whether it may change rows."""
     sql = _QUOTED.sub(" ", sql)
     return bool(MAY_SORT.search(sql)), bool(not _READS.match(sql) and _CHANGES.search(sql))
+
+
+@lru_cache(maxsize=1024)
+def _may_pick(sql: str) -> bool:
+    return bool(MAY_PICK.search(sql))

@@ -11,7 +11,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -35,11 +35,14 @@ from sandbox.backends.sqlite.sql_text import (
 from sandbox.backends.sqlite.unsupported import Unsupported, reported_error
 
 MAY_SORT = re.compile(r"\b(ORDER\s+BY|MIN|MAX|BETWEEN)\b|[<>]", re.IGNORECASE)
+MAY_PICK = re.compile(r"\b(MIN|MAX)\s*\(|\bLIMIT\b[^)]*\)", re.IGNORECASE)  # for a part of a list
 _NOT_REPEATABLE = {"RANDOM", "LAST_INSERT_ROWID", "CHANGES", "TOTAL_CHANGES"}
 _RELATIONSHIP = "/*relationship*/"
 
 # The number of a sorted column, and the values that it is compared with. None if either is unknown.
 SortedText = tuple[int | None, list[Token | None]]
+# For each LIMIT, MIN and MAX, whether it asks only for a first or last row, and not for a page.
+Picks = tuple[bool, ...]
 
 
 class Variants(NamedTuple):
@@ -49,10 +52,10 @@ class Variants(NamedTuple):
     sql: tuple[str, str] = "", ""
     texts: tuple[SortedText, ...] = ()
     limits: tuple[Token, ...] = ()  # the count of each LIMIT, and the name of each MIN and MAX
+    any_order: bool = False  # of the rows that it gives
 
-    def picks_one(self, parameters: Any) -> bool:
-        """Whether it asks only for a first or last row, and not for a list or a page of one."""
-        return bool(self.limits) and all(
+    def picks(self, parameters: Any) -> Picks:
+        return tuple(
             one.word in ("1", "MIN", "MAX") or given(one, parameters) == 1 for one in self.limits
         )
 
@@ -131,15 +134,20 @@ def _mark_relationship(load: orm.ORMExecuteState) -> None:
         load.statement = load.statement.suffix_with(_RELATIONSHIP, dialect="sqlite")
 
 
-def variants(sql: str, columns: Columns, writes: bool, rewrite: Callable[[str], str]) -> Variants:
+def variants(
+    sql: str, columns: Columns, writes: bool, rewrite: Callable[[str], str], picks: Picks = ()
+) -> Variants:
+    """Given `picks`, only the orders by which they choose are varied."""
+
     def under(collation: str) -> str:
         find_kinds(tokens := split(parse(sql), ";")[0], columns.results)
         if any(token.word in _NOT_REPEATABLE for token in walk(tokens)):
             return ""
         number_parameters(tokens)
         spelled = until(tokens, "ORDER BY") if _RELATIONSHIP in sql else tokens
-        texts[:] = _spell_out(spelled, collation)
         limits[:] = _limits(tokens)
+        chosen = {id(one) for one in compress(limits, picks)} if picks else None
+        texts[:] = _spell_out(spelled, collation, chosen)
         returns = any(token.word == "RETURNING" for token in tokens)
         return as_sql(tokens) + ("" if not writes else ", *" if returns else " RETURNING *")
 
@@ -149,7 +157,7 @@ def variants(sql: str, columns: Columns, writes: bool, rewrite: Callable[[str], 
     if not texts:
         return Variants()
     other = under("sandbox_dictionary")
-    return Variants((rewrite(own), rewrite(other)), tuple(texts), tuple(limits))
+    return Variants((rewrite(own), rewrite(other)), tuple(texts), tuple(limits), bool(picks))
 
 
 def require_one_order(
@@ -160,10 +168,11 @@ def require_one_order(
         for number, bounds in tried.texts
     ):
         return
-    own, other = (_result(connection, one, parameters) for one in tried.sql)
+    own, other = (_result(connection, one, parameters, tried.any_order) for one in tried.sql)
     if own == other:
         return
-    again = _result(connection, tried.sql[0], parameters)  # a column's default may be random
+    # A column's default may be random.
+    again = _result(connection, tried.sql[0], parameters, tried.any_order)
     values = zip(own, again, other, strict=False)
     if len(other) != len(own) or any(a == b != c for a, b, c in values):
         raise Unsupported(
@@ -187,12 +196,15 @@ def _fits(texts: list[str], text: str) -> bool:
     return all(one <= other for one, other in pairwise(map(_dictionary_key, near)))
 
 
-def _result(connection: sqlite3.Connection, sql: str, parameters: Any) -> list[Any]:
+def _result(
+    connection: sqlite3.Connection, sql: str, parameters: Any, any_order: bool
+) -> list[Any]:
     """All the values that a statement gives. What it writes is undone."""
     cursor = sqlite3.Cursor(connection)
     cursor.execute("SAVEPOINT sandbox_order")
     try:
-        return list(chain.from_iterable(cursor.execute(sql, parameters)))
+        rows = cursor.execute(sql, parameters)
+        return list(chain.from_iterable(sorted(rows, key=repr) if any_order else rows))
     except sqlite3.DatabaseError as error:
         if not connection.in_transaction:  # a trigger has rolled back the tool's earlier work
             raise
@@ -202,17 +214,26 @@ def _result(connection: sqlite3.Connection, sql: str, parameters: Any) -> list[A
             cursor.execute("ROLLBACK TO sandbox_order").execute("RELEASE sandbox_order")
 
 
-def _spell_out(tokens: list[Token], collation: str) -> Iterator[SortedText]:
+def _spell_out(tokens: list[Token], collation: str, only: set[int] | None) -> Iterator[SortedText]:
+    """`only` has the ids of the limits whose choice matters, if the rest of the order does not."""
+    if only and any(one.word == "LIMIT" and id(count) in only for one, count in pairwise(tokens)):
+        only = None
     for at, token in enumerate(tokens):
-        yield from _spell_out(token.inner, collation)
+        yield from _spell_out(token.inner, collation, only)
         following = word_at(tokens, at + 1)
+        sorts: list[tuple[list[Token], list[Token | None]]] = [
+            (until(term, "ASC", "DESC", "NULLS") or term, []) for term in sort_terms(tokens, at)
+        ]
         if token.word in ("MIN", "MAX") and following == "(":
             yield from _collate(tokens[at + 1].inner, collation, [])
         elif token.kind.name == "text" and (bounds := _bounds(tokens[at + 1 :])):
             joined = any(one.word == "||" for one in tokens[max(at - 3, 0) : at])
-            yield from _collate([token], collation, [None] if joined else bounds)
-        for term in sort_terms(tokens, at):
-            yield from _collate(until(term, "ASC", "DESC", "NULLS") or term, collation, [])
+            sorts.append(([token], [None] if joined else bounds))
+        for value, bounds in sorts:
+            if only is None:
+                yield from _collate(value, collation, bounds)
+            else:  # or it would take the collation of a MIN or MAX that it sorts by
+                _collate(value, "BINARY", bounds)
 
 
 def _bounds(tokens: list[Token]) -> list[Token | None]:
@@ -226,13 +247,12 @@ def _bounds(tokens: list[Token]) -> list[Token | None]:
     ]
 
 
-def _collate(
-    value: list[Token], collation: str, bounds: list[Token | None]
-) -> Iterator[SortedText]:
+def _collate(value: list[Token], collation: str, bounds: list[Token | None]) -> list[SortedText]:
     """Unless it has an order of its own, as a time or an enum has."""
     if value and (kind := kind_of(value)).name in ("", "text"):
         value[-1].end += f' COLLATE "{collation}"'
-        yield (None if len(split(value, ",")) > 1 else kind.column), bounds  # as in max(a, b)
+        return [(None if len(split(value, ",")) > 1 else kind.column, bounds)]  # as in max(a, b)
+    return []
 
 
 def _compare(key: Callable[[str], Any], one: str, other: str) -> int:

@@ -23,7 +23,7 @@ from sandbox.backends.sqlite.expressions import (
     rounding,
 )
 from sandbox.backends.sqlite.kinds import DECIMAL_TYPES, find_kinds, is_query, kind_of, size_of
-from sandbox.backends.sqlite.ordering import Variants, variants
+from sandbox.backends.sqlite.ordering import Picks, Variants, variants
 from sandbox.backends.sqlite.sql_text import (
     Kind,
     Token,
@@ -95,8 +95,8 @@ class Rewriter:
             self._assign(statement)
         return as_sql(tokens)
 
-    def _sort_variants(self, sql: str, writes: bool) -> Variants:
-        return variants(sql, self.columns, writes, self.rewrite)
+    def _sort_variants(self, sql: str, writes: bool, picks: Picks = ()) -> Variants:
+        return variants(sql, self.columns, writes, self.rewrite, picks)
 
     def _assign(self, tokens: list[Token]) -> None:
         """Convert each value of an INSERT or UPDATE to the type of its column."""
