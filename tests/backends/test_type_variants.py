@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql as pg
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Session
+from sqlmodel import AutoString
 
 from sandbox import Case, InputError, ToolError, World, run
 
@@ -29,6 +30,16 @@ class Cents(sa.TypeDecorator):
 
     def process_result_value(self, value, dialect):
         return value if dialect.name == "postgresql" else Decimal(value) / 100
+
+
+class Reversed(sa.TypeDecorator):
+    impl, cache_ok = sa.String, True
+
+    def process_bind_param(self, value, dialect):
+        return value[::-1]
+
+    def process_result_value(self, value, dialect):
+        return value[::-1]
 
 
 class Level(StrEnum):
@@ -80,6 +91,17 @@ def stored(kind, values, database="sqlite", tables=None):
         (varied(sa.String(), sa.VARCHAR(3)), ["abcd"], "invalid_value"),
         (varied(sa.String(3), sa.Text()), ["abcd"], ["abcd"]),
         (varied(sa.String(3), pg.INET()), ["10.0.0.1"], ["10.0.0.1"]),
+        (varied(sa.String(), pg.INET()), ["10.0.0.1/8", None], ["10.0.0.1/8", "None"]),
+        (varied(sa.String(), pg.INET()), ["2001:db8::1"], ["2001:db8::1"]),
+        (varied(sa.String(), pg.INET()), ["10.0.0.256"], "invalid_value"),
+        (varied(sa.String(), pg.INET()), ["fe80::1%eth0"], "invalid_value"),
+        (pg.INET().with_variant(sa.String(), "sqlite"), ["localhost"], "invalid_value"),
+        (varied(AutoString(), pg.INET()), [""], "invalid_value"),
+        (varied(Reversed(), pg.INET()), ["10.0.0.1/8"], ["10.0.0.1/8"]),
+        (varied(sa.String(), pg.CIDR()), ["10.0.0.0/8"], ["10.0.0.0/8"]),
+        (varied(sa.String(), pg.CIDR()), ["10.0.0.1/8"], "invalid_value"),
+        (varied(sa.String(), pg.MACADDR()), ["08:00:2b:01:02:03"], ["08:00:2b:01:02:03"]),
+        (varied(sa.String(), pg.MACADDR()), ["08:00:2b"], "invalid_value"),
         (varied(sa.Integer(), sa.SmallInteger()), [2**15], "out_of_range"),
         (varied(sa.Numeric(), sa.Numeric(4, 2)), [Decimal("1.005")], ["1.01"]),
         (varied(sa.Numeric(), sa.Numeric(4, 2)), [100], "out_of_range"),
@@ -105,6 +127,56 @@ def stored(kind, values, database="sqlite", tables=None):
 )
 def test_a_column_follows_its_variant(kind, values, left, database):
     assert stored(kind, values, database) == left
+
+
+@pytest.mark.parametrize(
+    ("item", "value"),
+    [
+        (sa.String(3), ["abc", None]),
+        (sa.String(), []),
+        (sa.String(), None),
+        (sa.Integer(), [[1, 2], [3, 4]]),
+        (sa.Float(), [1.5]),
+        (sa.Boolean(), [True]),
+        (sa.Uuid(as_uuid=False), [ID]),
+        (sa.Enum("lo", "hi", name="e"), ["hi"]),
+        (pg.JSONB(), [{"a": 1}]),
+    ],
+)
+def test_json_holds_what_its_array_variant_would(item, value, database):
+    assert stored(varied(sa.JSON(), pg.ARRAY(item)), [value], database) == [str(value)]
+
+
+@pytest.mark.parametrize(
+    ("item", "value"),
+    [
+        (sa.String(), "abc"),
+        (sa.String(), {"a": 1}),
+        (sa.String(), 5),
+        (sa.String(), [1]),
+        (sa.String(3), ["abcd"]),
+        (sa.Integer(), ["x"]),
+        (sa.Integer(), [1.5]),
+        (sa.Integer(), [[1], [2, 3]]),
+        (sa.Enum(Level), ["mid"]),
+        (sa.Uuid(as_uuid=False), ["nope"]),
+    ],
+)
+def test_json_that_its_array_variant_would_change_or_refuse_errors_the_trial(item, value):
+    for kind in varied(sa.JSON(), pg.ARRAY(item)), pg.ARRAY(item).with_variant(sa.JSON(), "sqlite"):
+        assert "in t.a, which is not an array of that column's type" in stored(kind, [value])
+
+
+def test_values_that_a_server_only_spells_otherwise_are_taken(database):
+    for there, values in [
+        (pg.INET(), ["010.0.0.1", "2001:DB8:0::1", "10.1/16", "10.0.0.2/32"]),
+        (pg.CIDR(), ["10.1.2", "10.0.0.1"]),
+        (pg.MACADDR(), ["08-00-2B-01-02-03", "0800.2b01.0204", "8:0:2b:1:2:5"]),
+    ]:
+        read = stored(varied(sa.String(), there), values, database)
+        assert (type(read), len(read)) == (list, len(values))
+    for item, value in (sa.Enum(Level), [Level.LOW]), (sa.String(), {}), (sa.Float(), [1]):
+        assert isinstance(stored(varied(sa.JSON(), pg.ARRAY(item)), [value], database), list)
 
 
 def test_a_variant_that_sqlite_cannot_follow_is_refused():

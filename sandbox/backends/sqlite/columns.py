@@ -9,6 +9,7 @@ from uuid import UUID
 import sqlalchemy as sa
 
 from sandbox.backends.sqlite.kinds import ENUM, decimal_kind
+from sandbox.backends.sqlite.other_kinds import is_other_kind, require_fit
 from sandbox.backends.sqlite.sql_text import Kind
 from sandbox.backends.sqlite.type_variants import followed_type, postgres_type
 from sandbox.backends.sqlite.unsupported import InvalidValue, Unsupported, reporting
@@ -33,6 +34,7 @@ class Columns:
         self._enums: dict[tuple[str, ...], str] = {}
         self.numbered = [column for one in self._tables.values() for column in one.values()]
         self.types = {one: followed_type(one.type) for one in self.numbered}
+        self._other_kinds = {one for one in self.numbered if is_other_kind(one.type)}
         self._kinds = {one: self._kind(one, number) for number, one in enumerate(self.numbered)}
         self.labels = {name: labels for labels, name in self._enums.items()}  # by an enum's kind
         self.results = {  # of each table, and later of each view
@@ -55,18 +57,23 @@ class Columns:
             added += " COLLATE sandbox_any_case"
         if column.primary_key and kind == "text":
             added += " NOT NULL"
-        if fits := _surely_fits(self.types[column], it):
+        if fits := "0" if column in self._other_kinds else _surely_fits(self.types[column], it):
             number = self.numbered.index(column)
             added += f" CHECK ({it} IS NULL OR {fits} OR sandbox_fit({number}, {it}))"
         return added
 
     def install(self, connection: sqlite3.Connection) -> None:
-        fit = reporting(lambda number, value: _fit(self.numbered[number], value))
-        connection.create_function("sandbox_fit", 2, fit, deterministic=True)
+        connection.create_function("sandbox_fit", 2, reporting(self._fit), deterministic=True)
         connection.create_collation("sandbox_any_case", _compare_in_any_case)
         for labels, name in self._enums.items():
             places = {label: place for place, label in enumerate(labels)}
             connection.create_collation(name, partial(_compare_labels, places))
+
+    def _fit(self, number: int, value: Any) -> bool:
+        column = self.numbered[number]
+        if column in self._other_kinds:
+            require_fit(postgres_type(column.type), str(value), str(column))
+        return _fit(column, value)
 
     def _kind(self, column: sa.Column[Any], number: int) -> Kind:
         kind = self.types[column]
