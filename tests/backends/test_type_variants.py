@@ -94,6 +94,7 @@ def stored(kind, values, database="sqlite", tables=None):
         (varied(sa.String(), pg.INET()), ["10.0.0.1/8", None], ["10.0.0.1/8", "None"]),
         (varied(sa.String(), pg.INET()), ["2001:db8::1"], ["2001:db8::1"]),
         (varied(sa.String(), pg.INET()), ["10.0.0.256"], "invalid_value"),
+        (varied(sa.String(), pg.INET()), ["10.0.0/32"], "invalid_value"),
         (varied(sa.String(), pg.INET()), ["fe80::1%eth0"], "invalid_value"),
         (pg.INET().with_variant(sa.String(), "sqlite"), ["localhost"], "invalid_value"),
         (varied(AutoString(), pg.INET()), [""], "invalid_value"),

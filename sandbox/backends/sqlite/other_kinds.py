@@ -48,7 +48,8 @@ def _is_address(kind: str, text: str) -> bool:
     # PostgreSQL takes zeros in front of a number, and 10.1/16, but no zone or netmask.
     if short := re.fullmatch(r"([0-9.]+)(/[0-9]+)?", text):
         parts = [re.sub(r"^0+\B", "", part) for part in short[1].split(".")]
-        parts += ["0"] * (4 - len(parts)) if short[2] or kind == "CIDR" else []
+        if kind == "CIDR" or (short[2] and int(short[2][1:]) // 8 <= len(parts)):
+            parts += ["0"] * (4 - len(parts))
         text = ".".join(parts) + (short[2] or "")
     read = ip_network if kind == "CIDR" else ip_interface
     try:
