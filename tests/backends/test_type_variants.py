@@ -196,6 +196,18 @@ def test_a_float_keeps_15_digits_in_a_decimal_variant(kind, database):
     assert "more than 15 digits" in stored(kind, [Decimal(1) / 3])
 
 
+def test_a_starting_float_keeps_15_digits_in_a_decimal_variant(database):
+    t = table(varied(sa.Float(), sa.Numeric()))
+
+    def find(db: Session):
+        return db.scalar(sa.text("SELECT id FROM t WHERE a = 0.3"))
+
+    rows = {"t": [{"id": 1, "a": 0.1 + 0.2}]}
+    world = World("w", t.metadata, [find], fixtures=rows, database=database)
+    case = Case(id="c", task="t", expect={"unchanged": True})
+    assert run(world, case, lambda task, tools: tools.find()).outcome.calls[0].result == 1
+
+
 def test_an_async_tool_reads_the_variant_too(database):
     t = table(varied(sa.Numeric(), sa.Numeric(4, 2)))
 

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import StatementError
 
 from sandbox.backends.sqlite.connections import REPLACES
+from sandbox.backends.sqlite.decimals import cut_float
 from sandbox.backends.sqlite.engine import dialect, engine_for
 from sandbox.backends.sqlite.memory import Memory
 from sandbox.backends.sqlite.rewriting import Rewriter
@@ -21,7 +22,7 @@ from sandbox.backends.sqlite.sql_text import VIRTUAL_TABLE
 from sandbox.backends.sqlite.tables import Stored, StoredTable
 from sandbox.backends.sqlite.times import Clock
 from sandbox.backends.sqlite.unsupported import reported_error, require_supported
-from sandbox.core.column_types import stored_type
+from sandbox.core.column_types import is_decimal, stored_type
 from sandbox.core.records import Change, Key, Row
 from sandbox.core.schema import Schema, SeedRows
 from sandbox.core.state import State, holds
@@ -85,9 +86,17 @@ class SeededDatabase:
     def insert(self, seed: SeedRows, connection: sa.Connection) -> None:
         with seed.blamed():
             for name, rows in seed.overrides.items():
-                _update(self.tables[name].table, rows, connection)
+                _update(self.tables[name].table, self._cut_floats(name, rows), connection)
             for name, rows in seed.tables.items():
-                _insert(self.tables[name], rows, connection)
+                _insert(self.tables[name], self._cut_floats(name, rows), connection)
+
+    def _cut_floats(self, table: str, rows: list[Row]) -> list[Row]:
+        """In the columns that a variant makes decimals."""
+        types = self.rewriter.columns.types
+        for name, column in self.tables[table].table.columns.items():
+            if isinstance(column.type, sa.Float) and is_decimal(types.get(column)):
+                rows = [row | {name: cut_float(row[name])} if name in row else row for row in rows]
+        return rows
 
     def _fill(self, seeds: Sequence[SeedRows], create: bool) -> None:
         engine = engine_for(lambda: self._memory.connect(sqlite3.Connection))
