@@ -2,58 +2,126 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial
+from itertools import count
 from typing import Any
 
-from sandbox.core.matchers import items_of, key_text, keys_of
+from sandbox.core.matchers import items_of, keys_of
+from sandbox.core.records import Change, Row
 from sandbox.core.values import same
 from sandbox.errors import Location
 
-_ID = re.compile(r"(^|_)(id|ID)$|[a-z](Id|ID)$")
+Cells = dict[Location, Any]
+ID = re.compile(r"(^|_)(id|ID)$|[a-z](Id|ID)$")
+STAMP = re.compile("updated|modified", re.IGNORECASE)  # as of a time that any write changes
+_Object = dict[str, Any]
 
 
-class _Item(str):
-    """The name of an object in a list, as a step of a place."""
+class _Item(int):
+    """As a step of a place: an object in a list, by where it stood at first."""
 
 
-def cells(value: Any, path: Location = ()) -> dict[Location, Any]:
-    """A row's values, with each object and each list of objects taken apart."""
-    if value is None or isinstance(value, str | int | float):
-        return {path: value}
-    if (inner := keys_of(value)) is None and (inner := _named_items(value)) is None:
-        return {path: value}
-    parts = (cells(one, (*path, key)) for key, one in inner.items())
-    return {place: one for part in parts for place, one in part.items()}
+class _NewItem(_Item):
+    """One that came later."""
+
+    def __str__(self) -> str:
+        return "new"
 
 
-def differences(name: str, old: Any, new: Any) -> Iterator[tuple[Location, Any, Any]]:
-    """Each place in a column at which two of its values differ, with what both have there."""
-    before, after = cells(old, (name,)), cells(new, (name,))
-    for path in before | after:
-        if not same(before.get(path), after.get(path)):
-            yield path, before.get(path), after.get(path)
+class _List(dict[_Item, Any]):
+    """A list of objects that has been taken apart. `objects` has them as they were given."""
+
+    objects: list[_Object]
 
 
-def in_any_item(path: Location) -> Location:
-    return tuple("(any)" if isinstance(step, _Item) else step for step in path)
+class RowCells:
+    """Those of each state of one row. An object in a list keeps its place if it moves."""
+
+    def __init__(self, changes: Iterable[Change]) -> None:
+        self._new = count(1_000_000)  # beyond any list's own positions
+        self._parts: Any = None
+        self._states: dict[int, Cells] = {}  # by the id of a row
+        for row in (row for one in changes for row in (one.before, one.after) if row):
+            self._parts = self._taken_apart(row, self._parts)
+            self._states[id(row)] = dict(_flat(self._parts))
+
+    def of(self, row: Row | None) -> Cells:
+        """For one of its states, or one that would follow the last."""
+        if row and id(row) not in self._states:
+            return dict(_flat(self._taken_apart(row, self._parts)))
+        return self._states[id(row)] if row else {}
+
+    def differences(self, change: Change, column: str) -> Iterator[tuple[Location, Any, Any]]:
+        """Each place that it changes in a column, with both values. An object that leaves a list
+        makes no step. Nor does one that comes as another leaves, since they may be the same."""
+        before, after = self.of(change.before), self.of(change.after)
+        paths = [path for path in before | after if path[0] == column]
+        in_lists = {path for path in paths if any(isinstance(step, _Item) for step in path)}
+        if not in_lists <= after.keys():
+            paths = [p for p in paths if p not in in_lists or (p in before and p in after)]
+        for path in paths:
+            if not same(before.get(path), after.get(path)):
+                yield path, before.get(path), after.get(path)
+
+    def _taken_apart(self, value: Any, was: Any) -> Any:
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if (inner := keys_of(value)) is not None:
+            old = was if type(was) is dict else {}
+            return {key: self._taken_apart(one, old.get(key)) for key, one in inner.items()}
+        items = items_of(value)
+        objects = [found for one in items or () if (found := keys_of(one)) is not None]
+        if items is None or len(objects) < len(items):
+            return value  # bare numbers may be ids
+        parts = _List()
+        parts.objects = objects
+        places = list(was) if isinstance(was, _List) else []
+        pairs = _pairs(was.objects, objects) if places else {}
+        for at, one in enumerate(objects):
+            if at in pairs:
+                parts[places[pairs[at]]] = self._taken_apart(one, was[places[pairs[at]]])
+            else:
+                place = _NewItem(next(self._new)) if self._states else _Item(at)
+                parts[place] = self._taken_apart(one, None)
+        return parts
 
 
-def is_id(name: str) -> bool:
-    return bool(_ID.search(name))
+def in_any_new_item(path: Location) -> Location:
+    return tuple("new" if isinstance(step, _NewItem) else step for step in path)
 
 
-def _named_items(value: Any) -> dict[str, Any] | None:
-    """A list's objects by their ids, or else by their text, since their positions shift. Those
-    that share a name cannot be followed, and nor can bare numbers, which may be ids."""
-    if (items := items_of(value)) is None:
-        return None
-    objects = [found for one in items if (found := keys_of(one)) is not None]
-    if len(objects) < len(items):
-        return None
-    groups = defaultdict(list)
-    for one in objects:
-        ids = [one[key] for key in sorted(one) if is_id(key)]
-        texts = [one[key] for key in sorted(one) if isinstance(one[key], str)]
-        groups[_Item(f"({', '.join(map(key_text, ids or texts))})")].append(one)
-    # A list of lists stays whole.
-    return {name: alike[0] if len(alike) == 1 else [alike] for name, alike in groups.items()}
+def _flat(parts: Any, path: Location = ()) -> Iterator[tuple[Location, Any]]:
+    if isinstance(parts, dict):
+        for key, one in parts.items():
+            yield from _flat(one, (*path, key))
+    else:
+        yield path, parts
+
+
+def _pairs(old: list[_Object], new: list[_Object]) -> dict[int, int]:
+    """The old position of each object that kept all its ids and texts, or changed just one field.
+    Any other counts as new, and so does one that is in doubt."""
+    pairs = {at: at for at, one in enumerate(new) if len(old) == len(new) and one == old[at]}
+    keys = {key for one in new for key in one}
+    tests: list[Callable[[_Object], Hashable]] = [partial(_all_but, ""), _ids_and_texts]
+    tests += [partial(_all_but, key) for key in sorted(keys, key=lambda k: (not ID.search(k), k))]
+    for test in tests:
+        alike: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for side, (objects, paired) in enumerate([(old, set(pairs.values())), (new, pairs)]):
+            for at, one in enumerate(objects):
+                if at not in paired:
+                    alike[test(one)][side].append(at)
+        for olds, news in alike.values():
+            if len(olds) == len(news):
+                pairs |= zip(news, olds, strict=True)
+    return pairs
+
+
+def _all_but(left_out: str, one: _Object) -> str:
+    return repr([(key, one[key]) for key in sorted(one) if key != left_out])
+
+
+def _ids_and_texts(one: _Object) -> str:
+    names = (key for key in sorted(one) if isinstance(one[key], str) or ID.search(key))
+    return repr([(key, one[key]) for key in names if one[key] and not STAMP.search(key)])

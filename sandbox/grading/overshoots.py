@@ -1,24 +1,23 @@
 """A listed number that a call takes beyond its start or its end, so that it must be put back."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import pairwise, product
+from functools import cache, cached_property
+from itertools import chain, pairwise, starmap
 from math import inf, isclose
 from typing import Any, NamedTuple
 
 from sandbox.core.matchers import ABSENT
-from sandbox.core.records import Call, Change, Key
+from sandbox.core.records import Call, Change, Key, Row
 from sandbox.core.values import leaves, same
 from sandbox.errors import Location
-from sandbox.grading.cells import cells, differences, in_any_item, is_id
+from sandbox.grading.cells import ID, STAMP, Cells, RowCells, in_any_new_item
 from sandbox.grading.expected import Wanted, unexcused
 from sandbox.grading.histories import History, Move, histories, moves
 from sandbox.grading.rows import RowKey
 
-_STAMP = re.compile("updated|modified", re.IGNORECASE)
 Place = tuple[str, Key]
 Written = tuple[int, Place, Location]  # with the number of the call that wrote it
 
@@ -28,6 +27,22 @@ class Work(NamedTuple):
 
     changed: set[tuple[Place, Location]]
     numbers: dict[float, set[tuple[Place, Location]]]  # where each stands in their rows
+
+
+@dataclass
+class _Row:
+    """A listed row, as the calls have left it."""
+
+    listed: Wanted
+    last: Row
+    cells: RowCells
+
+    @cached_property
+    def ends(self) -> Cells:
+        return self.cells.of(self.listed.pattern.exact)
+
+    def holds(self, path: Location) -> bool:
+        return self.cells.of(self.last).get(path) is not None
 
 
 @dataclass
@@ -51,48 +66,47 @@ class Overshoots:
     def __init__(self, rows: RowKey, reference: Sequence[Change], ends_as_listed: bool) -> None:
         self._rows, self._ends_as_listed = rows, ends_as_listed
         self._reach = _reaches(reference)
-        self._ends: dict[int, dict[Location, Any]] = {}  # by the id of a listed row
 
     def find(self, calls: Sequence[Call], finished: bool) -> Iterator[tuple[Move, Location]]:
         """The first step of each such number, unless it follows from other work that is listed."""
         rows = {history[0][1].place: history for history in histories(calls)}
         found: list[tuple[Location, list[Move], list[Move]]] = []
         at_once = self._ends_as_listed and not finished  # the final state has no say
-        for history in rows.values():
-            if len(history) > 1 or at_once:
-                for path, steps in _number_moves(history):
-                    if out := self._beyond(history, path, steps, at_once):
+        cells = cache(lambda place: RowCells(change for _, change in rows[place]))
+        for place, history in rows.items():
+            listed = self._rows.listing(history[0][1], history[-1][1])
+            if (len(history) > 1 or at_once) and listed and listed.kind != "removed":
+                row = _Row(listed, history[-1][1].row, cells(place))
+                for path, steps in _number_moves(history, cells(place)):
+                    if out := self._beyond(row, path, steps, at_once):
                         found.append((path, steps, out))
         beyond = {
             (one.call.number, one.change.place, path) for path, _, out in found for one in out
         }
         callers = {one.call.number: one.call for _, steps, _ in found for one in steps}
-        work = {number: self._other_work(call, rows, beyond) for number, call in callers.items()}
+        work = {n: self._other_work(call, rows, cells, beyond) for n, call in callers.items()}
         for path, steps, out in found:
             for step in out:
                 if not _follows_from_other_work(step, path, steps, work):
                     yield step, path
                     break
 
-    def _beyond(
-        self, history: History, path: Location, steps: list[Move], at_once: bool
-    ) -> list[Move]:
-        listed, name = self._rows.listing(history[0][1], history[-1][1]), str(path[0])
-        if not listed or listed.kind == "removed" or name not in listed.pattern:
+    def _beyond(self, row: _Row, path: Location, steps: list[Move], at_once: bool) -> list[Move]:
+        listed, name = row.listed, str(path[0])
+        if name not in listed.pattern:
             return []
-        if is_id(str(path[-1])) or listed.table.columns[name].foreign_keys:
+        if ID.search(str(path[-1])) or listed.table.columns[name].foreign_keys:
             return []  # it names something, so one value is no further off than another
         start, last, matcher = steps[0].old, steps[-1].new, listed.pattern.matchers[name]
-        end = self._end(listed, path)
+        end = row.ends.get(path)
         if end is not None and _is_number(end):
             ends = [end] if at_once else [end, last]
-        elif matcher.fits(steps[-1].change.row[name]) and (last is not None or len(path) == 1):
+        elif matcher.fits(row.last[name]) and (row.holds(path) or len(path) == 1):
             ends = [last]
         else:
             return []  # nobody can tell yet where it will end
         marks = [_number(value) for value in (start, *ends)]
-        places = ((listed.table.name, listed.key, one) for one in (path, in_any_item(path)))
-        if reach := next(filter(None, map(self._reach.get, places)), None):
+        if reach := self._reach.get((listed.table.name, listed.key, in_any_new_item(path))):
             marks += [reach.lowest, reach.highest, marks[0] + reach.rises, marks[0] - reach.falls]
         # What other people added or took away between the steps. It may count or not, since a
         # tool may add to a number or set it.
@@ -110,23 +124,29 @@ class Overshoots:
             and name in unexcused(step.change, self._rows.allowed)
         ]
 
-    def _end(self, listed: Wanted, path: Location) -> Any:
-        if id(listed) not in self._ends:
-            self._ends[id(listed)] = cells(listed.pattern.exact)
-        return self._ends[id(listed)].get(path)
-
-    def _other_work(self, call: Call, rows: dict[Place, History], beyond: set[Written]) -> Work:
+    def _other_work(
+        self,
+        call: Call,
+        rows: dict[Place, History],
+        cells: Callable[[Place], RowCells],
+        beyond: set[Written],
+    ) -> Work:
         work = Work(set(), defaultdict(set))
         for change in call.changes:
-            names = self._listed_columns(change, rows[change.place])
-            old = cells(change.before or {}) if change.kind == "updated" else {}
-            new = dict.fromkeys(old, ABSENT) | cells(change.row)  # taking a part away is work too
-            for path, value in new.items() if names else ():
+            if not (names := self._listed_columns(change, rows[change.place])):
+                continue
+            of = cells(change.place).of
+            old = of(change.before) if change.kind == "updated" else {}
+            new = dict.fromkeys(old, ABSENT) | of(change.row)  # taking a part away is work too
+            for path, value in new.items():
                 if (call.number, change.place, path) in beyond:
                     continue
-                if path[0] in names and not same(old.get(path, ABSENT), value):
+                amounts = [value]
+                if path[0] in names and not same(was := old.get(path, ABSENT), value):
                     work.changed.add((change.place, path))
-                for size in _sizes(value):
+                    if _is_number(was) and _is_number(value):
+                        amounts.append(_number(value) - _number(was))
+                for size in _sizes(amounts):
                     work.numbers[size].add((change.place, path))
         return work
 
@@ -135,7 +155,7 @@ class Overshoots:
         listed = self._rows.listing(history[0][1], history[-1][1])
         if change.kind != "updated":  # one that is neither listed nor allowed fails by itself
             return change.columns if listed else unexcused(change, self._rows.allowed)
-        return [n for n in change.fields if listed and n in listed.pattern and not _STAMP.search(n)]
+        return [n for n in change.fields if listed and n in listed.pattern and not STAMP.search(n)]
 
 
 def _follows_from_other_work(
@@ -156,12 +176,12 @@ def _follows_from_other_work(
     return not (is_alone(step, step.new) and any(map(is_alone, others)))
 
 
-def _number_moves(history: History) -> Iterator[tuple[Location, list[Move]]]:
+def _number_moves(history: History, cells: RowCells) -> Iterator[tuple[Location, list[Move]]]:
     """The steps of each column or part of one that only ever holds numbers."""
     found: dict[Location, list[Move]] = defaultdict(list)
     for name, steps in moves(history).items():
         for step in steps:
-            for path, old, new in differences(name, step.old, step.new):
+            for path, old, new in cells.differences(step.change, name):
                 found[path].append(step._replace(old=old, new=new))
     for path, steps in found.items():
         if all(_is_number(step.old) and _is_number(step.new) for step in steps):
@@ -170,14 +190,18 @@ def _number_moves(history: History) -> Iterator[tuple[Location, list[Move]]]:
 
 def _reaches(reference: Sequence[Change]) -> dict[tuple[str, Key | None, Location], _Reach]:
     """By table, key and place in the row. A new row's key is not known, so None stands for any.
-    Nor is the id of a new item in a list."""
+    Nor is the order in which objects will be added to a list."""
     found: dict[tuple[str, Key | None, Location], _Reach] = defaultdict(_Reach)
+    rows = defaultdict(list)
     for change in reference:
-        for name in change.fields:
-            for path, old, new in differences(name, (change.before or {})[name], change.row[name]):
-                if _is_number(old) and _is_number(new):
-                    for key, place in product((change.place[1], None), {path, in_any_item(path)}):
-                        found[change.table, key, place].add(_number(old), _number(new))
+        rows[change.place].append(change)
+    for (table, own_key), changes in rows.items():
+        updates = [(change, name) for change in changes for name in change.fields]
+        cells = RowCells(changes if updates else ())
+        for path, old, new in chain.from_iterable(starmap(cells.differences, updates)):
+            if _is_number(old) and _is_number(new):
+                for key in own_key, None:
+                    found[table, key, in_any_new_item(path)].add(_number(old), _number(new))
     return found
 
 

@@ -258,4 +258,52 @@ def test_a_line_with_a_random_id_may_go_as_far_as_the_reference_calls_take_it():
     case = {"expect": {"like_calls": calls}}
     trial_of(case, each("set_count", 9, 5), world=shop).assert_passed()
     (found,) = trial_of(case, each("set_count", 900, 5), world=shop).findings
-    assert "count of the account A went from null to 900" in found.message
+    assert "data.lines[new].count of the account A went from null to 900" in found.message
+
+
+def edit_line(ctx: Context, sku: str, count: int | None):
+    """Without a count the line is removed. Either way the lines are numbered afresh."""
+    account = ctx.db.get(Account, "A")
+    lines = [one | {"count": count} if one["sku"] == sku else one for one in account.data["lines"]]
+    kept = (one for one in lines if one["count"] is not None)
+    account.data = {"lines": [one | {"line_id": n} for n, one in enumerate(kept, 1)]}
+
+
+def numbered(**counts):
+    lines = enumerate(counts.items(), 1)
+    return [{"line_id": n, "coupon_id": None, "sku": sku, "count": c} for n, (sku, c) in lines]
+
+
+@pytest.mark.parametrize(
+    ("edits", "end", "verdict"),
+    [
+        ([("b", 9), ("a", None)], {"b": 9, "c": 3}, "passed"),
+        ([("a", None), ("b", 5), ("b", 9)], {"b": 9, "c": 3}, "passed"),
+        ([("b", 90), ("a", None), ("b", 9)], {"b": 9, "c": 3}, "failed"),
+        ([("b", 5), ("b", 1), ("a", 5)], {"a": 5, "b": 1, "c": 3}, "failed"),
+        ([("a", 500), ("a", 5), ("b", 2)], {"a": 5, "b": 2, "c": 3}, "failed"),
+    ],
+)
+def test_a_line_is_followed_while_others_come_and_go(edits, end, verdict):
+    start = Account(id="A", data={"lines": numbered(a=2, b=1, c=3)})
+    shop = replace(world, tools=[edit_line], fixtures=[start])
+    right = [{"tool": "edit_line", "with": {"sku": s, "count": end.get(s)}} for s in "abc"]
+    for case in (
+        listed(data={"lines": numbered(**end)}),
+        listed(data={"lines": {"any_order": numbered(**end)}}),
+        {"expect": {"like_calls": right}},
+    ):
+        calls = [("edit_line", *edit) for edit in edits]
+        assert trial_of(case, calls, world=shop).verdict == verdict
+
+
+def test_a_balance_may_follow_from_the_listed_totals_that_one_tool_moves():
+    def post(ctx: Context, kind: str, amount: int):
+        account = ctx.db.get(Account, "A")
+        account.data = account.data | {kind: account.data[kind] + amount}
+        account.balance = account.data["charged"] - account.data["paid"]
+
+    start = Account(id="A", data={"charged": 100, "paid": 100})
+    hotel = replace(world, tools=[post], fixtures=[start])
+    case = listed(balance=-20, data={"charged": 150, "paid": 170})
+    trial_of(case, [("post", "charged", 50), ("post", "paid", 70)], world=hotel).assert_passed()
