@@ -7,6 +7,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import Context
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -17,14 +18,15 @@ _LOADED_OBJECTS = 1_000_000  # a suite and one provider's libraries make about h
 
 
 def once_a_process(make: Callable[[], T]) -> Callable[[], T]:
-    """A cache for something that has a thread, which does not survive a fork."""
+    """A cache for something that has a thread, which does not survive a fork. It is made outside
+    the context of the trial that first asks, or it would belong to that trial for good."""
     made: dict[int, T] = {}
     lock = threading.Lock()
 
     def shared() -> T:
         with lock:
             if os.getpid() not in made:
-                made[os.getpid()] = make()
+                made[os.getpid()] = Context().run(make)
             return made[os.getpid()]
 
     return shared

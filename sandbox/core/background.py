@@ -15,7 +15,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial, wraps
 from multiprocessing.pool import AsyncResult, ThreadPool
-from types import FrameType
+from traceback import walk_stack
+from types import CodeType, FrameType
 from typing import Any, Generic, TypeVar
 
 from sandbox.files.code import is_users, users_line
@@ -36,8 +37,8 @@ _lasting: set[Hashable] = set()  # lines whose work was waited for in vain, as a
 
 
 class BackgroundWork(Generic[T]):
-    """What one owner has started. Only what the user's own code starts is waited for, since a
-    library's idle threads never end."""
+    """What one owner has started. A thread is waited for only if the user's own code starts it,
+    since a library's idle threads never end."""
 
     def __init__(self, owner: T, is_call: bool = False) -> None:
         self.owner, self.is_call = owner, is_call  # a tool's, as against an agent's
@@ -52,9 +53,14 @@ class BackgroundWork(Generic[T]):
             _current.reset(token)
 
     def add(self, line: Hashable, has_ended: Callable[[], bool]) -> None:
-        """`line` is where the user's code started it, or None."""
+        """`line` is where it was started or what it runs. With None it is not waited for."""
         if line and line not in _lasting:
             self._started.append((line, has_ended))
+
+    def add_abandoned(self, function: Any) -> None:
+        """One that may go on in a library's thread, although nobody awaits it any more."""
+        if (code := getattr(inspect.unwrap(function), "__code__", None)) and _is_running(code):
+            self.add(code, lambda: not _is_running(code))
 
     def is_worth_waiting_for(self, since: float) -> bool:
         """Whether any is still running, within `WAIT_SECONDS` of this monotonic time."""
@@ -98,6 +104,11 @@ def _run_shared(work: BackgroundWork[Any], function: Any, /, *arguments: Any) ->
         is_shared_thread.reset(token)
 
 
+def _is_running(code: CodeType) -> bool:
+    stacks = map(walk_stack, sys._current_frames().values())
+    return any(frame.f_code is code for stack in stacks for frame, _ in stack)
+
+
 def _is_alive(thread: threading.Thread | None) -> bool:
     return thread is not None and thread.is_alive()
 
@@ -132,7 +143,8 @@ def _follow_threads() -> None:
             future = original_submit(pool, runner, job, *arguments, **options)
         finally:
             _current.reset(token)
-        work.add(users_line(sys._getframe(1)), future.done)
+        caller = sys._getframe(1)  # an agent's job may come from a library, as by `to_thread`
+        work.add(users_line(caller) or (None if work.is_call else caller.f_code), future.done)
         return future
 
     threading.Thread.start = start  # type: ignore[method-assign, assignment]

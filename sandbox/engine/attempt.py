@@ -18,7 +18,7 @@ from sandbox.engine import current_trial
 from sandbox.engine.gateway import Gateway
 from sandbox.engine.interrupts import interrupt
 from sandbox.engine.live_world import Stop
-from sandbox.engine.loop_work import follow_loops
+from sandbox.engine.loop_work import add_own_tasks, follow_loops
 from sandbox.engine.shortage import shortage_behind, shortage_now
 from sandbox.errors import Crash, Outage, ToolError
 from sandbox.files.code import crash_place, crash_report
@@ -146,7 +146,7 @@ class Attempt:
         return reply
 
     def _await(self, work: Awaitable[Any]) -> Reply:
-        from asyncio import run_coroutine_threadsafe
+        from asyncio import all_tasks, run_coroutine_threadsafe
 
         from sandbox.engine.event_loop import shared_loop
 
@@ -155,10 +155,13 @@ class Attempt:
                 if inspect.iscoroutine(work):
                     work.close()
                 return Stop()
+            earlier = weakref.WeakSet(all_tasks())
             try:
-                return self._reply(await work)
+                reply = self._reply(await work)
             except BaseException as error:  # SystemExit too, which a task would pass to the loop
                 return error
+            add_own_tasks(self.work, all_tasks().difference(earlier), self.tools)
+            return reply
 
         with self._starting:
             if self._callers_loop:

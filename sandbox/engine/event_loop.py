@@ -5,7 +5,7 @@ import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
-from contextvars import Context, ContextVar
+from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -47,5 +47,4 @@ class SharedLoop:
                 self._loop.run_forever()
 
 
-# Outside the context of the first trial that asks, or the loop would hold its tools for good.
-shared_loop = once_a_process(lambda: Context().run(SharedLoop))
+shared_loop = once_a_process(SharedLoop)

@@ -1,10 +1,12 @@
-"""The timers and tasks that an agent's own code puts on an event loop, and may leave there.
+"""The timers and tasks that an agent puts on an event loop, and may leave there.
 
 A tool's are not waited for here, since its call may be holding up the loop that they are on.
 """
 
 import sys
-from asyncio import AbstractEventLoop
+from asyncio import AbstractEventLoop, Queue, Task, sleep
+from asyncio import Event as LoopEvent
+from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 from threading import Event, Lock
@@ -12,9 +14,10 @@ from typing import Any
 from weakref import WeakSet, ref
 
 from sandbox.core import background
-from sandbox.core.background import current_work, own_line
-from sandbox.files.code import is_users
+from sandbox.core.background import BackgroundWork, current_work, own_line
+from sandbox.files.code import is_ours, is_users
 
+_IDLE = {sleep.__code__, LoopEvent.wait.__code__, Queue.get.__code__}  # these make no call
 _followed: WeakSet[type] = WeakSet()
 _following = Lock()
 
@@ -29,6 +32,24 @@ def follow_loops() -> None:
                     _follow_timers(kind, "call_at")
                     _follow_timers(kind, "call_later")
                     _follow_tasks(kind)
+
+
+def add_own_tasks(
+    work: BackgroundWork[Any], tasks: set[Task[Any]], is_held: Callable[[], object]
+) -> None:
+    """For those that were built without `create_task`. They may be another trial's, but one of
+    this trial's holds its tools, in its context."""
+    for task in tasks:
+        if (code := getattr(task.get_coro(), "cr_code", None)) and is_users(code):
+            _add_task(work, task, is_held)
+
+
+def _add_task(work: BackgroundWork[Any], task: Task[Any], may_go_on: Callable[[], object]) -> None:
+    """A library's too, since it may be a sub-agent's run."""
+    code, held = getattr(task.get_coro(), "cr_code", None), ref(task)
+    if not (code and (code in _IDLE or is_ours(code))):
+        kind = code or type(task.get_coro())  # as when a generator is closed
+        work.add(kind, lambda: not (may_go_on() and (one := held()) and not one.done()))
 
 
 def _follow_timers(kind: type, method: str) -> None:
@@ -69,10 +90,8 @@ def _follow_tasks(kind: Any) -> None:
     @wraps(original)
     def create_task(loop: Any, coro: Any, **options: Any) -> Any:
         task = original(loop, coro, **options)
-        work, code = current_work(), getattr(coro, "cr_code", None)
-        if work and not work.is_call and code and is_users(code):
-            held = ref(task)
-            work.add(code, lambda: not (loop.is_running() and (one := held()) and not one.done()))
+        if (work := current_work()) and not work.is_call:
+            _add_task(work, task, loop.is_running)
         return task
 
     kind.create_task = create_task

@@ -83,6 +83,10 @@ def is_users(code: CodeType) -> bool:
     return not (file.startswith(others) or _INSTALLED.search(file))
 
 
+def is_ours(code: CodeType) -> bool:
+    return code.co_filename.startswith(_PACKAGE)
+
+
 def users_line(frame: FrameType | None) -> tuple[str, int] | None:
     """Its file and line, or those of its first caller outside Python's own library, if that code
     is the user's."""

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import time
 import weakref
+from contextlib import suppress
 from dataclasses import replace
 
 import agents
@@ -24,7 +25,7 @@ from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
 from pydantic_core import from_json, to_json
 
-from sandbox import current_tools, run
+from sandbox import ToolError, current_tools, run
 from sandbox.engine.attempt import Attempt
 from sandbox.engine.cut_off import grade_cut_off
 from sandbox.engine.gateway import Gateway
@@ -409,3 +410,27 @@ def test_an_adapter_lets_go_of_its_tools_so_that_no_late_call_is_awaited():
     adapted = LANGCHAIN.adapt(lambda _: LANGCHAIN.agent(model, []))
     run(shop.world, shop.case(UNCHANGED), agent).assert_passed()
     wait_until(is_free, seconds=10)
+
+
+@pytest.mark.parametrize("way", ["task", "stream", "timeout"])
+def test_a_sub_agent_or_tool_that_is_left_running_is_waited_for(way, serve):
+    def stall():
+        time.sleep(0.6)
+        with suppress(ToolError):
+            current_tools().grant_credit("O-1", 50)
+
+    def build(tools):
+        async def colleague(input: str) -> str:
+            sub = kit.agent(kit.model(serve([calls(("stall", {})), "Done."])), [kit.tool(stall)])
+            stream = way == "stream" and agents.Runner.run_streamed(sub, input)
+            kept.append(stream or asyncio.create_task(sub.run(input)))
+            return "Asked."
+
+        if way == "timeout":
+            model = kit.model(serve([calls(("stall", {})), "Done."]))
+            return kit.agent(model, [kit.tool(stall)], tool_timeout=0.05)
+        return kit.agent(kit.model(serve([DELEGATE, "Done."])), [kit.tool(colleague)])
+
+    kit, kept = OPENAI if way == "stream" else PYDANTIC, []
+    trial = trial_with(kit, build, UNCHANGED)
+    assert (trial.verdict, trial.outcome.calls[-1].tool) == ("failed", "grant_credit")

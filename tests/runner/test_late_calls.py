@@ -85,13 +85,25 @@ def slow_callback(task, tools):
     tools.grant_credit("O-1", 5)
     POOL.submit(time.sleep, 0.05).add_done_callback(lambda _: pay(tools, 0.4))
 
+async def slow_bare_task(task, tools):
+    async def goodwill():
+        await asyncio.sleep(0.4)
+        pay(tools)
+    tools.grant_credit("O-1", 5)
+    KEPT.append(asyncio.Task(goodwill()))
+
+async def slow_abandoned_job(task, tools):
+    tools.grant_credit("O-1", 5)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(asyncio.to_thread(pay, tools, 0.5), 0.05)
+
 async def slow_loop_callback(task, tools):
     tools.grant_credit("O-1", 5)
     job = asyncio.get_running_loop().run_in_executor(None, time.sleep, 0.4)
     job.add_done_callback(lambda _: pay(tools, 0.01))
 """
 SLOW = [
-    *("slow_timer", "slow_pool", "slow_task"),
+    *("slow_timer", "slow_pool", "slow_task", "slow_bare_task", "slow_abandoned_job"),
     *("slow_call_later", "slow_call_at", "slow_callback", "slow_loop_callback"),
 ]
 

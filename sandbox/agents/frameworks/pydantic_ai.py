@@ -28,6 +28,7 @@ from pydantic_core import from_json
 from sandbox.agents.frameworks.common import Prices, Turn, adapted
 from sandbox.agents.frameworks.observer import Observer, Scope, current_observer, enter
 from sandbox.core.agent import Agent
+from sandbox.core.background import current_work
 from sandbox.core.messages import Message, message
 from sandbox.core.records import ASKED_APPROVAL, DEFERRED
 from sandbox.errors import ToolError
@@ -220,24 +221,26 @@ def _watch(kind: Any) -> None:
         token = _under_way.set(None)  # any further toolset is a part of this tool
         try:
             schema = getattr(getattr(tool, "call_func", None), "__self__", None)
-            is_ours = getattr(schema, "function", None) in observer.world_functions
-            if is_ours and not _is_own(tool.tool_def):
+            function = getattr(schema, "function", None)
+            if function in observer.world_functions and not _is_own(tool.tool_def):
                 return await run()
             own = observer.own_call_began(call.tool_name, call.args, id=call.tool_call_id)
-            return await _run(own, run)
+            return await _run(own, run, function)
         finally:
             _under_way.reset(token)
 
     kind.call_tool = call_tool
 
 
-async def _run(own: Scope, run: Callable[[], Awaitable[Any]]) -> Any:
+async def _run(own: Scope, run: Callable[[], Awaitable[Any]], function: Any = None) -> Any:
     enter(own)
     try:
         await wrap_future(own.recorded)
         result = await run()
     except BaseException as error:  # a wrapper's own timeout cancels it
         own.observer.own_call_ended(own, error=_ending(error))
+        if function and (work := current_work()):
+            work.add_abandoned(function)  # a timeout cannot stop its thread
         raise
     own.observer.own_call_ended(own, result)
     return result
