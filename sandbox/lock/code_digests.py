@@ -9,6 +9,7 @@ import symtable
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from types import MappingProxyType
@@ -267,6 +268,17 @@ class CodeDigests:
             if file and file.endswith(".py") and (named or not is_installed(file)):
                 self._modules[name] = _Module(name, Path(file))
         return self._modules[name]
+
+
+@contextmanager
+def reading_deep_code() -> Iterator[None]:
+    """Each `elif` lies inside the last, so a long chain is deeper than Python's usual limit."""
+    usual = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(usual, 8_000))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(usual)
 
 
 def package_of(module: str) -> str:

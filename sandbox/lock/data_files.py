@@ -31,7 +31,10 @@ _LEFT_OUT = re.compile(
 # The steps of a pattern before its first name, which is a folder's or more than a file's ending.
 _UNNAMED_START = re.compile(r"^(?:[*.]*/)*")
 _NAMED = re.compile(r"[^.]*\w|.*\..*\.")
-_WILDCARD = re.compile(r"[*?[]")
+_PROJECT_FILE = re.compile(
+    r"(?i)(readme|changelog|contributing|license|requirements|(docker-)?compose|coverage|"
+    r"package-lock|tsconfig)\b"
+)
 _STARS_IN_A_NAME = re.compile(r"(?<=[^/])\*\*+|\*\*+(?=[^/])")  # which `glob` refuses
 _FIXED_END = re.compile(r"(?:.*(?:%\d*\w|[/}*]))?(.*\.\w+)")  # of a name that may be a template
 
@@ -88,17 +91,18 @@ def inputs_of(
     starts = {up for folder in folders for up in _up_from(folder.resolve())}
     # A list that names something is sure. Any other search may also find outputs.
     sure = {pair for one in lists for pair in _searches(Pattern(one.text), starts)}
-    searches = sure.union(*(_searches(one, starts) for one in lists | opened))
-    if not searches:
+    listings = sure.union(*(_searches(one, starts) for one in lists))
+    if not (searches := listings.union(*(_searches(one, starts) for one in opened))):
         return found
-    outputs = [_Output.of(strings) for strings in (*written, *use.writes())]
-    handed_on = {Path(text).name for text in use.handed_on()}
-    for text, start in sorted(searches):
-        paths = list(_matches(text, start, outputs))
-        if (text, start) not in sure:
-            paths = [p for p in paths if p.name not in handed_on and not is_own_file(p, suite)]
-        into = found.listed.setdefault(text, []) if _WILDCARD.search(text) else found.named
-        into[:] = sorted({*into, *paths})
+    outputs = [_Output.of(strings) for strings in (*written, *use.writes)]
+    for search in sorted(searches):
+        paths = list(_matches(*search, outputs))
+        if search not in sure:
+            paths = [p for p in paths if not (is_own_file(p, suite) or p.name in use.handed_on)]
+        if search in listings:
+            found.listed[search[0]] = sorted({*found.listed.get(search[0], ()), *paths})
+        elif len(paths) <= _MOST_LISTED:  # a new file that fits may be anybody's
+            found.named += [path for path in paths if not _PROJECT_FILE.match(path.name)]
     return found
 
 
@@ -109,6 +113,7 @@ def _named_files(
     `written` gives the strings that may name outputs, and is asked only if a file is found."""
     names = _file_names(strings)
     steps = {step for text in strings if "\n" not in text for step in text.split("/")}
+    steps |= {part for step in steps for part in step.split(".")}  # as in files("app.prompts")
     found = {
         path
         for folder in (set(folders) if names else ())

@@ -4,17 +4,17 @@ import ast
 import builtins
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain
 
-from sandbox.lock.path_patterns import LISTS, PathPatterns, Pattern
+from sandbox.lock.path_patterns import LISTS, TEMPLATES, PathPatterns, Pattern
 from sandbox.lock.value_flow import Expression, Name, ValueFlow, last_name, strings
 
 _WRITES_ITS_OWNER = {"write_text", "write_bytes", "touch", "unlink"}
 _WRITES_ITS_ARGUMENT = re.compile(
     r"to_(csv|json|html|xml|markdown)|savetxt|write_(csv|jsonl?)|basicConfig|\w*FileHandler|TinyDB"
 )
-_WRITES_ITS_SECOND = {"os.replace", "os.rename", "shutil.move", "shutil.copy", "shutil.copyfile"}
+_WRITES_ITS_SECOND = re.compile(r"os\.(replace|rename)|shutil\.(move|copy2?|copyfile)")
 _READS = re.compile(r"(^|_)(read|load|open)|^(parse|get_template|from_file)$")
 _WRITING_MODE = re.compile(r"[rbt]?[wax+][bt+]*")
 
@@ -32,12 +32,15 @@ class FileUse:
 
     def not_inputs(self) -> set[str]:
         """What is written, and what is not seen to be read: a library may write that."""
-        return self._unread(self.strings).union(*self.writes())
+        return self._unread(self.strings).union(*self.writes)
 
+    @cached_property
     def handed_on(self) -> set[str]:
-        """What a call is given that is not seen to be read: a library may write that."""
-        return self._unread(*self._made_of([chain(*self._paths(_library_arguments))]))
+        """The names that calls are given and are not seen to read: a library may write those."""
+        given = self._unread(*self._made_of([chain(*self._paths(_library_arguments))]))
+        return {text.rpartition("/")[2] for text in given}
 
+    @cached_property
     def writes(self) -> list[set[str]]:
         """For each call that writes a file, the strings that its path may be made of."""
         return list(filter(None, self._made_of(self._paths(_written_paths))))
@@ -57,9 +60,12 @@ class FileUse:
         return {one for path in paths for one in patterns.of(*path)}
 
     def _unread(self, texts: set[str]) -> set[str]:
+        return {text for text in texts if text.rpartition("/")[2] not in self._read}
+
+    @cached_property
+    def _read(self) -> set[str]:
         (opened,) = self._made_of([chain(*self._paths(_read_paths))])
-        read = {text.rpartition("/")[2] for text in (*opened, *self._held)}
-        return {text for text in texts if text.rpartition("/")[2] not in read}
+        return {text.rpartition("/")[2] for text in (*opened, *self._held)}
 
     def _paths(self, of: Callable[[ast.Call], list[ast.expr]]) -> list[list[Expression]]:
         """Those of each call."""
@@ -96,6 +102,8 @@ def _library_arguments(call: ast.Call) -> list[ast.expr]:
 
 
 def _read_paths(call: ast.Call) -> list[ast.expr]:
+    if last_name(call.func) in TEMPLATES:
+        return [call]
     if not _READS.search(last_name(call.func)):
         return []
     owner = filter(None, [getattr(call.func, "value", None)])
@@ -106,9 +114,11 @@ def _written_paths(call: ast.Call) -> list[ast.expr]:
     name, owner = last_name(call.func), getattr(call.func, "value", None)
     paths = [one.value for one in call.keywords if re.search("file|path", one.arg or "")]
     modes = [*call.args[:2], *(one.value for one in call.keywords if one.arg == "mode")]
-    given = modes[1:] if isinstance(call.func, ast.Name) or last_name(owner) == "os" else []
-    may_write = any(isinstance(mode, ast.Name | ast.Attribute | ast.BinOp) for mode in given)
-    if name == "open" and (may_write or any(map(_WRITING_MODE.fullmatch, strings(modes)))):
+    takes_a_path = isinstance(call.func, ast.Name) or last_name(owner) == "os"
+    modes = modes[1:] if takes_a_path and call.args else modes
+    is_computed = any(isinstance(mode, ast.Name | ast.Attribute | ast.BinOp) for mode in modes)
+    may_write = (takes_a_path and is_computed) or any(map(_WRITING_MODE.fullmatch, strings(modes)))
+    if name in ("open", "open_file") and may_write:
         return [*call.args[:1], *paths, *filter(None, [owner])]
     if name in ("NamedTemporaryFile", "mkstemp"):  # with no suffix it is not taken for data
         parts = [one.value for one in call.keywords if one.arg in ("dir", "suffix")]
@@ -118,4 +128,4 @@ def _written_paths(call: ast.Call) -> list[ast.expr]:
     moves = name in ("replace", "rename") and owner and len(call.args + call.keywords) == 1
     if moves or _WRITES_ITS_ARGUMENT.fullmatch(name):
         return [*call.args[:1], *paths]
-    return call.args[1:2] if f"{last_name(owner)}.{name}" in _WRITES_ITS_SECOND else []
+    return call.args[1:2] if _WRITES_ITS_SECOND.fullmatch(f"{last_name(owner)}.{name}") else []

@@ -15,7 +15,7 @@ from sandbox.core.case import Case
 from sandbox.core.values import storable
 from sandbox.engine.world import World
 from sandbox.files.forms import Form
-from sandbox.lock.code_digests import CodeDigests, package_of
+from sandbox.lock.code_digests import CodeDigests, package_of, reading_deep_code
 from sandbox.lock.data_files import project_of
 from sandbox.lock.definitions import definitions
 from sandbox.suite.digests import FILE, FLOOR, digest, is_installed
@@ -51,10 +51,12 @@ class Grading:
             self.world |= self.definitions
 
     @cached_property
+    @reading_deep_code()
     def code(self) -> dict[str, str]:
         """With the data files that it names."""
         return dict(sorted(self._used.digests.items())) | self._files()
 
+    @reading_deep_code()
     def floors(self) -> dict[str, str]:
         """Each floor with all that it uses, which tells whether a breach would still be one."""
         found, used = defaultdict[str, list[Any]](list), self._used

@@ -12,8 +12,11 @@ from sandbox.lock.value_flow import Name, Scope, ValueFlow, last_name, strings
 # What each adds to the path that it is given. The entries of a folder may be folders.
 LISTS = dict.fromkeys(("glob", "iglob", "rglob"), "")
 LISTS |= dict.fromkeys(("iterdir", "listdir", "scandir", "walk"), "/**/*")
+# Jinja's. A template may include any other.
+TEMPLATES = dict.fromkeys(("FileSystemLoader", "PackageLoader"), "/**/*")
 _JOINS = {"Path", "PurePath", "join", "joinpath", "str"}
-_JOINS |= {"resolve", "absolute", "abspath", "realpath"}
+_JOINS |= {"resolve", "absolute", "abspath", "realpath", "expanduser"}
+_ENDINGS = dict.fromkeys(_JOINS, "") | LISTS | TEMPLATES
 _MOST_SPELLINGS = 20
 _MOST_NAMESAKES = 4  # an attribute that is given more values is that of many unrelated objects
 PATH = re.compile(r"[\w./*?\[\] -]{0,200}")
@@ -58,6 +61,13 @@ class PathPatterns:
                 return joined("", *parts)
             case ast.FormattedValue(value) | ast.BinOp(value, ast.Mod()):
                 return joined("", value)
+            case ast.NamedExpr(_, value) | ast.Lambda(_, value):
+                return joined("", value)
+            case ast.Call(called, given, named) if last_name(called) in ("Field", "field"):
+                defaults = [one.value for one in named if "default" in (one.arg or "")]
+                return joined("", *defaults or given[:1]) if defaults or given else [_UNKNOWN]
+            case ast.Subscript(_, ast.Constant(str(key))):  # as of settings
+                return [*self._named((None, f"[{key}]")), _UNKNOWN]
             case ast.List(items) | ast.Tuple(items) | ast.BoolOp(_, items):
                 return [one for item in items for one in joined("", item)]
             case ast.IfExp(_, first, second):
@@ -77,17 +87,20 @@ class PathPatterns:
             case ast.Call(called, [_, default]) if last_name(called) in ("get", "getenv"):
                 is_a_setting = "env" in ast.unparse(called)
                 return joined("", default) + ([] if is_a_setting else [_UNKNOWN])
-            case ast.Call(called, given, named) if (how := last_name(called)) in {*_JOINS, *LISTS}:
+            case ast.Call(called, given, named) if (how := last_name(called)) in _ENDINGS:
                 start = [one.value for one in named if one.arg == "root_dir"]
                 start = start or [*filter(None, [getattr(called, "value", None)])]
                 found = joined("/**/" if how == "rglob" else "/", *start, *given)
-                return [Pattern(one.text + LISTS.get(how, ""), one.start) for one in found]
+                return [Pattern(one.text + _ENDINGS[how], one.start) for one in found]
         node = node.func if isinstance(node, ast.Call) else node
-        if (name := self._flow.narrowed(node, scope)) not in self._known:
+        known = self._named(self._flow.narrowed(node, scope))
+        return [*known, _UNKNOWN] if self._flow.may_be_anything(node, scope) else known
+
+    def _named(self, name: Name) -> list[Pattern]:
+        if name not in self._known:
             self._known[name] = [_UNKNOWN]  # it may be made from itself
             self._known[name] = sorted(set(self._given(name))) or [_UNKNOWN]
-        known = self._known[name]
-        return [*known, _UNKNOWN] if self._flow.may_be_anything(node, scope) else known
+        return self._known[name]
 
     def _given(self, name: Name) -> Iterator[Pattern]:
         bound = self._flow.given(name)

@@ -11,6 +11,7 @@ Scope = dict[str, ast.AST]  # the function of each local name
 Calls = dict[str, list[tuple[ast.Call, Scope]]]  # by the name that is called
 Expression = tuple[ast.AST, Scope]
 Modules = Mapping[Path, Sequence[ast.AST]]  # the statements of each file
+_CALLS_ITS_ARGUMENT = {"partial": 0, "to_thread": 0, "submit": 0, "run_in_executor": 1}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -36,6 +37,11 @@ class ValueFlow:
         self._functions = {n.args: n for n, _ in nodes if isinstance(n, _FUNCTIONS)}
         self._variables = {n.id for n, _ in nodes if isinstance(n, ast.Name) and _is_stored(n)}
         self._variables |= {node.arg for node, _ in nodes if isinstance(node, ast.arg)}
+        called = {call.func for some in self.calls.values() for call, _ in some}
+        named = (n for n, _ in nodes if isinstance(n, ast.Name | ast.Attribute) and n not in called)
+        self._handed_around = set(map(last_name, named))  # as a tool is, to its world
+        self._lineages = [_lineage(one, self._classes) for one in self._classes.values()]
+        self._narrowed: dict[tuple[str, frozenset[str]], Name] = {}
         self.values: dict[Name, list[Expression]] = defaultdict(list)
         self._holders: dict[ast.AST, str] = {}  # the class whose object is given each value
         for node, scope in nodes:
@@ -51,6 +57,11 @@ class ValueFlow:
             for call, _ in self.calls[class_name]:
                 passed = [*call.args, *(one.value for one in call.keywords)]
                 self._holders |= dict.fromkeys(passed, class_name)
+        self._held_names = {
+            name
+            for (owner, name), values in self.values.items()
+            if not owner and any(value in self._holders for value, _ in values)
+        }
 
     def given(self, name: Name) -> list[Expression]:
         """Like `values`, but in a function's result a parameter has the arguments of all calls."""
@@ -60,18 +71,20 @@ class ValueFlow:
     def narrowed(self, node: ast.AST, scope: Scope) -> Name:
         """Its name, but without what objects of unrelated classes hold under that name."""
         name = _name_of(node, scope)
-        values = self.values.get(name, [])
-        if name[0] or not any(value in self._holders for value, _ in values):
+        if name[0] or name[1] not in self._held_names:
             return name
-        if (node, name[1]) not in self.values:
-            classes: set[str] | None = {last_name(scope.get("__class__"))}
-            if isinstance(node, ast.Attribute):
-                classes = self._classes_of(node.value, scope)
-            others = set() if classes is None else self._classes.keys() - self._family(classes)
-            self.values[node, name[1]] = [
-                v for v in values if self._holders.get(v[0]) not in others
+        classes: set[str] | None = {last_name(scope.get("__class__"))}
+        if isinstance(node, ast.Attribute):
+            classes = self._classes_of(node.value, scope)
+        if classes is None:
+            return name
+        if (key := (name[1], frozenset(classes))) not in self._narrowed:
+            self._narrowed[key] = own = node, name[1]
+            others = self._classes.keys() - self._family(classes)
+            self.values[own] = [
+                v for v in self.values[name] if self._holders.get(v[0]) not in others
             ]
-        return node, name[1]
+        return self._narrowed[key]
 
     def may_be_anything(self, node: ast.AST, scope: Scope) -> bool:
         """As a tool's argument and a row's column may, whatever their defaults are."""
@@ -81,7 +94,8 @@ class ValueFlow:
         if not isinstance(function, _FUNCTIONS) or function.name == "__init__":
             return False
         is_a_parameter = any(getattr(one, "arg", "") == name for one in ast.walk(function.args))
-        return is_a_parameter and not self.calls.get(function.name)
+        is_open = function.name in self._handed_around or not self.calls.get(function.name)
+        return is_a_parameter and is_open
 
     def _classes_of(self, node: ast.AST, scope: Scope) -> set[str] | None:
         """Those here that an object may be of, or None if it comes from code that is not seen."""
@@ -103,14 +117,18 @@ class ValueFlow:
 
     def _family(self, names: set[str]) -> set[str]:
         """These classes, those that inherit from them, and all that any of those inherits from."""
-        lines = (_lineage(one, self._classes) for one in self._classes.values())
-        return {name for line in lines if names & line for name in line}
+        return {name for line in self._lineages if names & line for name in line}
 
 
 def _implied_calls(call: ast.Call, within: ast.AST | None) -> list[ast.Call]:
     match call.func, within:
-        case called, _ if last_name(called) == "partial" and call.args:
-            return [ast.Call(call.args[0], call.args[1:], call.keywords)]
+        case called, _ if (at := _CALLS_ITS_ARGUMENT.get(last_name(called), -1)) >= 0:
+            given = call.args[at:]
+            return [ast.Call(given[0], given[1:], call.keywords)] if given else []
+        case called, _ if last_name(called) == "Thread":
+            named = {one.arg: one.value for one in call.keywords}
+            given = getattr(named.get("args"), "elts", [])
+            return [ast.Call(named["target"], given, [])] if "target" in named else []
         case ast.Name("cls"), ast.ClassDef(name):
             return [ast.Call(ast.Name(name), call.args, call.keywords)]
         case ast.Attribute(ast.Call(), "__init__"), ast.ClassDef(bases=bases):  # of super()
@@ -128,6 +146,12 @@ def _bindings(
             yield from ((_name_of(name, scope), value, scope) for name in names)
         case ast.AnnAssign(target, value=ast.expr() as value) | ast.For(target, value):
             yield _name_of(target, scope), value, scope
+        case ast.NamedExpr(target, value):
+            yield _name_of(target, scope), value, scope
+        case ast.Dict(keys, values):
+            texts = (getattr(key, "value", None) for key in keys)
+            pairs = zip(texts, values, strict=True)
+            yield from (((None, f"[{key}]"), one, scope) for key, one in pairs if type(key) is str)
         case ast.keyword(str(field), value):  # perhaps of a dataclass
             yield (None, field), value, scope
         case ast.FunctionDef(name, given) | ast.AsyncFunctionDef(name, given):

@@ -14,7 +14,7 @@ from sandbox.agents.model import prompt_of
 from sandbox.core.secrets import concealed
 from sandbox.errors import InputError
 from sandbox.files.code import SCRIPT_SUFFIXES
-from sandbox.lock.code_digests import CodeDigests, dump, package_of
+from sandbox.lock.code_digests import CodeDigests, dump, package_of, reading_deep_code
 from sandbox.lock.data_files import DATA_SUFFIXES, Inputs, project_of
 from sandbox.runner.command_files import command_files, is_script
 from sandbox.suite.digests import digest
@@ -24,6 +24,7 @@ _URL = re.compile(r"(?i)https?://(?:[^/]*@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)(?P
 _THIS_MACHINE = re.compile(r"^(localhost|\[::1\]|0\.0\.0\.0)(?=:|$)")
 
 
+@reading_deep_code()
 def agent_digests(agent: str, suite: Suite) -> tuple[str, dict[str, str]]:
     """The agent's own, and those of the files that it depends on but does not load here.
 

@@ -288,6 +288,20 @@ BARE = "def floor(o): [path.read_text() for path in HERE.glob('*.json')]\n"
         ("def floor(o, region='us'): open(f'data/{region}.json')", "data/eu.json"),
         ("class Order: region: str = 'us'\n" + COMPUTED + "Order.of = floor", "data/eu.json"),
         ("def floor(o): open('data/' + o.get('region', 'us') + '.json')", "data/eu.json"),
+        (
+            "def policy(topic): open(f'data/{topic}.md')\nTOOLS = [policy]\n"
+            "def floor(o): policy('general')",
+            "data/eu.md",
+        ),
+        ("def floor(o): jinja2.FileSystemLoader('data').load(o, o.name)", "data/parts/eu.j2"),
+        ("AT = {'at': 'data'}\ndef floor(o): open(f\"{AT['at']}/{o.a}.json\")", "data/eu.json"),
+        ("def floor(o): (at := HERE / 'data'), open(at / f'{o.a}.json')", "data/eu.json"),
+        (
+            "from dataclasses import dataclass, field\n@dataclass\nclass Settings:\n"
+            " at: Path = field(default_factory=lambda: HERE / 'data')\n"
+            "def floor(o): open(Settings().at / f'{o.a}.json')",
+            "data/eu.json",
+        ),
         (BARE, "eu.json"),
         (BARE + "def note(): open(HERE / 'notes.json', 'w')", "eu.json"),
         ("def floor(o): Path(__file__).resolve().parents[0].rglob('*.md')", "deep/er/eu.md"),
@@ -301,9 +315,8 @@ def test_a_computed_name_or_a_bare_pattern_covers_each_file_that_fits(lock, proj
     project.write(file, "1")
     copy = shutil.copytree(project.folder, f"{project.folder}-copy/{project.folder.name}")
     assert project.changes(copy) == ()
-    project.write(file.replace("eu", "uk"), "1")
-    (change,) = project.changes()
-    assert change.startswith("the file list ")
+    project.write(file.replace("eu", "uk"), "1")  # which may be an agent's output, unless listed
+    assert [change[:13] for change in project.changes()] == ["the file list"] * ("glob" in code)
 
 
 def test_a_name_that_is_put_together_from_known_parts_is_that_file_alone(lock, project):
@@ -323,6 +336,13 @@ SHARED = "def at(name): return HERE / 'data' / name\ndef floor(o): open(at('caps
         (COMPUTED, "data/llm_cache.json"),
         (COMPUTED + "def note(id): open(f'data/{id}.json', 'w')", "data/1.json"),
         (COMPUTED + "def note(): library.Store(HERE / 'data/seen.json')", "data/seen.json"),
+        (COMPUTED + "def note(id): shutil.copy2('a', f'data/{id}.json')", "data/1.json"),
+        (
+            COMPUTED
+            + "def put(at): open(at, 'w')\ndef note(id): to_thread(put, f'data/{id}.json')",
+            "data/1.json",
+        ),
+        ("def floor(o): open(HERE / f'{o.topic}.md')", "README.md"),
         (BARE + "def note(): library.log_to('seen.json')", "seen.json"),
         (BARE + "def note(id): open(HERE / f'{id}.json', 'w')", "1.json"),
         (BARE, "data/eu.json"),
@@ -373,6 +393,16 @@ def test_what_sandbox_writes_is_not_data(lock, project):
     assert json.loads((project.folder / "0.json").read_text())["lock"]["changes"] == []
     project.write("caps.json", json.dumps({"suite": "shop", "cases": 1, "cap": 99}, indent=2))
     assert project.changes() == ("the file caps.json changed",)
+
+
+def test_a_package_may_be_named_with_dots(lock):
+    code = "def floor(o): (files('app.rules') / 'caps.json').read_text()"
+    assert lock(code, "app/rules/caps.json") == ("the file app/rules/caps.json changed",)
+
+
+def test_a_long_chain_of_elif_is_read(lock):
+    code = "def floor(o):\n if o == 0: ...\n" + " elif o == 1: ...\n" * 300 + " open('caps.json')"
+    assert lock(code, "caps.json") == ("the file caps.json changed",)
 
 
 def test_lines_of_json_are_data(lock):
