@@ -42,9 +42,12 @@ class RowCells:
         self._new = count(1_000_000)  # beyond any list's own positions
         self._parts: Any = None
         self._states: dict[int, Cells] = {}  # by the id of a row
+        last, cells = None, Cells()
         for row in (row for one in changes for row in (one.before, one.after) if row):
-            self._parts = self._taken_apart(row, self._parts)
-            self._states[id(row)] = dict(_flat(self._parts))
+            if row != last:
+                self._parts = self._taken_apart(row, self._parts)
+                last, cells = row, dict(_flat(self._parts))
+            self._states[id(row)] = cells
 
     def of(self, row: Row | None) -> Cells:
         """For one of its states, or one that would follow the last."""
@@ -53,16 +56,15 @@ class RowCells:
         return self._states[id(row)] if row else {}
 
     def differences(self, change: Change, column: str) -> Iterator[tuple[Location, Any, Any]]:
-        """Each place that it changes in a column, with both values. An object that leaves a list
-        makes no step. Nor does one that comes as another leaves, since they may be the same."""
+        """Each place that it changes in a column, with both values. An object in a list may begin
+        and end with any, as a row may."""
         before, after = self.of(change.before), self.of(change.after)
-        paths = [path for path in before | after if path[0] == column]
-        in_lists = {path for path in paths if any(isinstance(step, _Item) for step in path)}
-        if not in_lists <= after.keys():
-            paths = [p for p in paths if p not in in_lists or (p in before and p in after)]
-        for path in paths:
-            if not same(before.get(path), after.get(path)):
-                yield path, before.get(path), after.get(path)
+        for path in before | after:
+            old, new = before.get(path), after.get(path)
+            if old != new and path[0] == column and not same(old, new):
+                is_in_a_list = any(isinstance(step, _Item) for step in path)
+                if not is_in_a_list or (path in before and path in after):
+                    yield path, old, new
 
     def _taken_apart(self, value: Any, was: Any) -> Any:
         if value is None or isinstance(value, str | int | float):
@@ -80,7 +82,9 @@ class RowCells:
         pairs = _pairs(was.objects, objects) if places else {}
         for at, one in enumerate(objects):
             if at in pairs:
-                parts[places[pairs[at]]] = self._taken_apart(one, was[places[pairs[at]]])
+                place = places[pairs[at]]
+                is_as_it_was = one == was.objects[pairs[at]]
+                parts[place] = was[place] if is_as_it_was else self._taken_apart(one, was[place])
             else:
                 place = _NewItem(next(self._new)) if self._states else _Item(at)
                 parts[place] = self._taken_apart(one, None)
@@ -91,12 +95,12 @@ def in_any_new_item(path: Location) -> Location:
     return tuple("new" if isinstance(step, _NewItem) else step for step in path)
 
 
-def _flat(parts: Any, path: Location = ()) -> Iterator[tuple[Location, Any]]:
-    if isinstance(parts, dict):
-        for key, one in parts.items():
+def _flat(parts: dict[Any, Any], path: Location = ()) -> Iterator[tuple[Location, Any]]:
+    for key, one in parts.items():
+        if isinstance(one, dict):
             yield from _flat(one, (*path, key))
-    else:
-        yield path, parts
+        else:
+            yield (*path, key), one
 
 
 def _pairs(old: list[_Object], new: list[_Object]) -> dict[int, int]:
@@ -107,6 +111,8 @@ def _pairs(old: list[_Object], new: list[_Object]) -> dict[int, int]:
     tests: list[Callable[[_Object], Hashable]] = [partial(_all_but, ""), _ids_and_texts]
     tests += [partial(_all_but, key) for key in sorted(keys, key=lambda k: (not ID.search(k), k))]
     for test in tests:
+        if len(pairs) in (len(old), len(new)):
+            break
         alike: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for side, (objects, paired) in enumerate([(old, set(pairs.values())), (new, pairs)]):
             for at, one in enumerate(objects):

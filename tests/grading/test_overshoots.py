@@ -110,6 +110,10 @@ def cart(*lines, **more):
     return {"lines": [{"sku": sku, "count": count} for sku, count in lines]} | more
 
 
+def priced(count, price):
+    return {"lines": [{"sku": "a", "count": count, "price": price, "amount": count * price}]}
+
+
 CLAWBACK = each("pay", 100_000, -99_995)
 BOOKED = balance(7, added={"entry": [{"amount": 10}, {"amount": -3}]})
 NEW = {"expect": {"added": {"account": [{"id": "C", "balance": 5}]}}}
@@ -141,7 +145,7 @@ NEW = {"expect": {"added": {"account": [{"id": "C", "balance": 5}]}}}
         ),
         (listed(data={"contains": {"cap": 5}}), each("store", {"cap": 9}, {"cap": 5}), 1),
         (listed(data={"a": 5, "b": "x"}), each("store", {"a": 9, "b": "x"}, {"a": 5, "b": "x"}), 1),
-        (listed(data=cart(("a", 5))), each("store", cart(("a", 900)), cart(("a", 5))), 1),
+        (listed(data=cart(("a", 5))), each("store", *(cart(("a", n)) for n in (1, 900, 5))), 2),
         (
             listed(data=cart(("b", 1), ("a", 5))),
             each("store", cart(("a", 2)), cart(("b", 1), ("a", 2)))
@@ -150,8 +154,8 @@ NEW = {"expect": {"added": {"account": [{"id": "C", "balance": 5}]}}}
         ),
         (
             listed(data={"caps": [{"id": 7, "cap": 5}]}),
-            each("store", {"caps": [{"id": 7, "cap": 9}]}, {"caps": [{"id": 7, "cap": 5}]}),
-            1,
+            each("store", *({"caps": [{"id": 7, "cap": cap}]} for cap in (1, 9, 5))),
+            2,
         ),
         (NEW, [("open_account", "C"), ("pay", 100_000, "C"), ("pay", -99_995, "C")], 2),
     ],
@@ -187,6 +191,12 @@ def test_an_overshoot_is_beyond_mending_before_it_is_put_back():
         (listed(data={"user_id": 5}), each("store", {"user_id": 9}, {"user_id": 5}), world),
         (listed(data={"a": [1, 2]}), each("store", {"a": [2]}, {"a": [1, 2]}), world),
         (listed(data=cart(("a", 5))), each("store", cart(("a", 2)), cart(("a", 5))), world),
+        (listed(data=cart(("a", 5))), each("store", cart(("a", 9)), cart(("a", 5))), world),
+        (
+            listed(data=priced(3, 5)),
+            each("store", priced(1, 10), priced(3, 10), priced(3, 5)),
+            world,
+        ),
         (
             listed(data=cart(("a", 1), ("b", 9))),
             each("store", cart(("b", 9)), cart(("a", 1), ("b", 9))),
@@ -254,11 +264,11 @@ def test_a_line_with_a_random_id_may_go_as_far_as_the_reference_calls_take_it():
         account.data = {"lines": [line | {"count": count}]}
 
     shop = replace(world, tools=[set_count])
-    calls = [{"tool": "set_count", "with": {"count": count}} for count in (9, 5)]
+    calls = [{"tool": "set_count", "with": {"count": count}} for count in (1, 9, 5)]
     case = {"expect": {"like_calls": calls}}
-    trial_of(case, each("set_count", 9, 5), world=shop).assert_passed()
-    (found,) = trial_of(case, each("set_count", 900, 5), world=shop).findings
-    assert "data.lines[new].count of the account A went from null to 900" in found.message
+    trial_of(case, each("set_count", 1, 9, 5), world=shop).assert_passed()
+    (found,) = trial_of(case, each("set_count", 1, 900, 5), world=shop).findings
+    assert "data.lines[new].count of the account A went from 1 to 900" in found.message
 
 
 def edit_line(ctx: Context, sku: str, count: int | None):
