@@ -27,7 +27,7 @@ class Work(NamedTuple):
 
     changed: set[tuple[Place, Location]]
     numbers: dict[float, set[tuple[Place, Location]]]  # where each stands in their rows
-    objects: set[tuple[Place, Location]]  # in which it changed a number
+    objects: dict[tuple[Place, Location], set[Location]]  # the numbers that it changed in each
 
 
 @dataclass
@@ -132,7 +132,7 @@ class Overshoots:
         cells: Callable[[Place], RowCells],
         beyond: set[Written],
     ) -> Work:
-        work = Work(set(), defaultdict(set), set())
+        work = Work(set(), defaultdict(set), defaultdict(set))
         for change in call.changes:
             if not (names := self._listed_columns(change, rows[change.place])):
                 continue
@@ -147,7 +147,7 @@ class Overshoots:
                     work.changed.add((change.place, path))
                     if _is_number(was) and _is_number(value):
                         amounts.append(_number(value) - _number(was))
-                        work.objects.add((change.place, path[:-1]))
+                        work.objects[change.place, path[:-1]].add(path)
                 for size in _sizes(amounts):
                     work.numbers[size].add((change.place, path))
         return work
@@ -168,9 +168,6 @@ def _follows_from_other_work(
 
     def is_alone(move: Move, *amounts: Any) -> bool:
         work = works[move.call.number]
-        # A call that is given a whole object names every number in it, even a total.
-        if path[1:] and (here[0], path[:-1]) in work.objects and not work.changed <= {here}:
-            return False
         named = _sizes([_number(move.new) - _number(move.old), *amounts]) & _sizes(move.call.values)
         shared = any(place != here for size in named for place in work.numbers.get(size, ()))
         return work.changed <= {here} or (bool(named) and not shared)
@@ -178,6 +175,9 @@ def _follows_from_other_work(
     if works[step.call.number].changed <= {here}:
         return False
     others = (one for one in steps if one is not step and one.call.tool == step.call.tool)
+    if path[1:]:  # a call that is given a whole object names every number in it, even a total
+        within = here[0], path[:-1]
+        others = (one for one in others if works[one.call.number].objects[within] <= {path})
     return not (is_alone(step, step.new) and any(map(is_alone, others)))
 
 

@@ -157,6 +157,11 @@ NEW = {"expect": {"added": {"account": [{"id": "C", "balance": 5}]}}}
             each("store", *({"caps": [{"id": 7, "cap": cap}]} for cap in (1, 9, 5))),
             2,
         ),
+        (
+            listed(data={"a": 5, "b": 2}),
+            each("store", {"a": 1, "b": 1}, {"a": 99, "b": 2}, {"a": 5, "b": 2}),
+            2,
+        ),
         (NEW, [("open_account", "C"), ("pay", 100_000, "C"), ("pay", -99_995, "C")], 2),
     ],
 )
