@@ -75,10 +75,12 @@ class Overshoots:
         at_once = self._ends_as_listed and not finished  # the final state has no say
         cells = cache(lambda place: RowCells(change for _, change in rows[place]))
         for place, history in rows.items():
+            if len(history) == 1 and not at_once:
+                continue
             listed = self._rows.listing(history[0][1], history[-1][1])
-            if (len(history) > 1 or at_once) and listed and listed.kind != "removed":
+            if listed and listed.kind != "removed":
                 row = _Row(listed, history[-1][1].row, cells(place))
-                for path, steps in _number_moves(history, cells(place)):
+                for path, steps in _number_moves(history, row.cells):
                     if out := self._beyond(row, path, steps, at_once):
                         found.append((path, steps, out))
         beyond = {

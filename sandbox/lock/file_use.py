@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from itertools import chain
 
 from sandbox.lock.path_patterns import LISTS, TEMPLATES, PathPatterns, Pattern
-from sandbox.lock.value_flow import Expression, Name, ValueFlow, last_name, strings
+from sandbox.lock.value_flow import Expression, Name, ValueFlow, last_name, passed_to, strings
 
 _WRITES_ITS_OWNER = {"write_text", "write_bytes", "touch", "unlink"}
 _WRITES_ITS_ARGUMENT = re.compile(
@@ -98,7 +98,7 @@ def _parts(expressions: Iterable[Expression], flow: ValueFlow) -> tuple[set[str]
 
 def _library_arguments(call: ast.Call) -> list[ast.expr]:
     is_built_in = hasattr(builtins, last_name(call.func))
-    return [] if is_built_in else [*call.args, *(one.value for one in call.keywords)]
+    return [] if is_built_in else passed_to(call)
 
 
 def _read_paths(call: ast.Call) -> list[ast.expr]:
@@ -107,7 +107,7 @@ def _read_paths(call: ast.Call) -> list[ast.expr]:
     if not _READS.search(last_name(call.func)):
         return []
     owner = filter(None, [getattr(call.func, "value", None)])
-    return [*call.args, *(one.value for one in call.keywords), *owner]
+    return [*passed_to(call), *owner]
 
 
 def _written_paths(call: ast.Call) -> list[ast.expr]:

@@ -59,9 +59,13 @@ class PathPatterns:
                 return joined("/" if isinstance(sign, ast.Div) else "", left, right)
             case ast.JoinedStr(parts):
                 return joined("", *parts)
-            case ast.FormattedValue(value) | ast.BinOp(value, ast.Mod()):
-                return joined("", value)
-            case ast.NamedExpr(_, value) | ast.Lambda(_, value):
+            case (
+                ast.FormattedValue(value)
+                | ast.BinOp(value, ast.Mod())
+                | ast.Call(ast.Attribute(value, "format"))
+                | ast.NamedExpr(_, value)
+                | ast.Lambda(_, value)
+            ):
                 return joined("", value)
             case ast.Call(called, given, named) if last_name(called) in ("Field", "field"):
                 defaults = [one.value for one in named if "default" in (one.arg or "")]
@@ -82,8 +86,6 @@ class PathPatterns:
                 return joined("/", ast.Attribute(value, "parent"), last)
             case ast.Call(ast.Attribute(value, "with_suffix"), [ending]):
                 return joined("", value, ending)
-            case ast.Call(ast.Attribute(value, "format")):
-                return joined("", value)
             case ast.Call(called, [_, default]) if last_name(called) in ("get", "getenv"):
                 is_a_setting = "env" in ast.unparse(called)
                 return joined("", default) + ([] if is_a_setting else [_UNKNOWN])

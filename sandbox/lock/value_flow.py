@@ -20,6 +20,10 @@ def strings(trees: Iterable[ast.AST]) -> set[str]:
     return {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
 
 
+def passed_to(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(one.value for one in call.keywords)]
+
+
 class ValueFlow:
     """The calls in some modules, and all that each name in them is given."""
 
@@ -55,8 +59,7 @@ class ValueFlow:
                     self._holders[value] = last_name(within)
         for class_name in self._classes:
             for call, _ in self.calls[class_name]:
-                passed = [*call.args, *(one.value for one in call.keywords)]
-                self._holders |= dict.fromkeys(passed, class_name)
+                self._holders |= dict.fromkeys(passed_to(call), class_name)
         self._held_names = {
             name
             for (owner, name), values in self.values.items()

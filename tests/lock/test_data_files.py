@@ -138,6 +138,12 @@ def test_the_first_file_that_a_pattern_finds_needs_a_signature(lock, project):
     assert project.changes() == ("the file list cap_*.json changed",)
 
 
+def assert_not_signed(lock, project, code, file):
+    assert lock(code, file) == ()
+    (project.folder / file).unlink()
+    assert project.changes() == ()
+
+
 @pytest.mark.parametrize(
     ("code", "file"),
     [
@@ -167,9 +173,7 @@ def test_the_first_file_that_a_pattern_finds_needs_a_signature(lock, project):
     ],
 )
 def test_outputs_and_the_agents_files_may_change_and_come(lock, project, code, file):
-    assert lock(code, file) == ()
-    (project.folder / file).unlink()
-    assert project.changes() == ()
+    assert_not_signed(lock, project, code, file)
 
 
 CLASSES = [
@@ -355,9 +359,7 @@ SHARED = "def at(name): return HERE / 'data' / name\ndef floor(o): open(at('caps
     ],
 )
 def test_what_only_fits_such_a_pattern_may_change_and_come(lock, project, code, file):
-    assert lock(code, file) == ()
-    (project.folder / file).unlink()
-    assert project.changes() == ()
+    assert_not_signed(lock, project, code, file)
 
 
 EVERY = "def floor(o): " + ", ".join(
