@@ -19,7 +19,7 @@ from traceback import walk_stack
 from types import CodeType, FrameType
 from typing import Any, Generic, TypeVar
 
-from sandbox.files.code import is_users, users_line
+from sandbox.files.code import is_ours, is_users, users_line
 
 T = TypeVar("T")
 
@@ -34,6 +34,7 @@ _POOL_METHODS = (
     *("starmap", "starmap_async", "imap", "imap_unordered"),
 )
 _lasting: set[Hashable] = set()  # lines whose work was waited for in vain, as a heartbeat would be
+_library_threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()  # that began in a trial
 
 
 class BackgroundWork(Generic[T]):
@@ -61,6 +62,17 @@ class BackgroundWork(Generic[T]):
         """One that may go on in a library's thread, although nobody awaits it any more."""
         if (code := getattr(inspect.unwrap(function), "__code__", None)) and _is_running(code):
             self.add(code, lambda: not _is_running(code))
+
+    def add_library_jobs(self, may_go_on: Callable[[], object]) -> None:
+        """The user's code that a library's own pool, such as anyio's, is running at this moment.
+        Nothing says which trial asked for it, so `may_go_on` says if it could be this one."""
+
+        def has_ended(thread: threading.Thread, job: CodeType) -> bool:
+            return not may_go_on() or _users_job(thread) is not job
+
+        for thread in threading.enumerate() if _library_threads and may_go_on() else ():
+            if thread in _library_threads and (job := _users_job(thread)):
+                self.add(job, partial(has_ended, thread, job))
 
     def is_worth_waiting_for(self, since: float) -> bool:
         """Whether any is still running, within `WAIT_SECONDS` of this monotonic time."""
@@ -109,6 +121,13 @@ def _is_running(code: CodeType) -> bool:
     return any(frame.f_code is code for stack in stacks for frame, _ in stack)
 
 
+def _users_job(thread: threading.Thread) -> CodeType | None:
+    """The outermost of the user's functions that it is running."""
+    top = sys._current_frames().get(thread.ident or 0)
+    codes = [frame.f_code for frame, _ in walk_stack(top)] if top else []
+    return next(filter(is_users, reversed(codes)), None)
+
+
 def _is_alive(thread: threading.Thread | None) -> bool:
     return thread is not None and thread.is_alive()
 
@@ -131,7 +150,10 @@ def _follow_threads() -> None:
         thread.run = run
         original_start(thread)
         held = weakref.ref(thread)  # since a Timer that has ended still has its arguments
-        work.add(users_line(sys._getframe(1)), lambda: not _is_alive(held()))
+        if line := users_line(caller := sys._getframe(1)):
+            work.add(line, lambda: not _is_alive(held()))
+        elif not is_ours(caller.f_code):
+            _library_threads.add(thread)
 
     @wraps(original_submit)
     def submit(pool: ThreadPoolExecutor, job: Any, /, *arguments: Any, **options: Any) -> Any:

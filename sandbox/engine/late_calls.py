@@ -38,6 +38,7 @@ class LateCallWatch:
     def add(self, attempt: Attempt) -> None:
         """Takes one whose agent has returned."""
         now = time.monotonic()
+        attempt.work.add_library_jobs(attempt.tools)
         if attempt.tools() or attempt.work.is_worth_waiting_for(now):
             work = weakref.ref(attempt.work)
             self._left.append(_Left(now, work, attempt.tools, now + self._seconds))

@@ -16,7 +16,7 @@ from sandbox.engine import late_calls
 
 KEPT = []
 LITTERERS = """
-import asyncio, threading, time
+import anyio, asyncio, threading, time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from sandbox import ToolError, current_tools
@@ -97,6 +97,11 @@ async def slow_abandoned_job(task, tools):
     with suppress(TimeoutError):
         await asyncio.wait_for(asyncio.to_thread(pay, tools, 0.5), 0.05)
 
+async def slow_anyio_job(task, tools):
+    await anyio.to_thread.run_sync(tools.grant_credit, "O-1", 5)
+    with anyio.move_on_after(0.05):
+        await anyio.to_thread.run_sync(pay, tools, 0.5, abandon_on_cancel=True)
+
 async def slow_loop_callback(task, tools):
     tools.grant_credit("O-1", 5)
     job = asyncio.get_running_loop().run_in_executor(None, time.sleep, 0.4)
@@ -104,7 +109,7 @@ async def slow_loop_callback(task, tools):
 """
 SLOW = [
     *("slow_timer", "slow_pool", "slow_task", "slow_bare_task", "slow_abandoned_job"),
-    *("slow_call_later", "slow_call_at", "slow_callback", "slow_loop_callback"),
+    *("slow_call_later", "slow_call_at", "slow_callback", "slow_loop_callback", "slow_anyio_job"),
 ]
 
 
