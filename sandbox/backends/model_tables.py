@@ -9,7 +9,7 @@ from sqlalchemy.orm import Mapper, make_transient_to_detached, registry
 from sqlmodel import SQLModel
 
 from sandbox.core.records import Row
-from sandbox.core.table import CheckValue, Table
+from sandbox.core.table import ColumnRules, Table
 from sandbox.files.forms import plain_errors
 
 
@@ -25,14 +25,14 @@ def table_base() -> type[SQLModel]:
 class ModelTable(Table):
     """The table of a class, and of the subclasses that share it. Columns go by their attributes."""
 
-    def __init__(self, mapper: Mapper[Any], check_value: CheckValue) -> None:
+    def __init__(self, mapper: Mapper[Any], rules: ColumnRules) -> None:
         core = mapper.local_table
         assert isinstance(core, sa.Table)
         self._mapper = mapper
         sharing = [one for one in mapper.self_and_descendants if one.local_table is core]
         self.models = [one.class_ for one in sharing]
         names = {c: a.key for one in reversed(sharing) for a in one.column_attrs for c in a.columns}
-        super().__init__(core, check_value, names)
+        super().__init__(core, rules, names)
         self._discriminator = self.names.get(mapper.polymorphic_on)  # type: ignore[call-overload]
         # What is not in the row then raises when it is read, and never seems empty.
         self._detach = any(

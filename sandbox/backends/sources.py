@@ -56,8 +56,7 @@ def describe_tables(entries: Sequence[Any], backend: Backend) -> Iterator[Table]
             mappers[core] = mappers.get(core) or mapper
     for core, mapper in mappers.items():
         if isinstance(core, sa.Table) and not getattr(core, "is_view", False):
-            check = backend.check_value
-            yield ModelTable(mapper, check) if mapper else Table(core, check)
+            yield ModelTable(mapper, backend) if mapper else Table(core, backend)
 
 
 def _models_in(module: ModuleType) -> list[Any]:

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from sandbox.core.records import Change
 from sandbox.core.schema import Schema, SeedRows
 from sandbox.core.state import State
+from sandbox.core.table import ColumnRules
 from sandbox.errors import ToolError
 
 if TYPE_CHECKING:
@@ -138,7 +139,7 @@ class SharedSnapshot(Snapshot, Protocol):
 
 
 @runtime_checkable
-class Backend(Protocol):
+class Backend(ColumnRules, Protocol):
     """A kind of database. It is built from a `Source`, and does no work until it is asked."""
 
     def reflect(self) -> sa.MetaData:
@@ -147,9 +148,6 @@ class Backend(Protocol):
     def definitions(self) -> list[str]:
         """The SQL of all that the source makes, with triggers and views, for the lock. It is the
         same on any machine. Only asked if there is a source."""
-
-    def check_value(self, column: sa.Column[Any], value: Any) -> None:
-        """Raise InputError if the column would not give this value back as it is."""
 
     def snapshot(self, schema: Schema, now: datetime, seeds: Sequence[SeedRows]) -> Snapshot:
         """Create the tables, or start from all that the source makes, with its rows. Then add

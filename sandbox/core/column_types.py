@@ -37,5 +37,5 @@ def python_type(kind: TypeEngine[Any]) -> Any:
     for one in kind, stored:
         with suppress(NotImplementedError):  # where SQLAlchemy 2.1 says `object`
             if one.python_type is not object:
-                return one.python_type
+                return str if one.python_type.__name__ == "BitString" else one.python_type
     return Any

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
 from difflib import get_close_matches
+from enum import Enum
 from functools import lru_cache, partial
 from typing import Any
 
@@ -22,7 +23,7 @@ from sandbox.core.matchers import (
     keys_of,
     literal,
 )
-from sandbox.core.phrases import may_say, normalised, numbers_in, says
+from sandbox.core.phrases import as_number, may_say, normalised, numbers_in, says
 from sandbox.core.readings import doubtful_readings
 from sandbox.core.shapes import Member, Shape
 from sandbox.core.values import Reader, leaves, show, storable
@@ -34,6 +35,7 @@ CONDITIONS = (
     *("equals", "within", "not", "one_of", "at_least", "at_most"),
     *("any_order", "contains", "matches"),
 )
+_YEAR_LAST = re.compile(r"(?i)(\d\d?\W+\w+|[a-z]{3,9}\.? \d\d?)\W+(19|20)\d\d\b")
 
 
 def is_condition(written: Any) -> bool:
@@ -52,6 +54,7 @@ class Place:
 
     shape: Shape
     read: Reader
+    stored: Reader = lambda item: item  # an item of a column's list, as the database has it
     partial: bool = False  # an object may have more keys than are written
     verbatim: bool = False  # nothing here is a condition
     in_rule: bool = False  # what never matches may go unnoticed
@@ -88,6 +91,11 @@ class Place:
     def _inner(self, shape: Shape) -> "Place":
         return replace(self, shape=shape, read=shape.read)
 
+    def _item(self) -> "Place":
+        shape = self.shape.item
+        assert shape
+        return replace(self, shape=shape, read=lambda item: self.stored(shape.read(item)))
+
     def _object(self, written: Mapping[Any, Any]) -> Matcher:
         keys = []
         for key, part in written.items():
@@ -112,11 +120,10 @@ class Place:
             ) from None
 
     def _items(self, written: Iterable[Any], any_order: bool) -> Matcher:
-        assert self.shape.item
-        items = []
+        items, place = [], self._item()
         for index, item in enumerate(written):
             with within(index):
-                items.append(self._inner(self.shape.item).matcher(item))
+                items.append(place.matcher(item))
         return Items(items, any_order)
 
     def _condition(self, written: Mapping[str, Any]) -> Matcher:
@@ -148,7 +155,7 @@ class Place:
         operand = written[word]
         match word:
             case "equals" if "within" in written:
-                return _near(self.read(operand), written["within"])
+                return _near(self._limit(operand), written["within"])
             case "equals":
                 return self._condition({word: operand}).holds
             case "within" if "equals" not in written:
@@ -172,16 +179,29 @@ class Place:
         return self._bound(word, written)
 
     def _bound(self, word: str, written: Mapping[str, Any]) -> Test:
-        bound, sign = self.read(written[word]), 1 if word == "at_least" else -1
+        bound, sign = self._limit(written[word]), 1 if word == "at_least" else -1
         try:
             _ = bound < bound  # raises if its type has no order
-            highest = self.read(written.get("at_most", written[word]))
+            highest = self._limit(written.get("at_most", written[word]))
             reversed_range = order(bound, highest) > 0
         except TypeError:
             raise InputError("takes a number, a date or text") from None
         if reversed_range:
             raise InputError("is above at_most, so this could never match")
         return lambda value: value is not None and sign * order(value, bound) >= 0
+
+    def _limit(self, written: Any) -> Any:
+        """Amounts are often kept as text, in whose own order 1300 would come before 500."""
+        if type(written) in (int, float, Decimal) and self.shape.allows(str):
+            return written
+        limit = self.read(written)
+        if not isinstance(limit := limit.value if isinstance(limit, Enum) else limit, str):
+            return limit
+        if not re.search("[0-9]", limit):  # or "low" would be at least "high"
+            raise InputError("cannot put words in order. List the right ones under `one_of`")
+        if _YEAR_LAST.match(limit):
+            raise InputError("cannot put dates in order if they are text with the year last")
+        return limit if (number := as_number(limit)) is None else number
 
     def _any_order(self, operand: Any) -> Matcher:
         if not (isinstance(operand, list | tuple) and self.shape.item):
@@ -194,7 +214,7 @@ class Place:
                 raise InputError("takes some text")
             return lambda value: _any(partial(_has_phrase, operand), _texts(value))
         some = replace(self, partial=True)
-        item = self.shape.item and some._inner(self.shape.item).matcher(operand)
+        item = self.shape.item and some._item().matcher(operand)
         keyed = isinstance(operand, Mapping) and self.shape.has_keys and not is_condition(operand)
         keys = some.matcher(operand) if keyed else None
         if item or keys:

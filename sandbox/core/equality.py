@@ -15,6 +15,7 @@ from sandbox.core.shapes import Shape
 from sandbox.errors import InputError
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
+_DIGITS = re.compile(r"(?<![\w.])-?[0-9]+(?:\.[0-9]+)?(?!\.?[0-9])|[0-9]+")  # 1.10.2 is three
 _NUMBERS = int, float, Decimal
 _KEPT_AS_TEXT = Decimal, date, time, timedelta, UUID  # in JSON
 
@@ -38,8 +39,10 @@ def order(found: Any, bound: Any) -> int:
     if equal(found, bound, lenient=True):
         return 0
     found, bound = _ordered(found, bound)
+    if isinstance(found, str) and isinstance(bound, str):
+        found, bound = _runs_of_digits(found, bound)
     try:
-        return -1 if found < bound else 1
+        return -1 if found < bound else int(found != bound)
     except TypeError:
         raise Incomparable from None
 
@@ -111,6 +114,14 @@ def _ordered(found: Any, bound: Any) -> tuple[Any, Any]:
     if isinstance(found, datetime) and isinstance(bound, str):
         bound = _meaning(_read_as(datetime, bound))
     return found, bound
+
+
+def _runs_of_digits(*texts: str) -> list[list[Decimal]]:
+    """So that 9:30 comes before 10:00. Texts that differ in more than these have no sure order."""
+    shorter, longer = sorted((_DIGITS.sub("0", text) for text in texts), key=len)
+    if not (longer.startswith(shorter) and "0" in shorter):
+        raise Incomparable
+    return [list(map(Decimal, _DIGITS.findall(text))) for text in texts]
 
 
 def _number_or_text(value: Any) -> Any:

@@ -35,7 +35,8 @@ class Pattern:
         for name, value in written.items():
             table.require_column(name)
             shape = Shape.of(table.fields[name].annotation)
-            pattern._add(name, value, Place(shape, partial(_read, table.read, name)))
+            read, stored = (partial(_read, one, name) for one in (table.read, table.as_stored))
+            pattern._add(name, value, Place(shape, read, stored))
         return pattern
 
     @classmethod

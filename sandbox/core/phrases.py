@@ -5,7 +5,7 @@ import unicodedata
 from decimal import Decimal
 from functools import lru_cache
 
-from sandbox.core.currencies import SIGNS
+from sandbox.core.currencies import DECIMALS, SIGNS
 from sandbox.core.readings import (
     COMMA,
     POINT,
@@ -29,7 +29,8 @@ _NUMBER = re.compile(
     rf"(?P<minus>(?<![\w)%-])-)?(?P<currency>[{SIGNS}]?)"
     r"(?P<digits>(?:(?<![\w.)\]])\.)?\d+(?:[.,']\d+)*)(?=(?P<euros> ?(?:\u20ac|eur))?)"
 )
-_AMOUNT = re.compile(rf"(?:[a-z]{{3}} ?|[{SIGNS}] ?)?(-?[\d.]+) ?(?:[a-z]{{3}}|[{SIGNS}])?")
+_CODE = "|".join(DECIMALS).lower()  # in front, any three letters could begin an id
+_AMOUNT = re.compile(rf"(?:(?:{_CODE}|[{SIGNS}]) ?)?(-?[\d.]+) ?(?:[a-z]{{3}}|[{SIGNS}])?")
 # Only Latin, Greek and Cyrillic, since other scripts join ordinary words to a number.
 _LETTERS = "a-z\u00df-\u00f6\u00f8-\u024f\u0370-\u04ff"
 _TOKEN = re.compile(rf"[\d{_LETTERS}]++(?:(?:[-_]|(?<=\d)[.,':/](?=\d))[\d{_LETTERS}]++)*+")

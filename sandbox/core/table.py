@@ -1,9 +1,9 @@
 """The description of a table, which is all that grading and the back ends know of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import ItemsView, Mapping
 from datetime import UTC, datetime
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Protocol
 
 import sqlalchemy as sa
 from pydantic.fields import FieldInfo
@@ -13,7 +13,15 @@ from sandbox.core.records import Key, Row
 from sandbox.core.values import Reader, copied, reader
 from sandbox.errors import InputError, unknown
 
-CheckValue = Callable[[sa.Column[Any], Any], None]
+
+class ColumnRules(Protocol):
+    """What a kind of database does with the values that it is given."""
+
+    def check_value(self, column: sa.Column[Any], value: Any) -> None:
+        """Raise InputError if the column would lose some of this value."""
+
+    def as_stored(self, column: sa.Column[Any], value: Any) -> Any:
+        """The value, or an item of an array, in the form in which the column gives it back."""
 
 
 class Table:
@@ -25,7 +33,7 @@ class Table:
     def __init__(
         self,
         core: sa.Table,
-        check_value: CheckValue,
+        rules: ColumnRules,
         names: Mapping[sa.Column[Any], str] | None = None,
     ) -> None:
         self.core = core
@@ -34,7 +42,7 @@ class Table:
         self.columns = {name: column for column, name in self.names.items()}
         self.fields = {name: self._field(name) for name in self.columns}
         self.key = tuple(self.names[column] for column in core.primary_key)
-        self._check_value = check_value
+        self._rules = rules
         self._readers: dict[str, Reader] = {}
 
     def instance(self, row: Row) -> Any:
@@ -63,24 +71,22 @@ class Table:
         return self.fields[name].is_required() and not self._is_filled_in(self.columns[name])
 
     def read(self, column: str, written: Any) -> Any:
-        """A written value as the column's type."""
-        if column not in self._readers:
-            self.require_column(column)
-            self._readers[column] = self._reader(column)
+        """A written value as it would be found in the column."""
+        return self.as_stored(column, self._typed(column, written))
+
+    def as_stored(self, column: str, value: Any) -> Any:
         try:
-            return self._readers[column](written)
+            return self._rules.as_stored(self.columns[column], value)
         except InputError as error:
             raise InputError(error.message, column) from None
 
     def read_columns(self, written: Any) -> Row:
-        """Some columns of a written row, each as its type."""
-        if not isinstance(written, Mapping):
-            raise InputError(f"a row should be columns with values, not {written!r:.80}")
-        return {name: self.read(name, value) for name, value in written.items()}
+        """Some columns of a written row, each as it would be found."""
+        return {name: self.read(name, value) for name, value in _columns_of(written)}
 
     def read_row(self, written: Any) -> Row:
-        """A whole written row, validated, with its model's defaults filled in."""
-        row = self.validated(self.read_columns(written))
+        """A whole written row to insert, validated, with its model's defaults filled in."""
+        row = self.validated({name: self._typed(name, one) for name, one in _columns_of(written)})
         for name, field in self.fields.items():
             if name in row:
                 continue
@@ -90,6 +96,15 @@ class Table:
             elif self.is_required(name):
                 raise InputError(f"this {self.name} row lacks {name!r}, which has no default")
         return row
+
+    def _typed(self, column: str, written: Any) -> Any:
+        if column not in self._readers:
+            self.require_column(column)
+            self._readers[column] = self._reader(column)
+        try:
+            return self._readers[column](written)
+        except InputError as error:
+            raise InputError(error.message, column) from None
 
     def _python_type(self, name: str) -> Any:
         return python_type(self.columns[name].type)
@@ -119,7 +134,13 @@ class Table:
                     return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
                 if value.tzinfo and isinstance(column.type, sa.DateTime):
                     return value.astimezone(UTC).replace(tzinfo=None)
-            self._check_value(column, value)
+            self._rules.check_value(column, value)
             return value
 
         return read_storable
+
+
+def _columns_of(written: Any) -> ItemsView[str, Any]:
+    if not isinstance(written, Mapping):
+        raise InputError(f"a row should be columns with values, not {written!r:.80}")
+    return written.items()

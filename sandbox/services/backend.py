@@ -196,6 +196,9 @@ class ServedBackend:
     def check_value(self, column: sa.Column[Any], value: Any) -> None:
         self._backend.check_value(column, value)
 
+    def as_stored(self, column: sa.Column[Any], value: Any) -> Any:
+        return self._backend.as_stored(column, value)
+
     def snapshot(self, schema: Schema, now: datetime, seeds: Sequence[SeedRows]) -> Snapshot:
         return _ServedSnapshot(self, self._backend.snapshot(schema, now, seeds))
 

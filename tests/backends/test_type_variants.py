@@ -1,5 +1,6 @@
 """What a type's variant for PostgreSQL sets holds in SQLite too, or else is refused."""
 
+import random
 import sqlite3
 from contextlib import closing, suppress
 from datetime import datetime, timedelta
@@ -168,14 +169,60 @@ def test_json_that_its_array_variant_would_change_or_refuse_errors_the_trial(ite
         assert "in t.a, which is not an array of that column's type" in stored(kind, [value])
 
 
-def test_values_that_a_server_only_spells_otherwise_are_taken(database):
-    for there, values in [
-        (pg.INET(), ["010.0.0.1", "2001:DB8:0::1", "10.1/16", "10.0.0.2/32"]),
-        (pg.CIDR(), ["10.1.2", "10.0.0.1"]),
-        (pg.MACADDR(), ["08-00-2B-01-02-03", "0800.2b01.0204", "8:0:2b:1:2:5"]),
-    ]:
-        read = stored(varied(sa.String(), there), values, database)
-        assert (type(read), len(read)) == (list, len(values))
+def spellings(kind, chance):
+    def numbers(choices, count, separator):
+        return separator.join(chance.choices(choices.split(), k=count))
+
+    if kind == "MACADDR":
+        pairs = numbers("00 08 2B ff", 6, "")
+        grouped = [pairs, f"{pairs[:6]}:{pairs[6:]}", f"{pairs[:4]}.{pairs[4:8]}.{pairs[8:]}"]
+        return chance.choice([*grouped, numbers("0 08 2B ff", 6, chance.choice(":-"))])
+    four = numbers("0 0 0 1 010 9 128 192 224 240", chance.choice([1, 2, 3, 4, 4, 4]), ".")
+    six = f"{numbers('0 2001 DB8 00a', 3, ':')}::{numbers('0 0 1', 2, ':')}"
+    both = chance.choice(["::", "::FFFF:"]) + numbers("0 1 192", 4, ".")
+    masks = ["", "", "/8", "/16", "/24", "/32", "/64", "/128"]
+    return chance.choice([four, four, six, both]) + chance.choice(masks)
+
+
+@pytest.mark.parametrize("kind", ["INET", "CIDR", "MACADDR"])
+def test_addresses_are_spelt_compared_and_sorted_as_on_a_server(kind, programs):
+    chance, t = random.Random(kind), table(varied(sa.String(), getattr(pg, kind)()))
+    texts = [spellings(kind, chance) for _ in range(150)]
+
+    def store(db: Session):
+        for text in texts:
+            with suppress(sa.exc.DBAPIError), db.begin_nested():
+                db.execute(t.insert().values(id=texts.index(text), a=text))
+        ids = db.scalars(sa.select(t.c.id).order_by(t.c.a)).all()
+        asked = [] if kind == "CIDR" else ids  # a server would read its text as an INET
+        return ids, all(db.scalar(sa.select(t.c.id).where(t.c.a == texts[n])) == n for n in asked)
+
+    def left(database):
+        world = World("w", t.metadata, [store], database=database)
+        case = Case(id="c", task="t", expect={"unchanged": True})
+        (call,) = run(world, case, lambda task, tools: tools.store()).outcome.calls
+        assert not call.error
+        return call.result, {one.after["id"]: str(one.after["a"]) for one in call.changes}
+
+    (ids, found), rows = left("sqlite")
+    assert len(rows) > 20 and found
+    assert ([ids, found], rows) == left("postgresql")
+
+
+def test_a_starting_address_is_spelt_as_on_a_server(database):
+    t = table(varied(sa.String(), pg.INET()))
+
+    def read(db: Session):
+        return str(db.scalar(sa.select(t.c.a)))
+
+    rows = {"t": [{"id": 1, "a": "2001:DB8:0::1/128"}]}
+    world = World("w", t.metadata, [read], fixtures=rows, database=database)
+    case = Case(id="c", task="t", expect={"unchanged": True})
+    (call,) = run(world, case, lambda task, tools: tools.read()).outcome.calls
+    assert call.result == "2001:db8::1"
+
+
+def test_items_that_a_server_only_spells_otherwise_are_taken(database):
     for item, value in (sa.Enum(Level), [Level.LOW]), (sa.String(), {}), (sa.Float(), [1]):
         assert isinstance(stored(varied(sa.JSON(), pg.ARRAY(item)), [value], database), list)
 

@@ -18,7 +18,7 @@ from sandbox.backends.postgres.database import Checkpoint, PostgresDatabase
 from sandbox.backends.postgres.seeded import SeededDatabase
 from sandbox.backends.postgres.server import OwnDatabase, reported, server
 from sandbox.backends.postgres.sql_file import run_file
-from sandbox.backends.postgres.tables import check_value
+from sandbox.backends.postgres.written_values import as_stored, check_value
 from sandbox.core.backend import Database, SharedDatabase, Source
 from sandbox.core.schema import Schema, SeedRows
 from sandbox.errors import InputError
@@ -28,6 +28,7 @@ class Postgres:
     """A real server: the one in SANDBOX_POSTGRES_URL, or else a throwaway one."""
 
     check_value = staticmethod(check_value)
+    as_stored = staticmethod(as_stored)
 
     def __init__(self, source: Source = None, shared: bool = False) -> None:
         self._source = source  # any of its databases can be shared

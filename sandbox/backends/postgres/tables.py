@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from datetime import MAXYEAR, MINYEAR, UTC, date, datetime
-from decimal import Decimal
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,11 +14,9 @@ from sandbox.backends.postgres.server import Connection
 from sandbox.core.column_types import is_decimal, stored_type
 from sandbox.core.records import Row
 from sandbox.core.table import Table
-from sandbox.errors import InputError
 
 _FIELD = re.compile(r'(?:"((?:[^"]|"")*+)"|([^,]+))?,')
 _DOUBLED = re.compile(r'(["\\])\1')
-_DIALECT = sa.make_url("postgresql+psycopg://").get_dialect()()
 _INFINITIES = {
     "date": (date.min, date.max),
     "timestamp": (datetime.min, datetime.max),
@@ -29,21 +26,6 @@ _INFINITIES = {
 _ARRAY_OF_BASE_TYPE = """
 SELECT coalesce(min(base.typarray), 'text[]'::regtype::oid) FROM pg_type item
 JOIN pg_type base ON base.oid = item.typbasetype AND base.oid < 16384 WHERE item.typarray = %s"""
-_BITS = (sa.SmallInteger, 15), (sa.BigInteger, 63), (sa.Integer, 31)
-
-
-def check_value(column: sa.Column[Any], value: Any) -> None:
-    kind = column.type.dialect_impl(_DIALECT)  # a decorated type may store the value in any way
-    if isinstance(value, str) and "\0" in value:
-        raise InputError("holds a NUL character, which PostgreSQL cannot store")
-    if type(value) is int:
-        bits = next((bits for size, bits in _BITS if isinstance(kind, size)), None)
-        if bits and not -(2**bits) <= value < 2**bits:
-            raise InputError(f"is too large for this column, whose integers end at 2**{bits}")
-    if isinstance(value, Decimal) and value.is_finite() and is_decimal(kind):
-        places = kind.scale or 0
-        if kind.precision is not None and value != Decimal(f"{value:.{max(places, 0)}f}"):
-            raise InputError(f"{value} would be rounded to this column's {places} places")
 
 
 class StoredTable:

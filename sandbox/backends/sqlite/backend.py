@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 from secrets import token_hex
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -16,6 +17,7 @@ from sandbox.backends.sqlite.ordering import excuse_relationships
 from sandbox.backends.sqlite.rewriting import Rewriter
 from sandbox.backends.sqlite.seeded import SeededDatabase
 from sandbox.backends.sqlite.source import SqliteSource
+from sandbox.backends.sqlite.spellings import spelled, spelling_of
 from sandbox.backends.sqlite.tables import check_value
 from sandbox.backends.sqlite.times import Clock
 from sandbox.core.backend import Database, SharedDatabase, Source
@@ -41,6 +43,10 @@ class Sqlite:
     def definitions(self) -> list[str]:
         assert self._source
         return self._source.definitions()
+
+    def as_stored(self, column: sa.Column[Any], value: Any) -> Any:
+        kind = isinstance(value, str) and self._source is None and spelling_of(column.type)
+        return spelled(value, kind) if kind else value
 
     def snapshot(self, schema: Schema, now: datetime, seeds: Sequence[SeedRows]) -> "Snapshot":
         require_recent_sqlite()

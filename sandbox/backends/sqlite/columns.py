@@ -8,8 +8,14 @@ from uuid import UUID
 
 import sqlalchemy as sa
 
+from sandbox.backends.sqlite.arrays import item_type, require_array
 from sandbox.backends.sqlite.kinds import ENUM, decimal_kind
-from sandbox.backends.sqlite.other_kinds import is_other_kind, require_fit
+from sandbox.backends.sqlite.spellings import (
+    SPELLINGS,
+    add_spelling_functions,
+    require_spelling,
+    spelling_of,
+)
 from sandbox.backends.sqlite.sql_text import Kind
 from sandbox.backends.sqlite.type_variants import followed_type, postgres_type
 from sandbox.backends.sqlite.unsupported import InvalidValue, Unsupported, reporting
@@ -34,7 +40,8 @@ class Columns:
         self._enums: dict[tuple[str, ...], str] = {}
         self.numbered = [column for one in self._tables.values() for column in one.values()]
         self.types = {one: followed_type(one.type) for one in self.numbered}
-        self._other_kinds = {one for one in self.numbered if is_other_kind(one.type)}
+        self.spellings = {one: name for one in self.numbered if (name := spelling_of(one.type))}
+        self._arrays = {one: item for one in self.numbered if (item := item_type(one.type))}
         self._kinds = {one: self._kind(one, number) for number, one in enumerate(self.numbered)}
         self.labels = {name: labels for labels, name in self._enums.items()}  # by an enum's kind
         self.results = {  # of each table, and later of each view
@@ -55,9 +62,12 @@ class Columns:
         added = f" COLLATE {kind}" if kind.startswith(ENUM) else ""
         if _ignores_case(self.types[column]):
             added += " COLLATE sandbox_any_case"
-        if column.primary_key and kind == "text":
+        if column in self.spellings:
+            added += f" COLLATE sandbox_{kind}"
+        if column.primary_key and kind in ("text", *SPELLINGS):
             added += " NOT NULL"
-        if fits := "0" if column in self._other_kinds else _surely_fits(self.types[column], it):
+        in_doubt = column in self.spellings or column in self._arrays
+        if fits := "0" if in_doubt else _surely_fits(self.types[column], it):
             number = self.numbered.index(column)
             added += f" CHECK ({it} IS NULL OR {fits} OR sandbox_fit({number}, {it}))"
         return added
@@ -65,18 +75,24 @@ class Columns:
     def install(self, connection: sqlite3.Connection) -> None:
         connection.create_function("sandbox_fit", 2, reporting(self._fit), deterministic=True)
         connection.create_collation("sandbox_any_case", _compare_in_any_case)
+        if self.spellings:
+            add_spelling_functions(connection)
         for labels, name in self._enums.items():
             places = {label: place for place, label in enumerate(labels)}
             connection.create_collation(name, partial(_compare_labels, places))
 
     def _fit(self, number: int, value: Any) -> bool:
         column = self.numbered[number]
-        if column in self._other_kinds:
-            require_fit(postgres_type(column.type), str(value), str(column))
+        if column in self.spellings:
+            require_spelling(self.spellings[column], str(value), str(column))
+        elif column in self._arrays:
+            require_array(self._arrays[column], str(value), str(column))
         return _fit(column, value)
 
     def _kind(self, column: sa.Column[Any], number: int) -> Kind:
         kind = self.types[column]
+        if column in self.spellings:
+            return Kind(self.spellings[column])
         if isinstance(kind, sa.Enum) and kind.native_enum:
             return Kind(self._enums.setdefault(tuple(kind.enums), f"{ENUM}{len(self._enums)}"))
         declared = getattr(stored_type(column.type), "collation", None)  # to SQLite too

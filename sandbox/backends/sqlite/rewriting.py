@@ -24,6 +24,7 @@ from sandbox.backends.sqlite.expressions import (
 )
 from sandbox.backends.sqlite.kinds import DECIMAL_TYPES, find_kinds, is_query, kind_of, size_of
 from sandbox.backends.sqlite.ordering import Picks, Variants, variants
+from sandbox.backends.sqlite.spellings import SPELLINGS
 from sandbox.backends.sqlite.sql_text import (
     Kind,
     Token,
@@ -198,6 +199,8 @@ def _conversion(kind: Kind, target: Target | None) -> tuple[str, str]:
         and (places := getattr(stored, "precision", None)) is not None
     ):
         return calling("seconds", places)
+    if wanted.name in SPELLINGS:
+        return calling("spelled", wanted.name)
     if wanted.name in TIMES and kind != wanted:
         return calling("time", wanted.name)
     return formatting(kind) if isinstance(stored, sa.String) else ("", "")

@@ -6,7 +6,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import Any, cast
 
@@ -18,6 +18,7 @@ from sandbox.backends.sqlite.decimals import cut_float
 from sandbox.backends.sqlite.engine import dialect, engine_for
 from sandbox.backends.sqlite.memory import Memory
 from sandbox.backends.sqlite.rewriting import Rewriter
+from sandbox.backends.sqlite.spellings import spelled
 from sandbox.backends.sqlite.sql_text import VIRTUAL_TABLE
 from sandbox.backends.sqlite.tables import Stored, StoredTable
 from sandbox.backends.sqlite.times import Clock
@@ -86,16 +87,21 @@ class SeededDatabase:
     def insert(self, seed: SeedRows, connection: sa.Connection) -> None:
         with seed.blamed():
             for name, rows in seed.overrides.items():
-                _update(self.tables[name].table, self._cut_floats(name, rows), connection)
+                _update(self.tables[name].table, self._as_stored(name, rows), connection)
             for name, rows in seed.tables.items():
-                _insert(self.tables[name], self._cut_floats(name, rows), connection)
+                _insert(self.tables[name], self._as_stored(name, rows), connection)
 
-    def _cut_floats(self, table: str, rows: list[Row]) -> list[Row]:
-        """In the columns that a variant makes decimals."""
-        types = self.rewriter.columns.types
+    def _as_stored(self, table: str, rows: list[Row]) -> list[Row]:
+        """In the columns that a variant makes decimals, addresses or UUIDs."""
+        columns = self.rewriter.columns
         for name, column in self.tables[table].table.columns.items():
-            if isinstance(column.type, sa.Float) and is_decimal(types.get(column)):
-                rows = [row | {name: cut_float(row[name])} if name in row else row for row in rows]
+            if kind := columns.spellings.get(column):
+                convert: Callable[[Any], Any] = partial(spelled, kind=kind)
+            elif isinstance(column.type, sa.Float) and is_decimal(columns.types.get(column)):
+                convert = cut_float
+            else:
+                continue
+            rows = [row | {name: convert(row[name])} if name in row else row for row in rows]
         return rows
 
     def _fill(self, seeds: Sequence[SeedRows], create: bool) -> None:
