@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Mapper, make_transient_to_detached, registry
 from sqlmodel import SQLModel
 
+from sandbox.core.custom_types import can_be_written, converts
 from sandbox.core.records import Row
 from sandbox.core.table import ColumnRules, Table
 from sandbox.files.forms import plain_errors
@@ -40,7 +41,12 @@ class ModelTable(Table):
         )
         self._has_validators = False
         if issubclass(model := mapper.class_, SQLModel):
-            self.fields |= {n: f for n, f in model.model_fields.items() if n in self.columns}
+            self.fields |= {
+                name: field
+                for name, field in model.model_fields.items()
+                if name in self.columns
+                and (not converts(self.columns[name].type) or can_be_written(field.annotation))
+            }
             declared = model.__pydantic_decorators__
             self._has_validators = bool(declared.field_validators or declared.model_validators)
 
@@ -69,7 +75,7 @@ class ModelTable(Table):
         kind = self.columns[name].type
         if isinstance(kind, sa.TypeDecorator) and not issubclass(self._mapper.class_, SQLModel):
             for model in (base for one in self.models for base in one.__mro__):
-                if hinted := _mapped_type(model, name):
+                if (hinted := _mapped_type(model, name)) and can_be_written(hinted):
                     return hinted
         return super()._python_type(name)
 

@@ -6,6 +6,8 @@ from typing import Any, Literal, TypeGuard
 import sqlalchemy as sa
 from sqlalchemy.types import TypeEngine
 
+from sandbox.core.custom_types import can_be_written
+
 
 def stored_type(kind: TypeEngine[Any]) -> TypeEngine[Any]:
     """The type under any decorators, or under a PostgreSQL domain."""
@@ -36,6 +38,6 @@ def python_type(kind: TypeEngine[Any]) -> Any:
         return item
     for one in kind, stored:
         with suppress(NotImplementedError):  # where SQLAlchemy 2.1 says `object`
-            if one.python_type is not object:
-                return str if one.python_type.__name__ == "BitString" else one.python_type
+            if (found := one.python_type) is not object and can_be_written(found):
+                return found
     return Any

@@ -94,6 +94,15 @@ class Shape:
     def allows(self, kind: type) -> bool:
         return self.untyped or any(_is(one, kind) for one in self._kinds)
 
+    def takes(self, value: Any) -> bool:
+        """Whether the value's class is one that it names, or a subclass."""
+        return self.untyped or any(_is(type(value), one) for one in self._classes)
+
+    @cached_property
+    def _classes(self) -> list[type]:
+        kinds = (get_origin(one) or one for one in self._kinds)
+        return [one for one in kinds if isinstance(one, type) and not is_typeddict(one)]
+
     @property
     def unordered(self) -> bool:
         return not self.untyped and self.allows(Set)

@@ -2,6 +2,7 @@
 
 from collections.abc import ItemsView, Mapping
 from datetime import UTC, datetime
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, Protocol
 
@@ -9,7 +10,15 @@ import sqlalchemy as sa
 from pydantic.fields import FieldInfo
 
 from sandbox.core.column_types import python_type, stored_type
+from sandbox.core.custom_types import (
+    as_object,
+    converts,
+    is_undeclared,
+    read_by_trial,
+    without_objects,
+)
 from sandbox.core.records import Key, Row
+from sandbox.core.shapes import Shape
 from sandbox.core.values import Reader, copied, reader
 from sandbox.errors import InputError, unknown
 
@@ -43,6 +52,7 @@ class Table:
         self.fields = {name: self._field(name) for name in self.columns}
         self.key = tuple(self.names[column] for column in core.primary_key)
         self._rules = rules
+        self._converting = {name for name, one in self.columns.items() if converts(one.type)}
         self._readers: dict[str, Reader] = {}
 
     def instance(self, row: Row) -> Any:
@@ -53,11 +63,24 @@ class Table:
         """A row whose values have the right types, after any rules that span its columns."""
         return row
 
+    def decoder(self, name: str, convert: Reader) -> Reader:
+        """From the driver's value to a row's, given what SQLAlchemy does with it."""
+        if name not in self._converting:
+            return convert
+        plain = self._plain(name)
+        return lambda stored: plain(convert(stored))
+
+    def for_sqlalchemy(self, row: Row) -> Row:
+        """Some of a row's values, as the types of their columns take them."""
+        names = self._converting and self._converting.intersection(row)
+        return row | {n: as_object(self.columns[n].type, row[n]) for n in names} if names else row
+
     def key_of(self, row: Row) -> Key:
         return tuple([row[name] for name in self.key])
 
     def update(self, row: Row) -> sa.Update:
         """The statement that gives these values to the row with the same primary key."""
+        row = self.for_sqlalchemy(row)
         same_key = (self.columns[name] == row[name] for name in self.key)
         values = {self.columns[name]: row[name] for name in row if name not in self.key}
         return self.core.update().where(*same_key).values(values)
@@ -121,12 +144,22 @@ class Table:
         defaulted = column.default is not None or column.server_default is not None
         return defaulted or column is self.core.autoincrement_column
 
+    def _plain(self, name: str) -> Reader:
+        """An object is kept only where a written value would be read as one too."""
+        kind, shape = self.columns[name].type, Shape.of(self.fields[name].annotation)
+        if not converts(kind):
+            return lambda value: value
+        return lambda value: without_objects(kind, value, keep_json=shape.takes(value))
+
     def _reader(self, name: str) -> Reader:
         read, column = reader(self.fields[name]), self.columns[name]
         zoned = getattr(stored_type(column.type), "timezone", False)
+        plain = self._plain(name)
+        if is_undeclared(column.type, self.fields[name].annotation):
+            read = partial(read_by_trial, column.type, read)
 
         def read_storable(written: Any) -> Any:
-            value = read(written)
+            value = plain(read(plain(written)))
             if type(value) is bool and isinstance(column.type, sa.Integer):
                 return int(value)  # as it is read back
             if isinstance(value, datetime):

@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from sandbox.core.custom_types import without_objects
 from sandbox.core.values import jsonable
 
 _ATOMS = frozenset([str, int, bool, type(None)])
@@ -22,8 +23,11 @@ def as_json(result: Any) -> Any:
         result = result._asdict()
     elif hasattr(result, "__mapper__"):
         columns = sa.inspect(result).mapper.column_attrs
-        shown = (one.key for one in columns if not one.deferred or one.key in result.__dict__)
-        result = {name: getattr(result, name) for name in shown}
+        result = {
+            one.key: without_objects(one.columns[0].type, getattr(result, one.key), keep_json=True)
+            for one in columns
+            if not one.deferred or one.key in result.__dict__
+        }
     elif is_dataclass(result) and not hasattr(result, "__pydantic_serializer__"):
         result = {field.name: getattr(result, field.name) for field in fields(result)}
     if isinstance(result, list | tuple | Iterator):

@@ -41,7 +41,7 @@ def add_rows(
 
 def _insert(stored: StoredTable, rows: list[Row], connection: sa.Connection) -> None:
     table, done = stored.table, 0
-    for columns, group in groupby(rows, key=tuple):
+    for columns, group in groupby(map(table.for_sqlalchemy, rows), key=tuple):
         batch = [{table.columns[name].key: value for name, value in row.items()} for row in group]
         try:
             with connection.begin_nested():

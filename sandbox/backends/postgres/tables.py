@@ -42,7 +42,8 @@ class StoredTable:
             place = places[column.name]
             kind = described[place].type_code
             convert = column.type.dialect_impl(dialect).result_processor(dialect, kind)
-            self._columns.append((name, place, _loader(kind, column, connection), convert))
+            decode = table.decoder(name, convert) if convert else None
+            self._columns.append((name, place, _loader(kind, column, connection), decode))
         self._quoted = {name: relation.columns[place].quoted for name, place, *_ in self._columns}
 
     def decode(self, text: str) -> Row:
@@ -59,7 +60,7 @@ class StoredTable:
     def select(self, where: Row) -> tuple[str, list[Any]]:
         """SQL for the text of the rows with these values, in the order of their insertion."""
         tests, values = ["true"], []
-        for name, value in where.items():
+        for name, value in self.table.for_sqlalchemy(where).items():
             kind, column = self.table.columns[name].type, self._quoted[name]
             encode = kind.dialect_impl(self._dialect).bind_processor(self._dialect)
             if (value := encode(value) if encode else value) is None:

@@ -227,7 +227,7 @@ def _insert(stored: StoredTable, rows: list[Row], connection: sa.Connection) -> 
             if columns and not defaulted.difference(columns):
                 raw.executemany(stored.insert(columns), counted(batch))
                 continue
-            for row in batch:  # SQLAlchemy must fill in a default
+            for row in map(table.for_sqlalchemy, batch):  # SQLAlchemy must fill in a default
                 fields = {table.columns[name].key: value for name, value in row.items()}
                 connection.execute(table.core.insert(), fields)
                 done += 1

@@ -60,7 +60,8 @@ class StoredTable:
             for name, kind in kinds.items()
         }
         self._encoders = _processors(table, _encoder)
-        self._decoders = _processors(table, _decoder)
+        decoders = _processors(table, _decoder).items()
+        self._decoders = {name: table.decoder(name, convert) for name, convert in decoders}
 
     def read_at(self, connection: sqlite3.Connection, address: Key) -> Stored | None:
         stored: Stored | None = connection.execute(self._select_at, address).fetchone()
@@ -85,7 +86,7 @@ class StoredTable:
         return [stored[place] for place in self._writable]
 
     def encode(self, values: Row) -> Key:
-        encoders = self._encoders
+        encoders, values = self._encoders, self.table.for_sqlalchemy(values)
         return tuple([encoders[n](v) if n in encoders else v for n, v in values.items()])
 
     def decode(self, stored: Stored) -> Row:
