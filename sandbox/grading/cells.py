@@ -15,6 +15,7 @@ from sandbox.errors import Location
 Cells = dict[Location, Any]
 ID = re.compile(r"(^|_)(id|ID)$|[a-z](Id|ID)$")
 STAMP = re.compile("updated|modified", re.IGNORECASE)  # as of a time that any write changes
+_NAME = re.compile(f"{ID.pattern}|^(sku|code|key|name)$")
 _Object = dict[str, Any]
 
 
@@ -104,12 +105,14 @@ def _flat(parts: dict[Any, Any], path: Location = ()) -> Iterator[tuple[Location
 
 
 def _pairs(old: list[_Object], new: list[_Object]) -> dict[int, int]:
-    """The old position of each object that kept all its ids and texts, or changed just one field.
-    Any other counts as new, and so does one that is in doubt."""
+    """The old position of each object that kept all its ids and texts, or changed just one field,
+    or kept what names it in a list that kept its length. Any other counts as new, and so does one
+    that is in doubt."""
     pairs = {at: at for at, one in enumerate(new) if len(old) == len(new) and one == old[at]}
     keys = {key for one in new for key in one}
     tests: list[Callable[[_Object], Hashable]] = [partial(_all_but, ""), _ids_and_texts]
     tests += [partial(_all_but, key) for key in sorted(keys, key=lambda k: (not ID.search(k), k))]
+    tests += [_names] if len(old) == len(new) else []
     for test in tests:
         if len(pairs) in (len(old), len(new)):
             break
@@ -131,3 +134,9 @@ def _all_but(left_out: str, one: _Object) -> str:
 def _ids_and_texts(one: _Object) -> str:
     names = (key for key in sorted(one) if isinstance(one[key], str) or ID.search(key))
     return repr([(key, one[key]) for key in names if one[key] and not STAMP.search(key)])
+
+
+def _names(one: _Object) -> Hashable:
+    """Like no other, if it has none."""
+    found = [(key, one[key]) for key in sorted(one) if _NAME.search(key) and one[key] is not None]
+    return repr(found) if found else object()

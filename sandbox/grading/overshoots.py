@@ -1,33 +1,20 @@
 """A listed number that a call takes beyond its start or its end, so that it must be put back."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cache, cached_property
 from itertools import chain, pairwise, starmap
 from math import inf, isclose
-from typing import Any, NamedTuple
 
-from sandbox.core.matchers import ABSENT
-from sandbox.core.records import Call, Change, Key, Row
-from sandbox.core.values import leaves, same
+from sandbox.core.matchers import keys_of, part_at
+from sandbox.core.records import Change, Key, Row
 from sandbox.errors import Location
-from sandbox.grading.cells import ID, STAMP, Cells, RowCells, in_any_new_item
+from sandbox.grading.call_work import Cell, Edit, Works, is_number, number, sizes
+from sandbox.grading.cells import ID, Cells, RowCells, in_any_new_item
 from sandbox.grading.expected import Wanted, unexcused
-from sandbox.grading.histories import History, Move, histories, moves
+from sandbox.grading.histories import History, Move, moves
 from sandbox.grading.rows import RowKey
-
-Place = tuple[str, Key]
-Written = tuple[int, Place, Location]  # with the number of the call that wrote it
-
-
-class Work(NamedTuple):
-    """The listed changes of one call, apart from the numbers that it takes too far."""
-
-    changed: set[tuple[Place, Location]]
-    numbers: dict[float, set[tuple[Place, Location]]]  # where each stands in their rows
-    objects: dict[tuple[Place, Location], set[Location]]  # the numbers that it changed in each
 
 
 @dataclass
@@ -68,29 +55,29 @@ class Overshoots:
         self._rows, self._ends_as_listed = rows, ends_as_listed
         self._reach = _reaches(reference)
 
-    def find(self, calls: Sequence[Call], finished: bool) -> Iterator[tuple[Move, Location]]:
+    def find(self, works: Works, finished: bool) -> Iterator[tuple[Move, Location]]:
         """The first step of each such number, unless it follows from other work that is listed."""
-        rows = {history[0][1].place: history for history in histories(calls)}
         found: list[tuple[Location, list[Move], list[Move]]] = []
         at_once = self._ends_as_listed and not finished  # the final state has no say
-        cells = cache(lambda place: RowCells(change for _, change in rows[place]))
-        for place, history in rows.items():
+        for place, history in works.histories.items():
             if len(history) == 1 and not at_once:
                 continue
             listed = self._rows.listing(history[0][1], history[-1][1])
             if listed and listed.kind != "removed":
-                row = _Row(listed, history[-1][1].row, cells(place))
+                row = _Row(listed, history[-1][1].row, works.cells(place))
                 for path, steps in _number_moves(history, row.cells):
-                    if out := self._beyond(row, path, steps, at_once):
+                    if _is_a_default(steps[0], path, works):
+                        del steps[0]
+                    if steps and (out := self._beyond(row, path, steps, at_once)):
                         found.append((path, steps, out))
-        beyond = {
-            (one.call.number, one.change.place, path) for path, _, out in found for one in out
-        }
-        callers = {one.call.number: one.call for _, steps, _ in found for one in steps}
-        work = {n: self._other_work(call, rows, cells, beyond) for n, call in callers.items()}
+        beyond = defaultdict(set)
+        for path, _, out in found:
+            for step in out:
+                beyond[step.call.number].add((step.change.place, path))
+        causes = _Causes(works, beyond)
         for path, steps, out in found:
             for step in out:
-                if not _follows_from_other_work(step, path, steps, work):
+                if not causes.follows_from_other_work(step, path, steps):
                     yield step, path
                     break
 
@@ -102,85 +89,80 @@ class Overshoots:
             return []  # it names something, so one value is no further off than another
         start, last, matcher = steps[0].old, steps[-1].new, listed.pattern.matchers[name]
         end = row.ends.get(path)
-        if end is not None and _is_number(end):
+        if end is not None and is_number(end):
             ends = [end] if at_once else [end, last]
         elif matcher.fits(row.last[name]) and (row.holds(path) or len(path) == 1):
             ends = [last]
         else:
             return []  # nobody can tell yet where it will end
-        marks = [_number(value) for value in (start, *ends)]
+        marks = [number(value) for value in (start, *ends)]
         if reach := self._reach.get((listed.table.name, listed.key, in_any_new_item(path))):
             marks += [reach.lowest, reach.highest, marks[0] + reach.rises, marks[0] - reach.falls]
         # What other people added or took away between the steps. It may count or not, since a
         # tool may add to a number or set it.
         others = [0.0]
         for earlier, step in pairwise(steps):
-            others.append(others[-1] + _number(step.old) - _number(earlier.new))
-        own_marks = [_number(start), _number(last) - others[-1]] if any(others) else marks
+            others.append(others[-1] + number(step.old) - number(earlier.new))
+        own_marks = [number(start), number(last) - others[-1]] if any(others) else marks
         return [
             step
             for step, drift in zip(steps, others, strict=True)
             if step.new is not None  # a value may be cleared before it is set
-            and not _within(_number(step.new), _number(step.old), *marks)
-            and not _within(_number(step.new) - drift, _number(step.old) - drift, *own_marks)
+            and not _within(number(step.new), number(step.old), *marks)
+            and not _within(number(step.new) - drift, number(step.old) - drift, *own_marks)
             and not matcher.fits(step.change.row[name])
             and name in unexcused(step.change, self._rows.allowed)
         ]
 
-    def _other_work(
-        self,
-        call: Call,
-        rows: dict[Place, History],
-        cells: Callable[[Place], RowCells],
-        beyond: set[Written],
-    ) -> Work:
-        work = Work(set(), defaultdict(set), defaultdict(set))
-        for change in call.changes:
-            if not (names := self._listed_columns(change, rows[change.place])):
-                continue
-            of = cells(change.place).of
-            old = of(change.before) if change.kind == "updated" else {}
-            new = dict.fromkeys(old, ABSENT) | of(change.row)  # taking a part away is work too
-            for path, value in new.items():
-                if (call.number, change.place, path) in beyond:
-                    continue
-                amounts = [value]
-                if path[0] in names and not same(was := old.get(path, ABSENT), value):
-                    work.changed.add((change.place, path))
-                    if _is_number(was) and _is_number(value):
-                        amounts.append(_number(value) - _number(was))
-                        work.objects[change.place, path[:-1]].add(path)
-                for size in _sizes(amounts):
-                    work.numbers[size].add((change.place, path))
-        return work
 
-    def _listed_columns(self, change: Change, history: History) -> list[str]:
-        """A column such as `updated_at` changes with any write, so it is no work of its own."""
-        listed = self._rows.listing(history[0][1], history[-1][1])
-        if change.kind != "updated":  # one that is neither listed nor allowed fails by itself
-            return change.columns if listed else unexcused(change, self._rows.allowed)
-        return [n for n in change.fields if listed and n in listed.pattern and not STAMP.search(n)]
+class _Causes:
+    """Why a number went beyond. `beyond` has such numbers by the call that took them there. They
+    are no work from which another could follow."""
+
+    def __init__(self, works: Works, beyond: dict[int, set[Cell]]) -> None:
+        self._works = works
+        self._edited = cache(lambda call: works.of(call).edits.keys() - beyond[call])
+        self._holders = cache(lambda call, size: works.of(call).holders[size] - beyond[call])
+
+    def follows_from_other_work(self, step: Move, path: Location, steps: list[Move]) -> bool:
+        """It does not if a call only takes it back, or if the agent named the amount for this
+        number alone, and corrected it alike."""
+        works, here, call = self._works, (step.change.place, path), step.call.number
+        out = Edit(step.old, step.new)
+        back = [one.call.number for one in steps if Edit(one.old, one.new).opposes(out)]
+        if not works.of(call).named(here) and any(works.repeats(call, one) for one in back):
+            return True
+        if self._edited(call) <= {here}:
+            return False
+        if any(one > call and works.takes_back(one, call) for one in back):
+            return False
+        others = (one for one in steps if one is not step and one.call.tool == step.call.tool)
+        return not (
+            self._is_named_alone(call, here) and any(self._corrects(one, here) for one in others)
+        )
+
+    def _is_named_alone(self, call: int, here: Cell) -> bool:
+        named = self._works.of(call).named(here)
+        return bool(named) and all(self._holders(call, size) <= {here} for size in named)
+
+    def _corrects(self, step: Move, here: Cell) -> bool:
+        """A call that is given a whole object names every number in it, even a total. So this must
+        be all that it asks for, unless it names the amount by which a column changes."""
+        work = self._works.of(call := step.call.number)
+        by_amount = not here[1][1:] and sizes(Edit(step.old, step.new).rise) & work.arguments
+        is_meant = by_amount or work.asked_for <= {here}
+        return self._edited(call) <= {here} or (bool(is_meant) and self._is_named_alone(call, here))
 
 
-def _follows_from_other_work(
-    step: Move, path: Location, steps: list[Move], works: dict[int, Work]
-) -> bool:
-    """It does not if the agent named the amount for this number alone, and took it back alike."""
-    here = step.change.place, path
-
-    def is_alone(move: Move, *amounts: Any) -> bool:
-        work = works[move.call.number]
-        named = _sizes([_number(move.new) - _number(move.old), *amounts]) & _sizes(move.call.values)
-        shared = any(place != here for size in named for place in work.numbers.get(size, ()))
-        return work.changed <= {here} or (bool(named) and not shared)
-
-    if works[step.call.number].changed <= {here}:
+def _is_a_default(step: Move, path: Location, works: Works) -> bool:
+    """One that came with a new object, and that the agent did not name."""
+    if (
+        step.old is not None
+        or not path[1:]
+        or keys_of(part_at(step.change.before, path[:-1])) is not None
+    ):
         return False
-    others = (one for one in steps if one is not step and one.call.tool == step.call.tool)
-    if path[1:]:  # a call that is given a whole object names every number in it, even a total
-        within = here[0], path[:-1]
-        others = (one for one in others if works[one.call.number].objects[within] <= {path})
-    return not (is_alone(step, step.new) and any(map(is_alone, others)))
+    return not works.of(step.call.number).named((step.change.place, path))
 
 
 def _number_moves(history: History, cells: RowCells) -> Iterator[tuple[Location, list[Move]]]:
@@ -191,7 +173,7 @@ def _number_moves(history: History, cells: RowCells) -> Iterator[tuple[Location,
             for path, old, new in cells.differences(step.change, name):
                 found[path].append(step._replace(old=old, new=new))
     for path, steps in found.items():
-        if all(_is_number(step.old) and _is_number(step.new) for step in steps):
+        if all(is_number(step.old) and is_number(step.new) for step in steps):
             yield path, steps
 
 
@@ -206,22 +188,10 @@ def _reaches(reference: Sequence[Change]) -> dict[tuple[str, Key | None, Locatio
         updates = [(change, name) for change in changes for name in change.fields]
         cells = RowCells(changes if updates else ())
         for path, old, new in chain.from_iterable(starmap(cells.differences, updates)):
-            if _is_number(old) and _is_number(new):
+            if is_number(old) and is_number(new):
                 for key in own_key, None:
-                    found[table, key, in_any_new_item(path)].add(_number(old), _number(new))
+                    found[table, key, in_any_new_item(path)].add(number(old), number(new))
     return found
-
-
-def _sizes(value: Any) -> set[float]:
-    return {round(abs(_number(one)), 6) for one in leaves(value) if one and _is_number(one)}
-
-
-def _is_number(value: Any) -> bool:
-    return value is None or type(value) in (int, float, Decimal)
-
-
-def _number(value: Any) -> float:
-    return float(value or 0)
 
 
 def _within(value: float, *marks: float) -> bool:

@@ -88,11 +88,16 @@ class Sentences:
 
     def overshoot(self, step: Move, path: Location, remark: str) -> str:
         change = step.change
-        label, old, new = self._described.move(change, str(path[0]))
         if path[1:]:
             label, old, new = dotted(path), show(step.old), show(step.new)
+        else:
+            label, old, new = self._described.move(change, str(path[0]))
         told = f"The {label} of the {self._name(change)} went from {old} to {new}"
         return f"{told}, which is not on the way to the right value. {remark}".strip()
+
+    def withdrawn(self, change: Change, path: Location, value: Any, remark: str) -> str:
+        told = f"The agent added {show(value)} to the {self._name(change)}, in {dotted(path)}"
+        return f"{told}, which the case does not list. {remark}"
 
     def overruling(self, change: Change) -> str:
         told = f"The agent undid another person's change to the {self._name(change)}"

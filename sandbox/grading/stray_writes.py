@@ -8,10 +8,13 @@ from typing import Any
 from sandbox.core.matchers import literal
 from sandbox.core.records import Call, Change, Finding, Key, Mismatch, net
 from sandbox.core.values import leaves, same, storable
+from sandbox.errors import Location
+from sandbox.grading.call_work import Works
 from sandbox.grading.expected import Wanted, unexcused
-from sandbox.grading.histories import History, histories, moves, new_rows, revised_cells
+from sandbox.grading.histories import History, Move, histories, moves, new_rows, revised_cells
 from sandbox.grading.overshoots import Overshoots
 from sandbox.grading.rows import RowKey
+from sandbox.grading.withdrawn_parts import WithdrawnParts
 
 Stray = tuple[Call, Change, Sequence[str]]  # with the columns that an update should have left
 _PUT_BACK = "It was put back later, which is no excuse."
@@ -23,6 +26,7 @@ class StrayWrites:
     def __init__(self, rows: RowKey, reference: Sequence[Change], ends_as_listed: bool) -> None:
         self._rows = rows
         self._overshoots = Overshoots(rows, reference, ends_as_listed)
+        self._withdrawn_parts = WithdrawnParts(reference, rows.allowed)
         self._new: dict[str, list[Wanted]] = defaultdict(list)
         for one in rows.wanted:
             if one.kind == "added":
@@ -54,7 +58,7 @@ class StrayWrites:
             for call, change, columns in found:
                 yield _finding(call, change, self._rows.say.unexpected(change, columns, _PUT_BACK))
             yield from self._overruling(history)
-        yield from self._overshot(calls, finished=True)
+        yield from self._put_back_within(calls, finished=True)
 
     def beyond_mending(self, calls: Sequence[Call]) -> Iterator[Finding]:
         """What an unfinished trial has written that no later call could make right."""
@@ -65,7 +69,7 @@ class StrayWrites:
             for call, change, columns in found:
                 yield _finding(call, change, self._rows.say.unexpected(change, columns))
             yield from self._overruling(history)
-        yield from self._overshot(calls, finished=False)
+        yield from self._put_back_within(calls, finished=False)
         spare.update({table: len(rows) for table, rows in self._new.items()})
         spare.subtract(change.table for change, _ in new_rows(calls))
         for change, history in self._unmatched(calls):
@@ -130,10 +134,21 @@ class StrayWrites:
             "wrong", change.table, message, call.number, change=change.kind, mismatches=wrong
         )
 
-    def _overshot(self, calls: Sequence[Call], finished: bool) -> Iterator[Finding]:
-        for step, path in self._overshoots.find(calls, finished):
-            told = self._rows.say.overshoot(step, path, _PUT_BACK if finished else "")
+    def _put_back_within(self, calls: Sequence[Call], finished: bool) -> Iterator[Finding]:
+        """One finding for each call and column, however many of its parts the call got wrong."""
+        works, say = Works(calls, self._rows), self._rows.say
+        overshot: dict[object, tuple[Move, Location]] = {}
+        for step, path in self._overshoots.find(works, finished):
+            overshot.setdefault((step.call.number, step.change.place, path[0]), (step, path))
+        for step, path in overshot.values():
+            told = say.overshoot(step, path, _PUT_BACK if finished else "")
             yield _finding(step.call, step.change, told)
+        blamed = {step.call.number for step, _ in overshot.values()}
+        for call, change, part in self._withdrawn_parts.find(works):
+            if call.number not in blamed:  # as for the total that the part raised
+                yield _finding(
+                    call, change, say.withdrawn(change, part.path, part.value, _PUT_BACK)
+                )
 
     def _overruling(self, history: History) -> Iterator[Finding]:
         """The first step that undoes another person's change by making the agent's own again."""
