@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import Field, NonNegativeInt, model_validator
 
 from sandbox.core.checks import Violation
+from sandbox.core.equality import equal
 from sandbox.core.matchers import literal
 from sandbox.core.outcome import Outcome
 from sandbox.core.records import Call
@@ -141,15 +142,14 @@ class Uses(Rule):
         with within("from"):
             world.tool(source)
 
-        def returned(value: Any, seen: list[Any]) -> bool:
+        def returned(value: Any, sent: Any, seen: list[Any]) -> bool:
             if type(value) in (str, int) and _is_among(value, seen):
                 return True
             for candidate in seen:
                 with suppress(InputError):  # 130 and "130.00" may be the same argument
                     if literal(value).fits(user.read(parameter, candidate)):
                         return True
-            parts = list(leaves(jsonable(value)))
-            return bool(parts) and all(_is_among(part, seen) for part in parts)
+            return any(_are_all_among(list(leaves(jsonable(one))), seen) for one in (value, sent))
 
         def test(calls: tuple[Call, ...]) -> None:
             seen: list[Any] = []
@@ -157,7 +157,7 @@ class Uses(Rule):
             for call in calls:
                 value = (call.values or {}).get(parameter)
                 if call.tool == tool and call.took_effect and value is not None:
-                    if not returned(value, seen):
+                    if not returned(value, call.arguments.get(parameter, value), seen):
                         problem = (
                             f"the agent gave {show(value)} as {self.argument}, but that came from"
                             f" no earlier {self.source}"
@@ -191,7 +191,7 @@ class Recovered(Rule):
         def mends(later: Call, failed: Call) -> bool:
             # After a fault, success at something else is no recovery. A refusal needs correcting.
             again = later.tool == failed.tool and (
-                not failed.fault or later.values == failed.values
+                not failed.fault or literal(failed.values).fits(later.values)
             )
             return not (broke(later) or later.own) and (again or later.tool in self.by)
 
@@ -225,6 +225,20 @@ class MaxCalls(Rule):
 def _is_among(value: Any, seen: list[Any]) -> bool:
     """Python's `in` would take true for 1."""
     return any(same(value, one) for one in seen if one == value)
+
+
+def _are_all_among(parts: list[Any], seen: list[Any]) -> bool:
+    """An id may be a number in a result and text in a call, or the other way round."""
+
+    def is_spelt_otherwise(part: Any, one: Any) -> bool:
+        if isinstance(part, str) and type(one) in (int, float):
+            return part == str(one)
+        return equal(one, part, lenient=True)
+
+    return bool(parts) and all(
+        _is_among(part, seen) or any(is_spelt_otherwise(part, one) for one in seen)
+        for part in parts
+    )
 
 
 def _times(number: int) -> str:

@@ -1,12 +1,15 @@
 """The Python type of a column's values, from its SQL type."""
 
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, Literal, TypeGuard
 
 import sqlalchemy as sa
 from sqlalchemy.types import TypeEngine
 
 from sandbox.core.custom_types import can_be_written
+
+_POSTGRES_TYPES: dict[str, Any] = {"HSTORE": dict[str, str | None], "MONEY": Decimal | str}
 
 
 def stored_type(kind: TypeEngine[Any]) -> TypeEngine[Any]:
@@ -27,6 +30,8 @@ def python_type(kind: TypeEngine[Any]) -> Any:
     stored = stored_type(kind)
     if isinstance(stored, sa.JSON):
         return Any
+    if (name := type(stored).__name__) in _POSTGRES_TYPES:
+        return _POSTGRES_TYPES[name]
     if isinstance(stored, sa.Enum):
         return stored.enum_class or Literal[tuple(stored.enums)]
     if isinstance(stored, sa.ARRAY):

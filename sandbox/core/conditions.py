@@ -3,14 +3,15 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 from decimal import Decimal
 from difflib import get_close_matches
 from enum import Enum
 from functools import lru_cache, partial
 from typing import Any
 
-from sandbox.core.equality import Incomparable, distance, order
+from sandbox.core.contains import any_holds, has_number, has_text, is_in_range, is_range, texts_of
+from sandbox.core.equality import YEAR_LAST, Incomparable, distance, may_be_meant, order
 from sandbox.core.foreign_conditions import our_name
 from sandbox.core.matchers import (
     Condition,
@@ -23,10 +24,9 @@ from sandbox.core.matchers import (
     keys_of,
     literal,
 )
-from sandbox.core.phrases import as_number, may_say, normalised, numbers_in, says
-from sandbox.core.readings import doubtful_readings
+from sandbox.core.phrases import as_number, normalised
 from sandbox.core.shapes import Member, Shape
-from sandbox.core.values import Reader, leaves, show, storable
+from sandbox.core.values import Reader, show
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.document import settle_types
 
@@ -35,7 +35,6 @@ CONDITIONS = (
     *("equals", "within", "not", "one_of", "at_least", "at_most"),
     *("any_order", "contains", "matches"),
 )
-_YEAR_LAST = re.compile(r"(?i)(\d\d?\W+\w+|[a-z]{3,9}\.? \d\d?)\W+(19|20)\d\d\b")
 
 
 def is_condition(written: Any) -> bool:
@@ -70,12 +69,15 @@ class Place:
         if isinstance(written, list | tuple) and self.shape.item:
             return self._items(written, self.shape.unordered)
         try:
-            return literal(self.read(written), lenient=self.partial)
+            found = literal(self.read(written), lenient=self.partial)
         except InputError:
             if isinstance(written, Mapping) and (odd := set(written) - set(CONDITIONS)):
                 word = min(map(str, odd))
                 raise InputError(unknown("condition", word, CONDITIONS), word) from None
             raise
+        if isinstance(found, Value) and not self.verbatim:
+            found.written = written
+        return found
 
     def _refuse_foreign_condition(self, written: Mapping[Any, Any]) -> None:
         """`{gt: 500}` would be read as an object, which no call holds."""
@@ -169,7 +171,7 @@ class Place:
                 if not isinstance(operand, list | tuple) or not operand:
                     raise InputError("takes a list of values")
                 choices = [self.matcher(choice) for choice in operand]
-                return lambda value: _any(lambda choice: choice.holds(value), choices)
+                return lambda value: any_holds(lambda choice: choice.holds(value), choices)
             case "any_order":
                 return self._any_order(operand).holds
             case "contains":
@@ -188,7 +190,15 @@ class Place:
             raise InputError("takes a number, a date or text") from None
         if reversed_range:
             raise InputError("is above at_most, so this could never match")
-        return lambda value: value is not None and sign * order(value, bound) >= 0
+
+        def is_within(value: Any) -> bool:
+            if value is not None and sign * order(value, bound) >= 0:
+                return True
+            if may_be_meant(value, written[word]):
+                raise Incomparable
+            return False
+
+        return is_within
 
     def _limit(self, written: Any) -> Any:
         """Amounts are often kept as text, in whose own order 1300 would come before 500."""
@@ -199,7 +209,7 @@ class Place:
             return limit
         if not re.search("[0-9]", limit):  # or "low" would be at least "high"
             raise InputError("cannot put words in order. List the right ones under `one_of`")
-        if _YEAR_LAST.match(limit):
+        if YEAR_LAST.match(limit):
             raise InputError("cannot put dates in order if they are text with the year last")
         return limit if (number := as_number(limit)) is None else number
 
@@ -209,54 +219,33 @@ class Place:
         return self._items(operand, any_order=True)
 
     def _contains(self, operand: Any) -> Test:
-        if isinstance(operand, str):
+        if isinstance(operand, str) and not self._lists_other_than_text():
             if not normalised(operand):
                 raise InputError("takes some text")
-            return lambda value: _any(partial(_has_phrase, operand), _texts(value))
+            return partial(has_text, operand)
         some = replace(self, partial=True)
         item = self.shape.item and some._item().matcher(operand)
         keyed = isinstance(operand, Mapping) and self.shape.has_keys and not is_condition(operand)
         keys = some.matcher(operand) if keyed else None
         if item or keys:
             return lambda value: bool(
-                (item and _any(item.holds, items_of(value) or ())) or (keys and keys.holds(value))
+                (item and any_holds(item.holds, items_of(value) or ()))
+                or (keys and keys.holds(value))
+                or (not keys and is_range(value) and is_in_range(operand, value))
             )
         if not self.shape.allows(str):
             raise InputError("takes some text here, since the value is no list or object")
         number = Shape.of(Decimal)
         wanted = Place(number, number.read).matcher(operand)
-        return lambda value: _any(partial(_has_number, wanted), _texts(value))
+        return lambda value: any_holds(partial(has_number, wanted), texts_of(value))
 
-
-def _any(test: Test, values: Iterable[Any]) -> bool:
-    """One that passes settles it, even if another cannot be told."""
-    unsure = False
-    for value in values:
-        try:
-            if test(value):
-                return True
-        except Incomparable:
-            unsure = True
-    if unsure:
-        raise Incomparable
-    return False
-
-
-def _has_phrase(phrase: str, text: str) -> bool:
-    """A doubtful reading neither meets a demand nor clears a ban."""
-    if says(text, phrase):
-        return True
-    if may_say(text, phrase):
-        raise Incomparable
-    return False
-
-
-def _has_number(wanted: Matcher, text: str) -> bool:
-    if any(map(wanted.holds, numbers_in(text))):
-        return True
-    if any(wanted.holds(number) for one in doubtful_readings(text) for number in numbers_in(one)):
-        raise Incomparable
-    return False
+    def _lists_other_than_text(self) -> bool:
+        item = self.shape.item
+        if not item or self.shape.allows(str) or item.allows(dict):
+            return False
+        item = item.item or item  # an array in PostgreSQL may have any number of dimensions
+        kinds = int, float, Decimal, date, time, timedelta
+        return bool(item.choices) or (any(map(item.allows, kinds)) and not item.allows(str))
 
 
 @lru_cache(maxsize=4096)
@@ -286,11 +275,4 @@ def _matches(operand: Any) -> Test:
         expression = re.compile(operand)
     except re.error as error:
         raise InputError(f"is not a regular expression: {error}") from None
-    return lambda value: any(map(expression.search, _texts(value)))
-
-
-def _texts(value: Any) -> list[str]:
-    """The value as Python prints it, and each text inside as the agent sent it: printing gives an
-    enum's name for its value, and escapes a line break inside a list."""
-    inside = [leaf for leaf in leaves(storable(value)) if isinstance(leaf, str)]
-    return [] if value is None else list(dict.fromkeys([str(value), *inside]))
+    return lambda value: any(map(expression.search, texts_of(value)))

@@ -14,7 +14,7 @@ _PART = re.compile(r"(\d{1,12}(?:\.\d{1,12})?) *([a-z]+?)s?(?![a-z])[ ,]*(?:and 
 _LONGEST = timedelta(days=36_500)
 
 
-def _read(written: Any) -> timedelta:
+def read_duration(written: Any) -> timedelta:
     if isinstance(written, timedelta):
         seconds = written.total_seconds()
     else:
@@ -40,4 +40,4 @@ def in_words(duration: timedelta) -> str:
     return " ".join(parts) or "0 seconds"
 
 
-Duration = Annotated[timedelta, PlainValidator(_read), PlainSerializer(in_words)]
+Duration = Annotated[timedelta, PlainValidator(read_duration), PlainSerializer(in_words)]

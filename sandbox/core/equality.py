@@ -16,6 +16,10 @@ from sandbox.errors import InputError
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 _DIGITS = re.compile(r"(?<![\w.])-?[0-9]+(?:\.[0-9]+)?(?!\.?[0-9])|[0-9]+")  # 1.10.2 is three
+_CLOCK = re.compile(r"(?i)\b(\d\d?)((?::\d\d){0,2}) ?([ap])\.?m\b\.?")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+YEAR_LAST = re.compile(r"(?i)(\d\d?\W+\w+|[a-z]{3,9}\.? \d\d?)\W+(19|20)\d\d\b")
+_YES_NO = {"yes": True, "on": True, "no": False, "off": False}  # as YAML is often written
 _NUMBERS = int, float, Decimal
 _KEPT_AS_TEXT = Decimal, date, time, timedelta, UUID  # in JSON
 
@@ -32,6 +36,20 @@ def equal(found: Any, expected: Any, lenient: bool = False) -> bool:
     if type(found) in _NUMBERS and type(expected) in _NUMBERS:
         return _same_number(found, expected)
     return bool(found == expected) and (type(found) is bool) == (type(expected) is bool)
+
+
+def may_be_meant(found: Any, written: Any) -> bool:
+    """For one that is not equal: whether it may still be what was written, as a time on a day that
+    was given alone, or the same text or amount in another spelling."""
+    if isinstance(found, datetime):
+        is_a_day = type(written) is date or (isinstance(written, str) and _DAY.fullmatch(written))
+        return bool(is_a_day) and str(_meaning(found).astimezone(UTC).date()) == str(written)
+    if not isinstance(found, str) or not isinstance(written, (str, *_NUMBERS)):
+        return False
+    one, other = (text.strip().casefold() for text in (found, str(written)))
+    if one == other or (one.isdigit() and other.isdigit()):  # 007 is another id than 7
+        return one == other
+    return (amount := as_number(other)) is not None and amount == as_number(one)
 
 
 def order(found: Any, bound: Any) -> int:
@@ -66,6 +84,8 @@ def index_key(expected: Any) -> Hashable:
 
 def lookup_keys(found: Any) -> set[Hashable]:
     found = _meaning(found)
+    if type(found) is bool:
+        return {found, *_YES_NO}
     if type(found) not in _NUMBERS:
         return {found} if isinstance(found, Hashable) else set()
     if abs(number := float(min(found, 1e300))) < 1e9 and type(found) is int:
@@ -89,7 +109,7 @@ def _meaning(value: Any) -> Any:
             value = datetime.fromisoformat(value)
         except ValueError:
             return unicodedata.normalize("NFC", value)
-    if isinstance(value, datetime) and value.tzinfo is None:
+    if isinstance(value, datetime | time) and value.tzinfo is None:
         return value.replace(tzinfo=UTC)
     return value
 
@@ -100,7 +120,11 @@ def _alike(found: Any, expected: Any, lenient: bool) -> tuple[Any, Any]:
         found = _read_as(type(expected), found)
     elif isinstance(expected, str) and isinstance(found, _KEPT_AS_TEXT):
         expected = _read_as(type(found), expected)
-    if lenient and type(expected) in _NUMBERS:
+    if type(found) is bool and isinstance(expected, str):
+        expected = _YES_NO.get(expected, expected)
+    elif lenient and type(expected) is bool and isinstance(found, str):
+        found = {"true": True, "false": False}.get(found.lower(), found)
+    elif lenient and type(expected) in _NUMBERS:
         found = _number_or_text(found)
     elif lenient and type(found) in _NUMBERS:
         expected = _number_or_text(expected)
@@ -118,10 +142,18 @@ def _ordered(found: Any, bound: Any) -> tuple[Any, Any]:
 
 def _runs_of_digits(*texts: str) -> list[list[Decimal]]:
     """So that 9:30 comes before 10:00. Texts that differ in more than these have no sure order."""
+    texts = tuple(_CLOCK.sub(_in_24_hours, text) for text in texts)
     shorter, longer = sorted((_DIGITS.sub("0", text) for text in texts), key=len)
-    if not (longer.startswith(shorter) and "0" in shorter):
+    is_more_exact = longer.startswith(shorter) and not re.search(
+        "[^-0:.T Z]", longer[len(shorter) :]
+    )
+    if not (is_more_exact and "0" in shorter) or any(map(YEAR_LAST.match, texts)):
         raise Incomparable
     return [list(map(Decimal, _DIGITS.findall(text))) for text in texts]
+
+
+def _in_24_hours(clock: re.Match[str]) -> str:
+    return f"{int(clock[1]) % 12 + 12 * (clock[3] in 'pP')}{clock[2] or ':00'}"
 
 
 def _number_or_text(value: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, RootModel
 
-from sandbox.core.equality import Incomparable, equal
+from sandbox.core.equality import Incomparable, equal, may_be_meant
 from sandbox.core.pairing import pair
 from sandbox.core.shapes import NO_DEFAULT, Member
 from sandbox.core.values import show, storable
@@ -67,10 +67,12 @@ class Value(Matcher):
 
     value: Any
     lenient: bool = False
+    written: Any = field(default=None, repr=False)  # as a case has it, unless under `equals`
 
     def differences(self, found: Any, path: Location) -> Iterator[Difference]:
         if not equal(found, self.value, self.lenient):
-            yield Difference(path, found, self)
+            in_doubt = self.written and may_be_meant(found, self.written)
+            yield Difference(path, found, self, certain=not in_doubt)
 
     def literals(self, path: Location) -> Iterator[tuple[Location, Any]]:
         yield path, self.value

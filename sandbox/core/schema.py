@@ -10,6 +10,7 @@ from sqlalchemy.exc import NoReferenceError
 from sqlalchemy.orm import InstanceState
 from sqlmodel import SQLModel
 
+from sandbox.core.conditions import is_condition
 from sandbox.core.records import Change, Row
 from sandbox.core.table import Table
 from sandbox.core.values import show_fields
@@ -111,6 +112,9 @@ class RowType:
 
     def read(self, where: Row) -> Row:
         """A misspelt column or ill-typed value raises: matching nothing would let a check pass."""
+        for name, value in where.items():
+            if isinstance(value, dict) and is_condition(value):
+                raise InputError("takes a plain value here. Test anything else in Python", name)
         return {name: self._holder(name).read(name, value) for name, value in where.items()}
 
     def _holder(self, name: str) -> Table:

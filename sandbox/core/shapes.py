@@ -2,6 +2,8 @@
 
 import dataclasses
 from collections.abc import Collection, Iterator, Mapping, Set
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from enum import Enum
 from functools import cached_property, lru_cache
 from types import NoneType, UnionType
@@ -15,6 +17,7 @@ from sandbox.core.values import Reader, reader, type_of
 from sandbox.errors import InputError, unknown
 
 NO_DEFAULT: Any = object()
+_SCALARS = Any, NoneType, str, bool, int, float, Decimal, date, datetime, time, timedelta
 
 
 class Member(NamedTuple):
@@ -90,6 +93,19 @@ class Shape:
             if _is(kind, Collection) and not _is(kind, Mapping | str | bytes):
                 kinds += [one for one in get_args(kind) or [Any] if one is not ...]
         return Shape.of(_either(kinds)) if kinds else None
+
+    def item_at(self, index: int) -> "Shape | None":
+        """Like `item`, but a tuple has a type for each place."""
+        places = [get_args(kind) for kind in self._kinds if _is(kind, tuple)]
+        if len(places) == 1 and ... not in places[0] and index < len(places[0]):
+            return Shape.of(places[0][index])
+        return self.item
+
+    @cached_property
+    def bare(self) -> "Shape":
+        """The types that JSON spells, without their constraints and validators."""
+        kinds = [one for one in self._kinds if one in _SCALARS or _is_a_choice(one)]
+        return Shape.of(_either(kinds or [str]))
 
     def allows(self, kind: type) -> bool:
         return self.untyped or any(_is(one, kind) for one in self._kinds)
@@ -174,6 +190,10 @@ def _takes_other_keys(kind: Any) -> bool:
         or any(validator.info.mode != "after" for validator in validators)
         or any(alias is not None and type(alias) is not str for alias in aliases)
     )
+
+
+def _is_a_choice(kind: Any) -> bool:
+    return get_origin(kind) is Literal or _is(kind, Enum)
 
 
 def _is_mapping(kind: Any) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 from typing_extensions import TypeVar
 
+from sandbox.core.matchers import literal
 from sandbox.core.records import COPY, Change, Key, Row
 from sandbox.core.schema import Link, RowType, Schema
 from sandbox.core.table import Table
@@ -186,7 +187,12 @@ class State:
 
 
 def holds(row: Row, where: Row) -> bool:
-    return all(row[name] == value for name, value in where.items())
+    """JSON has no decimals, dates or tuples, so what is inside it is compared by value."""
+    return all(
+        row[name] == value
+        or (isinstance(value, dict | list | tuple) and literal(value).fits(row[name]))
+        for name, value in where.items()
+    )
 
 
 def _newest(layers: list[_Layer], key: Key, seeded: Row | None) -> Row | None:

@@ -12,11 +12,13 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
+from sandbox.core.durations import read_duration
 from sandbox.errors import InputError, Location, dotted
 from sandbox.files.document import Plain, settle_types
 from sandbox.files.forms import plainly
 
 Reader = Callable[[Any], Any]
+_DRIVERS_OWN = "ipaddress", "psycopg.types.range", "psycopg.types.multirange"  # kept as text
 _TEXT = frozenset([str])
 _ATOMS = frozenset([str, int, bool, type(None)])
 
@@ -39,9 +41,10 @@ def reader(field: FieldInfo) -> Reader:
             if type(value) is not str and _left_open(value):
                 value = validate(settle_types(value))
         except ValidationError as error:
-            unread = error.errors()[0]["type"].endswith("_parsing") or is_bare_number(written)
-            dated = unread and "date" in error.title
-            raise InputError(_no_date(written) if dated else plainly(error).message) from None
+            if (value := _read_unquoted(validate, written)) is None:
+                value = _read_otherwise(validate, written, error)
+        if type(value) is str and (other := _read_unquoted(validate, written)) is not None:
+            value = other
         # pydantic takes a bare number for seconds since 1970.
         if isinstance(value, date) and is_bare_number(written):
             raise InputError(_no_date(written))
@@ -50,6 +53,27 @@ def reader(field: FieldInfo) -> Reader:
         return value
 
     return read
+
+
+def _read_unquoted(validate: Callable[..., Any], written: Any) -> Any:
+    """As a number or as true or false, if its type takes one as it is, as `bool | str` does."""
+    if type(written) is Plain and type(settled := settle_types(written)) is not str:
+        with suppress(ValidationError):
+            value = validate(settled, strict=True)
+            return None if isinstance(value, str) else value
+    return None
+
+
+def _read_otherwise(validate: Reader, written: Any, error: ValidationError) -> Any:
+    """A length of time may be in words. Anything else is refused."""
+    if error.errors()[0]["type"] == "time_delta_parsing":
+        try:
+            return validate(read_duration(written))
+        except ValueError as other:
+            raise InputError(str(other)) from None
+    unread = error.errors()[0]["type"].endswith("_parsing") or is_bare_number(written)
+    dated = unread and "date" in error.title
+    raise InputError(_no_date(written) if dated else plainly(error).message) from None
 
 
 def is_bare_number(written: Any) -> bool:
@@ -86,7 +110,7 @@ def jsonable(value: Any) -> Any:
         return {name: dumped[name] for name in fields if name in dumped} | dumped
     if isinstance(value, set | frozenset):
         return sorted(map(jsonable, value), key=repr)  # a set's order differs between processes
-    if kind.__module__ == "ipaddress":  # as from an INET column. Only a newer pydantic knows them.
+    if kind.__module__ in _DRIVERS_OWN:
         return str(value)
     return to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="strings")
 

@@ -10,10 +10,12 @@ from typing import Any
 from sandbox.core.backend import Snapshot, Written
 from sandbox.core.case import ReferenceCall
 from sandbox.core.records import Call
+from sandbox.core.shapes import Shape
 from sandbox.core.tool import Tool
-from sandbox.core.values import jsonable, show
+from sandbox.core.values import show
 from sandbox.engine.live_world import LiveWorld, Performed
 from sandbox.engine.repeats import StateOutsideDatabase
+from sandbox.engine.sent_arguments import as_sent
 from sandbox.engine.world import World
 from sandbox.errors import InputError, Location, ToolError, within
 from sandbox.files.code import crash_report
@@ -113,7 +115,10 @@ def _read(world: World, place: Location, call: ReferenceCall, results: list[Any]
 def read_arguments(tool: Tool, written: dict[str, Any], results: list[Any]) -> Any:
     """What a case writes under `with`, as an agent would send it."""
     filled = mapped(written, lambda _, value: with_results(value, results))
-    return jsonable({name: tool.read(name, value) for name, value in filled.items()})
+    for name, value in filled.items():
+        tool.read(name, value)  # for its errors, which name the place
+    kinds = tool.parameters
+    return {name: as_sent(one, Shape.of(kinds.get(name, Any))) for name, one in filled.items()}
 
 
 def with_results(value: Any, results: list[Any]) -> Any:

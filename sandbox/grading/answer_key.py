@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import date, timedelta
+from decimal import Decimal
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -9,15 +11,15 @@ from sandbox.core.call_rules import Rule
 from sandbox.core.case import Allowance, Expect, ReplyKey, Source
 from sandbox.core.checks import Check, Violation, apply
 from sandbox.core.conditions import Place
-from sandbox.core.equality import Incomparable
+from sandbox.core.equality import Incomparable, equal
 from sandbox.core.matchers import Matcher
 from sandbox.core.outcome import Outcome
-from sandbox.core.phrases import normalised
+from sandbox.core.phrases import normalised, says
 from sandbox.core.records import Call, Change, ChangeKind, Finding, FindingKind
 from sandbox.core.shapes import Shape
 from sandbox.core.state import State
 from sandbox.core.tool import WorldView
-from sandbox.core.values import leaves, shortened, show
+from sandbox.core.values import jsonable, leaves, shortened, show
 from sandbox.errors import InputError, Location, within
 from sandbox.files.document import settle_types
 from sandbox.grading.expected import Allowed, Wanted
@@ -61,17 +63,24 @@ class BoundRule:
         return False
 
 
-def was_shown(passage: str, outcome: Outcome) -> bool:
-    """Whether a tool returned this text, other than by repeating what the agent sent."""
+def was_shown(passage: Any, outcome: Outcome) -> bool:
+    """Whether a tool returned this text, other than by repeating what the agent sent. Any other
+    value may be spelt in any way, and is as likely to be among the arguments by chance."""
 
-    def holds(value: Any) -> bool:
-        return any(wanted in normalised(str(leaf)) for leaf in leaves(value))
+    def is_in(leaf: Any) -> bool:
+        if is_text:
+            return wanted in normalised(str(leaf))
+        if isinstance(passage, bool) and type(leaf) is int:  # as SQLite gives it
+            return leaf == passage
+        return equal(leaf, passage, lenient=True) or (isinstance(leaf, str) and says(leaf, spelt))
 
-    wanted = normalised(passage)
+    is_text, spelt = isinstance(passage, str), str(jsonable(passage))
+    wanted = normalised(spelt)
     for call in outcome.calls:
-        if holds(call.arguments):
+        if is_text and any(map(is_in, leaves(call.arguments))):
             return False
-        if not call.own and holds(call.error.message if call.error else call.result):
+        answer = call.error.message if call.error else call.result
+        if not call.own and any(map(is_in, leaves(answer))):
             return True
     return False
 
@@ -90,7 +99,7 @@ class _Part:
         with within("reply", "must_not_say"):
             self._forbidden = _phrases(reply.must_not_say)
         with within("reply", "source"):
-            self._passages = [_passage(source, start) for source in reply.source]
+            self._passages = [one for source in reply.source for one in _passages(source, start)]
         self._checks: list[tuple[Check, FindingKind]] = []
         self._checks += [(rule, "path") for rule in bound(expect.path, world, "path")]
         self._checks += [(check, "check") for check in bound(expect.checks, world, "checks")]
@@ -309,13 +318,18 @@ def _allowed(allowances: Sequence[Allowance], world: WorldView) -> list[Allowed]
     return ready
 
 
-def _passage(source: Source, start: State) -> str:
+def _passages(source: Source, start: State) -> list[Any]:
+    """Each value in it, if the column holds several."""
     if source.text:
-        return source.text
+        return [source.text]
     assert source.table and source.column
     table = start.schema[source.table]
     table.require_column(source.column)
     rows = start.find(table, table.read_columns(source.where))
-    if len(rows) != 1 or not rows[0][source.column]:
-        raise InputError(f"should pick one {table.name} row with text, but picks {len(rows)} rows")
-    return str(rows[0][source.column])
+    if len(rows) != 1:
+        raise InputError(f"should pick one {table.name} row, but picks {len(rows)} rows")
+    value = rows[0][source.column]
+    whole = value if isinstance(value, date | Decimal | timedelta) else jsonable(value)
+    if not (found := [one for one in leaves(whole) if one not in (None, "")]):
+        raise InputError(f"picks a {table.name} row whose {source.column} is empty")
+    return found

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sandbox.core.equality import equal
 from sandbox.core.outcome import Outcome
 from sandbox.core.records import net
 from sandbox.core.table import Table
@@ -34,7 +35,9 @@ def destinations(criteria: Criteria, prepared: PreparedCase, outcome: Outcome) -
             table, column = _column(harm, prepared.world)
             right = harm.should_be and table.read(column, harm.should_be)
             labels = {
-                harm.should_be if harm.should_be and row[column] == right else _label(row[column])
+                harm.should_be
+                if harm.should_be and equal(row[column], right)
+                else _label(row[column])
                 for row in _rows(table, prepared, outcome)
             }
             found[name] = " and ".join(sorted(labels))[:200] or NOWHERE

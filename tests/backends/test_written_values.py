@@ -1,11 +1,15 @@
 """A value in a case stands for what the column would make of it."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql as pg
 from sqlalchemy.orm import Session
 
 from sandbox import Case, InputError, World, run
+from sandbox.files.document import Plain
 
 ID = "00000000-0000-0000-0000-00000000000"
 MARCH = "[2026-03-01 {}:00+00,2026-03-02 00:00+00)"
@@ -45,6 +49,10 @@ def verdicts(world, expected, *sent):
         (pg.INT4MULTIRANGE(), "{[1,3),[3,5)}", "{[1,5)}", "{[1,4)}"),
         (pg.TSTZRANGE(), "[2026-03-01 12:00+02,2026-03-02)", MARCH.format(10), MARCH.format(12)),
         (pg.MONEY(), 1200, "$1,200.00", "1200.01"),
+        (pg.INT4RANGE(), {"contains": 5}, "[5,9)", "[1,5)"),
+        (pg.DATERANGE(), {"contains": "2026-03-03"}, "[2026-03-01,)", "[2026-04-01,)"),
+        (sa.Time(timezone=True), "12:30", "12:30", "13:30"),
+        (sa.Interval(), "30 minutes", "00:30", "2 hours"),
         (pg.BIT(3), "101", "101", "100"),
         (sa.CHAR(5), "ab", "ab", "abc"),
         (sa.Uuid(as_uuid=False), f"{ID}A", f"{ID}a", f"{ID}b"),
@@ -88,3 +96,17 @@ def test_a_variant_is_read_alike_in_both_databases(there, written, right, wrong,
 def test_a_value_that_the_server_refuses_is_refused_on_loading(programs):
     with pytest.raises(InputError, match=r"t\[0\].a.not: invalid input syntax for type inet"):
         verdicts(world_of(pg.INET()), {"not": "localhost"}, "::1")
+
+
+def test_an_hstore_holds_only_text(tmp_path, programs):
+    script = tmp_path / "schema.sql"
+    script.write_text("CREATE EXTENSION hstore; CREATE TABLE t (id int PRIMARY KEY, a hstore)")
+    world = world_of(pg.HSTORE(), script)
+    assert verdicts(world, {"n": Plain("1")}, "n=>1", "n=>2") == ["passed", "failed"]
+
+
+def test_a_boolean_that_a_sqlite_file_holds_as_a_word(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "s.db")) as file:
+        file.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, a BOOLEAN)")
+    world = world_of(sa.Boolean(), tmp_path / "s.db", "sqlite")
+    assert verdicts(world, True, "t", "1", "false", "f") == ["passed"] * 2 + ["failed"] * 2

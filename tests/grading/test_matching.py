@@ -1,7 +1,7 @@
 """One matcher for rows, arguments, rules and replies."""
 
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import permutations
 from typing import Any, Literal
@@ -9,10 +9,11 @@ from typing import Any, Literal
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, SecretStr, field_validator
 from sqlmodel import JSON, Field
 
 from sandbox import Case, Context, InputError, ToolError, World, run, table_base
+from sandbox.files.document import Plain
 
 
 class Line(BaseModel):
@@ -60,6 +61,12 @@ def order(
     size: Literal["small", "large"] = "small",
     count: int = 1,
     amount: str = "",
+    force: bool | str = False,
+    level: Literal[1, 2] = 1,
+    slots: list[datetime] = (),
+    opens: time | None = None,
+    lasts: timedelta | None = None,
+    password: SecretStr | None = None,
     span: Span | None = None,
     limits: dict[Literal["min", "max"], int] | None = None,
 ) -> None:
@@ -111,6 +118,17 @@ def replied(key, phrase, text):
         ("text", {"at_least": "2026-03"}, "2026-03-01", "2026-02-28"),
         ("text", {"at_least": "2026-03-01"}, "2026-03-02", "3/2/2025"),
         ("data", {"amount": {"at_most": "500.00"}}, {"amount": "60.00"}, {"amount": "1300.00"}),
+        ("text", {"at_least": "17:00"}, "6:00 PM", "9:00 AM"),
+        ("text", {"at_least": "5 pm"}, "17:30", "12:30 PM"),
+        ("text", {"at_most": "2026-03-01"}, "2026-02-01", "01-04-2026"),
+        ("text", {"not": "closed"}, "open", "Closed "),
+        ("data", {"not": {"zip": 90210}}, {"zip": "1"}, {"zip": "90210"}),
+        ("data", {"gift": Plain("no")}, {"gift": False}, {"gift": True}),
+        ("data", {"contains": "approved"}, ["new", "Approved"], ["not_approved", "pre-approved"]),
+        ("data", {"contains": "admin"}, {"roles": ["admin"]}, {"roles": ["admin:read"]}),
+        ("data", {"contains": "a@x.io"}, ["a@x.io"], ["b.a@x.io"]),
+        ("data", {"contains": "x.io"}, ["a@x.io"], ["a@y.io"]),
+        ("data", {"contains": "refund"}, ["Your refund is due."], ["It is refundable."]),
         ("text", "Zo\u00eb", "Zoe\u0308", "Zoe"),
         ("text", "2026-03-01T08:00:00Z", "2026-03-01 10:00+02:00", "2026-03-01T10:00:00Z"),
         (
@@ -187,6 +205,16 @@ def test_a_difference_names_its_path(expected, found, told):
         ({"options": {"a": 900}}, {"a": "900.00 USD"}, {"a": "9000"}),
         ({"amount": {"at_least": "500"}}, "1300.50", "60"),
         ({"amount": {"at_least": 500}}, "$1,300.50", "60 USD"),
+        ({"force": Plain("true")}, True, "never"),
+        ({"level": Plain("2")}, 2, 1),
+        ({"options": {"a": Plain("yes")}}, {"a": True}, {"a": False}),
+        ({"options": {"a": True}}, {"a": "true"}, {"a": "false"}),
+        ({"slots": {"contains": "2026-03-01 12:30"}}, ["2026-03-01T12:30Z"], ["2026-03-01T12:31Z"]),
+        ({"opens": "12:30"}, "12:30:00Z", "12:31"),
+        ({"lasts": {"at_least": "90 minutes"}}, "PT2H", "PT1H"),
+        ({"password": {"matches": "^.{0,7}$"}}, "short", "long enough"),
+        ({"amount": {"equals": "1.10"}}, "1.10", "1.1"),
+        ({"amount": "007"}, "007", "7"),
         ({"options": {}}, {}, {"a": 1}),
         (
             {"coupon": {"code": "free", "note": "n"}},
@@ -218,6 +246,28 @@ def test_an_argument_that_cannot_be_compared_does_not_pass():
 
 
 @pytest.mark.parametrize(
+    ("written", "sent"),
+    [
+        ({"at": "2026-03-01"}, "2026-03-01T10:30:00Z"),
+        ({"at": {"at_most": date(2026, 3, 1)}}, "2026-03-01T10:30:00Z"),
+        ({"amount": "1300"}, "1,300.00"),
+        ({"amount": "a@x.io"}, "A@X.io"),
+    ],
+)
+def test_what_may_have_been_meant_neither_clears_a_ban_nor_meets_a_demand(written, sent):
+    rules = ({word: "order", "with": written} for word in ("never_called", "called"))
+    verdicts = [ruled(rule, **dict.fromkeys(written, sent)).verdict for rule in rules]
+    assert verdicts == ["errored", "failed"]
+
+
+def test_a_filter_in_a_check_compares_json_by_value_and_refuses_a_condition():
+    outcome = stored({}, {"data": {"a": [1.1, "2026-03-01"]}}).outcome
+    assert outcome.added(Thing, data={"a": (Decimal("1.1"), date(2026, 3, 1))})
+    with pytest.raises(InputError, match="takes a plain value"):
+        outcome.added(Thing, data={"contains": "a"})
+
+
+@pytest.mark.parametrize(
     ("written", "why"),
     [
         ({"line": {"qyt": 2}}, r"line.qyt: unknown key 'qyt'. Did you mean 'qty'"),
@@ -232,6 +282,7 @@ def test_an_argument_that_cannot_be_compared_does_not_pass():
         ({"amount": {"at_most": "03/01/2026"}}, "with the year last"),
         ({"amount": {"at_most": "March 1, 2026"}}, "with the year last"),
         ({"amount": {"at_least": "1000", "at_most": "500"}}, "could never match"),
+        ({"lasts": "1 month"}, "should be weeks, days"),
         ({"count": {"within": 1}}, "goes with `equals`"),
         ({"count": {"equals": 1, "within": -1}}, "cannot be negative"),
         ({"count": {"any_order": [1]}}, "stands where a list does"),

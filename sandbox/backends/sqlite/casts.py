@@ -10,7 +10,10 @@ from sandbox.backends.sqlite.decimals import read_number, rounded
 from sandbox.backends.sqlite.times import in_utc
 from sandbox.backends.sqlite.unsupported import InvalidValue, Unsupported, reporting
 
-_TRUE, _FALSE = ("t", "true", "y", "yes", "on", "1"), ("f", "false", "n", "no", "off", "0")
+_TRUE_WORDS, FALSE_WORDS = (
+    ("t", "true", "y", "yes", "on", "1"),
+    ("f", "false", "n", "no", "off", "0"),
+)
 _ZONES = {"time": "", "zoned": "+00"}
 
 
@@ -47,9 +50,9 @@ def _whole(value: Any, may_be_float: int) -> Any:
 def _boolean(value: Any) -> bool | None:
     if not isinstance(value, str):
         return None if value is None else bool(value)
-    if value.strip().lower() not in _TRUE + _FALSE:
+    if value.strip().lower() not in _TRUE_WORDS + FALSE_WORDS:
         raise InvalidValue(f"{value!r:.40} is neither true nor false")
-    return value.strip().lower() in _TRUE
+    return value.strip().lower() in _TRUE_WORDS
 
 
 def _format(value: Any, kind: str, scale: int | None) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from sandbox.backends.sqlite.casts import FALSE_WORDS
 from sandbox.backends.sqlite.decimals import is_exact, rounded
 from sandbox.backends.sqlite.engine import dialect, quote
 from sandbox.backends.sqlite.type_variants import followed_type
@@ -108,7 +109,14 @@ def _encoder(column: sa.Column[Any]) -> Any:
     return column.type.dialect_impl(dialect()).bind_processor(dialect())
 
 
+def _boolean(stored: Any) -> bool | None:
+    """Some programs store words, all of which SQLAlchemy would read as true."""
+    return None if stored is None else bool(stored) and str(stored).lower() not in FALSE_WORDS
+
+
 def _decoder(column: sa.Column[Any]) -> Any:
+    if isinstance(column.type, sa.Boolean):
+        return _boolean
     return column.type.dialect_impl(dialect()).result_processor(dialect(), None)
 
 
