@@ -183,8 +183,9 @@ def _described(place: str, service: _Service, world: World) -> list[Operation]:
         path.write_bytes(response.body)
     try:
         if path.suffix.lower() == ".json":
-            return read_operations(read_json(path, MAX_ANSWER_BYTES).value)
-        documents = read_documents(path, MAX_ANSWER_BYTES)
+            documents = [read_json(path, MAX_ANSWER_BYTES)]
+        else:
+            documents = read_documents(path, MAX_ANSWER_BYTES)
         return read_operations(settle_types(documents[0].value) if documents else None)
     except InputError as error:
         raise InputError(
