@@ -1,10 +1,16 @@
 """JSON Schemas, as services describe their arguments with them."""
 
-from typing import Any, Literal, Union
+from contextlib import suppress
+from datetime import time, timedelta
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Union
 from urllib.parse import unquote
+from uuid import UUID
 
+from pydantic import Field, GetPydanticSchema, create_model
 from typing_extensions import TypedDict
 
+from sandbox.core.shapes import Shape
 from sandbox.errors import InputError
 
 Schema = dict[str, Any]
@@ -16,6 +22,8 @@ _TYPES: dict[str, Any] = {
     "boolean": bool,
     "null": None,
 }
+_FORMATS: dict[str, type] = {"decimal": Decimal, "time": time, "duration": timedelta}
+_FORMATS |= {f"uuid{version}": UUID for version in ("", *"1345678")}
 
 
 def resolved(node: Any, document: Any, within: tuple[str, ...] = ()) -> Any:
@@ -61,7 +69,8 @@ def merged(schema: Any) -> Schema:
 
 
 def python_type(schema: Any) -> Any:
-    """What a case may write for such a value. It is lenient: the service has the last word."""
+    """What a case may write for such a value. It is lenient: the service has the last word. Text
+    of any format is `str`, so that a reference call keeps its spelling."""
     schema = merged(schema)
     if options := schema.get("anyOf") or schema.get("oneOf"):
         kinds = [python_type(one) for one in options]
@@ -75,10 +84,61 @@ def python_type(schema: Any) -> Any:
 
 def _named(name: str, schema: Schema) -> Any:
     if name == "array":
-        return list[python_type(schema.get("items"))]  # type: ignore[misc]
+        item: Any = python_type(schema.get("items"))
+        return _compared_as(set[item], list[item]) if schema.get("uniqueItems") else list[item]
     if name != "object":
         return _TYPES.get(name, Any)
-    if not schema.get("properties") or schema.get("additionalProperties"):
+    if not schema.get("properties"):
         return dict[str, Any]
     keys = {key: python_type(part) for key, part in schema["properties"].items()}
-    return TypedDict("Object", keys, total=False)  # type: ignore[operator]
+    usual = defaults(schema)
+    # With a prefix, since a key may be one of pydantic's names.
+    fields: Any = {f"p_{key}": (keys[key], Field(usual.get(key, ...), alias=key)) for key in keys}
+    if schema.get("additionalProperties"):
+        model = create_model("Object", __config__={"extra": "allow"}, **fields)
+        return _compared_as(model, dict[str, Any])
+    closed = TypedDict("Object", keys, total=False)  # type: ignore[misc]
+    return _compared_as(create_model("Object", **fields), closed)
+
+
+def _compared_as(kind: Any, plain: Any) -> Any:
+    """Rules learn from `kind` what a left-out key holds, and whether order counts. A value is
+    still read as `plain`, so that it stays a dict or a list, whose items need no hash."""
+    return Annotated[kind, GetPydanticSchema(lambda _, handler: handler.generate_schema(plain))]
+
+
+def defaults(schema: Schema) -> dict[str, Any]:
+    """What each optional key of an object holds if it is left out. FastAPI does not write a
+    default of null, so that is what no default means."""
+    required = schema.get("required")  # which some descriptions give as true
+    return {
+        key: typed(merged(part).get("default"), part)
+        for key, part in schema.get("properties", {}).items()
+        if "default" in merged(part) or not (isinstance(required, list) and key in required)
+    }
+
+
+def typed(value: Any, schema: Any) -> Any:
+    """A value as rules see it, with "1300.00" as the number and "12:30" as the time. A part that
+    does not fit stays as it is, and hides nothing beside it."""
+    schema = merged(schema)
+    options = schema.get("anyOf") or schema.get("oneOf") or ()
+    for option in options:
+        value = typed(value, option)
+    if isinstance(value, dict):
+        parts, other = schema.get("properties") or {}, schema.get("additionalProperties")
+        return {key: typed(part, parts.get(key, other)) for key, part in value.items()}
+    if isinstance(value, list):
+        items = [typed(item, schema.get("items")) for item in value]
+        once = {repr(item): item for item in items}
+        return list(once.values()) if schema.get("uniqueItems") else items
+    names = [merged(option).get("type") for option in options]
+    # A number or text is how pydantic describes a Decimal.
+    kind = (
+        Decimal
+        if "number" in names and "string" in names
+        else _FORMATS.get(schema.get("format", ""))
+    )
+    with suppress(InputError):
+        return Shape.of(kind).read(value) if kind else value
+    return value

@@ -12,6 +12,8 @@ from sandbox.services.settings import METHODS
 
 # Credentials are the suite's to give, under `headers`, and must not be put on record.
 _NO_ARGUMENTS = {"authorization", "cookie", "content-type", "accept", "x-api-key"}
+# Swagger 2 has these on the parameter itself.
+_SCHEMA_KEYS = "type", "format", "items", "uniqueItems", "enum", "default"
 
 
 def read_operations(document: Any) -> list[Operation]:
@@ -44,7 +46,7 @@ def _operation(method: str, path: str, item: Any, written: Any, document: Any) -
         if place == "body":
             kind, body = JSON, merged(one.get("schema"))
         elif place != "cookie" and not (place == "header" and name.lower() in _NO_ARGUMENTS):
-            own = {key: one[key] for key in ("type", "items", "enum", "default") if key in one}
+            own = {key: one[key] for key in _SCHEMA_KEYS if key in one}
             told = {"description": one["description"]} if "description" in one else {}
             properties[name] = one.get("schema", own) | told
             required += [name] if one.get("required") else []

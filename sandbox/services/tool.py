@@ -11,7 +11,7 @@ from sandbox.core.tool import CallScope
 from sandbox.errors import InputError, ToolError
 from sandbox.files.document import settle_types
 from sandbox.services.backend import ServedDatabase
-from sandbox.services.json_schema import Schema, python_type
+from sandbox.services.json_schema import Schema, defaults, python_type, typed
 from sandbox.services.slow_jobs import SlowJobs
 from sandbox.tools.arguments import Arguments, sent_object
 
@@ -40,17 +40,13 @@ class ServiceTool(ABC):
         return {"name": self.name, "description": self._description, "parameters": schema}
 
     def validate(self, arguments: Any) -> dict[str, Any]:
-        values = {
-            name: part["default"]
-            for name, part in self._properties.items()
-            if isinstance(part, dict) and "default" in part
-        }
+        values = {}
         for name, sent in _plain(arguments).items():
             try:
                 values[name] = self._arguments.read(name, sent)
             except InputError:
                 values[name] = sent
-        return values
+        return {**defaults(self.schema), **typed(values, self.schema)}
 
     def require_parameter(self, parameter: str) -> None:
         if self.schema.get("additionalProperties") is not True:
