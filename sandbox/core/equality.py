@@ -41,9 +41,9 @@ def equal(found: Any, expected: Any, lenient: bool = False) -> bool:
 def may_be_meant(found: Any, written: Any) -> bool:
     """For one that is not equal: whether it may still be what was written, as a time on a day that
     was given alone, or the same text or amount in another spelling."""
-    if isinstance(found, datetime):
+    if isinstance(moment := _meaning(found), datetime):
         is_a_day = type(written) is date or (isinstance(written, str) and _DAY.fullmatch(written))
-        return bool(is_a_day) and str(_meaning(found).astimezone(UTC).date()) == str(written)
+        return bool(is_a_day) and str(moment.astimezone(UTC).date()) == str(written)
     if not isinstance(found, str) or not isinstance(written, (str, *_NUMBERS)):
         return False
     one, other = (text.strip().casefold() for text in (found, str(written)))

@@ -65,7 +65,10 @@ def _read_unquoted(validate: Callable[..., Any], written: Any) -> Any:
 
 
 def _read_otherwise(validate: Reader, written: Any, error: ValidationError) -> Any:
-    """A length of time may be in words. Anything else is refused."""
+    """A time may be 9:30, and a length of time may be in words. Anything else is refused."""
+    if error.errors()[0]["type"] == "time_parsing":
+        with suppress(ValidationError):
+            return validate(f"0{written}")
     if error.errors()[0]["type"] == "time_delta_parsing":
         try:
             return validate(read_duration(written))

@@ -71,7 +71,7 @@ class Work:
     @cached_property
     def asked_for(self) -> set[Cell]:
         """The cells that it adds or removes, or gives a value that is among its arguments."""
-        texts = {one for one in leaves(self.call.values) if isinstance(one, str)}
+        texts = {one for one in leaves(self.call.arguments) if isinstance(one, str)}
 
         def is_given(value: Any) -> bool:
             return value in texts if isinstance(value, str) else not is_number(value)

@@ -99,6 +99,13 @@ class _HttpTool(ServiceTool):
     def only_reads(self) -> bool:
         return self._operation.method in ("GET", "HEAD", "OPTIONS")
 
+    def validate(self, arguments: Any) -> dict[str, Any]:
+        values = super().validate(arguments)
+        if self._operation.method != "PATCH":
+            return values
+        # Here null clears a field, and leaving it out does not.
+        return {name: one for name, one in values.items() if one is not None or name in arguments}
+
     def send(self, database: ServedDatabase, arguments: dict[str, Any]) -> Any:
         own = forwarded.get()
         if own and own.response is None:

@@ -250,6 +250,7 @@ def test_an_argument_that_cannot_be_compared_does_not_pass():
     [
         ({"at": "2026-03-01"}, "2026-03-01T10:30:00Z"),
         ({"at": {"at_most": date(2026, 3, 1)}}, "2026-03-01T10:30:00Z"),
+        ({"amount": "2026-03-01"}, "2026-03-01T00:00:00Z"),
         ({"amount": "1300"}, "1,300.00"),
         ({"amount": "a@x.io"}, "A@X.io"),
     ],

@@ -45,6 +45,7 @@ class Booking(BaseModel):
     floor: int | None = None
 
 
+@app.patch("/quotes", operation_id="amend")
 @app.post("/quotes", operation_id="quote")
 def quote(booking: Booking) -> None:
     with sqlite3.connect(os.environ["DATABASE_PATH"]) as db:

@@ -23,6 +23,7 @@ SPELLINGS = [
     ("amount: 0.00", {}, {"amount": 1}),
     ("code: '007'", {"code": "007"}, {"code": "7"}),
     ("at: 12:30", {"at": "12:30:00"}, {"at": "12:30:01"}),
+    ("at: {at_least: 9:30}", {"at": "10:00"}, {"at": "09:00"}),
     ("stay: {at_least: P7D}", {"stay": "P1W2D"}, {"stay": "PT30H"}),
     (f"room: {ID}", {"room": ID.upper()}, {"room": OTHER_ID}),
     (f"keys: [{ID.upper()}]", {"keys": [ID]}, {"keys": [OTHER_ID]}),
@@ -83,6 +84,7 @@ def assert_told_apart(suite, number, meant, other):
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     like = {"like": json.dumps({"like_calls": [{"tool": "book", "with": SENT}]})}
+    like["patch"] = "{path: [{never_called: amend, with: {floor: null}}]}"
     suite = load(tmp_path_factory.mktemp("served"), rules(one[0] for one in SPELLINGS) | like)
     yield suite
     suite.world.backend.close()
@@ -93,7 +95,12 @@ def test_a_rule_knows_each_spelling_of_a_value(served, number):
     assert_told_apart(served, number, *SPELLINGS[number][1:])
 
 
-def test_so_does_a_rule_on_an_mcp_tool(tmp_path):
+def test_a_patch_clears_only_what_it_names(served):
+    trials = [play(served, "patch", "amend", sent) for sent in ({"seats": 1}, {"floor": None})]
+    assert [trial.verdict for trial in trials] == ["passed", "failed"]
+
+
+def test_a_rule_on_an_mcp_tool_knows_them_too(tmp_path):
     written = f"amount: 1300, at: 12:30:00, room: {ID}, tags: [a, b], lines: [{{sku: a}}]"
     expects = rules([f"booking: {{{written}, floor: null}}"])
     service = f"{shlex.quote(sys.executable)} -m booking_app"
