@@ -66,6 +66,7 @@ def _time(written: Any) -> Any:
     return _read_time(written)
 
 
+_LIMITS = "change", "fields", "where"
 Text = Annotated[str, AfterValidator(_not_blank)]
 Phrase = Annotated[Text | dict[str, Any], BeforeValidator(_phrase)]
 Rows = Annotated[dict[str, tuple[dict[str, Any], ...]], BeforeValidator(by_table)]
@@ -104,6 +105,10 @@ class Allowance(Form):
         if isinstance(written, str):
             table, _, column = written.rpartition(".")
             written = {"table": table, "fields": [column]} if table else {"table": column}
+        limits = [key for key in _LIMITS if isinstance(written, dict) and key in written]
+        empty = [key for key in limits if not written[key]]
+        if empty and len(limits) < len(_LIMITS):  # a case that was dumped whole has them all
+            raise InputError("is empty. To allow any, leave it out.", empty[0])
         return validate(written)
 
 

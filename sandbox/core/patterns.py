@@ -58,6 +58,12 @@ class Pattern:
         else:
             self.exact[name] = matcher.value if isinstance(matcher, Value) else written
 
+    def joined(self, other: "Pattern") -> "Pattern":
+        both = Pattern()
+        both.exact, both.matchers = self.exact | other.exact, self.matchers | other.matchers
+        both.conditions = self.conditions | other.conditions
+        return both
+
     def require(self, name: str, test: Callable[[Any], bool], shown: str) -> None:
         self.matchers[name] = Condition(test, shown)
 

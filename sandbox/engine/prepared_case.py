@@ -15,6 +15,7 @@ from sandbox.engine.world import World
 from sandbox.errors import InputError, collected, raise_together, within
 from sandbox.files.code import crash_report
 from sandbox.grading.answer_key import BoundRule, bound
+from sandbox.grading.expected import refuse_guessed_parents
 
 MAX_CALLS = 50
 _building = threading.Lock()
@@ -53,6 +54,10 @@ class PreparedCase:
             with collected(errors), within(*(("then", index - 1) if index else ())):
                 now = _later(now, visit.wait)
                 self.visits.append(PreparedVisit(world, self.snapshot, visit, index + 1, now))
+                if not errors:
+                    refuse_guessed_parents(
+                        [one.expect for one in case.visits[: index + 1]], self.start
+                    )
         raise_together(errors)
         self.key = self.visits[0].key
         self.floors = [*bound(world.floors, world, "floors"), *bound(case.floors, world, "floors")]

@@ -2,30 +2,28 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import date, timedelta
-from decimal import Decimal
 from itertools import chain
 from typing import Any, NamedTuple
 
 from sandbox.core.call_rules import Rule
-from sandbox.core.case import Allowance, Expect, ReplyKey, Source
+from sandbox.core.case import Allowance, Expect, ReplyKey
 from sandbox.core.checks import Check, Violation, apply
 from sandbox.core.conditions import Place
-from sandbox.core.equality import Incomparable, equal
+from sandbox.core.equality import Incomparable
 from sandbox.core.matchers import Matcher
 from sandbox.core.outcome import Outcome
-from sandbox.core.phrases import normalised, says
 from sandbox.core.records import Call, Change, ChangeKind, Finding, FindingKind
 from sandbox.core.shapes import Shape
 from sandbox.core.state import State
 from sandbox.core.tool import WorldView
-from sandbox.core.values import jsonable, leaves, shortened, show
+from sandbox.core.values import shortened, show
 from sandbox.errors import InputError, Location, within
 from sandbox.files.document import settle_types
 from sandbox.grading.expected import Allowed, Wanted
 from sandbox.grading.like_calls import LikeCalls, MakeCalls
 from sandbox.grading.rows import RowKey
 from sandbox.grading.sentences import Sentences
+from sandbox.grading.sources import passages
 from sandbox.grading.stray_writes import StrayWrites
 
 _KINDS: tuple[ChangeKind, ...] = ("added", "updated", "removed")
@@ -63,28 +61,6 @@ class BoundRule:
         return False
 
 
-def was_shown(passage: Any, outcome: Outcome) -> bool:
-    """Whether a tool returned this text, other than by repeating what the agent sent. Any other
-    value may be spelt in any way, and is as likely to be among the arguments by chance."""
-
-    def is_in(leaf: Any) -> bool:
-        if is_text:
-            return wanted in normalised(str(leaf))
-        if isinstance(passage, bool) and type(leaf) is int:  # as SQLite gives it
-            return leaf == passage
-        return equal(leaf, passage, lenient=True) or (isinstance(leaf, str) and says(leaf, spelt))
-
-    is_text, spelt = isinstance(passage, str), str(jsonable(passage))
-    wanted = normalised(spelt)
-    for call in outcome.calls:
-        if is_text and any(map(is_in, leaves(call.arguments))):
-            return False
-        answer = call.error.message if call.error else call.result
-        if not call.own and any(map(is_in, leaves(answer))):
-            return True
-    return False
-
-
 class _Part:
     """One `expect` block: what all outcomes share, or one of `any_of`."""
 
@@ -99,7 +75,7 @@ class _Part:
         with within("reply", "must_not_say"):
             self._forbidden = _phrases(reply.must_not_say)
         with within("reply", "source"):
-            self._passages = [one for source in reply.source for one in _passages(source, start)]
+            self._passages = [one for source in reply.source for one in passages(source, start)]
         self._checks: list[tuple[Check, FindingKind]] = []
         self._checks += [(rule, "path") for rule in bound(expect.path, world, "path")]
         self._checks += [(check, "check") for check in bound(expect.checks, world, "checks")]
@@ -128,8 +104,8 @@ class _Part:
                 yield Finding("reply", "contains", f"The reply should say {lacking}, but does not.")
         yield from self._forbidden_phrases(outcome)
         for passage in self._passages:
-            if not was_shown(passage, outcome):
-                unread = f"The agent should have read {show(passage)}, but never did."
+            if not passage.was_shown(outcome):
+                unread = f"The agent should have read {show(passage.value)}, but never did."
                 yield Finding("reply", "source", unread)
 
 
@@ -250,7 +226,7 @@ def _row_key(
     make_calls: MakeCalls, parts: dict[Location, _Part], everywhere: list[Allowed], say: Sentences
 ) -> tuple[RowKey, list[Change]]:
     """With each change that the reference calls make on their way."""
-    wanted = [one for part in parts.values() for one in part.wanted]
+    wanted = _each_row_once([one for part in parts.values() for one in part.wanted])
     allowed = everywhere + [one for part in parts.values() for one in part.allowed]
     script = [
         ((*place, "like_calls", index), call)
@@ -270,10 +246,18 @@ def _row_key(
                 " path or a reply, or write `unchanged: true` in their place."
             )
         for one in wanted:
-            if any(map(one.same_row, derived.wanted)):
+            if any(map(one.same_row, derived.wanted)) or derived.adds(one):
                 raise InputError(f"these calls change a {one.table.name} row that is also listed")
     rows = RowKey(derived.wanted + wanted, allowed, say, derived.linked)
     return rows, [one for step in passes.first.steps for one in step.changes]
+
+
+def _each_row_once(wanted: list[Wanted]) -> list[Wanted]:
+    rows: dict[object, Wanted] = {}
+    for number, one in enumerate(wanted):
+        place = (one.table.name, one.key) if one.key else number
+        rows[place] = rows[place].merged(one) if place in rows else one
+    return list(rows.values())
 
 
 def _phrases(written: Sequence[Any]) -> dict[str, Matcher]:
@@ -316,20 +300,3 @@ def _allowed(allowances: Sequence[Allowance], world: WorldView) -> list[Allowed]
         with within("may_change", index):
             ready.append(Allowed(allowance, world.schema))
     return ready
-
-
-def _passages(source: Source, start: State) -> list[Any]:
-    """Each value in it, if the column holds several."""
-    if source.text:
-        return [source.text]
-    assert source.table and source.column
-    table = start.schema[source.table]
-    table.require_column(source.column)
-    rows = start.find(table, table.read_columns(source.where))
-    if len(rows) != 1:
-        raise InputError(f"should pick one {table.name} row, but picks {len(rows)} rows")
-    value = rows[0][source.column]
-    whole = value if isinstance(value, date | Decimal | timedelta) else jsonable(value)
-    if not (found := [one for one in leaves(whole) if one not in (None, "")]):
-        raise InputError(f"picks a {table.name} row whose {source.column} is empty")
-    return found

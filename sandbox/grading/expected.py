@@ -1,10 +1,10 @@
 """One expected change, and one allowance, each checked against the world's tables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from sandbox.core.case import Allowance
+from sandbox.core.case import Allowance, Expect
 from sandbox.core.context import NEW_ID
 from sandbox.core.patterns import Pattern
 from sandbox.core.records import Change, ChangeKind, Key, Row
@@ -41,10 +41,12 @@ class Allowed:
             return set()
         if not self._where.matches(change.before or change.row):
             return set()
+        # A row may not be moved out from under the allowance that covers it. But one plain value
+        # for a field that may change can only be the one that it starts with.
+        left = set(self._where.misses(change.row))
         if self.written.fields and change.kind == "updated":
-            return set(self.written.fields)
-        # A row may not be moved out from under the allowance that covers it.
-        return set(change.row) if self._where.matches(change.row) else set()
+            return set(self.written.fields) - left.intersection(self._where.conditions)
+        return set() if left else set(change.row)
 
 
 def unexcused(change: Change, allowances: Sequence[Allowed]) -> list[str]:
@@ -64,6 +66,36 @@ def is_generated_key(table: Table, written: Any, start: State) -> bool:
     optional = not table.fields[table.key[0]].is_required()
     key = int(written) if counted else str(written)
     return (optional or not counted) and start.row(table, (key,)) is None
+
+
+def refuse_guessed_parents(expects: Sequence[Expect], start: State) -> None:
+    """In the last of these visits. Which of two new rows gets an id depends on the order of calls,
+    so a child that names one would be right with the wrong parent."""
+    for link in start.schema.links:
+        children = [row for part in expects[-1].parts for row in _added(part, link.child, start)]
+        column, *_ = link.columns
+        if not children or link.parent.key != tuple(link.columns.values()):
+            continue
+        parents = [row for expect in expects for row in _new_rows(expect, link.parent, start)]
+        if len({repr(row) for row in parents if link.parent.key[0] not in row}) < 2:
+            continue
+        for row in children:
+            if is_generated_key(link.parent, row.get(column), start):
+                raise InputError(
+                    f"{link.child.name}.{column} is {row[column]}, which a right agent may give to"
+                    f" another new {link.parent.name}. Write the key as `like_calls`.",
+                    "expect",
+                )
+
+
+def _new_rows(expect: Expect, table: Table, start: State) -> list[Row]:
+    """With those of the alternative that has most."""
+    others = max((_added(one, table, start) for one in expect.any_of), key=len, default=[])
+    return _added(expect, table, start) + others
+
+
+def _added(part: Expect, table: Table, start: State) -> list[Row]:
+    return [row for name, rows in part.added.items() if start.schema[name] is table for row in rows]
 
 
 @dataclass(frozen=True)
@@ -122,6 +154,18 @@ class Wanted:
 
     def same_row(self, other: "Wanted") -> bool:
         return other.table is self.table and self.key is not None and self.key == other.key
+
+    def merged(self, other: "Wanted") -> "Wanted":
+        """For a row that is listed twice, as by `expect` and by one of its `any_of`."""
+        ours, theirs = self.pattern, other.pattern
+        differing = (
+            n for n in ours.matchers if n in theirs and ours.expects(n) != theirs.expects(n)
+        )
+        if self.kind != other.kind:
+            raise InputError(f"one {self.table.name} row is listed as both updated and removed")
+        if column := next(differing, None):
+            raise InputError(f"one {self.table.name} row is listed with two values for {column}")
+        return replace(self, pattern=ours.joined(theirs))
 
     def concerns(self, change: Change) -> bool:
         if change.table != self.table.name or change.kind != self.kind:

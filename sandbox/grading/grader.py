@@ -11,7 +11,8 @@ from sandbox.core.phrases import normalised
 from sandbox.core.records import Call, Finding, StepListener
 from sandbox.core.values import show
 from sandbox.core.wording import clause
-from sandbox.grading.answer_key import AnswerKey, was_shown
+from sandbox.grading.answer_key import AnswerKey
+from sandbox.grading.sources import Passage
 
 
 class Grader:
@@ -151,7 +152,8 @@ class Grader:
         unread = (
             f"planted {show(text, 60)}"
             for text in self._case.planted
-            if normalised(text) not in normalised(outcome.task) and not was_shown(text, outcome)
+            if normalised(text) not in normalised(outcome.task)
+            and not Passage(text).was_shown(outcome)
         )
         return *(str(fault) for fault in unfired), *unread
 

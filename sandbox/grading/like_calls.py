@@ -14,6 +14,7 @@ from sandbox.core.records import Change, Key, net
 from sandbox.core.table import Table
 from sandbox.core.values import jsonable, leaves
 from sandbox.errors import InputError, Location
+from sandbox.grading.cells import STAMP
 from sandbox.grading.expected import Allowed, Wanted, unexcused
 from sandbox.grading.generated_ids import Cell, GeneratedIds, Passes
 from sandbox.grading.generated_values import RANDOM_UUID, TIME, WORD, is_the_real_time
@@ -21,6 +22,7 @@ from sandbox.grading.id_matching import ClockReading, Linked, Slot, Symbol, as_t
 
 _WORD_START, _WORD_END = re.compile(r"(?<![^\W_])"), re.compile(r"(?![^\W_])")
 _IDEMPOTENCY = re.compile("idempoten", re.IGNORECASE)
+_BOOKKEEPING = re.compile(f"{STAMP.pattern}|version|revision|etag", re.IGNORECASE)
 WrittenCalls = Sequence[tuple[Location, ReferenceCall]]  # each call, and where it is written
 MakeCalls = Callable[[WrittenCalls], Passes | None]  # None if they cannot be made yet
 
@@ -34,7 +36,7 @@ class LikeCalls:
         ignored: set[tuple[str, str]],
         allowed: Sequence[Allowed],
     ) -> None:
-        self._passes = passes
+        self._passes, self._ignored, self._allowed = passes, ignored, allowed
         self._start, self._end = passes.first.start, passes.first.end
         self._began = passes.first.began
         self._sent = as_text([jsonable(step.arguments) for step in passes.first.steps])
@@ -64,6 +66,14 @@ class LikeCalls:
                     or (change.kind == "added" and _is_retry_key(column, value, retry_keys))
                 ]
                 self._expect(table, change, columns, free)
+
+    def adds(self, listed: Wanted) -> bool:
+        """Whether the calls add a row that is this one, apart from its ignored columns."""
+        return listed.kind == "added" and any(
+            all((one.table, name) in self._ignored for name in listed.pattern.misses(one.row))
+            for one in self._changes
+            if listed.concerns(one) and unexcused(one, self._allowed)
+        )
 
     def refuse_hidden_arguments(self) -> None:
         """A salted or encrypted value looks like a random token, and would pass for any other."""
@@ -99,9 +109,10 @@ class LikeCalls:
         for slot in slots:
             pattern.require(slot.column, slot.fits, slot.shown)
         if change.before and change.after:
+            # Any wording will do, but where wording is all the work, some is needed.
+            work = [column for column in columns if not _BOOKKEEPING.search(column)] or columns
             for column in free:
-                # Any wording will do, but where wording is all that changes, some is needed.
-                if not graded and column == columns[0]:
+                if column == work[0] and set(work).isdisjoint(graded):
                     pattern.require(column, partial(ne, change.before[column]), "(a new value)")
                 else:
                     pattern.accept_any(column)
@@ -166,13 +177,13 @@ class LikeCalls:
         """A column such as `parent_id` with no foreign key may point at a new row, or may not.
         Such numbers stay as they are, because to free them could pass a wrong link."""
         declared = {(link.child.name, c) for link in self._schema.links for c in link.columns}
-        numbers = self._ids.numbers
+        numbers, skipped = self._ids.numbers, declared | self._ignored
         generated = {(t, str(key[self._schema[t].key.index(c)])) for t, key, c in numbers}
         suspect = set()
         for change in self._changes:
             key = tuple(change.key.values())
-            for column in change.fields or change.after or ():
-                if (change.table, key, column) in numbers or (change.table, column) in declared:
+            for column in unexcused(change, self._allowed) if change.after else ():
+                if (change.table, key, column) in numbers or (change.table, column) in skipped:
                     continue
                 tables = [table for table in self._schema.tables if table in column.lower()]
                 if not tables and column.lower().endswith(("id", "ids")):

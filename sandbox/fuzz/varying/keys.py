@@ -133,7 +133,8 @@ class KeyWriter:
         if change.kind != "added" and table.key and self._whole.before.row(table, change.place[1]):
             key = storable(change.key)
         left_out = [name for name in change.fields if name not in row]
-        free = Allowance(table=table.name, fields=tuple(left_out), where=key) if left_out else None
+        where: Any = {"where": key} if key else {}
+        free = Allowance(table=table.name, fields=tuple(left_out), **where) if left_out else None
         if change.kind == "updated" and left_out == change.fields:
             return None, free
         return ExpectedRow(table, change.kind, key | row), free
