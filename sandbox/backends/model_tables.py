@@ -55,7 +55,7 @@ class ModelTable(Table):
         if self._discriminator:
             mapper = mapper.polymorphic_map.get(row[self._discriminator], mapper)
         found = mapper.class_manager.new_instance()
-        found.__dict__.update(row)
+        found.__dict__.update(row := self.with_objects(row))
         for name, value in row.items():
             if isinstance(value, (dict, list)):
                 found.__dict__[name] = deepcopy(value)

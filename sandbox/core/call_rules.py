@@ -1,6 +1,6 @@
 """Constraints on the calls that an agent made. Each is also a check: `rule(outcome)` asserts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from sandbox.core.outcome import Outcome
 from sandbox.core.records import Call
 from sandbox.core.selector import Selector, require_at_most
 from sandbox.core.tool import WorldView
-from sandbox.core.values import jsonable, leaves, same, show
+from sandbox.core.values import is_bare_number, jsonable, leaves, leaves_under, same, show
 from sandbox.core.wording import counted
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.forms import Form, Many
@@ -165,7 +165,7 @@ class Uses(Rule):
                         raise Violation(problem, call.number, final=True)
                     used = True
                 if call.tool == source and call.error is None and not call.own:
-                    seen += _field_values(call.result, field) if field else leaves(call.result)
+                    seen += leaves_under(call.result, field) if field else leaves(call.result)
             if not used:
                 raise Violation(f"the agent used no result of {self.source} as {self.argument}")
 
@@ -233,7 +233,7 @@ def _are_all_among(parts: list[Any], seen: list[Any]) -> bool:
     def is_spelt_otherwise(part: Any, one: Any) -> bool:
         if isinstance(part, str) and type(one) in (int, float):
             return part == str(one)
-        return equal(one, part, lenient=True)
+        return equal(one, part, lenient=is_bare_number(one))
 
     return bool(parts) and all(
         _is_among(part, seen) or any(is_spelt_otherwise(part, one) for one in seen)
@@ -243,14 +243,6 @@ def _are_all_among(parts: list[Any], seen: list[Any]) -> bool:
 
 def _times(number: int) -> str:
     return "once" if number == 1 else f"{number:,} times"
-
-
-def _field_values(result: Any, field: str) -> Iterator[Any]:
-    if isinstance(result, dict) and field in result:
-        yield from leaves(result[field])
-    if isinstance(result, dict | list):
-        for item in result.values() if isinstance(result, dict) else result:
-            yield from _field_values(item, field)
 
 
 RULES: dict[str, type[Rule]] = {

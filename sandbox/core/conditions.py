@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date, time, timedelta
+from datetime import date, timedelta
 from decimal import Decimal
 from difflib import get_close_matches
 from enum import Enum
@@ -186,6 +187,10 @@ class Place:
             _ = bound < bound  # raises if its type has no order
             highest = self._limit(written.get("at_most", written[word]))
             reversed_range = order(bound, highest) > 0
+        except Incomparable:
+            raise InputError(
+                "and at_most have no order. List the values, or use `matches`"
+            ) from None
         except TypeError:
             raise InputError("takes a number, a date or text") from None
         if reversed_range:
@@ -219,10 +224,15 @@ class Place:
         return self._items(operand, any_order=True)
 
     def _contains(self, operand: Any) -> Test:
-        if isinstance(operand, str) and not self._lists_other_than_text():
+        if isinstance(operand, str) and not self._lists_choices():
             if not normalised(operand):
                 raise InputError("takes some text")
-            return partial(has_text, operand)
+            tests: list[Test] = [partial(has_text, operand)]
+            if self.shape.item and not self.shape.item.allows(str):
+                with suppress(InputError):  # a time has many spellings, but this may be no time
+                    wanted = self._item().matcher(operand)
+                    tests.append(lambda value: any(map(wanted.fits, items_of(value) or ())))
+            return lambda value: any_holds(lambda test: test(value), tests)
         some = replace(self, partial=True)
         item = self.shape.item and some._item().matcher(operand)
         keyed = isinstance(operand, Mapping) and self.shape.has_keys and not is_condition(operand)
@@ -239,13 +249,11 @@ class Place:
         wanted = Place(number, number.read).matcher(operand)
         return lambda value: any_holds(partial(has_number, wanted), texts_of(value))
 
-    def _lists_other_than_text(self) -> bool:
+    def _lists_choices(self) -> bool:
         item = self.shape.item
-        if not item or self.shape.allows(str) or item.allows(dict):
+        if not item or self.shape.allows(str):
             return False
-        item = item.item or item  # an array in PostgreSQL may have any number of dimensions
-        kinds = int, float, Decimal, date, time, timedelta
-        return bool(item.choices) or (any(map(item.allows, kinds)) and not item.allows(str))
+        return bool((item.item or item).choices)  # an array may have any number of dimensions
 
 
 @lru_cache(maxsize=4096)

@@ -14,7 +14,7 @@ from sandbox.core.readings import doubtful_readings
 from sandbox.core.values import leaves, storable
 from sandbox.files.document import settle_types
 
-_LABEL = re.compile(r"[\w:+#-]+")
+_LABEL = re.compile(r"[^\W\d][\w:+-]*")
 _MAIL = re.compile(r"[^\s@]+@[^\s@]+")
 
 
@@ -33,19 +33,22 @@ def any_holds(test: Callable[[Any], bool], values: Iterable[Any]) -> bool:
 
 
 def has_text(phrase: str, value: Any) -> bool:
-    """A list has a label or a mail address only as a whole item: not_approved is not approved."""
+    """Part of a label or a mail address in a list is in doubt, as approved is in not_approved."""
 
     def is_in_item(item: Any) -> bool:
-        if isinstance(item, str) and (_LABEL.fullmatch(item) or _is_mail(item, phrase)):
-            return normalised(item) == normalised(phrase)
-        return has_text(phrase, item)
+        if not has_text(phrase, item):
+            return False
+        is_a_name = isinstance(item, str) and (_LABEL.fullmatch(item) or _is_mail(item, phrase))
+        if is_a_name and normalised(item) != normalised(phrase):
+            raise Incomparable
+        return True
 
     if is_range(value):
         return is_in_range(settle_types(phrase), value)
     if (items := items_of(value)) is not None:
         return any_holds(is_in_item, items)
     if (keys := keys_of(value)) is not None:
-        return any(map(is_in_item, keys)) or any_holds(partial(has_text, phrase), keys.values())
+        return any_holds(partial(has_text, phrase), [*keys, *keys.values()])
     return any_holds(partial(_has_phrase, phrase), texts_of(value))
 
 

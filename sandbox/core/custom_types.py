@@ -1,7 +1,7 @@
 """Columns whose type is a decorator that converts what it stores.
 
-It may give objects, such as a currency or a phone number. A file cannot hold those, so cases,
-checks and records have the value that is stored.
+It may give objects, such as a currency or a phone number. A file cannot hold those, so cases
+and records have the value that is stored.
 """
 
 from datetime import date, time, timedelta
@@ -53,11 +53,15 @@ def without_objects(kind: TypeEngine[Any], value: Any, keep_json: bool) -> Any:
 
 
 def as_object(kind: TypeEngine[Any], value: Any) -> Any:
-    """The other way, for a type that takes nothing but its own objects."""
+    """The other way."""
     assert isinstance(kind, sa.TypeDecorator)
-    if type(value) is _stored_class(kind) and _given_back(kind, value) is None:
-        return kind.process_result_value(value, _DIALECT)
-    return value
+    return None if value is None else kind.process_result_value(value, _DIALECT)
+
+
+def as_taken(kind: TypeEngine[Any], value: Any) -> Any:
+    """As an object, if the type takes nothing else."""
+    is_refused = type(value) is _stored_class(kind) and _given_back(kind, value) is None
+    return as_object(kind, value) if is_refused else value
 
 
 def is_undeclared(kind: TypeEngine[Any], annotation: Any) -> bool:
@@ -73,8 +77,8 @@ def read_by_trial(kind: TypeEngine[Any], read: Reader, written: Any) -> Any:
     except InputError as error:
         value, refusal = settle_types(written), error
     back = None if value is None else _given_back(kind, value)
-    if isinstance(back, dict | list) and isinstance(value, dict | list):
-        return value
+    if isinstance(back, dict | list):
+        return value if isinstance(value, dict | list) else back
     if back is not None and type(back) is not _stored_class(kind):
         return Shape.of(type(back)).read(written)
     if refusal:

@@ -19,7 +19,7 @@ _DIGITS = re.compile(r"(?<![\w.])-?[0-9]+(?:\.[0-9]+)?(?!\.?[0-9])|[0-9]+")  # 1
 _CLOCK = re.compile(r"(?i)\b(\d\d?)((?::\d\d){0,2}) ?([ap])\.?m\b\.?")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 YEAR_LAST = re.compile(r"(?i)(\d\d?\W+\w+|[a-z]{3,9}\.? \d\d?)\W+(19|20)\d\d\b")
-_YES_NO = {"yes": True, "on": True, "no": False, "off": False}  # as YAML is often written
+YES_NO = {"yes": True, "on": True, "no": False, "off": False}  # as YAML is often written
 _NUMBERS = int, float, Decimal
 _KEPT_AS_TEXT = Decimal, date, time, timedelta, UUID  # in JSON
 
@@ -49,7 +49,8 @@ def may_be_meant(found: Any, written: Any) -> bool:
     one, other = (text.strip().casefold() for text in (found, str(written)))
     if one == other or (one.isdigit() and other.isdigit()):  # 007 is another id than 7
         return one == other
-    return (amount := as_number(other)) is not None and amount == as_number(one)
+    units = {re.sub(r"[\d.,\s]", "", text) for text in (one, other)} - {""}
+    return len(units) < 2 and (amount := as_number(other)) is not None and amount == as_number(one)
 
 
 def order(found: Any, bound: Any) -> int:
@@ -85,7 +86,7 @@ def index_key(expected: Any) -> Hashable:
 def lookup_keys(found: Any) -> set[Hashable]:
     found = _meaning(found)
     if type(found) is bool:
-        return {found, *_YES_NO}
+        return {found, *YES_NO}
     if type(found) not in _NUMBERS:
         return {found} if isinstance(found, Hashable) else set()
     if abs(number := float(min(found, 1e300))) < 1e9 and type(found) is int:
@@ -120,9 +121,7 @@ def _alike(found: Any, expected: Any, lenient: bool) -> tuple[Any, Any]:
         found = _read_as(type(expected), found)
     elif isinstance(expected, str) and isinstance(found, _KEPT_AS_TEXT):
         expected = _read_as(type(found), expected)
-    if type(found) is bool and isinstance(expected, str):
-        expected = _YES_NO.get(expected, expected)
-    elif lenient and type(expected) is bool and isinstance(found, str):
+    if lenient and type(expected) is bool and isinstance(found, str):
         found = {"true": True, "false": False}.get(found.lower(), found)
     elif lenient and type(expected) in _NUMBERS:
         found = _number_or_text(found)

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, RootModel
 
-from sandbox.core.equality import Incomparable, equal, may_be_meant
+from sandbox.core.equality import YES_NO, Incomparable, equal, may_be_meant
 from sandbox.core.pairing import pair
 from sandbox.core.shapes import NO_DEFAULT, Member
 from sandbox.core.values import show, storable
 from sandbox.errors import Location
+from sandbox.files.document import Plain
 
 
 class _Absent:
@@ -70,6 +71,12 @@ class Value(Matcher):
     written: Any = field(default=None, repr=False)  # as a case has it, unless under `equals`
 
     def differences(self, found: Any, path: Location) -> Iterator[Difference]:
+        if (
+            type(self.written) is Plain
+            and type(found) is bool
+            and YES_NO.get(self.written) is found
+        ):
+            return
         if not equal(found, self.value, self.lenient):
             in_doubt = self.written and may_be_meant(found, self.written)
             yield Difference(path, found, self, certain=not in_doubt)

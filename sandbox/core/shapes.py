@@ -7,7 +7,17 @@ from decimal import Decimal
 from enum import Enum
 from functools import cached_property, lru_cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    NewType,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from pydantic import BaseModel, JsonValue, RootModel
 from pydantic.fields import FieldInfo
@@ -96,7 +106,8 @@ class Shape:
 
     def item_at(self, index: int) -> "Shape | None":
         """Like `item`, but a tuple has a type for each place."""
-        places = [get_args(kind) for kind in self._kinds if _is(kind, tuple)]
+        tuples = (kind for kind in self._kinds if _is(kind, tuple))
+        places = [get_args(kind) or tuple(get_type_hints(kind).values()) for kind in tuples]
         if len(places) == 1 and ... not in places[0] and index < len(places[0]):
             return Shape.of(places[0][index])
         return self.item
@@ -151,6 +162,8 @@ def _alternatives(annotation: Any) -> Iterator[Any]:
     elif origin in (Union, UnionType):
         for part in get_args(annotation):
             yield from _alternatives(part)
+    elif isinstance(annotation, NewType):
+        yield from _alternatives(annotation.__supertype__)
     elif hasattr(annotation, "__value__"):  # a `type` statement
         yield from _alternatives(annotation.__value__)
     elif _is(annotation, RootModel):

@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 from sandbox.core.column_types import python_type, stored_type
 from sandbox.core.custom_types import (
     as_object,
+    as_taken,
     converts,
     is_undeclared,
     read_by_trial,
@@ -53,11 +54,12 @@ class Table:
         self.key = tuple(self.names[column] for column in core.primary_key)
         self._rules = rules
         self._converting = {name for name, one in self.columns.items() if converts(one.type)}
+        self._with_objects: set[str] = set()  # columns whose type has been seen to give them
         self._readers: dict[str, Reader] = {}
 
     def instance(self, row: Row) -> Any:
         """A copy of the row as the object that checks are given."""
-        return SimpleNamespace(**copied(row))
+        return SimpleNamespace(**copied(self.with_objects(row)))
 
     def validated(self, row: Row) -> Row:
         """A row whose values have the right types, after any rules that span its columns."""
@@ -68,12 +70,25 @@ class Table:
         if name not in self._converting:
             return convert
         plain = self._plain(name)
-        return lambda stored: plain(convert(stored))
+
+        def decode(stored: Any) -> Any:
+            if (kept := plain(value := convert(stored))) is not value:
+                self._with_objects.add(name)
+            return kept
+
+        return decode
+
+    def with_objects(self, row: Row) -> Row:
+        """A row as the user's own code would see it."""
+        if not self._with_objects:
+            return row
+        names = self._with_objects.intersection(row)
+        return row | {name: as_object(self.columns[name].type, row[name]) for name in names}
 
     def for_sqlalchemy(self, row: Row) -> Row:
         """Some of a row's values, as the types of their columns take them."""
         names = self._converting and self._converting.intersection(row)
-        return row | {n: as_object(self.columns[n].type, row[n]) for n in names} if names else row
+        return row | {n: as_taken(self.columns[n].type, row[n]) for n in names} if names else row
 
     def key_of(self, row: Row) -> Key:
         return tuple([row[name] for name in self.key])

@@ -43,8 +43,8 @@ def reader(field: FieldInfo) -> Reader:
         except ValidationError as error:
             if (value := _read_unquoted(validate, written)) is None:
                 value = _read_otherwise(validate, written, error)
-        if type(value) is str and (other := _read_unquoted(validate, written)) is not None:
-            value = other
+        if type(value) is str and type(other := _read_unquoted(validate, written)) is bool:
+            value = other  # as for `bool | str`
         # pydantic takes a bare number for seconds since 1970.
         if isinstance(value, date) and is_bare_number(written):
             raise InputError(_no_date(written))
@@ -56,11 +56,10 @@ def reader(field: FieldInfo) -> Reader:
 
 
 def _read_unquoted(validate: Callable[..., Any], written: Any) -> Any:
-    """As a number or as true or false, if its type takes one as it is, as `bool | str` does."""
+    """As a number or as true or false, if its type takes one as it is."""
     if type(written) is Plain and type(settled := settle_types(written)) is not str:
         with suppress(ValidationError):
-            value = validate(settled, strict=True)
-            return None if isinstance(value, str) else value
+            return validate(settled, strict=True)
     return None
 
 
@@ -157,6 +156,15 @@ def leaves(value: Any) -> Iterator[Any]:
             yield from leaves(item)
     else:
         yield value
+
+
+def leaves_under(result: Any, field: str) -> Iterator[Any]:
+    """Every scalar under a key of this name, at any depth."""
+    if isinstance(result, dict) and field in result:
+        yield from leaves(result[field])
+    if isinstance(result, dict | list):
+        for item in result.values() if isinstance(result, dict) else result:
+            yield from leaves_under(item, field)
 
 
 def show(value: Any, limit: int = 120) -> str:

@@ -115,10 +115,10 @@ def _read(world: World, place: Location, call: ReferenceCall, results: list[Any]
 def read_arguments(tool: Tool, written: dict[str, Any], results: list[Any]) -> Any:
     """What a case writes under `with`, as an agent would send it."""
     filled = mapped(written, lambda _, value: with_results(value, results))
-    for name, value in filled.items():
-        tool.read(name, value)  # for its errors, which name the place
-    kinds = tool.parameters
-    return {name: as_sent(one, Shape.of(kinds.get(name, Any))) for name, one in filled.items()}
+    return {
+        name: as_sent(value, Shape.of(tool.parameters.get(name, Any)), tool.read(name, value))
+        for name, value in filled.items()
+    }
 
 
 def with_results(value: Any, results: list[Any]) -> Any:

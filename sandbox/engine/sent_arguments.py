@@ -10,9 +10,10 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
 
-from sandbox.core.shapes import Shape
+from sandbox.core.matchers import keys_of
+from sandbox.core.shapes import Member, Shape
 from sandbox.core.values import jsonable
 from sandbox.errors import InputError
 
@@ -20,13 +21,28 @@ _ANY = Shape.of(Any)
 _SPELT_BY_TYPE = bool, int, float, Decimal, date, time, timedelta, Enum
 
 
-def as_sent(written: Any, shape: Shape) -> Any:
+def as_sent(written: Any, shape: Shape, read: Any = None) -> Any:
+    """`read` is the validated value, which tells which model of a union was meant."""
+    if isinstance(written, RootModel):
+        return as_sent(written.root, shape)
     if isinstance(written, BaseModel):
-        return written.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        return as_sent(_as_written(written), Shape.of(type(written)))
     if isinstance(written, Mapping):
-        return jsonable({key: as_sent(part, _under(shape, key)) for key, part in written.items()})
+        held = keys_of(read) or {}
+        shape = Shape.of(type(read)) if held and not isinstance(read, Mapping) else shape
+        members = {key: _member(shape, str(key)) for key in written}
+        return jsonable(
+            {
+                key: as_sent(written[key], Shape.of(one.kind), held.get(one.name))
+                for key, one in members.items()
+            }
+        )
     if isinstance(written, list | tuple):
-        return [as_sent(item, shape.item_at(at) or _ANY) for at, item in enumerate(written)]
+        items = dict(enumerate(read)) if isinstance(read, list | tuple) else {}
+        return [
+            as_sent(item, shape.item_at(at) or _ANY, items.get(at))
+            for at, item in enumerate(written)
+        ]
     try:
         typed = shape.bare.read(written)
     except InputError:  # only a validator of the tool's own knows this form
@@ -36,8 +52,18 @@ def as_sent(written: Any, shape: Shape) -> Any:
     return str(written)
 
 
-def _under(shape: Shape, key: Any) -> Shape:
+def _member(shape: Shape, key: str) -> Member:
     try:
-        return Shape.of(shape.member(str(key)).kind)
+        return shape.member(key)
     except InputError:  # the tool will refuse it
-        return _ANY
+        return Member(key, Any)
+
+
+def _as_written(model: BaseModel) -> dict[str, Any]:
+    """The fields that were given, and any tag that tells it from the other models of a union."""
+    given = {
+        one.alias or one.name: getattr(model, one.name)
+        for one in Shape.of(type(model)).members.values()
+        if one.name in model.model_fields_set or len(Shape.of(one.kind).choices or ()) == 1
+    }
+    return given | (model.model_extra or {})

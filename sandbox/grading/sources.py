@@ -12,7 +12,7 @@ from sandbox.core.phrases import normalised, says
 from sandbox.core.records import Row
 from sandbox.core.state import State
 from sandbox.core.table import Table
-from sandbox.core.values import jsonable, leaves
+from sandbox.core.values import jsonable, leaves, leaves_under
 from sandbox.errors import InputError
 
 
@@ -20,27 +20,30 @@ class Passage(NamedTuple):
     """If other rows hold the same value, `others` has their keys, and `own` what names its row."""
 
     value: Any
+    column: str = ""  # if the value is a whole one of that column's, and not text to look within
     own: Set[str] = frozenset()
     others: Set[str] = frozenset()
 
     def was_shown(self, outcome: Outcome) -> bool:
-        """Text does not count if the agent sent it first. Any other value is as likely to be among
-        the arguments by chance."""
+        """Not by repeating what the agent sent. A number may also be an argument by chance."""
         for call in outcome.calls:
-            if isinstance(self.value, str) and self._is_in(call.arguments):
+            sent = self._times_in(call.arguments)
+            if sent and isinstance(self.value, str):
                 return False
             answer = call.error.message if call.error else call.result
-            if not call.own and self._is_in(answer):
+            if not call.own and self._times_in(answer) > sent:
                 named = _words([call.arguments, answer]) if self.others else set()
                 if named & self.own or not named & self.others:
                     return True
         return False
 
-    def _is_in(self, held: Any) -> bool:
-        if isinstance(value := self.value, str):
-            wanted = normalised(value)
-            return any(wanted in normalised(str(leaf)) for leaf in leaves(held))
-        return any(_spells(leaf, value) for leaf in leaves(held))
+    def _times_in(self, held: Any) -> int:
+        if not self.column:
+            wanted = normalised(self.value)
+            return sum(wanted in normalised(str(leaf)) for leaf in leaves(held))
+        if isinstance(self.value, bool) and self.value in leaves_under(held, self.column):
+            return 1  # which SQLite gives as 0 or 1
+        return sum(_spells(leaf, self.value) for leaf in leaves(held))
 
 
 def passages(source: Source, start: State) -> Iterator[Passage]:
@@ -60,7 +63,8 @@ def passages(source: Source, start: State) -> Iterator[Passage]:
         raise InputError(f"picks a {table.name} row whose {source.column} is empty")
     own = _keys(table, rows) | _words(jsonable(where))
     others = _keys(table, start.find(table, {source.column: value})) - own
-    yield from (Passage(one, own, others) for one in found)
+    column = "" if isinstance(whole, str) else source.column
+    yield from (Passage(one, column, own, others) for one in found)
 
 
 def _keys(table: Table, rows: list[Row]) -> set[str]:
@@ -72,7 +76,6 @@ def _words(value: Any) -> set[str]:
 
 
 def _spells(leaf: Any, value: Any) -> bool:
-    if isinstance(value, bool) and type(leaf) is int:  # as SQLite gives it
-        return leaf == value
-    is_said = isinstance(leaf, str) and says(leaf, str(jsonable(value)))
+    spellings = str(value), str(jsonable(value))
+    is_said = isinstance(leaf, str) and any(says(leaf, one) for one in spellings)
     return is_said or equal(leaf, value, lenient=True)

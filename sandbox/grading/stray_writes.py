@@ -26,7 +26,7 @@ class StrayWrites:
     def __init__(self, rows: RowKey, reference: Sequence[Change], ends_as_listed: bool) -> None:
         self._rows = rows
         self._overshoots = Overshoots(rows, reference, ends_as_listed)
-        self._withdrawn_parts = WithdrawnParts(reference, rows.allowed)
+        self._withdrawn_parts = WithdrawnParts(rows, reference)
         self._new: dict[str, list[Wanted]] = defaultdict(list)
         for one in rows.wanted:
             if one.kind == "added":

@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from sandbox.core.equality import equal
 from sandbox.core.matchers import ABSENT, items_of, keys_of
 from sandbox.core.records import Call, Change
+from sandbox.core.values import leaves
 from sandbox.errors import Location
 from sandbox.grading.call_work import Works
 from sandbox.grading.cells import RowCells
-from sandbox.grading.expected import Allowed, unexcused
+from sandbox.grading.expected import Wanted, unexcused
+from sandbox.grading.rows import RowKey
 
 
 class Withdrawn(NamedTuple):
@@ -24,8 +27,8 @@ class Withdrawn(NamedTuple):
 class WithdrawnParts:
     """In a column where the reference calls do that, an agent may too."""
 
-    def __init__(self, reference: Sequence[Change], allowed: Sequence[Allowed]) -> None:
-        rows, self._allowed = defaultdict(list), allowed
+    def __init__(self, key: RowKey, reference: Sequence[Change]) -> None:
+        rows, self._key = defaultdict(list), key
         for change in reference:
             rows[change.place].append(change)
         self._usual = {
@@ -44,13 +47,28 @@ class WithdrawnParts:
                 # It may come and go with other work, as a fee for a small order does.
                 if (
                     (place, one.path) in works.of(later.number).edits
-                    and (change.table, one.path[0]) not in self._usual
-                    and one.path[0] in unexcused(change, self._allowed)
                     and works.takes_back(later.number, call.number)
                     and not works.repeats(later.number, call.number)
+                    and _was_named(one, call)
+                    and not self._may_stand(one, change, self._key.listing(changes[0], changes[-1]))
                 ):
                     yield call, change, one
                     break
+
+    def _may_stand(self, part: Withdrawn, change: Change, listed: Wanted | None) -> bool:
+        name = str(part.path[0])
+        if (change.table, name) in self._usual or name not in unexcused(change, self._key.allowed):
+            return True
+        if not (matcher := listed and listed.pattern.matchers.get(name)):
+            return True  # an unlisted column fails by itself
+        is_listed = any(equal(part.value, value) for _, value in matcher.literals(()))
+        return matcher.fits(change.row[name]) or (is_listed and isinstance(part.value, str))
+
+
+def _was_named(part: Withdrawn, call: Call) -> bool:
+    """By the agent. What a tool notes by itself, such as a warning, it may clear again."""
+    own = [part.value, *(step for step in part.path[1:] if isinstance(step, str))]
+    return any(equal(sent, one) for sent in leaves(call.arguments) for one in own)
 
 
 def _may_have_one(changes: Sequence[Change]) -> bool:

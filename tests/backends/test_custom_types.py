@@ -102,7 +102,8 @@ def test_a_check_finds_a_row_by_what_is_stored(database):
     world = world_of(MONEY, None, Money(5), Money(6), database)
     case = Case(id="c", task="t", given={"t": [{"id": 1, "a": 6}]}, expect={"unchanged": True})
     outcome = run(world, case, lambda task, tools: tools.put(is_right=True)).outcome
-    assert [row.a for row in outcome.before.rows("t", a=6) + outcome.after.rows("t", a=5)] == [6, 5]
+    rows = outcome.before.rows("t", a=6) + outcome.after.rows("t", a=5)
+    assert [row.a for row in rows] == [Money(6), Money(5)]
 
 
 def test_a_value_that_the_type_would_not_give_back_is_refused():

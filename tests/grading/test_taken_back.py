@@ -163,6 +163,12 @@ def test_the_finding_names_what_was_added():
             [("remove", "tea"), ("work_out_fees",), ("add", "oil", 1), ("work_out_fees",)],
         ),
         (BOTH, cart_of(TEA, JAM, wrap={"sheets": 5}), [("wrap",), ("set_sheets", 5)]),
+        (BOTH, {"tags": ["a", "b"]}, [("tag", "b"), ("untag", "b"), ("tag", "a"), ("tag", "b")]),
+        (
+            BOTH,
+            {"tags": {"one_of": [["a"], ["a", "b"]]}},
+            [("tag", "a"), ("tag", "b"), ("untag", "b")],
+        ),
         (BOTH | {"tags": ["new"]}, {"tags": ["gift"]}, [("tag", "gift"), ("untag", "new")]),
     ],
 )

@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from enum import Enum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, NamedTuple, NewType
 
 import pytest
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, computed_field
@@ -41,6 +41,21 @@ class Price(BaseModel):
     @computed_field
     def double(self) -> int:
         return self.unit * 2
+
+
+class Card(BaseModel):
+    kind: Literal["card"] = "card"
+    number: str
+
+
+class Bank(BaseModel):
+    kind: Literal["bank"] = "bank"
+    number: int
+
+
+class Stop(NamedTuple):
+    zip: str
+    floor: int
 
 
 def world_of(kind, result=None):
@@ -81,6 +96,20 @@ def verdict(world, calls, **case):
             {"unitPrice": 1},
         ),
         (SecretStr, "open sesame", "open sesame", "**********"),
+        (NewType("Id", int), Plain("5"), 5, 6),
+        (Stop, [Plain("12345"), Plain("2")], ["12345", 2], ["12345", 3]),
+        (
+            Card | Bank,
+            Bank(number=1),
+            {"kind": "bank", "number": 1},
+            {"kind": "card", "number": "1"},
+        ),
+        (
+            Card | Bank,
+            {"kind": "bank", "number": Plain("1")},
+            {"kind": "bank", "number": 1},
+            {"kind": "bank", "number": 2},
+        ),
         (bytes, "ab", "ab", "YWI="),
         (tuple[int, str], [Plain("1"), Plain("2")], [1, "2"], [2, "1"]),
         (dict[str, Any], {"a": Plain("1.5"), "b": "1"}, {"a": 1.5, "b": "1"}, {"a": 1.5, "b": 1}),
@@ -97,6 +126,7 @@ def test_a_reference_call_is_made_as_it_is_written(kind, written, right, wrong):
     ("kind", "returned", "right", "wrong"),
     [
         (str, 7, "7", "007"),
+        (int, ["12 Elm", "7"], 7, 12),
         (list[int], ["1", "2"], [2, 1], [1, 3]),
         (list[datetime], "2026-03-01T12:00:00", ["2026-03-01T12:00Z"], ["2026-03-01T13:00Z"]),
         (Patch, "Bo", {"name": "Bo"}, {"name": "Al"}),
@@ -124,5 +154,17 @@ def test_a_retry_may_spell_a_time_otherwise():
 def test_a_source_may_be_any_column(column):
     source = {"table": "row", "where": {"id": 1}, "column": column}
     case = {"given": {"row": [{"id": 1}]}, "expect": {"reply": {"source": source}}}
-    worlds = world_of(str), world_of(str, {"total": "11300.50", "left": 10, "tags": ["red"]})
+    worlds = (
+        world_of(str),
+        world_of(str, {"total": "11300.50", "left": 10, "tags": ["red", "bluer"]}),
+    )
     assert [verdict(world, [("look",)], **case) for world in worlds] == ["passed", "failed"]
+
+
+def test_an_error_that_repeats_a_guess_is_no_source():
+    def find(number: int):
+        raise ToolError("not_found", f"No record {number}")
+
+    source = {"table": "row", "where": {"id": 1}, "column": "left"}
+    case = {"given": {"row": [{"id": 1, "left": 4321}]}, "expect": {"reply": {"source": source}}}
+    assert verdict(World("w", [Row], [find]), [("find", 4321)], **case) == "failed"

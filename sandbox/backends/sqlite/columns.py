@@ -39,10 +39,11 @@ class Columns:
         self._tables = {t.name.lower(): {c.name.lower(): c for c in t.columns} for t in tables}
         self._enums: dict[tuple[str, ...], str] = {}
         self.numbered = [column for one in self._tables.values() for column in one.values()]
+        self._numbers = {column: number for number, column in enumerate(self.numbered)}
         self.types = {one: followed_type(one.type) for one in self.numbered}
         self.spellings = {one: name for one in self.numbered if (name := spelling_of(one.type))}
         self._arrays = {one: item for one in self.numbered if (item := item_type(one.type))}
-        self._kinds = {one: self._kind(one, number) for number, one in enumerate(self.numbered)}
+        self._kinds = {one: self._kind(one, number) for one, number in self._numbers.items()}
         self.labels = {name: labels for labels, name in self._enums.items()}  # by an enum's kind
         self.results = {  # of each table, and later of each view
             table: [(name, self._kinds[column]) for name, column in columns.items()]
@@ -68,7 +69,7 @@ class Columns:
             added += " NOT NULL"
         in_doubt = column in self.spellings or column in self._arrays
         if fits := "0" if in_doubt else _surely_fits(self.types[column], it):
-            number = self.numbered.index(column)
+            number = self._numbers[column]
             added += f" CHECK ({it} IS NULL OR {fits} OR sandbox_fit({number}, {it}))"
         return added
 
