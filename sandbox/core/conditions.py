@@ -9,6 +9,7 @@ from decimal import Decimal
 from difflib import get_close_matches
 from enum import Enum
 from functools import lru_cache, partial
+from numbers import Number
 from typing import Any
 
 from sandbox.core.contains import any_holds, has_number, has_text, is_in_range, is_range, texts_of
@@ -224,7 +225,7 @@ class Place:
         return self._items(operand, any_order=True)
 
     def _contains(self, operand: Any) -> Test:
-        if isinstance(operand, str) and not self._lists_choices():
+        if isinstance(operand, str) and not self._lists_choices_or_numbers():
             if not normalised(operand):
                 raise InputError("takes some text")
             tests: list[Test] = [partial(has_text, operand)]
@@ -249,11 +250,12 @@ class Place:
         wanted = Place(number, number.read).matcher(operand)
         return lambda value: any_holds(partial(has_number, wanted), texts_of(value))
 
-    def _lists_choices(self) -> bool:
+    def _lists_choices_or_numbers(self) -> bool:
         item = self.shape.item
         if not item or self.shape.allows(str):
             return False
-        return bool((item.item or item).choices)  # an array may have any number of dimensions
+        item = item.item or item  # an array may have any number of dimensions
+        return bool(item.choices) or (item.allows(Number) and not item.allows(str))
 
 
 @lru_cache(maxsize=4096)

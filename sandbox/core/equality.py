@@ -58,8 +58,8 @@ def order(found: Any, bound: Any) -> int:
     if equal(found, bound, lenient=True):
         return 0
     found, bound = _ordered(found, bound)
-    if isinstance(found, str) and isinstance(bound, str):
-        found, bound = _runs_of_digits(found, bound)
+    if isinstance(found, str) and (isinstance(bound, str) or str(bound).isdigit()):  # as a year is
+        found, bound = _runs_of_digits(found, str(bound))
     try:
         return -1 if found < bound else int(found != bound)
     except TypeError:

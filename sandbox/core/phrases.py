@@ -29,8 +29,10 @@ _NUMBER = re.compile(
     rf"(?P<minus>(?<![\w)%-])-)?(?P<currency>[{SIGNS}]?)"
     r"(?P<digits>(?:(?<![\w.)\]])\.)?\d+(?:[.,']\d+)*)(?=(?P<euros> ?(?:\u20ac|eur))?)"
 )
-_CODE = "|".join(DECIMALS).lower()  # in front, any three letters could begin an id
-_AMOUNT = re.compile(rf"(?:(?:{_CODE}|[{SIGNS}]) ?)?(-?[\d.]+) ?(?:[a-z]{{3}}|[{SIGNS}])?")
+_CODE = "|".join(DECIMALS).lower()  # other letters that touch a number make it an id
+_AMOUNT = re.compile(
+    rf"(?:[a-z]{{3}} |(?:{_CODE}|[{SIGNS}]) ?)?(-?[\d.]+) ?(?:[a-z]{{3}}|[{SIGNS}])?"
+)
 # Only Latin, Greek and Cyrillic, since other scripts join ordinary words to a number.
 _LETTERS = "a-z\u00df-\u00f6\u00f8-\u024f\u0370-\u04ff"
 _TOKEN = re.compile(rf"[\d{_LETTERS}]++(?:(?:[-_]|(?<=\d)[.,':/](?=\d))[\d{_LETTERS}]++)*+")

@@ -16,6 +16,7 @@ from sandbox.core.matchers import keys_of
 from sandbox.core.shapes import Member, Shape
 from sandbox.core.values import jsonable
 from sandbox.errors import InputError
+from sandbox.files.document import settle_types
 
 _ANY = Shape.of(Any)
 _SPELT_BY_TYPE = bool, int, float, Decimal, date, time, timedelta, Enum
@@ -43,6 +44,8 @@ def as_sent(written: Any, shape: Shape, read: Any = None) -> Any:
             as_sent(item, shape.item_at(at) or _ANY, items.get(at))
             for at, item in enumerate(written)
         ]
+    if type(read) in (int, float) and shape.allows(str):  # which would take any unquoted value
+        return jsonable(settle_types(written))
     try:
         typed = shape.bare.read(written)
     except InputError:  # only a validator of the tool's own knows this form

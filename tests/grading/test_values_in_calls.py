@@ -110,6 +110,7 @@ def verdict(world, calls, **case):
             {"kind": "bank", "number": 1},
             {"kind": "bank", "number": 2},
         ),
+        (dict[str, str | int], {"a": Plain("1")}, {"a": 1}, {"a": "1"}),
         (bytes, "ab", "ab", "YWI="),
         (tuple[int, str], [Plain("1"), Plain("2")], [1, "2"], [2, "1"]),
         (dict[str, Any], {"a": Plain("1.5"), "b": "1"}, {"a": 1.5, "b": "1"}, {"a": 1.5, "b": 1}),
