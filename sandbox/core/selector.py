@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from sandbox.core.equality import Incomparable
+from sandbox.core.matchers import Value
 from sandbox.core.patterns import Pattern
 from sandbox.core.records import ASKED_APPROVAL, DEFERRED, UNSEEN, Call
 from sandbox.core.tool import WorldView
@@ -65,9 +66,11 @@ class Selector:
         differences = list(self._pattern.differences(self._values(call)))
         if differences and not any(one.certain for one in differences):
             path, found, expected, _ = differences[0]
+            doubt = f"cannot be compared with {expected}"
+            if isinstance(expected, Value):
+                doubt = f"may mean {expected}. If it does not, write the value under `equals`"
             raise Incomparable(
-                f"in call {call.number}, {dotted(path)} is {show(found)}, which cannot be compared"
-                f" with {expected}"
+                f"in call {call.number}, {dotted(path)} is {show(found)}, which {doubt}"
             )
         return not differences
 
