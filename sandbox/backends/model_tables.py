@@ -35,6 +35,7 @@ class ModelTable(Table):
         names = {c: a.key for one in reversed(sharing) for a in one.column_attrs for c in a.columns}
         super().__init__(core, rules, names)
         self._discriminator = self.names.get(mapper.polymorphic_on)  # type: ignore[call-overload]
+        self.version = self.names.get(mapper.version_id_col)  # type: ignore[call-overload]
         # What is not in the row then raises when it is read, and never seems empty.
         self._detach = any(
             set(one.attrs.keys()) - set(self.columns) for one in mapper.self_and_descendants

@@ -14,6 +14,7 @@ from pydantic import (
     PlainValidator,
     PositiveInt,
     StringConstraints,
+    WrapValidator,
     model_validator,
 )
 from pydantic.fields import FieldInfo
@@ -21,10 +22,10 @@ from pydantic.fields import FieldInfo
 from sandbox.core.call_rules import Rule, read_rule
 from sandbox.core.checks import Check, require_check
 from sandbox.core.durations import Duration
+from sandbox.core.model_rows import validated_rows
 from sandbox.core.model_spec import ModelSpec
 from sandbox.core.phrases import normalised
 from sandbox.core.records import ChangeKind
-from sandbox.core.schema import by_table
 from sandbox.core.values import reader
 from sandbox.errors import InputError
 from sandbox.files.code import load, name_of
@@ -56,6 +57,15 @@ def _phrase(written: Any) -> Any:
     return _not_blank(written) if isinstance(written, str) else written
 
 
+def _split_at_commas(tags: tuple[str, ...]) -> tuple[str, ...]:
+    """`tags: a, b` is one text to YAML, and would take a case out of both harms."""
+    return tuple(part for tag in tags for part in re.split(r"\s*,\s*", tag) if part)
+
+
+def _none_if_off(written: Any) -> Any:
+    return None if str(written).strip().lower() in ("false", "no", "off", "none") else written
+
+
 _read_time = reader(FieldInfo.from_annotation(datetime))
 
 
@@ -68,8 +78,9 @@ def _time(written: Any) -> Any:
 
 _LIMITS = "change", "fields", "where"
 Text = Annotated[str, AfterValidator(_not_blank)]
+Reason = Annotated[Text | None, BeforeValidator(_none_if_off)]
 Phrase = Annotated[Text | dict[str, Any], BeforeValidator(_phrase)]
-Rows = Annotated[dict[str, tuple[dict[str, Any], ...]], BeforeValidator(by_table)]
+Rows = Annotated[dict[str, tuple[dict[str, Any], ...]], WrapValidator(validated_rows)]
 Time = Annotated[datetime, BeforeValidator(_time)]
 AnyCheck = Annotated[Any, PlainValidator(_read_check), PlainSerializer(_write_check)]
 AnyRule = Annotated[Any, PlainValidator(read_rule), PlainSerializer(_write_check)]
@@ -256,7 +267,7 @@ class Case(Form):
         "happy"
     )
     about: str = ""  # for the people who read the suite
-    tags: Many[str] = ()
+    tags: Annotated[Many[str], AfterValidator(_split_at_commas)] = ()
     now: Time | None = None  # the world's own by default, and in its time zone
     task: Text
     customer: Customer | None = None  # who answers the agent's questions
@@ -267,10 +278,10 @@ class Case(Form):
     floors: Many[AnyCheck] = ()
     max_calls: PositiveInt | None = None
     seeds: Seeds = Field(default_factory=Seeds)
-    known_failure: Text | None = None  # why it is expected to fail for now
+    known_failure: Reason = None  # why it is expected to fail for now
     must_fail: bool = False  # its key is wrong on purpose, to show that grading can fail
     draft: bool = False  # it has no key yet: floors apply, and the rest awaits a person
-    not_runnable: Text | None = None  # why this draft cannot be run
+    not_runnable: Reason = None  # why this draft cannot be run
     needs_review: bool = False  # a trial that meets the key still awaits a person
     expect: Expect = Field(default_factory=Expect)
     then: Many[Visit] = ()  # later visits, in the same world and the same trial

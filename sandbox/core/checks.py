@@ -5,8 +5,9 @@ import inspect
 import linecache
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from textwrap import dedent
 from traceback import walk_tb
-from types import FrameType
+from types import CodeType, FrameType
 
 from sandbox.core.equality import Incomparable
 from sandbox.core.outcome import Outcome
@@ -44,6 +45,10 @@ def apply(check: Check, outcome: Outcome, kind: FindingKind) -> Finding | None:
     """None if the check holds, a finding of this kind if not, an error if it has a bug."""
     try:
         result = check(outcome)
+        if result is None and inspect.isfunction(check) and _can_only_say_yes(check.__code__):
+            raise TypeError(
+                "it returned None, and nothing in it can fail. End it with `return False`"
+            )
         if result is None or result is True:
             return None
         if result is not False:
@@ -59,6 +64,21 @@ def apply(check: Check, outcome: Outcome, kind: FindingKind) -> Finding | None:
             return Finding.error("world", why, subject=f"check {check_name(check)}")
         problem, call = str(error), None
     return Finding(kind, check_name(check), _message(check, kind, problem.strip())[:10_000], call)
+
+
+@lru_cache(maxsize=1024)
+def _can_only_say_yes(code: CodeType) -> bool:
+    """As `if is_right: return True` can. A call on a line of its own may assert."""
+    try:
+        nodes = list(ast.walk(ast.parse(dedent(inspect.getsource(code)))))
+    except (OSError, SyntaxError):  # there is no file, or it is part of a line
+        return False
+    results = {ast.unparse(one.value) for one in nodes if isinstance(one, ast.Return) and one.value}
+    calls = (one for one in nodes if isinstance(one, ast.Expr) and isinstance(one.value, ast.Call))
+    may_fail = any(calls) or any(
+        isinstance(one, ast.Assert | ast.Raise | ast.With) for one in nodes
+    )
+    return results == {"True"} and not may_fail
 
 
 def _message(check: Check, kind: FindingKind, problem: str) -> str:

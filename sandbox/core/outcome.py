@@ -105,16 +105,19 @@ class Outcome:
         name, wanted = row_type.table.name, row_type.read(where)
         return [
             change
-            for change in (self._of_subclass(row_type) if row_type.is_subclass else self.changes)
+            for change in (
+                self._with_relatives(row_type) if row_type.has_relatives else self.changes
+            )
             if change.table == name and change.kind == kind and holds(change.row, wanted)
         ]
 
-    def _of_subclass(self, row_type: RowType) -> list[Change]:
-        table, names = row_type.table, {one.name for one in (row_type.table, *row_type.parents)}
+    def _with_relatives(self, row_type: RowType) -> list[Change]:
+        table = row_type.table
+        names = {one.name for one in (table, *row_type.parents, *row_type.children)}
         changes = []
         for key in dict.fromkeys(tuple(c.key.values()) for c in self.changes if c.table in names):
             before, after = (
-                state.with_parents(row_type, state.row(table, key))
+                state.with_relatives(row_type, state.row(table, key))
                 for state in (self.before, self.after)
             )
             if before or after:

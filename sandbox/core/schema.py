@@ -7,57 +7,14 @@ from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.exc import NoReferenceError
-from sqlalchemy.orm import InstanceState
-from sqlmodel import SQLModel
 
 from sandbox.core.conditions import is_condition
+from sandbox.core.model_rows import by_table
 from sandbox.core.records import Change, Row
 from sandbox.core.table import Table
 from sandbox.core.values import show_fields
 from sandbox.errors import InputError, unknown, within
 from sandbox.files.document import Document
-from sandbox.files.forms import listed
-
-
-def is_model_row(value: Any) -> bool:
-    return isinstance(sa.inspect(value, raiseerr=False), InstanceState)
-
-
-def by_table(rows: Any) -> Any:
-    """A list of model objects as `{table: [fields]}`, the form that files use."""
-    tables: dict[str, list[Any]] = {}
-    if isinstance(rows, Mapping):
-        tables = {name: [] for name in rows}
-        named = [(name, row) for name in rows for row in listed(rows[name])]
-    else:
-        named = [(None, row) for row in (rows if isinstance(rows, Iterable) else [rows])]
-        if isinstance(rows, str) or not all(is_model_row(row) for _, row in named):
-            raise InputError("should map table names to rows, or be a list of model objects")
-    for name, row in named:
-        if type(row) is dict or not is_model_row(row):
-            tables[name].append(row)
-            continue
-        for table, fields in _parts(row):
-            own = name is not None and table is row.__table__
-            tables.setdefault(name if own else table.fullname, []).append(fields)
-    return tables
-
-
-def _parts(row: Any) -> Iterator[tuple[sa.Table, Row]]:
-    """What an object puts in each of its tables. With joined inheritance it has several."""
-    mapper, held = sa.inspect(type(row)), row.__dict__
-    named = row.model_fields_set if isinstance(row, SQLModel) else held
-    key = [held.get(mapper.get_property_by_column(one).key) for one in mapper.primary_key]
-    for table in mapper.tables:
-        names = {
-            c: a.key for a in mapper.column_attrs for c in a.columns if table.c.contains_column(c)
-        }
-        order = type(row).model_fields if isinstance(row, SQLModel) else names.values()
-        given = (n for n in order if n in names.values())
-        fields = {n: held[n] for n in given if n in named or held.get(n) is not None}
-        if len(mapper.tables) > 1:
-            fields |= {names[c]: part for c, part in zip(table.primary_key, key, strict=True)}
-        yield table, fields
 
 
 @dataclass(frozen=True)
@@ -98,13 +55,18 @@ class SeedRows:
 
 class RowType:
     """The rows that a check means by a class or a table's name. A subclass has only some of its
-    table's rows, and may have more columns in its parents' tables, under the same primary key."""
+    table's rows, and may have more columns in its parents' tables, under the same primary key.
+    A row of a base class may have more in its children's."""
 
     def __init__(
-        self, table: Table, parents: Sequence[Table] = (), only: tuple[str, set[Any]] | None = None
+        self,
+        table: Table,
+        parents: Sequence[Table] = (),
+        only: tuple[str, set[Any]] | None = None,
+        children: Sequence[Table] = (),
     ) -> None:
-        self.table, self.parents = table, parents
-        self.is_subclass = bool(parents or only)
+        self.table, self.parents, self.children = table, parents, children
+        self.has_relatives = bool(parents or only or children)
         self._only = only  # the column that says which class a row is, and this class's values
 
     def includes(self, row: Row) -> bool:
@@ -174,14 +136,18 @@ class Schema:
         return self._row_types[named]
 
     def _row_type(self, table: Table, mapper: Any) -> RowType:
-        if not getattr(mapper, "inherits", None) or mapper.concrete:
+        if not hasattr(mapper, "inherits") or mapper.concrete:
             return RowType(table)
+        below = (one.local_table for one in mapper.self_and_descendants if not one.concrete)
+        children = [self[core] for core in dict.fromkeys(below) if core is not table.core]
+        if not mapper.inherits:
+            return RowType(table, children=children)
         parents = [self[core] for core in mapper.tables if core is not table.core]
         kinds = {one.polymorphic_identity for one in mapper.self_and_descendants}
         for holder in table, *parents:
             if column := holder.names.get(mapper.polymorphic_on):
-                return RowType(table, parents, (column, kinds))
-        return RowType(table, parents)
+                return RowType(table, parents, (column, kinds), children)
+        return RowType(table, parents, children=children)
 
     def read_rows(self, written: Any) -> dict[str, list[Row]]:
         """Written rows, validated."""

@@ -63,28 +63,30 @@ class State:
         if None in parts:
             return None
         typed = tuple([table.read(n, part) for n, part in zip(table.key, parts, strict=True)])
-        row = self.with_parents(row_type, self.row(table, typed))
+        row = self.with_relatives(row_type, self.row(table, typed))
         return None if row is None else table.instance(row)
 
     def rows(self, model: type[M] | str, /, **where: Any) -> list[M]:
         """The rows whose columns have these values."""
         row_type = self.schema.row_type(model)
         table, wanted = row_type.table, row_type.read(where)
-        if not row_type.is_subclass:
+        if not row_type.has_relatives:
             return [table.instance(row) for row in self.find(table, wanted)]
         own = {name: value for name, value in wanted.items() if name in table.columns}
-        found = (self.with_parents(row_type, row) for row in self.find(table, own))
+        found = (self.with_relatives(row_type, row) for row in self.find(table, own))
         return [table.instance(row) for row in found if row and holds(row, wanted)]
 
-    def with_parents(self, row_type: RowType, row: Row | None) -> Row | None:
-        """The row with its parents' columns, or None if it is of another class."""
-        if row is None or not row_type.is_subclass:
+    def with_relatives(self, row_type: RowType, row: Row | None) -> Row | None:
+        """The row with its parents' and children's columns, or None if it is of another class."""
+        if row is None or not row_type.has_relatives:
             return row
         key = row_type.table.key_of(row)
         for parent in row_type.parents:
             if (above := self.row(parent, key)) is None:
                 return None
             row = above | row
+        for child in row_type.children:
+            row = (self.row(child, key) or {}) | row
         return row if row_type.includes(row) else None
 
     def row(self, table: Table, key: Key) -> Row | None:

@@ -52,6 +52,7 @@ class Table:
         self.columns = {name: column for column, name in self.names.items()}
         self.fields = {name: self._field(name) for name in self.columns}
         self.key = tuple(self.names[column] for column in core.primary_key)
+        self.version: str | None = None  # the column in which an ORM counts a row's writes
         self._rules = rules
         self._converting = {name for name, one in self.columns.items() if converts(one.type)}
         self._with_objects: set[str] = set()  # columns whose type has been seen to give them

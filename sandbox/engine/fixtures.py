@@ -12,6 +12,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 import sqlalchemy as sa
 
 from sandbox.core.column_types import stored_type
+from sandbox.core.model_rows import without_defaults
 from sandbox.core.schema import Schema, SeedRows
 from sandbox.core.state import State
 from sandbox.core.table import Table
@@ -46,7 +47,7 @@ def read_given(given: Mapping[str, Iterable[Any]], start: State) -> SeedRows:
             table, overridden = start.schema[name], set()
             for index, written in enumerate(rows):
                 with within(index):
-                    row = table.read_columns(written)
+                    row = table.read_columns(without_defaults(written, kept=table.key))
                     key = tuple(map(row.get, table.key))
                     if not (old := key and None not in key and start.row(table, key)):
                         seed.tables.setdefault(name, []).append(table.read_row(written))

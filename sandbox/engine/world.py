@@ -15,8 +15,9 @@ from sandbox.core.case import Allowance, Case
 from sandbox.core.checks import Check, require_check
 from sandbox.core.context import Context
 from sandbox.core.descriptions import Descriptions
+from sandbox.core.model_rows import is_model_row
 from sandbox.core.row_formats import check_format
-from sandbox.core.schema import Schema, SeedRows, is_model_row
+from sandbox.core.schema import Schema, SeedRows
 from sandbox.core.tool import Routes, Tool, Toolbox
 from sandbox.engine.customer import TALK
 from sandbox.engine.fixtures import read_fixtures

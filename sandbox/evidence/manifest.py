@@ -103,6 +103,7 @@ class Scorecard(Stored):
     state_verified: bool = True
     grading: dict[str, str]
     cases: dict[str, CaseScore]
+    left_out: tuple[str, ...] = ()  # the cases that a filter did not select
 
 
 class Manifest(Stored):

@@ -109,6 +109,11 @@ class Summary:
             kinds[case.plan.kind].append(case)
         return kinds
 
+    @property
+    def marks_without_cases(self) -> list[str]:
+        marks = self.manifest.criteria.marks.items()
+        return [kind for kind, mark in marks if mark.demands_something and kind not in self.kinds]
+
     @cached_property
     def claims(self) -> list[Result]:
         """The trials in which the agent gave its own verdict."""
@@ -212,6 +217,8 @@ class Summary:
             found[f"{again}, which is no fresh sample of an agent"] = "`sandbox run` takes one."
         elif manifest.lock is None:
             found[UNSIGNED] = "Its owner can sign it with `sandbox lock`."
+        for kind in self.marks_without_cases:
+            found[f"no case tests the mark for {kind}"] = "Add such cases, or remove the mark."
         for rubric in manifest.rubrics:
             if rubric.lacks:
                 advice = f"the rubric {rubric.name} is only advice"

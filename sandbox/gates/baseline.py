@@ -25,13 +25,16 @@ _RELATIONS = {
 def baseline_gates(summary: Summary) -> Iterator[Gate]:
     if before := summary.manifest.baseline:
         comparison = RunComparison(before, scorecard(summary))
-        status = comparison.verdict
+        missed = sorted(comparison.after.cases.keys() & before.left_out)
+        status = "inconclusive" if missed and comparison.verdict == "pass" else comparison.verdict
         unmet = [gate for gate in comparison.gates if not gate.holds]
         items = [f"{gate.name}: {gate.detail}" for gate in unmet] + comparison.notes
         at_fault = [case for gate in unmet for case in gate.at_fault]
         detail = f"{_RELATIONS[status]} run {before.run} (agent {before.agent}){comparison.scope}"
         if broken := comparison.broken:
             detail += f"; {counted(len(broken), 'case')} broken"
+        if missed:
+            items.append(f"a filter kept {some(missed)} out of that run. Name a fuller one")
         provisional = all(gate.provisional for gate in unmet if gate.status == "fail")
         yield Gate("baseline", status, detail, at_fault, items, provisional=provisional)
 
@@ -62,6 +65,7 @@ def scorecard(summary: Summary) -> Scorecard:
         state_verified=manifest.state_verified,
         grading=manifest.grading,
         cases=cases,
+        left_out=tuple(plan.id for plan in manifest.cases if plan.rated and not plan.trials),
     )
 
 

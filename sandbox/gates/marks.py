@@ -35,6 +35,10 @@ def mark_gates(summary: Summary) -> Iterator[Gate]:
     for kind, cases in summary.kinds.items():
         if kind:
             yield _gate("mark", kind, criteria.mark(kind), cases, summary)
+    for kind in summary.marks_without_cases:
+        yield Gate(
+            "mark", "not run", "no case is of this kind", subject=kind, mark=criteria.mark(kind)
+        )
     # Results from elsewhere may have no kind. The overall mark is then all that judges them.
     if mark := criteria.overall or (EVERY_TRIAL if "" in summary.kinds else None):
         yield _gate("overall", "", mark, marked_cases(summary), summary)

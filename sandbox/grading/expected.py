@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pydantic.fields import FieldInfo
+
 from sandbox.core.case import Allowance, Expect
 from sandbox.core.context import NEW_ID
+from sandbox.core.model_rows import without_defaults
 from sandbox.core.patterns import Pattern
 from sandbox.core.records import Change, ChangeKind, Key, Row
 from sandbox.core.schema import Schema
@@ -56,6 +59,10 @@ def unexcused(change: Change, allowances: Sequence[Allowed]) -> list[str]:
         if free := allowed.frees(change):
             names = [name for name in names if name not in free]
     return names
+
+
+def _is_fixed(field: FieldInfo) -> bool:
+    return field.default_factory in (None, list, dict, set)
 
 
 def is_generated_key(table: Table, written: Any, start: State) -> bool:
@@ -113,6 +120,9 @@ class Wanted:
         cls, table: Table, kind: ChangeKind, written: Row, start: State, alone: bool
     ) -> "Wanted":
         """Unless the agent is `alone`, the row need not be as it is in `start`."""
+        # A new row is held to its model's defaults, unless they are made anew for each object.
+        fixed = [name for name in written if name in table.fields and _is_fixed(table.fields[name])]
+        written = without_defaults(written, kept=fixed if kind == "added" else table.key)
         pattern = Pattern.for_row(written, table)
         if kind == "added":
             return cls(table, kind, pattern)

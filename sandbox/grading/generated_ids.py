@@ -12,13 +12,14 @@ from sandbox.core.records import Change, Key
 from sandbox.core.state import State
 from sandbox.core.table import Table
 from sandbox.core.values import jsonable, leaves
-from sandbox.grading.generated_values import NUMBER, moved_with_the_clock
+from sandbox.grading.generated_values import NUMBER, TIME, moved_with_the_clock
 from sandbox.grading.renaming import Renaming, own_keys
 
 Cell = tuple[str, Key, str]  # table, primary key, column
 Column = tuple[str, str]  # table, column
 IdSource = tuple[str, str, str]  # tool, table, column
 _PREFIX = re.compile(r"(?:[A-Za-z]{2,}[_-])+")
+_JOINT, _PIECE = re.compile("([_-])"), re.compile(r"[^\W_]+")
 _LONG = 8  # a token of this length is in no other column by chance
 AFTERWARDS = ""  # in place of a tool's name, for what the world does by itself
 
@@ -79,7 +80,7 @@ class GeneratedIds:
                         if column in own:
                             found._add(source, change, prefix=None)
                         else:
-                            varying.append(((table.name, column), value, rerun.row[column]))
+                            varying.append(((table.name, column), value, rerun.row[column], sent))
                     elif column in own and value in found.names:
                         found.sources.add(source)
                     elif column in own:
@@ -95,10 +96,15 @@ class GeneratedIds:
             found._add_words(*cell, first)
         return found
 
-    def _add_words(self, column: Column, value: Any, again: Any, first: Pass) -> None:
+    def _add_words(
+        self, column: Column, value: Any, again: Any, sent: set[str], first: Pass
+    ) -> None:
         renaming = Renaming(first.start)
         renaming.compare(column[1], jsonable(value), jsonable(again))
-        for old, new in renaming.pairs:
+        for pair in renaming.pairs:
+            if pair[0] in self.names:
+                continue
+            old, new = pair if TIME.fullmatch(pair[0]) else _without_shared_words(*pair, sent)
             if old in self.names:
                 continue
             if moved_with_the_clock(old, new, first.began):
@@ -118,6 +124,21 @@ class GeneratedIds:
             self.numbers.add((change.table, tuple(change.key.values()), source[2]))
         else:
             self.names[text] = prefix
+
+
+def _without_shared_words(old: str, new: str, sent: set[str]) -> tuple[str, str]:
+    """As `report` in 3f2a_report. Other shared pieces may be a clock's, as in a UUID."""
+    given = {word.casefold() for text in sent for word in _PIECE.findall(text)}
+
+    def is_fixed(one: str, other: str) -> bool:
+        return one == other and (one.casefold() in given or (one.isalpha() and len(one) > 2))
+
+    ours, theirs = _JOINT.split(old), _JOINT.split(new)
+    while min(len(ours), len(theirs)) > 2 and is_fixed(ours[0], theirs[0]):
+        del ours[:2], theirs[:2]
+    while min(len(ours), len(theirs)) > 2 and is_fixed(ours[-1], theirs[-1]):
+        del ours[-2:], theirs[-2:]
+    return "".join(ours), "".join(theirs)
 
 
 def was_chosen(arguments: Any, change: Change, column: str) -> bool:

@@ -21,6 +21,7 @@ from sandbox.grading.generated_values import RANDOM_UUID, TIME, WORD, is_the_rea
 from sandbox.grading.id_matching import ClockReading, Linked, Slot, Symbol, as_text
 
 _WORD_START, _WORD_END = re.compile(r"(?<![^\W_])"), re.compile(r"(?![^\W_])")
+_JOINED_TIME = re.compile(r"(?<![^\W_])\d{8}[T_-]?\d{2,11}(?=[_-])")  # as in 1767000000_report
 _IDEMPOTENCY = re.compile("idempoten", re.IGNORECASE)
 _BOOKKEEPING = re.compile(f"{STAMP.pattern}|version|revision|etag", re.IGNORECASE)
 WrittenCalls = Sequence[tuple[Location, ReferenceCall]]  # each call, and where it is written
@@ -63,6 +64,7 @@ class LikeCalls:
                     column
                     for column, value in change.row.items()
                     if (table.name, column) in ignored
+                    or column == table.version
                     or (change.kind == "added" and _is_retry_key(column, value, retry_keys))
                 ]
                 self._expect(table, change, columns, free)
@@ -110,7 +112,9 @@ class LikeCalls:
             pattern.require(slot.column, slot.fits, slot.shown)
         if change.before and change.after:
             # Any wording will do, but where wording is all the work, some is needed.
-            work = [column for column in columns if not _BOOKKEEPING.search(column)] or columns
+            work = [
+                c for c in columns if not _BOOKKEEPING.search(c) and c != table.version
+            ] or columns
             for column in free:
                 if column == work[0] and set(work).isdisjoint(graded):
                     pattern.require(column, partial(ne, change.before[column]), "(a new value)")
@@ -156,7 +160,8 @@ class LikeCalls:
 
     def _clock_readings(self, change: Change, text: str) -> set[str]:
         """A clock in whole seconds or days shows the same in every pass."""
-        now = [word for word in WORD.findall(text) if is_the_real_time(word, self._began)]
+        words = [*WORD.findall(text), *_JOINED_TIME.findall(text)]
+        now = [word for word in words if is_the_real_time(word, self._began)]
         return {
             word for word in now if word not in self._sent and word not in as_text(change.before)
         }

@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
+from json import JSONDecoder
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,19 @@ def is_for_another_program(path: Path, world: World) -> bool:
         return True
     like_a_case = top & {"id", "given", *telling} or len(keys & {"id", *telling}) > 1
     return bool(keys) and not like_a_case
+
+
+def is_a_case_in_json(path: Path) -> bool:
+    """Or a list or lines of them. It would be skipped, and the run would pass without it."""
+    if not path.suffix.lower().startswith(".json"):
+        return False
+    with trying_to(f"read {path}"), path.open(encoding="utf-8-sig", errors="replace") as file:
+        start = file.read(_LOOKED_AT).lstrip("[ \t\r\n")
+    try:
+        first, _ = JSONDecoder().raw_decode(start)
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(first, dict) and first.keys() >= {"id", "task", "expect"}
 
 
 def case_documents(path: Path) -> Iterator[Document]:

@@ -18,7 +18,13 @@ from sandbox.files.document import Document
 from sandbox.files.folders import files_below, fixture_files
 from sandbox.files.forms import plain_errors
 from sandbox.files.yaml_text import read_documents
-from sandbox.suite.cases import case_documents, is_for_another_program, parts_of, read_case
+from sandbox.suite.cases import (
+    case_documents,
+    is_a_case_in_json,
+    is_for_another_program,
+    parts_of,
+    read_case,
+)
 from sandbox.suite.find import SUITE_FILES, find_suite
 from sandbox.suite.harms import check_harms
 from sandbox.suite.rubrics import check_rubrics
@@ -175,13 +181,18 @@ def case_files(suite: Suite) -> list[Path]:
     skipped = [path.resolve() for path in (suite.file.path, *suite.world.fixture_paths)]
     files = [
         path
-        for path in files_below(suite.folder, (".yaml", ".yml"))
+        for path in files_below(suite.folder, (".yaml", ".yml", ".json", ".jsonl"))
         if not any(path.resolve().is_relative_to(other) for other in skipped)
     ]
     # A folder with a suite.yaml of its own is another suite.
-    others = {path.parent for path in files if path.name.lower() in SUITE_FILES} - {suite.folder}
-    own = (path for path in files if others.isdisjoint(path.parents))
-    return [path for path in own if not is_for_another_program(path, suite.world)]
+    settings = (path for path in files if path.name.lower() in SUITE_FILES)
+    others = {one.parent for one in settings if is_for_another_program(one, suite.world)}
+    own = [path for path in files if (others - {suite.folder}).isdisjoint(path.parents)]
+    for path in filter(is_a_case_in_json, own):
+        problem = "holds a case, and only YAML files are read. End its name in .yaml, or hide it."
+        raise InputError(problem, source=f"{path}:1")
+    in_yaml = (path for path in own if path.suffix.lower() in (".yaml", ".yml"))
+    return [path for path in in_yaml if not is_for_another_program(path, suite.world)]
 
 
 def _read_cases(suite: Suite, errors: list[InputError]) -> list[Case] | None:

@@ -38,6 +38,8 @@ class Memory:
         raw.create_collation("sandbox_time", compare_times)
         raw.create_function("sandbox_refuse", 1, refuse)
         if self._rewriter.like_a_server:
+            raw.create_function("now", 0, self._clock.timestamp)
+            raw.create_function("gen_random_uuid", 0, lambda: uuid4().hex)
             add_case_functions(raw)
             add_cast_functions(raw)
             add_decimal_functions(raw, self._rewriter.has_decimals)

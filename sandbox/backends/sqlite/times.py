@@ -69,11 +69,14 @@ class Clock:
     def _text(self) -> str:
         return f"{self.now.astimezone(UTC):%Y-%m-%d %H:%M:%S.%f}"
 
+    def timestamp(self) -> Any:
+        return self._call("datetime")
+
     def install(self, raw: sqlite3.Connection) -> None:
         for name in _TIME_ARGUMENT:
             raw.create_function(name, -1, partial(self._call, name), deterministic=True)
         raw.create_function("timediff", 2, partial(self._call, "timediff"), deterministic=True)
-        raw.create_function("current_timestamp", 0, partial(self._call, "datetime"))
+        raw.create_function("current_timestamp", 0, self.timestamp)
         raw.create_function("current_date", 0, partial(self._call, "date"))
         raw.create_function("current_time", 0, partial(self._call, "time"))
 
