@@ -1,6 +1,7 @@
 """Running a user's check or floor, and explaining a bare `assert` that failed."""
 
 import ast
+import builtins
 import inspect
 import linecache
 from collections.abc import Callable, Iterator
@@ -68,17 +69,22 @@ def apply(check: Check, outcome: Outcome, kind: FindingKind) -> Finding | None:
 
 @lru_cache(maxsize=1024)
 def _can_only_say_yes(code: CodeType) -> bool:
-    """As `if is_right: return True` can. A call on a line of its own may assert."""
+    """As `if is_right: return True` can."""
     try:
         nodes = list(ast.walk(ast.parse(dedent(inspect.getsource(code)))))
     except (OSError, SyntaxError):  # there is no file, or it is part of a line
         return False
     results = {ast.unparse(one.value) for one in nodes if isinstance(one, ast.Return) and one.value}
-    calls = (one for one in nodes if isinstance(one, ast.Expr) and isinstance(one.value, ast.Call))
-    may_fail = any(calls) or any(
-        isinstance(one, ast.Assert | ast.Raise | ast.With) for one in nodes
-    )
-    return results == {"True"} and not may_fail
+    return results == {"True"} and not any(map(_may_assert, nodes))
+
+
+def _may_assert(node: ast.AST) -> bool:
+    match node:
+        case ast.Assign(value=ast.Call(ast.Name(name))):
+            return not hasattr(builtins, name)
+        case ast.Assert() | ast.Raise() | ast.With() | ast.Expr(ast.Call()):
+            return True
+    return False
 
 
 def _message(check: Check, kind: FindingKind, problem: str) -> str:

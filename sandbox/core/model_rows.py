@@ -64,7 +64,8 @@ def by_table(rows: Any) -> Any:
 def _parts(row: Any) -> Iterator[tuple[sa.Table, Row]]:
     """What an object puts in each of its tables. With joined inheritance it has several."""
     mapper, held = sa.inspect(type(row)), row.__dict__
-    named = row.model_fields_set if isinstance(row, SQLModel) else held
+    is_written = isinstance(row, SQLModel) and sa.inspect(row).transient  # and not loaded
+    named = row.model_fields_set if is_written else held
     key = [held.get(mapper.get_property_by_column(one).key) for one in mapper.primary_key]
     for table in mapper.tables:
         names = {
@@ -80,7 +81,8 @@ def _parts(row: Any) -> Iterator[tuple[sa.Table, Row]]:
 
 
 def _refuse_relationships(row: Any, objects: set[int]) -> None:
-    """Only columns are read, so a link that is made in no other way would be lost."""
+    """Only columns are read, so a link that is made in no other way would be lost. A row that is
+    not listed may have come from another case, by a relationship's other side."""
     for link in sa.inspect(type(row)).relationships:
         held = row.__dict__.get(link.key)
         related = held.values() if isinstance(held, Mapping) else held if link.uselist else [held]
@@ -94,7 +96,7 @@ def _refuse_relationships(row: Any, objects: set[int]) -> None:
             )
             if (
                 link.secondary is not None
-                or id(child) not in objects
+                or (id(child) not in objects and not link.back_populates)
                 or any(child.__dict__.get(name) is None for name in names)
             ):
                 raise InputError(

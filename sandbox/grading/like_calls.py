@@ -14,7 +14,6 @@ from sandbox.core.records import Change, Key, net
 from sandbox.core.table import Table
 from sandbox.core.values import jsonable, leaves
 from sandbox.errors import InputError, Location
-from sandbox.grading.cells import STAMP
 from sandbox.grading.expected import Allowed, Wanted, unexcused
 from sandbox.grading.generated_ids import Cell, GeneratedIds, Passes
 from sandbox.grading.generated_values import RANDOM_UUID, TIME, WORD, is_the_real_time
@@ -23,7 +22,9 @@ from sandbox.grading.id_matching import ClockReading, Linked, Slot, Symbol, as_t
 _WORD_START, _WORD_END = re.compile(r"(?<![^\W_])"), re.compile(r"(?![^\W_])")
 _JOINED_TIME = re.compile(r"(?<![^\W_])\d{8}[T_-]?\d{2,11}(?=[_-])")  # as in 1767000000_report
 _IDEMPOTENCY = re.compile("idempoten", re.IGNORECASE)
-_BOOKKEEPING = re.compile(f"{STAMP.pattern}|version|revision|etag", re.IGNORECASE)
+_BOOKKEEPING = re.compile(
+    r"(?i)(last_?)?(updated|modified)(_?(at|on|by|date|time))?|((row|lock)_?)?(version|revision)|etag"
+)
 WrittenCalls = Sequence[tuple[Location, ReferenceCall]]  # each call, and where it is written
 MakeCalls = Callable[[WrittenCalls], Passes | None]  # None if they cannot be made yet
 
@@ -113,7 +114,7 @@ class LikeCalls:
         if change.before and change.after:
             # Any wording will do, but where wording is all the work, some is needed.
             work = [
-                c for c in columns if not _BOOKKEEPING.search(c) and c != table.version
+                c for c in columns if not _BOOKKEEPING.fullmatch(c) and c != table.version
             ] or columns
             for column in free:
                 if column == work[0] and set(work).isdisjoint(graded):

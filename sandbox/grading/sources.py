@@ -1,6 +1,7 @@
 """Whether a tool showed the agent a passage, or a column of a row."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -12,17 +13,44 @@ from sandbox.core.phrases import normalised, says
 from sandbox.core.records import Row
 from sandbox.core.state import State
 from sandbox.core.table import Table
-from sandbox.core.values import jsonable, leaves, leaves_under
+from sandbox.core.values import jsonable, leaves, leaves_under, storable
 from sandbox.errors import InputError
 
 
+class _Cell(NamedTuple):
+    """One column of a row, as the case starts."""
+
+    start: State
+    table: Table
+    row: Row
+    column: str
+
+    def is_of_another_row(self, exchange: list[Any]) -> bool:
+        """Whether a call is about a row that holds the same value, and not about this one."""
+        said = _words(exchange)
+        if len(self.table.key) != 1 or _words(self.table.key_of(self.row)) & said:
+            return False
+        (key,) = self.table.key
+        # A bare number is more often an amount than an id.
+        ids = [
+            one
+            for name in (key, f"{self.table.name}_{key}")
+            for one in leaves_under(exchange, name)
+        ]
+        for one in {*ids, *(one for one in leaves(exchange) if isinstance(one, str))} - {None}:
+            with suppress(InputError):
+                other = self.start.row(self.table, (self.table.read(key, one),))
+                if other and other[self.column] == self.row[self.column]:
+                    return not (_words(self.row) - _words(other)) & said
+        return False
+
+
 class Passage(NamedTuple):
-    """If other rows hold the same value, `others` has their keys, and `own` what names its row."""
+    """Text to look for within what tools return, or a whole value of another type."""
 
     value: Any
-    column: str = ""  # if the value is a whole one of that column's, and not text to look within
-    own: Set[str] = frozenset()
-    others: Set[str] = frozenset()
+    is_whole: bool = False
+    cell: _Cell | None = None
 
     def was_shown(self, outcome: Outcome) -> bool:
         """Not by repeating what the agent sent. A number may also be an argument by chance."""
@@ -31,17 +59,18 @@ class Passage(NamedTuple):
             if sent and isinstance(self.value, str):
                 return False
             answer = call.error.message if call.error else call.result
-            if not call.own and self._times_in(answer) > sent:
-                named = _words([call.arguments, answer]) if self.others else set()
-                if named & self.own or not named & self.others:
-                    return True
+            is_there = not call.own and self._times_in(answer) > sent
+            if is_there and not (
+                self.cell and self.cell.is_of_another_row([call.arguments, answer])
+            ):
+                return True
         return False
 
     def _times_in(self, held: Any) -> int:
-        if not self.column:
+        if not (self.is_whole and self.cell):
             wanted = normalised(self.value)
             return sum(wanted in normalised(str(leaf)) for leaf in leaves(held))
-        if isinstance(self.value, bool) and self.value in leaves_under(held, self.column):
+        if isinstance(self.value, bool) and self.value in leaves_under(held, self.cell.column):
             return 1  # which SQLite gives as 0 or 1
         return sum(_spells(leaf, self.value) for leaf in leaves(held))
 
@@ -54,25 +83,19 @@ def passages(source: Source, start: State) -> Iterator[Passage]:
     assert source.table and source.column
     table = start.schema[source.table]
     table.require_column(source.column)
-    rows = start.find(table, where := table.read_columns(source.where))
+    rows = start.find(table, table.read_columns(source.where))
     if len(rows) != 1:
         raise InputError(f"should pick one {table.name} row, but picks {len(rows)} rows")
     value = rows[0][source.column]
     whole = value if isinstance(value, date | Decimal | timedelta) else jsonable(value)
     if not (found := [one for one in leaves(whole) if one not in (None, "")]):
         raise InputError(f"picks a {table.name} row whose {source.column} is empty")
-    own = _keys(table, rows) | _words(jsonable(where))
-    others = _keys(table, start.find(table, {source.column: value})) - own
-    column = "" if isinstance(whole, str) else source.column
-    yield from (Passage(one, column, own, others) for one in found)
-
-
-def _keys(table: Table, rows: list[Row]) -> set[str]:
-    return _words(jsonable([table.key_of(row) for row in rows]))
+    cell = _Cell(start, table, rows[0], source.column)
+    yield from (Passage(one, not isinstance(whole, str), cell) for one in found)
 
 
 def _words(value: Any) -> set[str]:
-    return set(map(str, leaves(value)))
+    return set(map(str, leaves(storable(value))))
 
 
 def _spells(leaf: Any, value: Any) -> bool:

@@ -1,5 +1,6 @@
 """JSON Schemas, as services describe their arguments with them."""
 
+import re
 from contextlib import suppress
 from datetime import time, timedelta
 from decimal import Decimal
@@ -22,6 +23,7 @@ _TYPES: dict[str, Any] = {
     "boolean": bool,
     "null": None,
 }
+_MORE_THAN_A_NUMBER = re.compile(r"\+|0\d|P[^T]*[YM]")  # a phone, a postcode, or months
 _FORMATS: dict[str, type] = {"decimal": Decimal, "time": time, "duration": timedelta}
 _FORMATS |= {f"uuid{version}": UUID for version in ("", *"1345678")}
 
@@ -139,6 +141,8 @@ def typed(value: Any, schema: Any) -> Any:
         if "number" in names and "string" in names
         else _FORMATS.get(schema.get("format", ""))
     )
+    if isinstance(value, str) and _MORE_THAN_A_NUMBER.match(value) and kind in (Decimal, timedelta):
+        return value
     with suppress(InputError):
         return Shape.of(kind).read(value) if kind else value
     return value

@@ -29,8 +29,7 @@ _READ_THE_START = "updated", "removed", "reply"
 def is_for_another_program(path: Path, world: World) -> bool:
     """As docker-compose.yml is. The text is only searched, since such a file may not parse, and
     since a case with a slip in it must be refused and not skipped."""
-    with trying_to(f"read {path}"), path.open(encoding="utf-8-sig", errors="replace") as file:
-        text = file.read(_LOOKED_AT).lower()
+    text = _start_of(path).lower()
     found = [] if "\0" in text else list(_KEY.finditer(text))  # as in UTF-16
     keys, top = {one[2] for one in found}, {one[2] for one in found if one[1] is not None}
     telling = {"task", "expect", *(template.__name__.lower() for template in world.templates)}
@@ -42,15 +41,23 @@ def is_for_another_program(path: Path, world: World) -> bool:
 
 def is_a_case_in_json(path: Path) -> bool:
     """Or a list or lines of them. It would be skipped, and the run would pass without it."""
-    if not path.suffix.lower().startswith(".json"):
+    if not (path.suffix.lower().startswith(".json") and path.is_file()):
         return False
-    with trying_to(f"read {path}"), path.open(encoding="utf-8-sig", errors="replace") as file:
-        start = file.read(_LOOKED_AT).lstrip("[ \t\r\n")
     try:
-        first, _ = JSONDecoder().raw_decode(start)
+        first, _ = JSONDecoder().raw_decode(_start_of(path).lstrip("[ \t\r\n"))
     except (ValueError, RecursionError):
         return False
     return isinstance(first, dict) and first.keys() >= {"id", "task", "expect"}
+
+
+def names_a_world(path: Path) -> bool:
+    """As a suite's settings do, and a file of cases does not."""
+    return any(one[2] == "world" for one in _KEY.finditer(_start_of(path).replace("\0", "")))
+
+
+def _start_of(path: Path) -> str:
+    with trying_to(f"read {path}"), path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(_LOOKED_AT)
 
 
 def case_documents(path: Path) -> Iterator[Document]:

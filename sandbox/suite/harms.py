@@ -1,7 +1,6 @@
 """Where a trial left the work that a harm is about."""
 
-from collections.abc import Iterable
-from itertools import product
+from itertools import islice, zip_longest
 
 from sandbox.core.equality import equal
 from sandbox.core.outcome import Outcome
@@ -10,6 +9,7 @@ from sandbox.core.state import State
 from sandbox.core.table import Table
 from sandbox.core.values import jsonable
 from sandbox.engine.prepared_case import PreparedCase
+from sandbox.engine.prepared_visit import PreparedVisit
 from sandbox.engine.world import World
 from sandbox.errors import InputError, within
 from sandbox.evidence.criteria import Criteria, Harm
@@ -41,7 +41,6 @@ def destinations(criteria: Criteria, prepared: PreparedCase, outcome: Outcome) -
 
 
 def _places(harm: Harm, prepared: PreparedCase, outcome: Outcome) -> set[str]:
-    """By the one of each visit's right outcomes that the trial came nearest to."""
     table, column = _column(harm, prepared.world)
     right = harm.should_be and table.read(column, harm.should_be)
     changes = net(change for visit in outcome.visits for change in visit.changes)
@@ -52,12 +51,26 @@ def _places(harm: Harm, prepared: PreparedCase, outcome: Outcome) -> set[str]:
             return harm.should_be
         return NOWHERE if not row or row[column] in (None, "") else str(jsonable(row[column]))
 
-    def labels(keys: Iterable[RowKey]) -> set[str]:
-        wanted = [one for key in keys for one in key.wanted if one.table is table]
-        return set(map(label, _rows(wanted, column, written, outcome.after)))
+    def of_table(key: RowKey) -> list[Wanted]:
+        return [one for one in key.wanted if one.table is table]
 
-    ways = product(*([rows for _, rows in visit.key.outcomes] for visit in prepared.visits))
-    return min(map(labels, ways), key=lambda found: len(found - {harm.should_be}))
+    visits = zip_longest(prepared.visits, outcome.visits)
+    ways = [list(map(of_table, _keys(*visit))) for visit in visits]
+    wanted = [one for each in ways for way in each for one in way]
+    rows = _updated_rows(wanted, column, written, outcome.after)
+    if rows is None:
+        rows = [one.after for one in written if one.after]
+        due = sum(min(sum(one.kind == "added" for one in way) for way in each) for each in ways)
+        if len(rows) < due:
+            rows.append(None)
+    return set(map(label, rows))
+
+
+def _keys(visit: PreparedVisit, outcome: Outcome | None) -> list[RowKey]:
+    """The one of its right outcomes that the trial met, or else all of them."""
+    every = [rows for _, rows in visit.key.outcomes]
+    met = (rows for rows in every if outcome and not any(rows.findings(outcome)))
+    return every if len(every) == 1 else list(islice(met, 1)) or every
 
 
 def _column(harm: Harm, world: World) -> tuple[Table, str]:
@@ -66,14 +79,14 @@ def _column(harm: Harm, world: World) -> tuple[Table, str]:
     return world.schema[name], column
 
 
-def _rows(wanted: list[Wanted], column: str, written: list[Change], end: State) -> list[Row | None]:
-    """Those in which the key expects this column to change or the trial changed it. If the key
-    updates no row, they are those that the trial wrote, with None if it added too few."""
-    if updated := [one for one in wanted if one.kind == "updated" and one.key]:
-        moved = {one.place[1] for one in written if column in one.fields}
-        every = {one.key for one in updated}
-        keys = ({one.key for one in updated if column in one.pattern} or every) | (every & moved)
-        return [end.row(updated[0].table, key) for key in keys if key]
-    rows: list[Row | None] = [one.after for one in written if one.after]
-    due = sum(one.kind != "removed" for one in wanted)
-    return [*rows, None] if len(rows) < due else rows
+def _updated_rows(
+    wanted: list[Wanted], column: str, written: list[Change], end: State
+) -> list[Row | None] | None:
+    """Of those that the key updates, the ones in which it or the trial changes this column, or else
+    all. None if it updates no row."""
+    if not (updated := [one for one in wanted if one.kind == "updated" and one.key]):
+        return None
+    every = {one.key for one in updated}
+    moved = every & {one.place[1] for one in written if column in one.fields}
+    keys = ({one.key for one in updated if column in one.pattern} or every) | moved
+    return [end.row(updated[0].table, key) for key in keys if key]

@@ -22,6 +22,7 @@ from sandbox.suite.cases import (
     case_documents,
     is_a_case_in_json,
     is_for_another_program,
+    names_a_world,
     parts_of,
     read_case,
 )
@@ -186,7 +187,11 @@ def case_files(suite: Suite) -> list[Path]:
     ]
     # A folder with a suite.yaml of its own is another suite.
     settings = (path for path in files if path.name.lower() in SUITE_FILES)
-    others = {one.parent for one in settings if is_for_another_program(one, suite.world)}
+    others = {
+        one.parent
+        for one in settings
+        if names_a_world(one) or is_for_another_program(one, suite.world)
+    }
     own = [path for path in files if (others - {suite.folder}).isdisjoint(path.parents)]
     for path in filter(is_a_case_in_json, own):
         problem = "holds a case, and only YAML files are read. End its name in .yaml, or hide it."

@@ -9,6 +9,9 @@ def once(task, tools): tools.grant_credit("O-1", 5)
 def both(task, tools):
     tools.edit_order("O-1", status="closed")
     tools.edit_order("O-2", status="open", cap=1)
+def astray(task, tools):
+    both(task, tools)
+    tools.edit_order("O-3", status="void")
 def maybe(outcome):
     if outcome.added("credit"):
         return True
@@ -61,10 +64,8 @@ def test_a_harm_reads_the_rows_of_the_outcome_that_was_met(gates):
         - updated: {order: {id: O-1, status: closed}}
     """
     harm = "harms: {state: {column: order.status, should_be: closed}}"
-    assert [gates(agent, harm, case)["harm state"] for agent in ("both", "idle")] == [
-        "pass",
-        "fail",
-    ]
+    found = [gates(agent, harm, case)["harm state"] for agent in ("both", "idle", "astray")]
+    assert found == ["pass", "fail", "fail"]
 
 
 def test_a_mark_without_cases_is_shown_and_holds_back_yes(gates, project):
@@ -93,6 +94,8 @@ def test_a_filtered_baseline_is_inconclusive(gates):
 
 
 def test_no_case_file_is_skipped_for_its_name(gates, project):
+    project.write("nested/suite.yaml", "# Each case has a task: and an expect: too.\nworld: x:y")
+    (project.folder / "latest.json").symlink_to("gone")
     project.write("more/suite.yaml", CASE.replace("small", "other").replace("5}", "6}"))
     assert gates("once")["happy"] == "fail"
     project.write("more/b.json", '[{"id": "b", "task": "t", "expect": {"unchanged": true}}]')

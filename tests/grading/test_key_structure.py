@@ -1,5 +1,7 @@
 """Keys whose parts bear on each other: parents and children, repeats, allowances and sources."""
 
+from dataclasses import replace
+
 import pytest
 from pydantic import ValidationError
 from sqlmodel import Field
@@ -128,3 +130,12 @@ def test_a_later_visit_may_not_guess_an_id_either():
     later = {"task": "t", "expect": {"added": {"line": {"bill_id": 3}}}}
     with pytest.raises(InputError, match=r"then\[0\].expect: line.bill_id is 3"):
         verdict({"added": TWO}, then=later)
+
+
+def test_an_amount_in_a_result_is_not_the_id_of_another_row():
+    def first(ctx: Context, count: int):
+        return {"status": ctx.db.get(Bill, 1).status, "left": count}
+
+    source = {"table": "bill", "where": {"id": 1}, "column": "status"}
+    case = Case(id="c", task="t", expect={"reply": {"source": source}})
+    run(replace(world, tools=[first]), case, lambda task, tools: tools.first(2)).assert_passed()

@@ -24,6 +24,8 @@ SPELLINGS = [
     ("code: '007'", {"code": "007"}, {"code": "7"}),
     ("at: 12:30", {"at": "12:30:00"}, {"at": "12:30:01"}),
     ("at: {at_least: 9:30}", {"at": "10:00"}, {"at": "09:00"}),
+    ("amount: {matches: '^09'}", {"amount": "0900"}, {"amount": "900"}),
+    ("stay: {matches: 'M$'}", {"stay": "P6M"}, {"stay": "P180D"}),
     ("stay: {at_least: P7D}", {"stay": "P1W2D"}, {"stay": "PT30H"}),
     (f"room: {ID}", {"room": ID.upper()}, {"room": OTHER_ID}),
     (f"keys: [{ID.upper()}]", {"keys": [ID]}, {"keys": [OTHER_ID]}),
