@@ -161,6 +161,8 @@ def _number_or_text(value: Any) -> Any:
 
 
 def _read_as(kind: type, text: str) -> Any:
+    if kind is Decimal and re.match(r"0\d", text):  # an id or a postcode
+        return text
     try:
         return Shape.of(kind).read(text)
     except InputError:

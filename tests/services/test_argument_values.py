@@ -20,6 +20,7 @@ SPELLINGS = [
     ("priority: 1", {}, {"priority": 2}),
     ("amount: 1300", {"amount": "1300.00"}, {"amount": "1300.01"}),
     ("amount: {equals: 1.10}", {"amount": 1.1}, {"amount": 1}),
+    ("amount: {equals: '02134'}", {"amount": "02134"}, {"amount": "2134"}),
     ("amount: 0.00", {}, {"amount": 1}),
     ("code: '007'", {"code": "007"}, {"code": "7"}),
     ("at: 12:30", {"at": "12:30:00"}, {"at": "12:30:01"}),
