@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from sandbox.core.currencies import DECIMALS, SIGNS
+from sandbox.core.long_numbers import has_long_number, may_have_long_number
 from sandbox.core.readings import (
     COMMA,
     POINT,
@@ -82,6 +83,8 @@ def says(text: str, phrase: str, whole_ids: bool = True) -> bool:
     pairs = [(one, phrase) for one in (*texts, *([text] if "\\" in phrase else []))]
     as_written = pairs[:] if any(map(str.isalpha, phrase)) else []  # `2m` may count no millions
     if _DIGIT.search(phrase):
+        if any(has_long_number(normalised(one), normalised(phrase)) for one in texts):
+            return True
         pairs = [(without_list_markers(one), wanted) for one, wanted in pairs]
         pairs += [(regrouped(one), regrouped(phrase)) for one, _ in pairs[: len(texts)]]
         pairs = [(scaled(_tidied(one)), scaled(_tidied(wanted))) for one, wanted in pairs]
@@ -93,6 +96,8 @@ def may_say(text: str, phrase: str) -> bool:
     """Whether a doubtful reading has the phrase, as `1.200 CHF` has 1200 and `O-1-B` has O-1."""
     if not _DIGIT.search(phrase):
         return False
+    if any(may_have_long_number(normalised(one), normalised(phrase)) for one in decodings(text)):
+        return True
     readings = doubtful_readings(text, phrase.isdecimal())
     with_ids = [text] if any(map(str.isalpha, phrase)) else []
     return any(says(one, phrase, whole_ids=False) for one in (*with_ids, *readings))

@@ -91,7 +91,8 @@ def _named(name: str, schema: Schema) -> Any:
     if name != "object":
         return _TYPES.get(name, Any)
     if not schema.get("properties"):
-        return dict[str, Any]
+        value: Any = python_type(schema.get("additionalProperties"))
+        return dict[str, value]
     keys = {key: python_type(part) for key, part in schema["properties"].items()}
     usual = defaults(schema)
     # With a prefix, since a key may be one of pydantic's names.

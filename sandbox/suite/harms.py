@@ -19,6 +19,11 @@ from sandbox.grading.rows import RowKey
 
 
 def check_harms(criteria: Criteria, world: World) -> None:
+    for index, stage in enumerate(criteria.stages):
+        if stage.harm_rate < 1 and not criteria.harms:
+            raise InputError(
+                "could never fail, since there are no `harms`", "stages", index, "harm_rate"
+            )
     for name, harm in criteria.harms.items():
         if harm.column:
             with within("harms", name, "column"):

@@ -53,6 +53,7 @@ def verdicts(world, expected, *sent):
         (pg.DATERANGE(), {"contains": "2026-03-03"}, "[2026-03-01,)", "[2026-04-01,)"),
         (sa.Time(timezone=True), "12:30", "12:30", "13:30"),
         (sa.Interval(), "30 minutes", "00:30", "2 hours"),
+        (pg.TSVECTOR(), "rat fat", "fat rat", "fat cat"),
         (pg.BIT(3), "101", "101", "100"),
         (sa.CHAR(5), "ab", "ab", "abc"),
         (sa.Uuid(as_uuid=False), f"{ID}A", f"{ID}a", f"{ID}b"),

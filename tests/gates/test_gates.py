@@ -317,6 +317,7 @@ def test_rounding_never_flatters():
         ("harms: {x: {should_be: high}}", "needs a `column`"),
         ("budget: {run_usd: -1}", "greater than 0"),
         ("stages: [{name: a}, {name: a}]", "repeated"),
+        ("stages: [{name: a, harm_rate: 1%}]", "could never fail"),
     ],
 )
 def test_criteria_that_make_no_sense_are_refused(project, afresh, written, message):

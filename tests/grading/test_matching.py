@@ -466,6 +466,22 @@ def test_a_rule_that_can_never_match_is_refused(written, why):
         ("14:30", "At 2:30 PM", True),
         ("09:00", "At 9:00 pm", False),
         ("9:00", "At 19:00 or 10:09:00", False),
+        ("415-555-0134", "Call (415) 555-0134.", True),
+        ("(415) 555-0134", "Call **415.555.0134**, or write.", True),
+        ("415-555-0134", "Call +1 415 555 0134", True),
+        ("4155550134", "Call 415\u2011555\u20110134", True),
+        ("+447911123456", "Call +44 7911 123456", True),
+        ("+44 7911 123456", "tel:+447911123456", True),
+        ("123-45-6789", "It is 123456789.", True),
+        ("GB29NWBK60161331926819", "GB29 NWBK 6016 1331 9268 19", True),
+        ("GB29 NWBK 6016 1331 9268 19", "To gb29nwbk60161331926819.", True),
+        ("+44", "+447911123456", True),
+        ("+44", "+440 points", False),
+        ("415-555-0134", "Call (415) 555-0135 or 41555501345", False),
+        ("123456789", "1234567.89 or 0.123456789", False),
+        ("1234567.89", "123456789", False),
+        ("192.168.11.112", "192.168.111.12", False),
+        ("2026-1-11", "2026-11-1", False),
     ],
 )
 def test_a_reply_is_read_as_a_person_would(phrase, text, said):
@@ -507,6 +523,10 @@ def test_four_digits_that_must_not_be_said_are_found_in_an_id(text):
         ({"at_least": 1000}, "1.200 CHF"),
         (1.459, "1,459 \u20ac a litre"),
         (12.5, "12,500 KWD"),
+        ("+44 20 7946 0958", "Call 020 7946 0958."),
+        ("020 7946 0958", "Call +44 20-7946-0958."),
+        ("415-555-0134", "Call +14155550134."),
+        ("415-555-0134", "Call 415 555 0134 24 hours a day."),
     ],
 )
 def test_a_doubtful_number_neither_clears_a_ban_nor_meets_a_demand(number, text):

@@ -41,6 +41,7 @@ class Booking(BaseModel):
     tags: set[str] = set()
     stops: list[str] = []
     lines: list[Line] = []
+    extras: dict[str, Line] = {}
     guest: Guest | None = None
     floor: int | None = None
 

@@ -37,6 +37,7 @@ SPELLINGS = [
     ("lines: [{price: 2}]", {"lines": [{"price": "2.0", "unknown": 1}]}, {"lines": [{}]}),
     ("lines: {equals: [{qty: 2}]}", {"lines": [{"qty": 2}]}, {"lines": [{"qty": 2, "sku": "b"}]}),
     ("guest: {adult: true, age: 30}", {"guest": {"age": 30}}, {"guest": {"age": 30, "adult": 0}}),
+    ("extras: {a: {qty: 1}}", {"extras": {"a": {}}}, {"extras": {"a": {"qty": 2}}}),
     ("floor: null", {}, {"floor": 1}),
 ]
 SENT = {

@@ -19,7 +19,9 @@ from sandbox.processes import once_a_process
 _DIALECT = sa.make_url("postgresql+psycopg://").get_dialect()()
 _BITS = (sa.SmallInteger, 15), (sa.BigInteger, 63), (sa.Integer, 31)
 # A value of these has several spellings, or is read as an object that a file cannot hold.
-_RESPELT = re.compile("INET|CIDR|MACADDR8?|MONEY|UUID|(INT[48]|NUM|DATE|TS|TSTZ)(MULTI)?RANGE")
+_RESPELT = re.compile(
+    "INET|CIDR|MACADDR8?|MONEY|UUID|TSVECTOR|(INT[48]|NUM|DATE|TS|TSTZ)(MULTI)?RANGE"
+)
 _connection = once_a_process(lambda: server().connect(**TEXT_SETTINGS))
 
 
