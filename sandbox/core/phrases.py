@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from sandbox.core.currencies import DECIMALS, SIGNS
+from sandbox.core.dates import with_plain_dates
 from sandbox.core.long_numbers import has_long_number, may_have_long_number
 from sandbox.core.readings import (
     COMMA,
@@ -16,7 +17,7 @@ from sandbox.core.readings import (
     without_list_markers,
     without_markup,
 )
-from sandbox.core.units import one_spelling, scaled
+from sandbox.core.units import in_digits, one_spelling, scaled
 
 _TYPOGRAPHY = str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2212\u066b\u066c", "''\"\"----.,"
@@ -82,12 +83,13 @@ def says(text: str, phrase: str, whole_ids: bool = True) -> bool:
     texts = decodings(text) if without_markup(phrase) == phrase else (text,)
     pairs = [(one, phrase) for one in (*texts, *([text] if "\\" in phrase else []))]
     as_written = pairs[:] if any(map(str.isalpha, phrase)) else []  # `2m` may count no millions
-    if _DIGIT.search(phrase):
+    if _DIGIT.search(in_digits(phrase)):
         if any(has_long_number(normalised(one), normalised(phrase)) for one in texts):
             return True
         pairs = [(without_list_markers(one), wanted) for one, wanted in pairs]
         pairs += [(regrouped(one), regrouped(phrase)) for one, _ in pairs[: len(texts)]]
         pairs = [(scaled(_tidied(one)), scaled(_tidied(wanted))) for one, wanted in pairs]
+        pairs += [dated for pair in pairs for dated in with_plain_dates(*pair)]
         pairs += [(one_spelling(one), one_spelling(wanted)) for one, wanted in pairs]
     return any(_says(*pair, whole_ids) for pair in dict.fromkeys(as_written + pairs))
 
@@ -97,6 +99,9 @@ def may_say(text: str, phrase: str) -> bool:
     if not _DIGIT.search(phrase):
         return False
     if any(may_have_long_number(normalised(one), normalised(phrase)) for one in decodings(text)):
+        return True
+    dated = (with_plain_dates(_tidied(one), _tidied(phrase), guess=True) for one in decodings(text))
+    if any(says(*pair) for pairs in dated for pair in pairs):
         return True
     readings = doubtful_readings(text, phrase.isdecimal())
     with_ids = [text] if any(map(str.isalpha, phrase)) else []

@@ -7,8 +7,9 @@ from functools import lru_cache
 from sandbox.core.currencies import DECIMALS, NAMES, SIGNS
 
 _POWERS = {"hundred": 2, "k": 3, "thousand": 3, "m": 6, "million": 6, "bn": 9, "billion": 9}
+_NAMES = "|".join(NAMES.values())
 # Other codes count only in capitals, since some are words: ALL, TRY, TOP.
-_UNIT = rf"(?:(?i:{'|'.join(NAMES.values())})|{'|'.join(DECIMALS)})(?![A-Za-z])"
+_UNIT = rf"(?:(?i:{_NAMES})|{'|'.join(DECIMALS)})(?![A-Za-z])"
 _START = r"(?<![0-9A-Za-z_])(?<!\d[.,':/])(?<![A-Za-z]-)"  # of a number that is in no id
 _RESOLUTION = (
     rf"(?<![{SIGNS}])(?i:[2458]k[ -](?:(?:monitor|display|screen|tv|camera|webcam)s?"
@@ -30,9 +31,23 @@ _MONEY = re.compile(
     rf"|{_START}(?P<bare>{_DIGITS}) ?(?P<unit>{_UNIT})(?!\d| [\d,]++\.\d\d(?! ?{_UNIT}))"
 )
 _PERCENT = re.compile(r"(?i)(?<=\d) ?(?:%|per ?cent\b|pct\b)")
-_PERIOD = re.compile(
-    rf"(?i){_START}\d++[- ](?:(?:business|working|calendar)[- ])?"
-    r"(?:second|minute|hour|day|night|week|month|year)s?\b"
+_LENGTH = (
+    r"(?:(?:business|working|calendar)[- ])?(?:second|minute|hour|day|night|week|month|year)s?\b"
+)
+_PERIOD = re.compile(rf"(?i){_START}\d++[- ]{_LENGTH}")
+_RANGE = re.compile(
+    rf"(?i){_START}(?:between (\d++) and |(\d++)(?:[- ]to[- ]| - | ?\u2014 ?))(?=\d++[- ]{_LENGTH})"
+)
+_ONES = "one|two|three|four|five|six|seven|eight|nine"
+_TEENS = "ten|eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen"
+_TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
+_VALUES = {word: n for n, word in enumerate(f"{_ONES}|{_TEENS}".split("|"), 1)}
+_VALUES |= {word: 10 * n for n, word in enumerate(_TENS.split("|"), 2)}
+_WORDS = rf"(?:{_TENS})(?:[- ](?:{_ONES}))?+|{_TEENS}|{_ONES}"
+# Only before a unit, since "one" and "two" are mostly no quantity that a key means.
+_COUNT = re.compile(
+    rf"(?i)\b(?P<larger>(?:hundred|thousand|point)(?: and)?[- ])?(?P<words>{_WORDS})"
+    rf"(?=(?:(?:[- ]to[- ]| and |-)(?:{_WORDS}))?[- ](?:{_LENGTH}|per ?cent\b|(?:{_NAMES})\b))"
 )
 _TIME = re.compile(
     r"(?i)(?<![\w:.,+])(?P<hour>[01]?\d)(?P<minutes>(?::[0-5]\d){0,2})"
@@ -48,9 +63,22 @@ def scaled(text: str) -> str:
 
 @lru_cache(maxsize=32)
 def one_spelling(text: str) -> str:
-    """`$72` as `72 USD`, `15 percent` as `15%`, `9am` as `9:00`, and `30-day` as `30 days`."""
+    """`$72` as `72 USD`, `15 percent` as `15%`, `9am` as `9:00`, `30-day` as `30 days`, and
+    `five to seven days` as `5-7 days`."""
+    text = _RANGE.sub(lambda found: f"{found[1] or found[2]}-", in_digits(text))
     text = _PERIOD.sub(lambda found: f"{found[0].replace('-', ' ').rstrip('sS')}s", text)
     return _TIME.sub(_time, _PERCENT.sub("%", _MONEY.sub(_money, text)))
+
+
+@lru_cache(maxsize=32)
+def in_digits(text: str) -> str:
+    """`twenty-one days` as `21 days`. Words for a hundred or more stay as they are."""
+
+    def value(found: re.Match[str]) -> str:
+        words = re.split("[- ]", found["words"].casefold())
+        return found[0] if found["larger"] else str(sum(_VALUES.get(word, 0) for word in words))
+
+    return _COUNT.sub(value, text)
 
 
 def _in_full(found: re.Match[str]) -> str:

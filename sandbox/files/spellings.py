@@ -11,7 +11,7 @@ from sandbox.files.tables import TextTable
 
 Reading = Callable[[str], str | None]  # a cell in the standard spelling, or None if it is not one
 
-_MONTHS = (
+MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
     *("august", "september", "october", "november", "december"),
 )
@@ -98,7 +98,7 @@ def _moment(cell: str, day_first: bool) -> str | None:
         year, month, day = last, first, second
     else:
         year, month, day = last, second, first
-    named = [n for n, name in enumerate(_MONTHS, 1) if name.startswith(month.lower())]
+    named = [n for n, name in enumerate(MONTHS, 1) if name.startswith(month.lower())]
     try:
         number = named[0] if named and len(month) > 2 else int(month)
         written = date(int(year), number, int(day.rstrip("stndrh"))).isoformat()
