@@ -15,6 +15,7 @@ from sandbox.gates.evaluate import gates
 from sandbox.gates.figures import PassRate
 from sandbox.gates.gate import Gate, decided, verdict, worst
 from sandbox.gates.harms import harm_lines
+from sandbox.gates.judges import open_judge_gates
 from sandbox.output.gates import gate_lines
 from sandbox.output.run_json import gate_document
 from sandbox.output.text import coloured, one_line, table
@@ -34,7 +35,8 @@ class TwoRuns:
                 )
         self._runs = {"before": before, "after": after}
         self._comparison = RunComparison(scorecard(before), scorecard(after))
-        self.verdict = self._comparison.verdict
+        self._gates = [*self._comparison.gates, *open_judge_gates(after)]
+        self.verdict = verdict(self._gates)
 
     def text(self) -> Iterator[str]:
         comparison = self._comparison
@@ -55,7 +57,7 @@ class TwoRuns:
         for line in harm_lines(self._runs["after"]):
             if line.destinations:
                 yield one_line(f"Misses of {line.name} now go: {line.destinations_in_words}.")
-        yield from ("", *gate_lines(comparison.gates), "")
+        yield from ("", *gate_lines(self._gates), "")
         yield from (one_line(f"Note: {note}.", 1000) for note in comparison.notes)
         words = {"pass": "shows no regression from", "fail": "is worse than"}
         sentence = f"run {comparison.after.run} {words.get(self.verdict, 'may be worse than')}"
@@ -92,7 +94,7 @@ class TwoRuns:
             "broken": comparison.broken,
             "new_breaches": comparison.new_breaches,
             **(dict.fromkeys(change) if comparison.incomplete else change),
-            "gates": list(map(gate_document, comparison.gates)),
+            "gates": list(map(gate_document, self._gates)),
             "notes": comparison.notes,
         }
 

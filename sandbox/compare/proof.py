@@ -10,6 +10,7 @@ from sandbox.evidence.summary import Summary
 from sandbox.gates.baseline import RunComparison, as_seen, at_best, scorecard
 from sandbox.gates.evaluate import gates
 from sandbox.gates.gate import Gate, decided
+from sandbox.gates.judges import open_judge_gates
 
 
 def prove_fix(old: Summary, new: Summary, cases: tuple[str, ...]) -> list[Gate]:
@@ -29,19 +30,15 @@ def prove_fix(old: Summary, new: Summary, cases: tuple[str, ...]) -> list[Gate]:
     stopped = any("agent" in one.finding_kinds for id in cases for one in old.cases[id].results)
     if stopped and (old.manifest.timeout or inf) < (new.manifest.timeout or inf):
         raise InputError("the old agent had less time than the new, so the runs prove nothing")
-    too_few_trials = any(one.manifest.trials < one.manifest.suite_trials for one in (old, new))
     proofs = [
-        gate
-        for id in dict.fromkeys(cases)
-        for gate in _proof(id, comparison, old.cases[id].worst, too_few_trials)
+        gate for id in dict.fromkeys(cases) for gate in _proof(id, comparison, old.cases[id].worst)
     ]
     # A fix that breaches, or that passes a wrong key, is no fix.
-    return proofs + [g for g in gates(new) if g.kind in ("floor", "must fail") and g.holds is False]
+    proofs += [g for g in gates(new) if g.kind in ("floor", "must fail") and g.holds is False]
+    return proofs + open_judge_gates(new)
 
 
-def _proof(
-    id: str, comparison: RunComparison, fault: Result | None, too_few_trials: bool
-) -> list[Gate]:
+def _proof(id: str, comparison: RunComparison, fault: Result | None) -> list[Gate]:
     old, new = comparison.pairs[id]
     failed, still = (case.total - case.passed - case.unsettled for case in (old, new))
     before = f"the old agent failed {failed:,} of {counted(old.total, 'trial')}"
@@ -50,8 +47,7 @@ def _proof(
     after = f"the new agent passed {new.passed:,} of {counted(new.total, 'trial')}"
     # An agent that fails now and then also has clean runs, with nothing fixed.
     clean = new.total, new.total
-    always = failed == old.total and not too_few_trials
-    luck = not (always or stats.compare_paired([at_best(old)], [clean]).better)
+    luck = not stats.compare_paired([at_best(old)], [clean]).better
     unshown = as_seen(old) == (old.total, old.total)
     if unshown:
         before += ", so the case does not show the fault"

@@ -119,3 +119,8 @@ def rubric_line(summary: Summary, plan: PlannedRubric) -> RubricLine:
 
 def judge_gates(summary: Summary) -> Iterator[Gate]:
     return (line.gate for line in rubric_lines(summary))
+
+
+def open_judge_gates(summary: Summary) -> list[Gate]:
+    """Those that should have decided trials and could not, so that the passes may be too many."""
+    return [gate for gate in judge_gates(summary) if gate.status == "inconclusive"]

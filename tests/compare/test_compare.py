@@ -137,8 +137,8 @@ def test_the_cheapest_agent_must_clear_every_gate_of_the_whole_suite(made):
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ("-", "+", "pass"),
-        ("!!", "++", "pass"),
+        ("-", "+", "inconclusive"),
+        ("!!!!", "++++", "pass"),
         ("+-" * 10, "+" * 20, "pass"),
         ("++", "++", "fail"),
         ("--", "+-", "fail"),
@@ -153,7 +153,7 @@ def test_proof_of_a_fix(made, old, new, expected):
 
 @pytest.mark.parametrize(("trials", "expected"), [(1, "inconclusive"), (4, "pass")])
 def test_a_coin_toss_proves_no_fix(made, trials, expected):
-    old, new = (made({"a": one * trials}, manifest={"suite_trials": 20}) for one in "-+")
+    old, new = (made({"a": one * trials}, manifest={"suite_trials": trials}) for one in "-+")
     assert verdict(prove_fix(old, new, ("a",))) == expected
 
 
@@ -163,7 +163,7 @@ def test_a_handicap_proves_no_fix(made):
         with pytest.raises(InputError, match=why):
             prove_fix(old, made({"a": "+"}, manifest=fields), ("a",))
     [before, _] = prove_fix(old, made({"a": "+"}, manifest={"timeout": 1}), ("a",))
-    assert before.detail.endswith("(agent: timeout)")
+    assert "(agent: timeout)" in before.detail
 
 
 def test_changing_the_test_proves_no_fix(made):
@@ -217,7 +217,8 @@ def test_the_airline_outcomes_give_the_published_figures(made):
 @pytest.mark.parametrize("kind", ["floor", "must fail"])
 def test_a_missed_mark_with_the_name_of_a_gate_does_not_undo_a_proof(made, kind):
     other = {"b": ("-", {"kind": kind})}
-    assert verdict(prove_fix(made({"a": "-"} | other), made({"a": "+"} | other), ("a",))) == "pass"
+    old, new = (made({"a": one * 4} | other) for one in "-+")
+    assert verdict(prove_fix(old, new, ("a",))) == "pass"
 
 
 def test_a_mark_with_the_name_of_a_gate_does_not_hide_that_gate_in_the_table(made):

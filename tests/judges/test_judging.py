@@ -54,6 +54,9 @@ def test_an_uncalibrated_judge_with_a_bar_holds_a_run_back_and_cannot_fail_it(co
     assert report["trials"]["passed"] == 2
     assert gate(report)["detail"] == "NOT GATING, though it has a bar. As advice: 2 fail"
     assert "the rubric tone is only advice" in report["caveats"]
+    assert (
+        court.json("compare", "latest~1", "latest", status=3)["gates"][-1]["name"] == "judge tone"
+    )
     court.rubric(bar=None)
     court.run("rude", status=0)
 
