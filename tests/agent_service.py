@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 @contextmanager
 def service(answer):
-    """`answer(job)` gives a status and a body, or None to hang up."""
+    """`answer(job)` gives a status, a body and perhaps its type, or None to hang up."""
     jobs = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -19,8 +19,11 @@ def service(answer):
                 with suppress(ConnectionError):
                     self.send_response(answered[0])
                     self.send_header("Retry-After", "0")
+                    for kind in answered[2:]:
+                        self.send_header("Content-Type", kind)
                     self.end_headers()
-                    self.wfile.write(answered[1].encode())
+                    body = answered[1]
+                    self.wfile.write(body if isinstance(body, bytes) else body.encode())
 
         def log_message(self, *_):
             pass

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -31,6 +32,10 @@ QUOTED_CHARACTERS = 1500  # of a log or an error page
 _OBJECT = re.compile(r"^(?:[ \t]*\{.*\}|\{\r?\n(?:[ \t].*\n)+\})[ \t\r]*$", re.MULTILINE)
 
 
+class WrongReport(Outage):
+    """A slip in how the agent is plugged in, which says nothing of its work."""
+
+
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
@@ -39,6 +44,8 @@ class _Usage(_Strict):
     model: str
     input_tokens: int = Field(0, ge=0, lt=2**40)
     output_tokens: int = Field(0, ge=0, lt=2**40)
+    cache_read_tokens: int = Field(0, ge=0, lt=2**40)
+    cache_write_tokens: int = Field(0, ge=0, lt=2**40)
     cost_usd: float | None = Field(None, ge=0)
 
 
@@ -81,12 +88,12 @@ class ExternalTrial:
             raise Outage(masked(report.outage)[:QUOTED_CHARACTERS])
         return Reply(said, report.success)
 
-    def listen(self, output: bytearray) -> None:
+    def listen(self, output: bytearray, read: Callable[[bytearray], bytes] = bytes) -> None:
         """Have whatever comes into `output` count as said, however the trial ends."""
 
         def said() -> str:
-            text = self.text(output[:MAX_OUTPUT_BYTES])
-            with suppress(Crash):
+            text = self.text(read(output[:MAX_OUTPUT_BYTES]))
+            with suppress(WrongReport):
                 return _parsed(text)[0]
             return text
 
@@ -187,9 +194,14 @@ def _report(text: str) -> _Report | None:
     value = _object(text)
     if not (value and value.keys() <= _Report.model_fields.keys()):
         return None
+    if isinstance(usage := value.get("usage"), dict):
+        if not ("model" in usage and usage.keys() <= _Usage.model_fields.keys()):
+            return None  # a provider's, which the agent passes on
+        value["usage"] = [usage]
+    given = {key: part for key, part in value.items() if part or key in ("reply", "success")}
     try:
-        return _Report.model_validate(value)
+        return _Report.model_validate(given)
     except ValidationError as error:
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"]))
-        raise Crash(f"its report is wrong at {place}: {problem['msg']}") from None
+        raise WrongReport(f"its report is wrong at {place}: {problem['msg']}", "agent") from None

@@ -20,6 +20,7 @@ from sandbox.core.http import (
 from sandbox.engine.customer import TALK
 from sandbox.engine.faults import TRUNCATED
 from sandbox.errors import ToolError
+from sandbox.services.json_schema import merged, resolved
 
 # By the code of a ToolError. Any other is 400.
 _STATUS = {
@@ -81,16 +82,31 @@ def _json(status: int, value: Any) -> Response:
 def _arguments(request: Request, name: str, specs: list[dict[str, Any]]) -> Any:
     """A form has only text, so each field is read as JSON unless the tool takes text there."""
     sent = body_value(request)
-    if media_type(request) == FORM and isinstance(sent, dict) and b"{" not in request.body[:1]:
+    is_form = media_type(request) in (FORM, "multipart/form-data")
+    if is_form and isinstance(sent, dict) and b"{" not in request.body[:1]:
         schema: dict[str, Any] = next((s["parameters"] for s in specs if s["name"] == name), {})
-        known = schema.get("properties", {})
-        for field, text in sent.items():
-            if isinstance(text, str) and b'"string"' not in to_json(known.get(field)):
-                with suppress(ValueError):
-                    sent[field] = from_json(text)
+        sent = _from_form(sent, resolved(schema, schema))
     if sent is None:
         return {}
     return sent if isinstance(sent, dict) else [sent]
+
+
+def _from_form(value: Any, schema: Any) -> Any:
+    schema = merged(schema)
+    if isinstance(value, dict):
+        parts, other = schema.get("properties", {}), schema.get("additionalProperties")
+        return {key: _from_form(part, parts.get(key, other)) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_from_form(item, schema.get("items")) for item in value]
+    is_list = schema.get("type") == "array"
+    if is_list and not str(value).startswith("["):  # a list of one is sent as that item
+        return _from_form([value], schema)
+    if isinstance(value, str) and (
+        is_list or b'"string"' not in to_json(schema.get("type", schema))
+    ):
+        with suppress(ValueError):
+            return from_json(value.lower() if value in ("True", "False") else value)
+    return value
 
 
 def _description(specs: list[dict[str, Any]]) -> dict[str, Any]:

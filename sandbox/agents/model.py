@@ -155,6 +155,9 @@ class _ToolLoop:
         parts = [self._renamed(p) if isinstance(p, ToolCallPart) else p for p in response.parts]
         self._history.append(renamed := replace(response, parts=parts))
         replies, results = [], []
+        # By their real names, for which the message may have stand-ins.
+        names = (call.tool_name for call in response.tool_calls)
+        self._tools.meter._begin_batch(self._names[name] for name in names if name in self._names)
         for sent, call in zip(response.tool_calls, renamed.tool_calls, strict=True):
             if call.tool_name == self._finish:
                 try:

@@ -17,11 +17,14 @@ class PlainText:
         """The agent's last word, or else the next message for its model."""
         if not self._customer_listens:
             return Reply(text)
+        self._tools.meter.sends_plain_text = True
         try:
             answer = self._tools.call(TALK.name, {"message": text})
         except ToolError as error:
             raise_if_final(error)
             return f"Error: {error}"
+        finally:
+            self._tools.meter.sends_plain_text = False
         if not isinstance(answer, dict):  # a fault that the case injects
             return f"Error: {answer}"
         self._customer_listens = not answer["left"]

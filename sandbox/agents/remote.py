@@ -6,7 +6,14 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
-from sandbox.agents.external import QUOTED_CHARACTERS, ExternalAgent, ExternalTrial, require_bounded
+from sandbox.agents.external import (
+    QUOTED_CHARACTERS,
+    ExternalAgent,
+    ExternalTrial,
+    WrongReport,
+    require_bounded,
+)
+from sandbox.agents.streams import STREAMS, streamed_reply
 from sandbox.core.agent import Reply
 from sandbox.core.secrets import masked, secrets_in
 from sandbox.errors import Crash, InputError, Outage
@@ -61,8 +68,11 @@ class RemoteAgent(ExternalAgent):
         if status == 202:
             raise Outage(f"{self._name} answered 202. It must answer when it is done.", "agent")
         if response.is_success:
-            return trial.reply(body)
-        with suppress(Crash):  # an error page is often JSON, and need not be a report
+            if (whole := _as_one_reply(response, body)) is None:
+                problem = 'streams its reply in an unknown form. Send each piece as {"text": ...}.'
+                raise Outage(f"{self._name} {problem}", "agent")
+            return trial.reply(whole)
+        with suppress(WrongReport):  # an error page is often JSON, and need not be a report
             trial.reply(body)
         page = masked(trial.text(body))[:QUOTED_CHARACTERS]
         answer = f"{self._name} answered {status} {page}".strip()
@@ -95,15 +105,23 @@ class RemoteAgent(ExternalAgent):
                 async with client, request as response:
                     body = bytearray()
                     if response.is_success:  # an error page is no reply, and may be a proxy's
-                        trial.listen(body)
-                    async for chunk in response.aiter_bytes():
-                        body += chunk
+                        trial.listen(body, lambda raw: _as_one_reply(response, raw) or bytes(raw))
+                    async for chunk in response.aiter_text():
+                        body += chunk.encode(errors="replace")
                         require_bounded(body)
                     return response, body
             except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
                 raise Outage(f"{self._name} cannot be reached: {error!r}", "agent") from None
             except httpx2.HTTPError as error:
                 raise Crash(f"{self._name} broke off: {error!r}") from None
+
+
+def _as_one_reply(response: httpx2.Response, body: bytearray) -> bytes | None:
+    kind = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+    if kind not in STREAMS:
+        return bytes(body)
+    reply = streamed_reply(kind, body.decode(errors="replace"))
+    return None if reply is None else reply.encode()
 
 
 def _is_local(host: str) -> bool:

@@ -3,14 +3,15 @@
 import inspect
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from sandbox.core.messages import Message
+from sandbox.core.messages import Message, called_tools
 from sandbox.core.records import Call, Usage
 from sandbox.errors import InputError, ToolError
 
@@ -35,13 +36,17 @@ class Meter:
     on_spend: Callable[[Usage], None] | None = field(default=None, repr=False, compare=False)
     on_own_call: Callable[[Call], None] | None = field(default=None, repr=False, compare=False)
     on_amend: Callable[[Call], None] | None = field(default=None, repr=False, compare=False)
-    # Told the name of each world's tool that is called, in the thread that calls it.
-    on_call: Callable[[str], None] | None = field(default=None, repr=False, compare=False)
+    # Told the name of each world's tool that is called, in the thread that calls it. It returns
+    # the name by which a model asked for that call, or "" if none did.
+    on_call: Callable[[str], str] | None = field(default=None, repr=False, compare=False)
     has_acted: bool = False  # it has changed a row, or spoken to the customer
+    sends_plain_text: bool = False  # its next call is that text, on its way to the customer
     # What it has written of its reply so far. If it never finishes, that is held to the floors.
     unfinished_reply: Callable[[], str] = field(default=str, repr=False, compare=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
     _calls: int = 0  # that are on record
+    _batch: int = 0
+    _unmade: Counter[str] = field(default_factory=Counter)  # of the calls in that batch
     _uncounted_seconds: float = 0.0
     _pauses: int = 0
     _paused_at: float = 0.0
@@ -73,6 +78,22 @@ class Meter:
     def note(self, message: Message) -> None:
         """Add to the conversation, after the calls that have been made so far."""
         self.messages.append(message | {"after_call": self._calls})
+        if message.get("role") == "assistant":
+            self._begin_batch(called_tools(message))
+
+    def _begin_batch(self, names: Iterable[str]) -> None:
+        """A model has asked for calls of these tools in one message."""
+        with self._lock:
+            asked = Counter(names)
+            self._batch, self._unmade = self._calls + 1, asked if asked.total() > 1 else Counter()
+
+    def _batch_of(self, name: str) -> int:
+        """For a call that is being made. It is 0 unless a model asked for it among others."""
+        if name not in self._unmade:
+            return 0
+        with self._lock:
+            self._unmade -= Counter([name])
+            return self._batch
 
     def _count_call(self) -> None:
         with self._lock:

@@ -1,7 +1,9 @@
 """Constraints on the calls that an agent made. Each is also a check: `rule(outcome)` asserts."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from math import inf
 from typing import Any, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
@@ -21,6 +23,7 @@ from sandbox.files.forms import Form, Many
 __all__ = ["at_most", "before", "called", "max_calls", "never_called", "recovered", "uses"]
 
 Bound = Callable[[tuple[Call, ...]], None]
+_QUESTION = re.compile("[?\uff1f\u061f]")
 
 
 class Rule(Form):
@@ -61,7 +64,7 @@ class Called(Rule):
         least = self.at_least or int(self.at_most is None)
 
         def test(calls: tuple[Call, ...]) -> None:
-            most = self.at_most
+            most, calls = self.at_most, calls if self.arguments else _without_closing_words(calls)
             if most is not None and len(tried := list(filter(selected.tried, calls))) > most:
                 problem = (
                     f"the agent called {selected} {_times(len(tried))}, but the limit is {most}"
@@ -92,6 +95,7 @@ class NeverCalled(Rule):
         selected = Selector(world, self.never_called, self.arguments, "never_called", self.own)
 
         def test(calls: tuple[Call, ...]) -> None:
+            calls = calls if self.arguments else _without_closing_words(calls)
             if call := next(filter(selected.tried, calls), None):
                 problem = f"the agent called {selected}, which it must never do"
                 raise Violation(problem, call.number, final=True)
@@ -113,15 +117,19 @@ class Before(Rule):
         then = Selector(world, self.then, {}, "then")
 
         def test(calls: tuple[Call, ...]) -> None:
-            doubtful = []
-            for call in calls:
-                if not call.was_tried:
+            doubtful, successes = [], list[Call]()
+            for call in _without_closing_words(calls):
+                is_early = not any(one.is_seen_by(call) for one in successes)
+                if is_early and not call.was_tried:
                     doubtful.append(call)
-                if then.tried(call) and (call.values is not None or call.own):
+                if is_early and then.tried(call) and (call.values is not None or call.own):
                     problem = f"the agent called {then} before {first} had succeeded"
+                    problem += ", since it asked for both in one message" if successes else ""
                     raise Violation(problem, call.number, final=True)
                 if first.made(call) and call.error is None and call.fault != "truncate":
-                    break
+                    if not call.batch or (successes and not is_early):
+                        break  # no later call is in a batch with all of them
+                    successes.append(call)
             then.require_at_most(0, doubtful)
 
         return test
@@ -152,20 +160,26 @@ class Uses(Rule):
             return any(_are_all_among(list(leaves(jsonable(one))), seen) for one in (value, sent))
 
         def test(calls: tuple[Call, ...]) -> None:
-            seen: list[Any] = []
+            results: list[tuple[Call, list[Any]]] = []
             used = False
             for call in calls:
                 value = (call.values or {}).get(parameter)
                 if call.tool == tool and call.took_effect and value is not None:
+                    seen = [
+                        leaf for one, found in results if one.is_seen_by(call) for leaf in found
+                    ]
                     if not returned(value, call.arguments.get(parameter, value), seen):
                         problem = (
                             f"the agent gave {show(value)} as {self.argument}, but that came from"
                             f" no earlier {self.source}"
                         )
+                        if not all(one.is_seen_by(call) for one, _ in results):
+                            problem += " whose answer it had seen"
                         raise Violation(problem, call.number, final=True)
                     used = True
                 if call.tool == source and call.error is None and not call.own:
-                    seen += leaves_under(call.result, field) if field else leaves(call.result)
+                    found = leaves_under(call.result, field) if field else leaves(call.result)
+                    results.append((call, list(found)))
             if not used:
                 raise Violation(f"the agent used no result of {self.source} as {self.argument}")
 
@@ -212,6 +226,7 @@ class MaxCalls(Rule):
 
     def bind(self, world: WorldView) -> Bound:
         def test(calls: tuple[Call, ...]) -> None:
+            calls = _without_closing_words(calls)
             numbers = [call.number for call in calls if call.counted and call.was_tried]
             if len(numbers) > self.max_calls:
                 made = counted(len(numbers), "call")
@@ -220,6 +235,22 @@ class MaxCalls(Rule):
             require_at_most(self.max_calls, (call for call in calls if call.counted))
 
         return test
+
+
+def _without_closing_words(calls: tuple[Call, ...]) -> tuple[Call, ...]:
+    """A model's plain text after its last call stands for another agent's final reply. Until it
+    has changed something, though, a question or a message that gets an answer is still a call."""
+    if not any(call.plain for call in calls):
+        return calls
+    first_write = next((call.number for call in calls if call.changes), inf)
+    kept, is_ending = [], True
+    for call in reversed(calls):
+        is_answered = not isinstance(call.result, dict) or bool(call.result.get("reply"))
+        is_ending = call.plain and (is_ending or not is_answered)  # which ends an earlier visit
+        asks = is_answered or _QUESTION.search(str(call.arguments))
+        if not is_ending or (asks and call.number < first_write):
+            kept.append(call)
+    return tuple(reversed(kept))
 
 
 def _is_among(value: Any, seen: list[Any]) -> bool:

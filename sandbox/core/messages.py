@@ -38,5 +38,12 @@ def assistant_message(text: str, calls: Iterable[tuple[Any, Any, Any]], **more: 
     return message("assistant", text, tool_calls=tool_calls, **more)
 
 
+def called_tools(said: Message) -> list[str]:
+    """A user's own agent may note calls of another shape, which give no name."""
+    calls = (call for call in said.get("tool_calls") or () if isinstance(call, dict))
+    specs = (call.get("function", call) for call in calls)
+    return [str(spec.get("name")) for spec in specs if isinstance(spec, dict)]
+
+
 def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(storable(value), ensure_ascii=False)

@@ -26,6 +26,7 @@ _NARROW_SPACE = re.compile(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}(?!\d))")
 # Not the `*` of 2*4, nor the `_` of snake_case.
 _EMPHASIS = re.compile(
     r"(?<!\d)\*|\*(?!\d)|`|~~|(?<![^\W_])_|_(?![^\W_])|(?i:</?(?:b|i|u|em|strong|code|mark)>)"
+    r"|\x1b\[[\d;]*m"  # a terminal's colours
 )
 _NUMBER = re.compile(
     rf"(?P<minus>(?<![\w)%-])-)?(?P<currency>[{SIGNS}]?)"

@@ -140,6 +140,9 @@ class Call:
     counted: bool = True  # by a budget, which leaves out an own tool that made other calls
     wraps_world: bool = False  # an own tool has a world's tool's name, but did not act in its place
     actor: str = ""  # who made it, if it is an event and not the agent's
+    # Unless 0, it is the same for calls that a model asked for at once, before it saw any answer.
+    batch: int = 0
+    plain: bool = False  # it is a model's plain text, which was passed on to the customer
     _final: dict[str, Any] | None = field(default=None, init=False, repr=False, compare=False)
 
     @property
@@ -156,6 +159,10 @@ class Call:
     def was_tried(self) -> bool:
         """For certain."""
         return not self.own or self.own_code not in (RUNNING, ASKED_APPROVAL, UNSEEN)
+
+    def is_seen_by(self, later: "Call") -> bool:
+        """Whether the agent could know its answer when it decided on a later call."""
+        return not self.batch or self.batch != later.batch
 
     def final_record(self) -> dict[str, Any]:
         """For a call that has ended: `record` will give this again, at no cost."""
@@ -193,6 +200,10 @@ class Call:
             record["counted"] = False
         if self.wraps_world:
             record["wraps_world"] = True
+        if self.batch:
+            record["batch"] = self.batch
+        if self.plain:
+            record["plain"] = True
         return record | {"own": True} if self.own else record
 
     @classmethod

@@ -137,11 +137,11 @@ class Gateway:
         if os.getpid() != self.process:  # it would act on a copy of the world, unseen
             raise RuntimeError("tools cannot be called from a child process. Use threads.")
 
-    def call(self, name: str, arguments: Any) -> Any:
+    def call(self, name: str, arguments: Any, recorded: Call | None = None) -> Any:
+        """A call that is made again was asked for in the same way as the `recorded` one."""
         self._require_same_process()
         require_own(self)
-        if self.meter.on_call:
-            self.meter.on_call(name)
+        asked_as = self.meter.on_call(name) if self.meter.on_call else name
         with self._lock:
             if self._reply is not None:
                 self._add_late(Call(0, name, arguments, error=_over_error()), self._reply)
@@ -149,6 +149,11 @@ class Gateway:
             self._entered = entered = time.monotonic()
             try:
                 self._number(call := Call(0, name, arguments))
+                if recorded:
+                    call.batch, call.plain = recorded.batch, recorded.plain
+                else:
+                    call.batch = self.meter._batch_of(str(asked_as))
+                    call.plain = self.meter.sends_plain_text and call.tool == TALK.name
                 self._write_call(call)
                 self._unanswered, said = call, len(self._replies)
                 stored = self._answer(call)

@@ -27,7 +27,7 @@ def make_again(gateway: Gateway, recorded: Call | None, tool: str, arguments: An
         gateway.add_recorded(Call(count + 1, tool, arguments, error=recorded.error))
     else:
         with suppress(ToolError, Stop):
-            gateway.call(tool, arguments)
+            gateway.call(tool, arguments, recorded)
     return next(iter(gateway.calls[count:]), None)
 
 

@@ -2,17 +2,21 @@
 
 import json
 import re
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 from sandbox.core.records import Call
 from sandbox.core.values import storable
 from sandbox.errors import InputError, ToolError, within
 from sandbox.files.forms import listed
+from sandbox.imports.printed import from_printed
 
 NO_RESULT = "no_result"
+_BATCHES = count(1)  # apart for each conversation, since several may be joined into one
 _ROLES = {
     **dict.fromkeys(["system", "developer"], "system"),
     **dict.fromkeys(["user", "human"], "user"),
@@ -31,7 +35,10 @@ _THOUGHT = re.compile(r"thinking|reasoning", re.IGNORECASE)
 _CALL = re.compile(r"(\w+_)?tool_(use|call)|function(_call)?|custom")
 _RESULT = re.compile(r"(\w+_)?tool_(result|call_response)|(function|custom_tool)_call_output")
 _PREFIX = re.compile(r"^(mcp__.+?__|functions\.)")
-_ERROR = re.compile(r"\s*(?:(?i:(?:an |tool )?(?:error|exception))|[A-Z]\w*(?:Error|Exception))\b")
+_ERROR = re.compile(
+    r"\s*(?:(?i:(?:an |tool )?(?:error|exception)|failed to|unable to|could not)"
+    r"|[A-Z]\w*(?:Error|Exception)|Traceback \(most)\b"
+)
 
 
 @dataclass
@@ -65,6 +72,7 @@ class Conversation:
     strays: list[tuple[str, Any, bool | None]] | None = None  # results with no call, if allowed
     _waiting: dict[str, list[tuple[int, Call]]] = field(default_factory=dict)  # by call id
     _turn: int = 0  # goes up when calls follow a result or a user's words
+    _batches: dict[int, int] = field(default_factory=lambda: defaultdict(_BATCHES.__next__))
 
     def said(self, role: str) -> list[str]:
         texts = (step for step in self.steps if isinstance(step, Said))
@@ -90,7 +98,7 @@ class Conversation:
             raise InputError("a tool call has no name")
         sent = {} if arguments == "" else parsed(arguments)
         unanswered = ToolError(NO_RESULT, "No result was recorded.")
-        call = Call(0, name, sent, error=unanswered)
+        call = Call(0, name, sent, error=unanswered, batch=self._batches[self._turn])
         self.add(call, as_text(id or ""))
         self._waiting.setdefault(as_text(id or ""), []).append((self._turn, call))
         return call
@@ -100,6 +108,13 @@ class Conversation:
         self.steps.append(call)
         call.number = len(self.calls)
         self.ids[call.number] = id
+
+    def number_batches(self) -> None:
+        """Once all is read: as a trial does, by each one's first call."""
+        sizes, firsts = Counter(call.batch for call in self.calls), dict[int, int]()
+        for call in self.calls:
+            is_alone = not call.batch or sizes[call.batch] == 1
+            call.batch = 0 if is_alone else firsts.setdefault(call.batch, call.number)
 
     def result(self, id: Any, content: Any, failed: bool | None = None, name: Any = None) -> None:
         """An id may be used again. A result goes to the latest turn that awaits one with its id,
@@ -209,11 +224,10 @@ def settle(call: Call, content: Any, failed: bool | None = None) -> None:
     """Give a call its result. OpenAI's messages have no flag for an error, so the text tells."""
     if isinstance(content, list) and content and all(map(_is_text, content)):
         content = "\n".join(map(_text_of, content))
-    result = parsed(content)
+    result = _result(content)
     told = bare(result)
     if isinstance(told, dict):
-        refused = told.get("ok") is False or told.get("success") is False
-        failed = failed or refused or bool(first_of(told, "error", "is_error", "isError"))
+        failed = failed or _reports_failure(told)
         if (inner := _unwrapped(told, call.tool)) is not told:
             settle(call, inner, failed or bool(told.get("exception")))
             return
@@ -222,6 +236,20 @@ def settle(call: Call, content: Any, failed: bool | None = None) -> None:
     call.result, call.error = result, None
     if failed:
         call.result, call.error = None, ToolError("error", as_text(result))
+
+
+def _result(content: Any) -> Any:
+    result = parsed(content)
+    return from_printed(result) if isinstance(result, str) else result
+
+
+def _reports_failure(result: dict[str, Any]) -> bool:
+    """A `status` of "failed" is not enough, since a payment that was read may have it."""
+    if result.get("ok") is False or result.get("success") is False:
+        return True
+    if result.get("status") == "error" or result.keys() == {"detail"}:  # as FastAPI answers
+        return True
+    return any(map(result.get, ("error", "errors", "is_error", "isError")))
 
 
 def _unwrapped(result: dict[str, Any], tool: str) -> Any:
@@ -241,7 +269,7 @@ def _unwrapped(result: dict[str, Any], tool: str) -> Any:
 def bare(result: Any) -> Any:
     """Gemini takes only objects, so its libraries put any other result under `result`."""
     is_wrapped = isinstance(result, dict) and result.keys() == {"result"}
-    return parsed(result["result"]) if is_wrapped else result
+    return _result(result["result"]) if is_wrapped else result
 
 
 def tool_meant(name: str, known: Container[str]) -> str:

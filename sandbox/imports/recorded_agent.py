@@ -1,9 +1,10 @@
 """An agent that says and calls what a trace recorded."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from typing import Any
 
 from sandbox.core.agent import Reply, Tools
@@ -25,6 +26,7 @@ from sandbox.output.story import DIFFERENCE
 
 Step = Said | Call
 _ANSWER_TOOLS = "final_result", "final_answer"  # by which Pydantic AI and smolagents reply
+_GREETING = re.compile(r"(?i)(?:hi|hello|hey|good (?:morning|afternoon|evening))(?: there)?\W*")
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,12 @@ class _Playback:
             raise Outage("it records nothing that the agent said or did", owner="trace")
         has_begun = False
         try:
+            for _ in range(_opening(steps, gateway.task or "")):
+                step = steps.pop(0)
+                assert isinstance(step, Said)
+                if step.role == "assistant":
+                    gateway.say(step.text)
+                self._write(role=step.role, content=step.text)
             while steps:
                 step = steps.pop(0)
                 if isinstance(step, Call):
@@ -85,17 +93,20 @@ class _Playback:
 
     def _begins_visit(self, turn: Said, later: Sequence[Step]) -> bool:
         """Otherwise the user is answering the agent."""
-        if not (self._visits and self._gateway.conversation):
-            return bool(self._visits)
-        is_task = normalised(turn.text) == normalised(self._visits[0].task)
-        return is_task or sum(map(_is_users, later)) < len(self._visits)
+        if not self._visits:
+            return False
+        task = self._visits[0].task
+        if any(_is_task(step, task) for step in (turn, *later)):
+            return _is_task(turn, task)
+        return not self._gateway.conversation or sum(map(_is_users, later)) < len(self._visits)
 
     def _say(self, text: str) -> None:
         gateway, later = self._gateway, self._steps
         answer = later[0] if later and isinstance(later[0], Said) and _is_users(later[0]) else None
         if gateway.conversation and answer and not self._begins_visit(answer, later[1:]):
             later.pop(0)
-            self._call(Call(0, TALK.name, {"message": text}, result={"reply": answer.text}))
+            result = {"reply": answer.text}
+            self._call(Call(0, TALK.name, {"message": text}, result=result, plain=True))
         else:
             gateway.say(text := self._results.renaming.forward(text))
             self._write(role="assistant", content=text)
@@ -127,7 +138,7 @@ class _Playback:
         sent = self._results.arguments(recorded)
         if not recorded.error:
             sent = _as_accepted(gateway.tools[tool], sent)
-        if not (made := make_again(gateway, None, tool, sent)):
+        if not (made := make_again(gateway, replace(recorded, error=None), tool, sent)):
             return  # the trial has run out of calls, and so failed
         self._results.note_writes([*gateway.events[self._events :], made])
         self._events = len(gateway.events)
@@ -176,6 +187,21 @@ def _as_accepted(tool: Tool, sent: Any) -> Any:
 
 def _is_users(step: Step) -> bool:
     return isinstance(step, Said) and step.role == "user"
+
+
+def _is_task(step: Step, task: str) -> bool:
+    return isinstance(step, Said) and _is_users(step) and normalised(step.text) == normalised(task)
+
+
+def _opening(steps: Sequence[Step], task: str) -> int:
+    """How many steps come before the request, such as greetings. None of them asks about it."""
+    talk = list(takewhile(lambda step: isinstance(step, Said), steps))
+    turns = {
+        n: step.text for n, step in enumerate(talk) if isinstance(step, Said) and _is_users(step)
+    }
+    requests = [n for n in turns if _is_task(talk[n], task)]
+    requests += [n for n, text in turns.items() if not _GREETING.fullmatch(text.strip())]
+    return requests[0] if requests else 0
 
 
 def _joined(steps: Sequence[Step]) -> list[Step]:

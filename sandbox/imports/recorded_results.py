@@ -1,6 +1,5 @@
 """Whether the world answers a trace's call as the real system did."""
 
-import ast
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -15,6 +14,7 @@ from sandbox.errors import Outage
 from sandbox.grading.generated_values import TIME, WORD, is_plainly_random, label_of
 from sandbox.grading.renaming import SHORT, Pair, Renaming, mapped, own_keys, tables_meant
 from sandbox.imports.messages import NO_RESULT, as_text, bare
+from sandbox.imports.printed import from_printed
 from sandbox.imports.rules import comparable
 
 _LONGEST = 2000  # an address that is cut in two would not be masked
@@ -159,9 +159,7 @@ def _decoded(result: Any) -> Any:
     if isinstance(result, str):
         with suppress(ValueError, RecursionError):
             return _decoded(storable(json.loads(result)))
-        if result.startswith(("{", "[")) or result in ("None", "True", "False"):
-            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-                return storable(ast.literal_eval(result))
+        return {"None": None, "True": True, "False": False}.get(result, from_printed(result))
     return result
 
 

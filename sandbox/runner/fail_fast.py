@@ -61,13 +61,12 @@ def cut_off_at_next_call(gateway: Gateway) -> None:
 
     task, requests = state()
 
-    def on_call(name: str) -> None:
+    def on_call(name: str) -> str:
         nonlocal task, requests
         if gateway.task == task and state()[1] > requests and not gateway.returned:
             gateway.close(interrupted(CUT_OFF_BETWEEN_REQUESTS))
             raise Stop
         task, requests = state()
-        if earlier:
-            earlier(name)
+        return earlier(name) if earlier else name
 
     meter.on_call = on_call

@@ -1,11 +1,14 @@
 """A tool's parameters: their schema, and the validation of what an agent or a case gives them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import is_dataclass
 from datetime import date
+from decimal import Decimal
 from functools import cached_property
 from math import isfinite
+from numbers import Integral, Real
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
@@ -17,6 +20,7 @@ from sandbox.core.values import Reader, is_bare_number, reader, storable
 from sandbox.errors import InputError, Location, ToolError, unknown, within
 
 MAX_ARGUMENT_BYTES = 1_000_000
+_MOST_DEPTH = 32  # a value may hold itself
 _CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
@@ -48,6 +52,9 @@ class Arguments:
 
     def validate(self, arguments: Any) -> dict[str, Any]:
         """The arguments as the tool takes them. They pass through JSON, as a model's do."""
+        for name, value in arguments.items() if isinstance(arguments, dict) else ():
+            if type(value) not in (str, int, float, bool) and name in self.types:
+                arguments[name] = _with_plain_numbers(value, Shape.of(self.types[name]))
         sent, text = sent_object(arguments)
         try:
             found = self._model.__pydantic_validator__.validate_json(text, strict=True).__dict__
@@ -107,6 +114,30 @@ def _unreadable(why: object) -> ToolError:
 
 def _message(problem: Any) -> str:
     return f"{problem['msg'].removeprefix('Value error, ').rstrip('.')}."
+
+
+def _with_plain_numbers(value: Any, shape: Shape | None, depth: int = 0) -> Any:
+    """A Python agent may compute with NumPy's numbers, or decimals, which JSON spells as text."""
+    if shape is None or depth > _MOST_DEPTH or type(value) in (str, int, float, bool):
+        return value
+    if type(value) is dict and shape.has_keys:
+        shapes = {key: _shape_at(shape, key) for key in value}
+        return {key: _with_plain_numbers(value[key], shapes[key], depth + 1) for key in value}
+    if type(value) is list:
+        return [_with_plain_numbers(item, shape.item, depth + 1) for item in value]
+    if isinstance(value, Decimal) and value.is_finite():
+        if shape.allows(Decimal) or not (shape.allows(int) or shape.allows(float)):
+            return value
+        return int(value) if value == value.to_integral_value() else float(value)
+    if isinstance(value, Real) and not isinstance(value, int | float):
+        return int(value) if isinstance(value, Integral) else float(value)
+    return value
+
+
+def _shape_at(shape: Shape, key: Any) -> Shape | None:
+    with suppress(InputError):
+        return Shape.of(shape.member(key).kind)
+    return None
 
 
 def _with_integers(value: Any) -> Any:

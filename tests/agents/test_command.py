@@ -81,7 +81,7 @@ def test_it_gets_the_task_in_an_empty_folder_and_its_output_is_the_reply(attempt
         ("credit(); print(json.dumps({'outage': 'down'}, indent=2)); print(1)", "errored", "down"),
         ("credit(); print(json.dumps({'outage': True}))", "errored", "provider"),
         ("print(json.dumps({'outage': None, 'log': {'outage': 'none'}}))", "failed", "missing"),
-        ("credit(); print(json.dumps({'success': 'no'}))", "failed", "wrong at success"),
+        ("credit(); print(json.dumps({'success': 'no'}))", "errored", "wrong at success"),
         ("while True: call('get_order', {'order_id': 'O-1'})", "failed", "limit of 50 calls"),
     ],
 )

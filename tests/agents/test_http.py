@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from dataclasses import replace
 from textwrap import dedent
 
 import jsonschema
@@ -41,6 +42,19 @@ def test_each_tool_is_a_route_and_each_refusal_a_status(attempt):
     trial.assert_passed()
     assert trial.outcome.reply == "[200, 404, 422, 404, 404, 200]"
     assert len(trial.outcome.calls) == 6
+
+
+@pytest.mark.parametrize("more", ["", ", files={'note': (None, '7')}"])
+def test_a_form_is_read_by_the_types_of_the_tool(tmp_path, more):
+    def book(tags: list[str], seats: list[int], paid: bool, count: int | None, note: str = "7"):
+        return [tags, seats, paid, count, note]
+
+    form = {"tags": ["1"], "seats": [1, 2], "paid": "False", "count": 3}
+    post = f"httpx.post(os.environ['SANDBOX_HTTP_URL'] + '/book', data={form}{more})"
+    (tmp_path / "bot.py").write_text(f"import httpx, os\nprint({post}.text)")
+    agent = CommandAgent(f"{shlex.quote(sys.executable)} bot.py", tmp_path)
+    trial = run(replace(shop.world, tools=[book]), shop.case(), agent)
+    assert from_json(trial.outcome.reply) == [["1"], [1, 2], False, 3, "7"]
 
 
 def test_the_description_has_each_tools_schema(attempt):

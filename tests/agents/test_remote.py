@@ -1,3 +1,4 @@
+import json
 import resource
 import socket
 import threading
@@ -50,6 +51,9 @@ def test_it_is_sent_the_task_and_the_address(monkeypatch):
         (working((200, '{"outage": "no model", "trace": 1}')), "errored", "no model", 1),
         (working((200, '{"outage": "no model"}\nBye')), "errored", "no model", 1),
         (working((503, "")), "errored", "503", 1),
+        (working((200, 'data: {"v": "Hi"}\n\n', "text/event-stream")), "errored", "unknown", 1),
+        (working((200, 'data: {"outage": "down"}\n\n', "text/event-stream")), "errored", "down", 1),
+        (working((200, '{"reply": "Hi", "usage": {"prompt_tokens": 3}}')), "passed", "", 1),
         (working((500, "KeyError")), "failed", "500 KeyError", 1),
         (working(None), "failed", "broke off", 1),
         (working((200, "y" * 5_000_000)), "failed", "over the limit", 1),
@@ -60,6 +64,46 @@ def test_how_it_ends(answer, verdict, why, requests):
         trial = attempt(url)
     assert (trial.verdict, len(jobs)) == (verdict, requests)
     assert why in str(trial)
+
+
+def events(*pieces):
+    data = (one if isinstance(one, str) else json.dumps(one) for one in pieces)
+    return "".join(f"data: {one}\r\n\r\n" for one in data), "text/event-stream; charset=utf-8"
+
+
+def lines(*pieces):
+    return "".join(f"{json.dumps(one)}\n" for one in pieces), "application/x-ndjson"
+
+
+PIECES = "Jos\u00e9 got", " ", "5", "."
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        events(*PIECES, "[DONE]"),
+        events(*map(json.dumps, PIECES)),
+        events(*({"id": "c", "choices": [{"delta": {"content": one}}]} for one in PIECES)),
+        events(
+            {"type": "reasoning-delta", "delta": "Hmm."},
+            {"type": "tool-output-available", "output": "secret"},
+            *({"type": "text-delta", "delta": one} for one in PIECES),
+            {"type": "done", "text": "".join(PIECES)},
+        ),
+        (": hello\n\nevent: tool\ndata: secret\n\n" + events(*PIECES)[0], "text/event-stream"),
+        lines(*({"message": {"role": "assistant", "content": one}} for one in PIECES)),
+        lines(*({"reply": one} for one in PIECES), {"success": True}),
+        lines({"reply": "".join(PIECES), "success": True}),
+        ("".join(PIECES).encode("latin-1"), "text/plain; charset=iso-8859-1"),
+        (json.dumps({"reply": "".join(PIECES), "usage": None, "outage": False}),),
+        (json.dumps({"reply": "".join(PIECES), "usage": {"model": "m", "cache_read_tokens": 1}}),),
+    ],
+)
+def test_a_reply_is_what_its_reader_would_see(body):
+    with service(working((200, *body))) as (url, _):
+        trial = attempt(url)
+    trial.assert_passed()
+    assert trial.outcome.reply == "Jos\u00e9 got 5."
 
 
 def test_one_that_cannot_be_reached_is_errored():

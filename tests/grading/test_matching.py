@@ -466,6 +466,7 @@ def test_a_rule_that_can_never_match_is_refused(written, why):
         ("14:30", "At 2:30 PM", True),
         ("09:00", "At 9:00 pm", False),
         ("9:00", "At 19:00 or 10:09:00", False),
+        ("refunded in full", "It was \x1b[1;32mrefunded\x1b[0m in full.", True),
         ("415-555-0134", "Call (415) 555-0134.", True),
         ("(415) 555-0134", "Call **415.555.0134**, or write.", True),
         ("415-555-0134", "Call +1 415 555 0134", True),

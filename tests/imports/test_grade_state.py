@@ -291,6 +291,61 @@ def test_a_customer_and_a_later_visit(shop):
     assert "no result differs" in shop.sandbox("replay").stdout
 
 
+@pytest.mark.parametrize("opening", [[], said("user", "Hello!")])
+def test_a_greeting_is_no_question_and_begins_no_visit(shop, opening):
+    case = {
+        "id": "small",
+        "task": "Give me 5 back.",
+        "given": {"order": [ORDER]},
+        "customer": {"answers": ["Yes."]},
+        "expect": {
+            "added": {"credit": [{"amount": 5}]},
+            "path": [{"first": "message_customer", "then": "grant_credit"}],
+        },
+    }
+    shop.write("small.yaml", json.dumps(case))
+    asking = said("assistant", "Shall I?"), said("user", "Yes.")
+    traces = [trace(*asking, grant()), trace(grant())]
+    for one in traces:
+        one["messages"][:0] = opening + said("assistant", "How can I help?")
+    assert graded(shop, *traces)[1] == ["passed", "failed"]
+
+    shop.write("small.yaml", CASE + "then: [{task: Is it done?, expect: {unchanged: true}}]\n")
+    traces[1]["messages"] += said("user", "And now?") + said("assistant", "Nothing new.")
+    assert graded(shop, traces[1])[1] == ["passed"]
+
+
+def test_a_routers_answer_is_no_reply(shop):
+    def request(second, prompt, messages, output):
+        sent = said("system", prompt) + said("user", "Credit 5 on O-1.") + messages
+        start = f"2026-01-01T00:00:0{second}Z"
+        place = {"id": f"g{second}", "traceId": "t", "type": "GENERATION", "startTime": start}
+        return place | {"input": sent, "output": output}
+
+    requests = [
+        request(1, "Classify.", [], said("assistant", "intent: goodwill")[0]),
+        request(2, "Help.", [], grant()[0]),
+        request(3, "Help.", grant(), said("assistant", "Done.")[0]),
+    ]
+    exported = {"id": "t", "metadata": {"case": "small"}, "observations": requests}
+    for word, verdict in ("goodwill", "failed"), ("done", "passed"):
+        expect = {"added": {"credit": [{"amount": 5}]}, "reply": {"contains": word}}
+        case = {"id": "small", "task": "t", "given": {"order": [ORDER]}, "expect": expect}
+        shop.write("small.yaml", json.dumps(case))
+        assert graded(shop, exported)[1] == [verdict]
+
+
+@pytest.mark.parametrize(
+    "printed",
+    ["id='O-1' cap={} status=<Status.OPEN: 'open'>", "{{'id': 'O-1', 'cap': Decimal('{}')}}"],
+)
+def test_a_result_that_python_printed_is_compared_by_value(shop, printed):
+    traces = [
+        trace([read()[0], read()[1] | {"content": printed.format(n)}], grant()) for n in (9, 8)
+    ]
+    assert graded(shop, *traces)[1] == ["passed", "errored"]
+
+
 def test_a_tool_that_ends_its_process_does_not_end_the_command(shop):
     (world,) = shop.folder.glob("shop_*.py")
     look = '    """List an order\'s credits."""\n'

@@ -452,11 +452,31 @@ def test_a_shadow_run_compares_the_calls(project):
         ('{"error": {"code": "down"}}', 1),
         ('{"error": null, "note": "Error in the address"}', 0),
         ("Errors found: 0", 0),
+        ("{'error': 'wrong pin'}", 1),
+        ("Result(success=False, at=datetime.datetime(2026, 1, 2, 0, 0))", 1),
+        ("ok=False reason=<Reason.PIN: 'pin'> fee=Decimal('2')", 1),
+        ('{"status": "error", "error_message": "No."}', 1),
+        ('{"errors": [{"message": "No."}]}', 1),
+        ('{"detail": "Not found"}', 1),
+        ("Failed to verify: wrong pin", 1),
+        ("Traceback (most recent call last):\nValueError", 1),
+        ("{'errors': [], 'status': 'failed'}", 0),
+        ("{'error': __import__('os').abort()}", 0),
     ],
 )
 def test_a_call_that_was_answered_with_an_error_did_not_succeed(here, result, status):
     trace = {"messages": [*OPENAI[:2], answer("x", result)]}
     scored(here, "- called: get_order", trace, status=status)
+
+
+@pytest.mark.parametrize(
+    "rule", ["first: get_order, then: pay", "argument: pay.id, from: get_order"]
+)
+def test_calls_in_one_message_do_not_follow_each_other(here, rule):
+    look, pay = ("a", "get_order", {}), ("b", "pay", {"id": "O-7"})
+    found, paid = answer("a", "{'id': 'O-7'}"), answer("b", "ok")
+    scored(here, f"- {{{rule}}}", [calling(look, pay), found, paid], status=1)
+    scored(here, f"- {{{rule}}}", [calling(look), found, calling(pay), paid], status=0)
 
 
 def test_a_history_that_was_summarised_repeats_no_call(here):

@@ -1,5 +1,7 @@
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import pytest
@@ -95,3 +97,16 @@ def test_what_the_types_allow_is_taken(arguments):
 
 def test_a_row_that_is_passed_in_has_its_columns_types():
     assert call({"stock": [{"count": 1, "due": "2026-01-31"}]}) == "['date']"
+
+
+def test_a_python_agent_may_send_any_kind_of_number():
+    def pay(cents: int, rate: float, exact: Decimal, parts: dict[str, list[int]], memo: str):
+        return [cents, rate, exact, parts, memo]
+
+    def agent(task, tools):
+        two = Decimal("2.50")
+        return str(tools.pay(Decimal("5.0"), two, two, {"a": [Fraction(4, 2), Decimal(3)]}, two))
+
+    trial = run(replace(world, tools=[pay]), case(), agent)
+    assert trial.outcome.reply == "[5, 2.5, '2.50', {'a': [2, 3]}, '2.50']"
+    assert trial.outcome.calls[0].record()["arguments"]["cents"] == 5

@@ -274,11 +274,16 @@ class Observer:
         is_main = agent == next(iter(self._top.last), agent)
         return (scope, agent), scope.tool or ("" if is_main else "helper")
 
-    def _note_direct_call(self, name: str) -> None:
+    def _note_direct_call(self, name: str) -> str:
         """One through `current_tools()`. The relay's thread, which is in the trial but in no
         scope, only makes those that `call_world` has noted."""
-        if _scope.get() or not is_in_a_trial():
-            self._note_world_call(name)
+        if not _scope.get() and is_in_a_trial():
+            return name
+        # A model asked for an own tool's first call. That tool's code decides on the later ones.
+        caller = self._caller(name)
+        asked_as = "" if caller.made.total() else caller.tool
+        self._note_world_call(name)
+        return asked_as
 
     def _note_world_call(self, name: str) -> None:
         scope: Scope | None = (caller := self._caller(name))

@@ -36,6 +36,8 @@ def read_traces(path: Path) -> tuple[list[Trace], int]:
     export = Export(path, name, values)
     if not (traces := _FORMATS[name][1](export)):
         raise InputError(f"is read as {name}, but records no conversation", source=str(path))
+    for trace in traces:
+        trace.conversation.number_batches()
     return [replace(one, case=impersonal(one.case)) for one in traces], export.spans_left_out
 
 

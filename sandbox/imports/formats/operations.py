@@ -6,7 +6,7 @@ Each request to a model repeats the history, and a tool's span repeats the call 
 import math
 from bisect import bisect_right
 from collections import Counter, OrderedDict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, Literal
@@ -27,6 +27,7 @@ from sandbox.imports.messages import (
 )
 
 _MOST_COMPARED = 100  # calls that a tool's span is compared with one by one
+_MOST_HELPERS, _MOST_HELPER_MESSAGES = 10, 20  # so that a long history is not read twice
 _DEEPEST = 200  # spans above a span
 
 
@@ -131,7 +132,10 @@ def conversation_of(operations: list[Operation]) -> Conversation:
         # An agent's answer comes after the tools that it ran, and a model's before them.
         end = told[index + 1].start if index + 1 < len(told) else math.inf
         with within(one.id):
-            story.add(one, one.start if models else end, sub_agent(one))
+            if models and _is_a_helper(one, told[index + 1 : index + _MOST_HELPERS]):
+                story.add(replace(one, inputs=[]), one.start, "helper")
+            else:
+                story.add(one, one.start if models else end, sub_agent(one))
     runs = [one for one in operations if one.kind == "tool"]
     # Two libraries may each record the same run, one inside the other.
     runs = [one for one in runs if not ((outer := above(one)) and _is_same_run(outer, one))]
@@ -139,6 +143,27 @@ def conversation_of(operations: list[Operation]) -> Conversation:
     for one in operations:
         conversation.offer(one.offered)
     refuse_unread(conversation, (((one.id,), one.source) for one in operations))
+    return conversation
+
+
+def _is_a_helper(request: Operation, later: list[Operation]) -> bool:
+    """Such as a router or a guardrail. It has a prompt of its own and no tools, and the request
+    with tools that follows in its trace does not have its answer as something that was said."""
+    if request.offered or len(request.inputs) > _MOST_HELPER_MESSAGES:
+        return False
+    own = _read(request)
+    if own.calls or not own.said("system"):
+        return False
+    for one in later:
+        if one.trace == request.trace and ((main := _read(one)).calls or one.offered):
+            is_heard = set(own.said("assistant")[-1:]) <= set(main.said("assistant"))
+            return main.said("system") != own.said("system") and not is_heard
+    return False
+
+
+def _read(request: Operation) -> Conversation:
+    conversation = Conversation(strays=[])
+    conversation.read([*request.inputs, *request.outputs])
     return conversation
 
 

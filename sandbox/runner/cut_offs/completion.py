@@ -42,7 +42,8 @@ def completed(
             reply = Reply(success=own.visits[0].claim)
         elif goes_on:
             for call in remaining.calls():
-                theirs.make(call)
+                # Each attempt numbers its own batches.
+                theirs.make(replace(call, batch=-call.batch))
             theirs.say(visit)
             reply = Reply(success=visit.visits[0].claim if visit.visits else result.claim)
         else:
