@@ -10,9 +10,9 @@ from sandbox.agents.external import (
     QUOTED_CHARACTERS,
     ExternalAgent,
     ExternalTrial,
-    WrongReport,
     require_bounded,
 )
+from sandbox.agents.reports import WrongReport
 from sandbox.agents.streams import STREAMS, streamed_reply
 from sandbox.core.agent import Reply
 from sandbox.core.secrets import masked, secrets_in

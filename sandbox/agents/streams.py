@@ -6,6 +6,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from sandbox.agents.reports import Report
+
 _EVENTS = "text/event-stream"
 STREAMS = _EVENTS, "application/x-ndjson", "application/ndjson", "application/jsonl"
 _TEXT_KEYS = (
@@ -27,7 +29,7 @@ def streamed_reply(kind: str, body: str) -> str | None:
 def _is_report(value: Any) -> bool:
     if not isinstance(value, dict) or value.keys() <= {"reply"}:  # which may be one piece of it
         return False
-    return bool(value.get("outage")) or value.keys() <= {"reply", "success", "usage", "outage"}
+    return bool(value.get("outage")) or value.keys() <= Report.model_fields.keys()
 
 
 def _events(kind: str, body: str) -> Iterator[tuple[str, str]]:

@@ -13,7 +13,7 @@ _NUMBER_OF = {name[:3]: number for number, name in enumerate(MONTHS, 1)}
 _MONTH = rf"(?:{'|'.join([*MONTHS, *_NUMBER_OF])}|sept)\b"
 _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?", r"(?:19|20)\d\d"
 _DATE = re.compile(
-    rf"""(?<![\w:/{SIGNS}])(?<!\d[.,])(?<![a-z]-)(?:
+    rf"""(?=[\dadfjmnos])(?<![\w:/{SIGNS}])(?<!\d[.,])(?<![a-z]-)(?:
         (?P<iso>{_YEAR}(?P<mark>[-/.])\d\d?(?P=mark)\d\d?|{_YEAR}\u5e74\d\d?\u6708\d\d?\u65e5)
         |(?P<digits>\d\d?(?P<sign>[-/.])\d\d?(?P=sign){_YEAR}|\d\d?/\d\d?/\d\d)
         |(?P<words>{_DAY}(?:[ ]of[ ]|\.?[ ]|-)?{_MONTH}|{_MONTH}\.?[ ](?:the[ ])?{_DAY})
