@@ -91,6 +91,11 @@ class _DdlCompiler(SQLiteDDLCompiler):
             return ", ".join(filter(None, [sql, *keys]))
         return str(sql)
 
+    def get_column_default_string(self, column: sa.Column[Any]) -> str | None:
+        """SQLite needs brackets around `now()`, which early releases of SQLAlchemy 2 leave out."""
+        default = super().get_column_default_string(column)
+        return f"({default})" if default and "(" in default else default
+
 
 def engine_for(connect: Callable[[], sqlite3.Connection], like_a_server: bool = False) -> Engine:
     engine = copy(_first_engine(like_a_server))  # copies share their compiled statements
