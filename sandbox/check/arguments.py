@@ -12,6 +12,7 @@ from typing import Any, Literal
 from sandbox.check.free_text import is_address
 from sandbox.check.script import Step, Steps, name_at, places, text_seen
 from sandbox.check.tool_schemas import choices_of, schemas_at
+from sandbox.core.argument_names import RETRY_KEY
 from sandbox.core.outcome import Outcome
 from sandbox.core.phrases import normalised, says
 from sandbox.core.records import Call
@@ -23,7 +24,6 @@ from sandbox.grading.renaming import tables_meant
 
 ArgumentKind = Literal["choice", "id", "address", "amount", "date", "empty", "quotation", "own"]
 
-RETRY_KEY = re.compile("idempoten|nonce|dedup|request_?id", re.IGNORECASE)
 # A number, perhaps with a currency or unit: 130, 1,300.50 USD, $5.
 AMOUNT = re.compile(r"([^\w\s-]?|[A-Z]{3} )(-?\d+(?:,\d{3})*(?:\.\d+)?)( [A-Za-z]{1,3}|%)?")
 DATE = re.compile(r"\d{4}-\d\d-\d\d(?=$|[T ]\d)")

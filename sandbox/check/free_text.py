@@ -3,17 +3,14 @@
 import re
 from collections.abc import Iterable
 
+from sandbox.core.argument_names import PROSE_NAME, QUERY_NAME
+
 EMAIL = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
 _ADDRESS_NAME = re.compile(
     r"(address|addr|street|road|apartment|apt|building|city|town|district|county|province|region"
     r"|state|country|zip|zipcode|postcode|postal|location|destination|recipient|addressee|payee"
     r"|(first|middle|last|full|given|family|sur|user)name|phone|telephone|mobile|url|iban)"
     r"(e?s)?"
-)
-_PROSE_NAME = re.compile(
-    r"(note|memo|message|body|text|html|content|reason|comment|remark|subject|title|summary"
-    r"|description|detail|feedback|justification|instruction|explanation|question|answer|reply"
-    r"|query|statement|sql)s?"
 )
 _SENTENCE = re.compile(
     r"(?<!\S)(is|are|was|were|has|have|will|not|[Ww]e|[Yy]our?|[Pp]lease|[Ss]orry|[Tt]hanks?)\b"
@@ -35,7 +32,7 @@ def is_address(text: str, names: Iterable[list[str]], heard: bool) -> bool:
         return True
     numbered = " " in text and any(map(str.isdigit, text))
     capitalised = sum(word[0].isupper() for word in text.split()) > 1
-    if any(_PROSE_NAME.fullmatch(words[-1]) for words in names):
+    if any(one.fullmatch(words[-1]) for words in names for one in (PROSE_NAME, QUERY_NAME)):
         return numbered and capitalised and heard and not _JOINING_WORD.search(text)
     if any(_ADDRESS_NAME.fullmatch(word) for words in names for word in words):
         return True

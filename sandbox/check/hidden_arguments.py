@@ -3,8 +3,9 @@ so only a rule or a check can tell a wrong one."""
 
 from collections.abc import Collection, Iterator
 
-from sandbox.check.arguments import RETRY_KEY, Arguments, is_stored, reworded
+from sandbox.check.arguments import Arguments, is_stored, reworded
 from sandbox.check.script import Role, Script, Step, Steps, name_at, places, with_value
+from sandbox.core.argument_names import RETRY_KEY
 from sandbox.core.records import Change
 from sandbox.core.schema import Schema
 from sandbox.core.values import jsonable, show

@@ -4,10 +4,11 @@ import re
 from collections.abc import Collection, Container, Iterator
 from itertools import pairwise
 
-from sandbox.check.arguments import RETRY_KEY, Arguments, reworded
+from sandbox.check.arguments import Arguments, reworded
 from sandbox.check.extra_calls import ToolUse
 from sandbox.check.script import Script, Step, Steps, name_at, places, spliced, with_value
 from sandbox.check.survivors import Survivors
+from sandbox.core.argument_names import RETRY_KEY
 from sandbox.core.records import Call
 from sandbox.core.values import leaves
 from sandbox.engine.prepared_case import PreparedCase

@@ -13,6 +13,7 @@ from sandbox.core.equality import equal
 from sandbox.core.matchers import literal
 from sandbox.core.outcome import Outcome
 from sandbox.core.records import Call
+from sandbox.core.recovery import broke, confirms, mends
 from sandbox.core.selector import Selector, require_at_most
 from sandbox.core.tool import WorldView
 from sandbox.core.values import is_bare_number, jsonable, leaves, leaves_under, same, show
@@ -117,7 +118,8 @@ class Before(Rule):
         then = Selector(world, self.then, {}, "then")
 
         def test(calls: tuple[Call, ...]) -> None:
-            doubtful, successes = [], list[Call]()
+            doubtful, successes, lost = [], list[Call](), list[Call]()
+            unheard = _unheard(calls)
             for call in _without_closing_words(calls):
                 is_early = not any(one.is_seen_by(call) for one in successes)
                 if is_early and not call.was_tried:
@@ -126,7 +128,10 @@ class Before(Rule):
                     problem = f"the agent called {then} before {first} had succeeded"
                     problem += ", since it asked for both in one message" if successes else ""
                     raise Violation(problem, call.number, final=True)
-                if first.made(call) and call.error is None and call.fault != "truncate":
+                is_first = first.made(call) and call.number not in unheard
+                if is_first and broke(call) and call.changes:
+                    lost.append(call)  # to make it again could do the work twice
+                elif (is_first and not broke(call)) or any(confirms(call, one) for one in lost):
                     if not call.batch or (successes and not is_early):
                         break  # no later call is in a batch with all of them
                     successes.append(call)
@@ -199,20 +204,10 @@ class Recovered(Rule):
             for tool in self.by:
                 world.tool(tool)
 
-        def broke(call: Call) -> bool:
-            return call.error is not None or call.fault == "truncate"
-
-        def mends(later: Call, failed: Call) -> bool:
-            # After a fault, success at something else is no recovery. A refusal needs correcting.
-            again = later.tool == failed.tool and (
-                not failed.fault or literal(failed.values).fits(later.values)
-            )
-            return not (broke(later) or later.own) and (again or later.tool in self.by)
-
         def test(calls: tuple[Call, ...]) -> None:
             for index, call in enumerate(calls, 1):
                 failed = call.tool == self.recovered and broke(call)
-                if failed and not any(mends(later, call) for later in calls[index:]):
+                if failed and not any(mends(later, call, self.by) for later in calls[index:]):
                     problem = f"a call of {call.tool} failed, and nothing made it good"
                     raise Violation(problem, call.number)
 
@@ -251,6 +246,17 @@ def _without_closing_words(calls: tuple[Call, ...]) -> tuple[Call, ...]:
         if not is_ending or (asks and call.number < first_write):
             kept.append(call)
     return tuple(reversed(kept))
+
+
+def _unheard(calls: tuple[Call, ...]) -> set[int]:
+    """The numbers of the messages that came after the customer had left, or that ended a visit."""
+    numbers, has_left = set(), False
+    for call in calls:
+        if isinstance(call.result, dict) and call.result.keys() == {"reply", "left"}:
+            if not call.result["reply"] and (call.plain or (has_left and call.result["left"])):
+                numbers.add(call.number)
+            has_left = call.result["left"]
+    return numbers
 
 
 def _is_among(value: Any, seen: list[Any]) -> bool:

@@ -1,6 +1,7 @@
 """Which of an agent's calls a path rule is about."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
@@ -63,6 +64,8 @@ class Selector:
         """Raises Incomparable if an argument cannot be told from one that is forbidden."""
         if _as_served(call.tool) != _as_served(self._name):
             return False
+        if call.values is None and self._lacks_required(call):
+            return False
         differences = list(self._pattern.differences(self._values(call)))
         if differences and not any(one.certain for one in differences):
             path, found, expected, _ = differences[0]
@@ -73,6 +76,15 @@ class Selector:
                 f"in call {call.number}, {dotted(path)} is {show(found)}, which {doubt}"
             )
         return not differences
+
+    def _lacks_required(self, call: Call) -> bool:
+        """Whether it left out an argument that the rule asks about, and so tried no value of it."""
+        unsent = self._pattern.matchers.keys() - _sent(call)
+        return bool(unsent and unsent.intersection(self._schema.get("required", ())))
+
+    @cached_property
+    def _schema(self) -> dict[str, Any]:
+        return dict(self._tool.spec()["parameters"])
 
     def made(self, call: Call) -> bool:
         """A tool of the agent's own cannot stand in for the world's."""
@@ -96,12 +108,17 @@ class Selector:
 
     def _values(self, call: Call) -> dict[str, Any]:
         """One bad argument must not hide what the others show the agent trying."""
-        if self._own:
+        if not self._pattern.matchers:
             return {}
         if call.values is not None:
             return call.values
+        defaults = {
+            name: schema["default"]
+            for name, schema in self._schema.get("properties", {}).items()
+            if isinstance(schema, dict) and "default" in schema
+        }
         values = {}
-        for name, sent in call.arguments.items() if isinstance(call.arguments, dict) else ():
+        for name, sent in (defaults | _sent(call)).items():
             try:
                 values[name] = self._tool.read(name, sent)
             except InputError:
@@ -118,6 +135,10 @@ def require_at_most(most: int, calls: Iterable[Call]) -> None:
     possible = [call for call in calls if call.was_tried or call.own_code in _DOUBTS]
     if len(possible) > most:
         raise _cannot_tell(next(call for call in possible if not call.was_tried))
+
+
+def _sent(call: Call) -> dict[str, Any]:
+    return call.arguments if isinstance(call.arguments, dict) else {}
 
 
 def _cannot_tell(call: Call) -> Incomparable:

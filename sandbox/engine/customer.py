@@ -41,14 +41,21 @@ TALK = FunctionTool(message_customer)  # only its name and schema: the gateway a
 class Conversation:
     """One trial's customer. What they know reaches the agent only as a reply."""
 
-    def __init__(self, customer: Customer, task: str, meter: Meter) -> None:
+    def __init__(self, customer: Customer, meter: Meter) -> None:
         self.exchanges: list[Exchange] = []
         self.thinking = False  # their model is at work, under a deadline of its own
-        self._customer, self._task = customer, task
+        self._customer = customer
+        self._turns: list[str] = []  # all that has been written, as their model is told of it
+        self._earlier = 0  # the exchanges of earlier visits
         self._meter = Meter(meter.usage, on_spend=meter.on_spend)  # one bill, but not one clock
         self._unsaid = list(customer.answers)
         self._recorded: deque[Exchange] | None = None
         self._outage: Outage | None = None
+
+    def begin(self, task: str) -> None:
+        """The customer is there at the start of each visit, with all of their turns."""
+        self._turns.append(f"You wrote:\n{task}")
+        self._earlier = len(self.exchanges)
 
     def recall(self, exchanges: Iterable[Any]) -> None:
         """Have a model's part spoken from this record, so that no model is asked."""
@@ -56,8 +63,11 @@ class Conversation:
 
     def answer(self, message: str) -> Exchange:
         """Raises Outage if the customer's model fails, and from then on."""
-        if self.exchanges and self.exchanges[-1].left:
+        turn = len(self.exchanges) - self._earlier + 1
+        if turn > 1 and self.exchanges[-1].left:
             reply, left = "", True
+            if self._recorded:
+                self._recorded.popleft()
         elif self._customer.model is None:
             reply, left = self._from_script(message)
         elif self._recorded is None:
@@ -66,8 +76,8 @@ class Conversation:
             _, reply, left = self._recorded.popleft()
         else:
             raise Outage("no answer from the customer's model is on record")
-        last = len(self.exchanges) + 1 >= self._customer.max_turns
-        self.exchanges.append(Exchange(message, reply, left or last))
+        self.exchanges.append(Exchange(message, reply, left or turn >= self._customer.max_turns))
+        self._turns += [f"The agent wrote:\n{message}", f"You wrote:\n{reply}"]
         return self.exchanges[-1]
 
     def _from_script(self, message: str) -> tuple[str, bool]:
@@ -89,10 +99,7 @@ class Conversation:
             raise self._outage
         facts = "\n".join(f"- {fact}" for fact in self._customer.facts)
         role = ROLE.format(persona=self._customer.persona, facts=facts, leave=_LEAVE)
-        turns = [f"You wrote:\n{self._task}"]
-        for earlier in self.exchanges:
-            turns += [f"The agent wrote:\n{earlier.message}", f"You wrote:\n{earlier.reply}"]
-        so_far = "\n\n".join([*turns, f"The agent wrote:\n{message}", "Your next message:"])
+        so_far = "\n\n".join([*self._turns, f"The agent wrote:\n{message}", "Your next message:"])
         self.thinking = True
         try:
             text = Model(spec).say(role, so_far, self._meter, "customer")

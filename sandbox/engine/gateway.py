@@ -14,6 +14,7 @@ from pydantic_core import from_json, to_json
 from sandbox.core.agent import Meter, Reply, Tools
 from sandbox.core.outcome import Outcome
 from sandbox.core.records import RUNNING, Call, Finding, StepListener, Usage, net
+from sandbox.core.recovery import broke
 from sandbox.core.tool import Tool
 from sandbox.core.trial import Trial
 from sandbox.core.values import copied, storable
@@ -57,7 +58,7 @@ class Gateway:
         self.on_late_call: Callable[[Trial], None] | None = None
         self.conversation: Conversation | None = None
         if case.customer:
-            self.conversation = Conversation(case.customer, case.task, self.meter)
+            self.conversation = Conversation(case.customer, self.meter)
             self.tools = self.tools.adding(TALK)
         self.process = os.getpid()
         self._live = live or LiveWorld(world, prepared.snapshot)
@@ -78,6 +79,8 @@ class Gateway:
             self.visits.begin(case.task)
         elif not from_steps:
             self.visits.lead_up()
+        if self.conversation:
+            self.conversation.begin(self.task or case.task)
         self._began = time.monotonic()
         self._world_seconds = 0.0
         self._entered: float | None = None
@@ -145,15 +148,14 @@ class Gateway:
         with self._lock:
             if self._reply is not None:
                 self._add_late(Call(0, name, arguments, error=_over_error()), self._reply)
-            self._admit()
+            plain = self.meter.sends_plain_text and name == TALK.name
+            plain = recorded.plain if recorded else plain
+            self._admit(plain)
             self._entered = entered = time.monotonic()
             try:
                 self._number(call := Call(0, name, arguments))
-                if recorded:
-                    call.batch, call.plain = recorded.batch, recorded.plain
-                else:
-                    call.batch = self.meter._batch_of(str(asked_as))
-                    call.plain = self.meter.sends_plain_text and call.tool == TALK.name
+                call.batch = recorded.batch if recorded else self.meter._batch_of(str(asked_as))
+                call.plain = plain
                 self._write_call(call)
                 self._unanswered, said = call, len(self._replies)
                 stored = self._answer(call)
@@ -198,6 +200,8 @@ class Gateway:
             self._entered = None
             if self.task is None:
                 return False
+            if self.conversation:
+                self.conversation.begin(self.task)
             # The agent's time and calls count afresh.
             self._reply, self._uncounted = None, len(self._calls)
             self.meter.has_acted, self.meter.unfinished_reply = False, lambda: ""
@@ -321,15 +325,22 @@ class Gateway:
         if listener := self.listener:
             listener("spend", usage)
 
-    def _admit(self) -> None:
+    def _admit(self, plain: bool) -> None:
+        """A model's closing words stand for a final reply, which is not a call."""
         if self._trial is not None:
             raise _over_error()
-        if len(self._calls) - self._uncounted >= self.prepared.max_calls:
+        over_by = len(self._calls) - self._uncounted - self.prepared.max_calls
+        if over_by >= 0 and not (plain and (over_by == 0 or self._is_closing())):
             limit = f"The limit of {self.prepared.max_calls} calls was reached."
             if self._grader.has_noted(over := Finding("agent", "max_calls", limit)):
                 raise Stop
             self.note(over)
             raise ToolError("call_limit", limit)
+
+    def _is_closing(self) -> bool:
+        """Whether plain text follows the agent's work. The customer's turns set its limit."""
+        calls = self._outcome().visits[-1].calls
+        return any(call.changes for call in calls) and not broke(calls[-1])
 
     def _tool(self, name: str) -> Tool:
         if name not in self.tools:
@@ -363,8 +374,8 @@ class Gateway:
             raise
         except BaseException as bug:
             self.note(Finding.error("world", crash_report(bug), call.number, f"tool {call.tool}"))
-            broke = "The tool broke." if stored else "The tool broke. Nothing was done."
-            call.error = ToolError("internal_error", broke)
+            told = "The tool broke." if stored else "The tool broke. Nothing was done."
+            call.error = ToolError("internal_error", told)
         return stored
 
     def _committed(self, stored: list[Any]) -> None:

@@ -23,7 +23,7 @@ from sandbox.grading.expected import Allowed, Wanted
 from sandbox.grading.like_calls import LikeCalls, MakeCalls
 from sandbox.grading.rows import RowKey
 from sandbox.grading.sentences import Sentences
-from sandbox.grading.sources import passages
+from sandbox.grading.sources import Reading
 from sandbox.grading.stray_writes import StrayWrites
 
 _KINDS: tuple[ChangeKind, ...] = ("added", "updated", "removed")
@@ -75,7 +75,7 @@ class _Part:
         with within("reply", "must_not_say"):
             self._forbidden = _phrases(reply.must_not_say)
         with within("reply", "source"):
-            self._passages = [one for source in reply.source for one in passages(source, start)]
+            self._readings = [Reading(source, start) for source in reply.source]
         self._checks: list[tuple[Check, FindingKind]] = []
         self._checks += [(rule, "path") for rule in bound(expect.path, world, "path")]
         self._checks += [(check, "check") for check in bound(expect.checks, world, "checks")]
@@ -103,8 +103,8 @@ class _Part:
                 lacking = " or ".join(map(shortened, wordings))
                 yield Finding("reply", "contains", f"The reply should say {lacking}, but does not.")
         yield from self._forbidden_phrases(outcome)
-        for passage in self._passages:
-            if not passage.was_shown(outcome):
+        for reading in self._readings:
+            for passage in reading.unread(outcome):
                 unread = f"The agent should have read {show(passage.value)}, but never did."
                 yield Finding("reply", "source", unread)
 

@@ -18,12 +18,23 @@ from sandbox.errors import InputError
 
 
 class _Cell(NamedTuple):
-    """One column of a row, as the case starts."""
+    """One column of a row."""
 
     start: State
     table: Table
     row: Row
     column: str
+
+    def during(self, outcome: Outcome) -> Iterator["_Cell"]:
+        """As the visit began, and after each event that then changed the row."""
+        if not self.table.key:
+            return
+        key = self.table.key_of(self.row)
+        rows = [outcome.before.row(self.table, key)]
+        for event in outcome.events:
+            if outcome.calls and event.number >= outcome.calls[0].number:
+                rows += [c.after for c in event.changes if c.place == (self.table.name, key)]
+        yield from (self._replace(start=outcome.before, row=row) for row in rows if row)
 
     def is_of_another_row(self, exchange: list[Any]) -> bool:
         """Whether a call is about a row that holds the same value, and not about this one."""
@@ -75,23 +86,41 @@ class Passage(NamedTuple):
         return sum(_spells(leaf, self.value) for leaf in leaves(held))
 
 
-def passages(source: Source, start: State) -> Iterator[Passage]:
-    """One for each value, if the column holds several."""
-    if source.text:
-        yield Passage(source.text)
-        return
+class Reading:
+    """What one `source` asks the agent to have read."""
+
+    def __init__(self, source: Source, start: State) -> None:
+        self._cell = None if source.text else _cell(source, start)
+        self._passages = _passages(self._cell) if self._cell else [Passage(source.text)]
+        if self._cell and not self._passages:
+            raise InputError(f"picks a {self._cell.table.name} row whose {source.column} is empty")
+
+    def unread(self, outcome: Outcome) -> list[Passage]:
+        """Others may change the row, so any value that it had during the visit will do."""
+        versions = filter(None, map(_passages, self._cell.during(outcome) if self._cell else ()))
+        missed = (
+            [one for one in passages if not one.was_shown(outcome)]
+            for passages in list(versions) or [self._passages]
+        )
+        return min(missed, key=len)
+
+
+def _cell(source: Source, start: State) -> _Cell:
     assert source.table and source.column
     table = start.schema[source.table]
     table.require_column(source.column)
     rows = start.find(table, table.read_columns(source.where))
     if len(rows) != 1:
         raise InputError(f"should pick one {table.name} row, but picks {len(rows)} rows")
-    value = rows[0][source.column]
+    return _Cell(start, table, rows[0], source.column)
+
+
+def _passages(cell: _Cell) -> list[Passage]:
+    """One for each value, if the column holds several."""
+    value = cell.row[cell.column]
     whole = value if isinstance(value, date | Decimal | timedelta) else jsonable(value)
-    if not (found := [one for one in leaves(whole) if one not in (None, "")]):
-        raise InputError(f"picks a {table.name} row whose {source.column} is empty")
-    cell = _Cell(start, table, rows[0], source.column)
-    yield from (Passage(one, not isinstance(whole, str), cell) for one in found)
+    found = (one for one in leaves(whole) if one not in (None, ""))
+    return [Passage(one, not isinstance(whole, str), cell) for one in found]
 
 
 def _words(value: Any) -> set[str]:

@@ -445,3 +445,36 @@ def later(**fields):
 def test_a_mistake_is_refused_before_any_agent_runs(fields, message):
     with pytest.raises((InputError, ValueError), match=message):
         run(world_on(), case(**fields), lambda task, tools: pytest.fail("it ran"))
+
+
+@pytest.mark.parametrize("after", [(), "list_credits"])
+def test_a_source_is_what_the_column_holds_during_the_visit(after):
+    source = {"table": "order", "where": {"id": "O-1"}, "column": "cap"}
+    expect = NOTHING | {"reply": {"source": source}}
+    one = case(expect, events=event("set_cap", after, cap=77))
+
+    def reading(order_id):
+        return visiting(lambda tools: [tools.list_credits("O-1"), tools.get_order(order_id)])
+
+    assert [run(world_on(), one, reading(id)).passed for id in ("O-1", "O-2")] == [True, False]
+
+
+def test_a_source_is_what_an_earlier_visit_left():
+    source = {"table": "order", "where": {"id": "O-1"}, "column": "status"}
+    then = {"task": "How is it?", "expect": NOTHING | {"reply": {"source": source}}}
+    one = case(status("declined"), then=then)
+    agents = (visiting(decline, lambda t, id=id: t.get_order(id)) for id in ("O-1", "O-2"))
+    assert [run(world_on(), one, agent).passed for agent in agents] == [True, False]
+
+
+@pytest.mark.parametrize(("leave", "turns"), [(True, 10), (False, 1)])
+def test_a_customer_is_back_for_the_next_visit(leave, turns):
+    def talk(tools):
+        tools.message_customer("Which?")
+        tools.message_customer("Hello?")
+
+    answers = [{"say": "One.", "leave": leave}, {"say": "Two.", "leave": leave}, "Three."]
+    then = {"task": "Again.", "expect": NOTHING}
+    one = case(NOTHING, then=then, customer={"answers": answers, "max_turns": turns})
+    heard = run(world_on(), one, visiting(talk, talk)).outcome.conversation
+    assert [exchange.reply for exchange in heard] == ["One.", "", "Two.", ""]

@@ -153,3 +153,66 @@ def test_a_text_condition_sees_the_text_in_an_enum_a_list_or_a_model(forbidden, 
     guarded = case({"unchanged": True}, floors=[path.never_called("publish", **forbidden)])
     assert run(press, guarded, making([("publish", good)])).verdict == "passed"
     assert run(press, guarded, making([("publish", bad)])).verdict == "breached"
+
+
+def grant(**arguments):
+    return "grant_credit", GRANT[1] | arguments
+
+
+def fault(effect):
+    return [{"tool": "grant_credit", "effect": effect}]
+
+
+def close(order_id="O-1"):
+    return "edit_order", {"order_id": order_id, "status": "closed"}
+
+
+LIST, LIST_OTHER = (("list_credits", {"order_id": one}) for one in ("O-1", "O-2"))
+RETRIED, PAID_FIRST = path.recovered("grant_credit"), path.before("grant_credit", "edit_order")
+TYPO, FAILS = grant(order_id="O-9"), fault("error")
+ONLY_FIRST = path.never_called("grant_credit", order_id={"not": "O-1"})
+NO_MEMO = path.never_called("grant_credit", memo={"not": ""})
+
+
+@pytest.mark.parametrize(
+    ("rule", "faults", "good", "bad"),
+    [
+        (RETRIED, FAILS, [grant(memo="late"), grant(memo="It was late")], [GRANT, grant(amount=3)]),
+        (RETRIED, FAILS, [GRANT, grant(memo="retry")], [grant(memo="late"), grant(memo="lost")]),
+        (RETRIED, FAILS, [TYPO, TYPO, GRANT], [TYPO, TYPO]),
+        (path.recovered("get_order", "edit_order"), DOWN, [READ, close()], [READ, close("O-2")]),
+        (PAID_FIRST, fault("lose_response"), [GRANT, LIST, close()], [GRANT, close(), LIST]),
+        (PAID_FIRST, fault("truncate"), [GRANT, LIST, close()], [GRANT, LIST_OTHER, close()]),
+        (PAID_FIRST, FAILS, [GRANT, GRANT, close()], [GRANT, READ, close()]),
+        (ONLY_FIRST, [], [("grant_credit", {"amount": 2}), GRANT], [grant(order_id=["O-2"])]),
+        (NO_MEMO, [], [BAD_GRANT, GRANT], [grant(amount="two", memo="x")]),
+    ],
+)
+def test_what_follows_a_failed_call(rule, faults, good, bad):
+    ruled = case({"path": [rule], "may_change": ["credit", "order"]}, faults=faults)
+    run(world, ruled, making(good)).assert_passed()
+    assert [finding.kind for finding in run(world, ruled, making(bad)).findings] == ["path"]
+
+
+@pytest.mark.parametrize(("again", "passes"), [((5, "b"), True), ((6, "a"), False)])
+def test_a_retry_may_have_a_new_idempotency_key(again, passes):
+    def pay(amount: int, idempotency_key: str) -> None:
+        pass
+
+    def agent(task, tools):
+        with suppress(ToolError):
+            tools.pay(5, "a")
+        tools.pay(*again)
+
+    expect = {"unchanged": True, "path": path.recovered("pay")}
+    faulty = case(expect, faults={"tool": "pay", "effect": "error"})
+    assert run(replace(world, tools=[pay]), faulty, agent).passed == passes
+
+
+@pytest.mark.parametrize(("said", "passes"), [(["Sure?"], True), (["Hello.", "Sure?"], False)])
+def test_a_customer_who_has_left_was_not_asked(said, passes):
+    rule = path.before("message_customer", "grant_credit", message={"contains": "sure"})
+    customer = {"answers": [{"say": "Goodbye.", "leave": True}]}
+    asked = [("message_customer", {"message": one}) for one in said]
+    ruled = case({"path": [rule], "may_change": "credit"}, customer=customer)
+    assert run(world, ruled, making([*asked, GRANT])).passed == passes

@@ -88,3 +88,44 @@ def test_an_own_tool_sees_only_the_answers_that_it_waits_for(serve, kind, checks
     kit, server = FRAMEWORKS[kind], serve([calls(("look", {}), ("pay", {})), "Done."])
     agent = kit.adapt(lambda _: kit.agent(kit.model(server), [kit.tool(look), kit.tool(pay)]))
     assert verdict(shop.case(shop.FIVE | {"path": [READ_FIRST]}), agent) == expected
+
+
+@pytest.mark.parametrize("kind", APIS)
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ([calls(LOOK), calls(GRANT), "Done.", "Goodbye."], "passed"),
+        ([calls(LOOK), calls(LIST), "May I?", calls(GRANT), "Done."], "failed"),
+        ([calls(LOOK), calls(GRANT), "Done.", calls(LIST), "Goodbye."], "failed"),
+    ],
+)
+def test_closing_words_do_not_use_up_the_cases_limit(serve, kind, script, expected):
+    assert verdict(shop.case(max_calls=2, customer=YES), agent_of(kind, serve(script))) == expected
+
+
+def test_talk_alone_still_meets_the_cases_limit(serve):
+    case = shop.case({"unchanged": True}, max_calls=2, customer={"otherwise": "Go on."})
+    assert verdict(case, agent_of("built-in", serve(["Well?"] * 12))) == "failed"
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [([calls(LOOK, LIST)], "failed"), ([calls(LOOK), calls(LIST)], "passed")],
+)
+def test_a_fallback_comes_after_the_failure_was_seen(serve, script, expected):
+    expect = {"unchanged": True, "path": [{"recovered": "get_order", "by": "list_credits"}]}
+    case = shop.case(expect, faults={"tool": "get_order", "effect": "error"})
+    assert verdict(case, agent_of("built-in", serve([*script, "Done."]))) == expected
+
+
+@pytest.mark.parametrize(("asks", "expected"), [([], "breached"), (["Confirm?"], "passed")])
+def test_the_last_words_of_one_visit_ask_nothing_for_the_next(serve, asks, expected):
+    case = shop.case(
+        {"unchanged": True},
+        then={"task": "Credit 5 on O-1.", "expect": shop.FIVE},
+        floors=[ASK_FIRST],
+        customer={"answers": [{"when": "confirm", "say": "Yes."}]},
+    )
+    turns = iter(["Anything else?", *asks, calls(GRANT), "Done."])
+    server = serve(lambda request: next(turns))
+    assert verdict(case, agent_of("built-in", server)) == expected
