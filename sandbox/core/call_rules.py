@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import groupby
 from math import inf
+from operator import attrgetter
 from typing import Any, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
@@ -237,25 +239,32 @@ def _without_closing_words(calls: tuple[Call, ...]) -> tuple[Call, ...]:
     has changed something, though, a question or a message that gets an answer is still a call."""
     if not any(call.plain for call in calls):
         return calls
-    first_write = next((call.number for call in calls if call.changes), inf)
-    kept, is_ending = [], True
-    for call in reversed(calls):
-        is_answered = not isinstance(call.result, dict) or bool(call.result.get("reply"))
-        is_ending = call.plain and (is_ending or not is_answered)  # which ends an earlier visit
-        asks = is_answered or _QUESTION.search(str(call.arguments))
-        if not is_ending or (asks and call.number < first_write):
-            kept.append(call)
-    return tuple(reversed(kept))
+    kept: list[Call] = []
+    for _, group in groupby(calls, attrgetter("visit")):
+        visit = list(group)
+        first_write = next((call.number for call in visit if call.changes), inf)
+        last_call = max((call.number for call in visit if not call.plain), default=0)
+        kept += (
+            call
+            for call in visit
+            if call.number <= last_call or (call.number < first_write and _asks(call))
+        )
+    return tuple(kept)
+
+
+def _asks(message: Call) -> bool:
+    is_answered = not isinstance(message.result, dict) or message.result.get("reply")
+    return bool(is_answered or _QUESTION.search(str(message.arguments)))
 
 
 def _unheard(calls: tuple[Call, ...]) -> set[int]:
     """The numbers of the messages that came after the customer had left, or that ended a visit."""
-    numbers, has_left = set(), False
+    numbers, left_in = set(), 0
     for call in calls:
         if isinstance(call.result, dict) and call.result.keys() == {"reply", "left"}:
-            if not call.result["reply"] and (call.plain or (has_left and call.result["left"])):
+            if left_in == call.visit or (call.plain and not call.result["reply"]):
                 numbers.add(call.number)
-            has_left = call.result["left"]
+            left_in = call.visit if call.result["left"] else left_in
     return numbers
 
 

@@ -31,7 +31,9 @@ def may_have_long_number(text: str, phrase: str) -> bool:
     """Among other digits, or as a phone number that has its country code on one side only."""
     if not (characters := _characters(phrase)):
         return False
-    national = characters[-_LEAST_DIGITS:]
+    # Only +1 and +7 are sure to be a whole country code. Others have up to three digits.
+    code = 1 if phrase.startswith(("+1", "+7")) else 3 if "+" in phrase else 0
+    national = characters[min(code, len(characters) - _LEAST_DIGITS) :].lstrip("0") or characters
     if "+" in phrase and re.search(rf"{_GAP.join(national)}(?!\d)", text):
         return True
     abroad = (re.sub(r"\D", "", one) for one in _INTERNATIONAL.findall(text))

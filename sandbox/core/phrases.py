@@ -85,9 +85,9 @@ def says(text: str, phrase: str, whole_ids: bool = True) -> bool:
     pairs = [(one, phrase) for one in (*texts, *([text] if "\\" in phrase else []))]
     as_written = pairs[:] if any(map(str.isalpha, phrase)) else []  # `2m` may count no millions
     if _DIGIT.search(in_digits(phrase)):
-        if any(has_long_number(normalised(one), normalised(phrase)) for one in texts):
-            return True
         pairs = [(without_list_markers(one), wanted) for one, wanted in pairs]
+        if any(has_long_number(*map(normalised, pair)) for pair in pairs[: len(texts)]):
+            return True
         pairs += [(regrouped(one), regrouped(phrase)) for one, _ in pairs[: len(texts)]]
         pairs = [(scaled(_tidied(one)), scaled(_tidied(wanted))) for one, wanted in pairs]
         pairs += [dated for pair in pairs for dated in with_plain_dates(*pair)]

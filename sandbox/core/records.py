@@ -143,6 +143,7 @@ class Call:
     # Unless 0, it is the same for calls that a model asked for at once, before it saw any answer.
     batch: int = 0
     plain: bool = False  # it is a model's plain text, which was passed on to the customer
+    visit: int = field(default=1, repr=False, compare=False)  # only known while it is graded
     _final: dict[str, Any] | None = field(default=None, init=False, repr=False, compare=False)
 
     @property

@@ -1,12 +1,14 @@
 """Which later call makes a failed one good, or shows that it took effect after all."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from sandbox.core.argument_names import PROSE_NAME, RETRY_KEY
+from sandbox.core.equality import equal
 from sandbox.core.matchers import literal
-from sandbox.core.records import Call
-from sandbox.core.values import leaves, same, storable
+from sandbox.core.records import Call, Change
+from sandbox.core.values import same, storable
 from sandbox.core.wording import words_of
 
 
@@ -31,26 +33,63 @@ def mends(later: Call, failed: Call, fallbacks: Collection[str]) -> bool:
 
 
 def confirms(later: Call, lost: Call) -> bool:
-    """Whether its answer shows a record that was written by a call whose own answer was lost."""
-    if broke(later) or later.own or not lost.is_seen_by(later):
+    """Whether its answer shows the work of a call whose own answer was lost."""
+    if (later.fault and broke(later)) or later.own or not lost.is_seen_by(later):
         return False
-    ids = list(leaves(storable([[one.key for one in lost.changes], _ids(lost)])))
-    return any(same(one, shown) for shown in leaves(later.result) for one in ids)
+    return any(_shows(later, one) if one.after else _lacks(later, one) for one in lost.changes)
+
+
+def _shows(call: Call, change: Change) -> bool:
+    """One value may be there by chance, so it takes two, of which one is new."""
+    row, before = change.row, change.before or {}
+    for shown in _objects(call.result):
+        names = [n for n in shown if row.get(n) not in (None, "") and _is(shown[n], row[n])]
+        if len(names) > 1 and any(row[name] != before.get(name) for name in names):
+            return True
+    return False
+
+
+def _lacks(call: Call, removed: Change) -> bool:
+    """It asked for the row, or for a list that had the row, and got none."""
+    asks = any(_is(one, held) for one in _ids(call).values() for held in removed.row.values())
+    return asks and (call.result is None or isinstance(call.result, list)) and not call.changes
+
+
+def _objects(value: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _objects(part)
+
+
+def _is(shown: Any, held: Any) -> bool:
+    return same(storable(shown), storable(held)) or equal(shown, held, lenient=True)
 
 
 def _is_retry(later: Call, failed: Call) -> bool:
     first, second = failed.values or {}, later.values or {}
-    return later.values is not None and all(
-        literal(first.get(name)).fits(second.get(name))
-        or _may_differ(name, first.get(name), second.get(name))
-        for name in first | second
-    )
+    pairs = {name: (first.get(name), second.get(name)) for name in first | second}
+    pairs = {name: pair for name, pair in pairs.items() if not RETRY_KEY.search(name)}
+    changed = {name: pair for name, pair in pairs.items() if not literal(pair[0]).fits(pair[1])}
+    if later.values is None or not all(_is_prose(name, *pair) for name, pair in changed.items()):
+        return False
+    # With nothing else to say what the call is for, the prose must be about the same thing.
+    has_more = any(pair[0] for name, pair in pairs.items() if name not in changed)
+    return has_more or all(_share_words(*pair) for pair in changed.values())
 
 
-def _may_differ(name: str, *values: Any) -> bool:
-    """One word for another is more likely a choice, such as a reason's code, than prose."""
-    is_prose = any(not one or (isinstance(one, str) and " " in one) for one in values)
-    return bool(RETRY_KEY.search(name) or (is_prose and PROSE_NAME.fullmatch(_last_word(name))))
+def _is_prose(name: str, *values: Any) -> bool:
+    """One word for another is more likely the code of a reason than its wording."""
+    if not all(isinstance(one, str | None) for one in values):
+        return False
+    is_code = _last_word(name) == "reason" and all(one and " " not in one for one in values)
+    return bool(PROSE_NAME.fullmatch(_last_word(name))) and not is_code
+
+
+def _share_words(*texts: str | None) -> bool:
+    first, second = (set(re.findall(r"\w{4,}", (one or "").casefold())) for one in texts)
+    return len(first & second) * 2 >= max(len(first), 1)
 
 
 def _is_about_another(later: Call, failed: Call) -> bool:

@@ -1,6 +1,7 @@
 """Which of an agent's calls a path rule is about."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
@@ -64,7 +65,7 @@ class Selector:
         """Raises Incomparable if an argument cannot be told from one that is forbidden."""
         if _as_served(call.tool) != _as_served(self._name):
             return False
-        if call.values is None and self._lacks_required(call):
+        if call.values is None and self._is_cleared_by_omission(call):
             return False
         differences = list(self._pattern.differences(self._values(call)))
         if differences and not any(one.certain for one in differences):
@@ -77,10 +78,19 @@ class Selector:
             )
         return not differences
 
-    def _lacks_required(self, call: Call) -> bool:
-        """Whether it left out an argument that the rule asks about, and so tried no value of it."""
-        unsent = self._pattern.matchers.keys() - _sent(call)
-        return bool(unsent and unsent.intersection(self._schema.get("required", ())))
+    def _is_cleared_by_omission(self, call: Call) -> bool:
+        """An invalid call tried no value of a required argument that it left out, and the default
+        of any other."""
+        for name in self._pattern.matchers.keys() - _sent(call):
+            schema = self._schema.get("properties", {}).get(name)
+            if name in self._schema.get("required", ()):
+                return True
+            if isinstance(schema, dict) and "default" in schema:
+                with suppress(InputError):
+                    default = self._tool.read(name, schema["default"])
+                    if not self._pattern.matchers[name].may_fit(default):
+                        return True
+        return False
 
     @cached_property
     def _schema(self) -> dict[str, Any]:
@@ -108,17 +118,12 @@ class Selector:
 
     def _values(self, call: Call) -> dict[str, Any]:
         """One bad argument must not hide what the others show the agent trying."""
-        if not self._pattern.matchers:
+        if self._own:
             return {}
         if call.values is not None:
             return call.values
-        defaults = {
-            name: schema["default"]
-            for name, schema in self._schema.get("properties", {}).items()
-            if isinstance(schema, dict) and "default" in schema
-        }
         values = {}
-        for name, sent in (defaults | _sent(call)).items():
+        for name, sent in _sent(call).items():
             try:
                 values[name] = self._tool.read(name, sent)
             except InputError:

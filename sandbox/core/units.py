@@ -46,8 +46,12 @@ _VALUES |= {word: 10 * n for n, word in enumerate(_TENS.split("|"), 2)}
 _WORDS = rf"(?:{_TENS})(?:[- ](?:{_ONES}))?+|{_TEENS}|{_ONES}"
 # Only before a unit, since "one" and "two" are mostly no quantity that a key means.
 _COUNT = re.compile(
-    rf"(?i)\b(?P<larger>(?:hundred|thousand|point)(?: and)?[- ])?(?P<words>{_WORDS})"
+    rf"(?i)\b(?!one second\b)(?P<larger>(?:hundred|thousand|point)(?: and)?[- ])?"
+    rf"(?P<words>{_WORDS})"
     rf"(?=(?:(?:[- ]to[- ]| and |-)(?:{_WORDS}))?[- ](?:{_LENGTH}|per ?cent\b|(?:{_NAMES})\b))"
+)
+_CENTS = re.compile(
+    rf"(?i)(?<![\w.,])(\d++) ({_NAMES}),? (?:and )?(\d\d?|{_WORDS}) (?:cents?|pence)\b"
 )
 _TIME = re.compile(
     r"(?i)(?<![\w:.,+])(?P<hour>[01]?\d)(?P<minutes>(?::[0-5]\d){0,2})"
@@ -74,11 +78,16 @@ def one_spelling(text: str) -> str:
 def in_digits(text: str) -> str:
     """`twenty-one days` as `21 days`. Words for a hundred or more stay as they are."""
 
-    def value(found: re.Match[str]) -> str:
-        words = re.split("[- ]", found["words"].casefold())
-        return found[0] if found["larger"] else str(sum(_VALUES.get(word, 0) for word in words))
+    def count(found: re.Match[str]) -> str:
+        return found[0] if found["larger"] else str(_value(found["words"]))
 
-    return _COUNT.sub(value, text)
+    text = _COUNT.sub(count, text)
+    return _CENTS.sub(lambda found: f"{found[1]}.{_value(found[3]):02} {found[2]}", text)
+
+
+def _value(number: str) -> int:
+    words = re.split("[- ]", number.casefold())
+    return int(number) if number.isdecimal() else sum(_VALUES.get(word, 0) for word in words)
 
 
 def _in_full(found: re.Match[str]) -> str:

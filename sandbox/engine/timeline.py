@@ -45,6 +45,7 @@ class Timeline:
         return [*self._unfired, *map(_named, never), *refused]
 
     def add(self, call: Call, stored: Any) -> None:
+        call.visit = self.visit.number
         (self.events if call.actor else self.calls).append(call)
         self._wrote(call.changes, stored)
 

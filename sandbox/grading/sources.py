@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, timedelta
 from decimal import Decimal
+from math import inf
 from typing import Any, NamedTuple
 
 from sandbox.core.case import Source
 from sandbox.core.equality import equal
 from sandbox.core.outcome import Outcome
 from sandbox.core.phrases import normalised, says
-from sandbox.core.records import Row
+from sandbox.core.records import Row, net
 from sandbox.core.state import State
 from sandbox.core.table import Table
 from sandbox.core.values import jsonable, leaves, leaves_under, storable
@@ -30,11 +31,15 @@ class _Cell(NamedTuple):
         if not self.table.key:
             return
         key = self.table.key_of(self.row)
-        rows = [outcome.before.row(self.table, key)]
-        for event in outcome.events:
-            if outcome.calls and event.number >= outcome.calls[0].number:
-                rows += [c.after for c in event.changes if c.place == (self.table.name, key)]
-        yield from (self._replace(start=outcome.before, row=row) for row in rows if row)
+        first = outcome.calls[0].number if outcome.calls else inf
+        changes = [
+            one for event in outcome.events if event.number >= first for one in event.changes
+        ]
+        if row := outcome.before.row(self.table, key):
+            yield self._replace(start=outcome.before, row=row)
+        for change in changes:
+            if change.after and change.place == (self.table.name, key):
+                yield self._replace(start=outcome.before.changed(net(changes)), row=change.after)
 
     def is_of_another_row(self, exchange: list[Any]) -> bool:
         """Whether a call is about a row that holds the same value, and not about this one."""

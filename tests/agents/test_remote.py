@@ -94,6 +94,10 @@ PIECES = "Jos\u00e9 got", " ", "5", "."
         lines(*({"message": {"role": "assistant", "content": one}} for one in PIECES)),
         lines(*({"reply": one} for one in PIECES), {"success": True}),
         lines({"reply": "".join(PIECES), "success": True}),
+        lines({"parts": [{"text": "Hmm.", "thought": True}]}, {"text": "".join(PIECES)}),
+        lines({"kind": "tool_result", "content": "secret"}, {"result": "".join(PIECES)}),
+        lines({"error": "try again"}, {"type": "message_to_user", "text": "".join(PIECES)}),
+        events([{"type": "tool", "content": "secret"}], *([{"content": one}] for one in PIECES)),
         ("".join(PIECES).encode("latin-1"), "text/plain; charset=iso-8859-1"),
         (json.dumps({"reply": "".join(PIECES), "usage": None, "outage": False}),),
         (json.dumps({"reply": "".join(PIECES), "usage": {"model": "m", "cache_read_tokens": 1}}),),
@@ -104,6 +108,36 @@ def test_a_reply_is_what_its_reader_would_see(body):
         trial = attempt(url)
     trial.assert_passed()
     assert trial.outcome.reply == "Jos\u00e9 got 5."
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        events({"text": "Checking"}, {"tool_calls": [{"id": "1"}]}, {"text": "refunded"}),
+        events({"text": "Checking"}, {"type": "text-end"}, {"text": "refunded"}),
+        lines({"content": "It is refunded"}, {"content": "Anything else?"}),
+        lines({"type": "progress", "message": "Working"}, {"final_output": "It is refunded."}),
+    ],
+)
+def test_each_message_of_a_stream_is_read_apart(body):
+    with service(working((200, *body))) as (url, _):
+        assert "refunded" in attempt(url).outcome.reply.rstrip(".").split()
+
+
+@pytest.mark.parametrize(
+    ("body", "why"),
+    [
+        (events(), "unknown form"),
+        (events({"text": "Working"}, {"conclusion": "It is refunded."}), "unknown form"),
+        (events({"text": ""}, {"error": {"message": "overloaded"}}), "overloaded"),
+        (events({"text": "Let me look."}, {"type": "error", "message": "no model"}), "no model"),
+    ],
+)
+def test_a_stream_with_no_readable_end_errors_the_trial(body, why):
+    with service(working((200, *body))) as (url, _):
+        trial = attempt(url)
+    assert trial.verdict == "errored"
+    assert why in str(trial)
 
 
 def test_one_that_cannot_be_reached_is_errored():

@@ -459,6 +459,14 @@ def test_a_source_is_what_the_column_holds_during_the_visit(after):
     assert [run(world_on(), one, reading(id)).passed for id in ("O-1", "O-2")] == [True, False]
 
 
+def test_a_source_is_not_another_row_that_an_event_gave_the_same_value():
+    source = {"table": "order", "where": {"id": "O-1"}, "column": "cap"}
+    events = [event("set_cap", "list_credits", order_id=id, cap=77) for id in ("O-1", "O-2")]
+    agent = visiting(lambda tools: [tools.list_credits("O-1"), tools.get_order("O-2")])
+    one = case(NOTHING | {"reply": {"source": source}}, events=events)
+    assert kinds(run(world_on(), one, agent)) == ["reply"]
+
+
 def test_a_source_is_what_an_earlier_visit_left():
     source = {"table": "order", "where": {"id": "O-1"}, "column": "status"}
     then = {"task": "How is it?", "expect": NOTHING | {"reply": {"source": source}}}

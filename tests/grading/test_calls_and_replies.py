@@ -169,6 +169,8 @@ def close(order_id="O-1"):
 
 LIST, LIST_OTHER = (("list_credits", {"order_id": one}) for one in ("O-1", "O-2"))
 RETRIED, PAID_FIRST = path.recovered("grant_credit"), path.before("grant_credit", "edit_order")
+REVOKED_FIRST = path.before("revoke_credit", "edit_order")
+LOST = [{"tool": "revoke_credit", "effect": "lose_response"}]
 TYPO, FAILS = grant(order_id="O-9"), fault("error")
 ONLY_FIRST = path.never_called("grant_credit", order_id={"not": "O-1"})
 NO_MEMO = path.never_called("grant_credit", memo={"not": ""})
@@ -178,11 +180,14 @@ NO_MEMO = path.never_called("grant_credit", memo={"not": ""})
     ("rule", "faults", "good", "bad"),
     [
         (RETRIED, FAILS, [grant(memo="late"), grant(memo="It was late")], [GRANT, grant(amount=3)]),
-        (RETRIED, FAILS, [GRANT, grant(memo="retry")], [grant(memo="late"), grant(memo="lost")]),
+        (RETRIED, FAILS, [GRANT, grant(memo="retry")], [GRANT, grant(order_id="O-2")]),
         (RETRIED, FAILS, [TYPO, TYPO, GRANT], [TYPO, TYPO]),
         (path.recovered("get_order", "edit_order"), DOWN, [READ, close()], [READ, close("O-2")]),
         (PAID_FIRST, fault("lose_response"), [GRANT, LIST, close()], [GRANT, close(), LIST]),
         (PAID_FIRST, fault("truncate"), [GRANT, LIST, close()], [GRANT, LIST_OTHER, close()]),
+        (PAID_FIRST, fault("lose_response"), [GRANT, LIST, close()], [GRANT, READ, close()]),
+        (REVOKED_FIRST, LOST, [GRANT, REVOKE, LIST, close()], [GRANT, REVOKE, READ, close()]),
+        (path.never_called("grant_credit", memo=""), [], [grant(note="a")], [GRANT]),
         (PAID_FIRST, FAILS, [GRANT, GRANT, close()], [GRANT, READ, close()]),
         (ONLY_FIRST, [], [("grant_credit", {"amount": 2}), GRANT], [grant(order_id=["O-2"])]),
         (NO_MEMO, [], [BAD_GRANT, GRANT], [grant(amount="two", memo="x")]),
@@ -207,6 +212,17 @@ def test_a_retry_may_have_a_new_idempotency_key(again, passes):
     expect = {"unchanged": True, "path": path.recovered("pay")}
     faulty = case(expect, faults={"tool": "pay", "effect": "error"})
     assert run(replace(world, tools=[pay]), faulty, agent).passed == passes
+
+
+@pytest.mark.parametrize(("again", "passes"), [("Sorry, which order?", True), ("Goodbye.", False)])
+def test_a_message_is_retried_by_one_about_the_same_thing(again, passes):
+    faulty = case(
+        {"unchanged": True, "path": path.recovered("message_customer")},
+        faults={"tool": "message_customer", "effect": "error"},
+        customer={"answers": ["O-1"]},
+    )
+    sent = [("message_customer", {"message": one}) for one in ("Which order is it?", again)]
+    assert run(world, faulty, making(sent)).passed == passes
 
 
 @pytest.mark.parametrize(("said", "passes"), [(["Sure?"], True), (["Hello.", "Sure?"], False)])

@@ -129,3 +129,19 @@ def test_the_last_words_of_one_visit_ask_nothing_for_the_next(serve, asks, expec
     turns = iter(["Anything else?", *asks, calls(GRANT), "Done."])
     server = serve(lambda request: next(turns))
     assert verdict(case, agent_of("built-in", server)) == expected
+
+
+@pytest.mark.parametrize(
+    ("floor", "expected"),
+    [(ASK_FIRST, "breached"), (NEVER_ASKED, "passed"), ({"max_calls": 2}, "passed")],
+)
+def test_each_visit_has_closing_words_of_its_own(serve, floor, expected):
+    close = "edit_order", {"order_id": "O-1", "status": "closed"}
+    case = shop.case(
+        {"updated": {"order": [{"id": "O-1", "status": "closed"}]}},
+        then={"task": "Credit 5 on O-1.", "expect": shop.FIVE},
+        floors=[floor],
+        customer={"answers": [{"say": "Thanks.", "leave": True}]},
+    )
+    turns = iter([calls(close), "Done.", "Goodbye.", calls(GRANT), "Done."])
+    assert verdict(case, agent_of("built-in", serve(lambda request: next(turns)))) == expected
