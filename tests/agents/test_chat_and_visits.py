@@ -113,7 +113,7 @@ def test_each_message_is_on_record_once_however_the_chat_ends():
     assert (trial.findings[0].subject, len(trial.outcome.replies)) == ("timeout", 2)
     trial, jobs = trial_with(clerk, customer={"otherwise": "Go on."}, max_calls=2)
     assert trial.findings[0].subject == "max_calls"
-    assert len(jobs) == len(trial.outcome.replies) == 3
+    assert len(jobs) == len(trial.outcome.replies) == 4  # the third might have been its last word
 
 
 def test_a_floor_sees_a_message_in_the_middle():
