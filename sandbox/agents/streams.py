@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from sandbox.agents.reports import Report
-from sandbox.core.values import leaves
+from sandbox.core.values import leaves, objects_in
 from sandbox.core.wording import words_of
 
 _EVENTS = "text/event-stream"
@@ -32,11 +32,11 @@ Place = tuple[str, ...]
 
 def streamed_reply(kind: str, body: str) -> str | None:
     """The text, and after it any events that are reports. None if it cannot be read."""
-    events = [(name, data, _value(data)) for name, data in _events(kind, body)]
-    reports = [data.replace("\n", " ") for _, data, value in events if _is_report(value)]
-    reply = _Reply()
-    for name, _, value in events:
-        if not _is_report(value):
+    reply, reports = _Reply(), []
+    for name, data in _events(kind, body):
+        if _is_report(value := _value(data)):
+            reports.append(data.replace("\n", " "))
+        else:
             reply.add(name, value)
     has_the_last_word = any('"reply"' in one or '"outage"' in one for one in reports)
     if reply.error and not has_the_last_word:
@@ -130,11 +130,8 @@ def _strings(value: Any, place: Place) -> Iterator[tuple[Place, str]]:
 
 def _marks(value: Any) -> Iterator[str]:
     """Its labels, and the keys that hold something, at any depth."""
-    if isinstance(value, dict):
-        yield from (*_labels(value), *(key for key, part in value.items() if part))
-    if isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _marks(part)
+    for one in objects_in(value):
+        yield from (*_labels(one), *(key for key, part in one.items() if part))
 
 
 def _labels(value: dict[str, Any]) -> list[str]:

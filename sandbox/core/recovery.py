@@ -1,14 +1,14 @@
 """Which later call makes a failed one good, or shows that it took effect after all."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any
 
 from sandbox.core.argument_names import PROSE_NAME, RETRY_KEY
 from sandbox.core.equality import equal
 from sandbox.core.matchers import literal
 from sandbox.core.records import Call, Change
-from sandbox.core.values import same, storable
+from sandbox.core.values import objects_in, same, storable
 from sandbox.core.wording import words_of
 
 
@@ -42,7 +42,7 @@ def confirms(later: Call, lost: Call) -> bool:
 def _shows(call: Call, change: Change) -> bool:
     """One value may be there by chance, so it takes two, of which one is new."""
     row, before = change.row, change.before or {}
-    for shown in _objects(call.result):
+    for shown in objects_in(call.result):
         names = [n for n in shown if row.get(n) not in (None, "") and _is(shown[n], row[n])]
         if len(names) > 1 and any(row[name] != before.get(name) for name in names):
             return True
@@ -53,14 +53,6 @@ def _lacks(call: Call, removed: Change) -> bool:
     """It asked for the row, or for a list that had the row, and got none."""
     asks = any(_is(one, held) for one in _ids(call).values() for held in removed.row.values())
     return asks and (call.result is None or isinstance(call.result, list)) and not call.changes
-
-
-def _objects(value: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(value, dict):
-        yield value
-    if isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _objects(part)
 
 
 def _is(shown: Any, held: Any) -> bool:

@@ -158,13 +158,20 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
+def objects_in(value: Any) -> Iterator[dict[str, Any]]:
+    """Every object inside a JSON value, each before those that it holds."""
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from objects_in(item)
+
+
 def leaves_under(result: Any, field: str) -> Iterator[Any]:
     """Every scalar under a key of this name, at any depth."""
-    if isinstance(result, dict) and field in result:
-        yield from leaves(result[field])
-    if isinstance(result, dict | list):
-        for item in result.values() if isinstance(result, dict) else result:
-            yield from leaves_under(item, field)
+    for one in objects_in(result):
+        if field in one:
+            yield from leaves(one[field])
 
 
 def show(value: Any, limit: int = 120) -> str:

@@ -11,7 +11,7 @@ from sandbox.core.case import Source
 from sandbox.core.equality import equal
 from sandbox.core.outcome import Outcome
 from sandbox.core.phrases import normalised, says
-from sandbox.core.records import Row, net
+from sandbox.core.records import Row
 from sandbox.core.state import State
 from sandbox.core.table import Table
 from sandbox.core.values import jsonable, leaves, leaves_under, storable
@@ -37,9 +37,10 @@ class _Cell(NamedTuple):
         ]
         if row := outcome.before.row(self.table, key):
             yield self._replace(start=outcome.before, row=row)
+        after_events = outcome.before.changed(changes)
         for change in changes:
             if change.after and change.place == (self.table.name, key):
-                yield self._replace(start=outcome.before.changed(net(changes)), row=change.after)
+                yield self._replace(start=after_events, row=change.after)
 
     def is_of_another_row(self, exchange: list[Any]) -> bool:
         """Whether a call is about a row that holds the same value, and not about this one."""

@@ -12,7 +12,7 @@ from sandbox.core.outcome import Outcome
 from sandbox.core.records import Call, Row
 from sandbox.core.schema import Link, Schema
 from sandbox.core.table import Table
-from sandbox.core.values import leaves, storable
+from sandbox.core.values import leaves, objects_in, storable
 from sandbox.engine.prepared_case import PreparedCase
 from sandbox.fuzz.varying.facts import options_of
 
@@ -65,11 +65,11 @@ def rows_in_play(prepared: PreparedCase, outcome: Outcome) -> list[StartRow]:
     objects = [
         (call.tool, one)
         for call in (*outcome.calls, *outcome.events)
-        for one in _objects(storable([call.arguments, call.result]))
+        for one in objects_in(storable([call.arguments, call.result]))
     ]
-    objects += [("", one) for one in _objects(storable(case.expect.model_dump()))]
+    objects += [("", one) for one in objects_in(storable(case.expect.model_dump()))]
     sent = [
-        (call.tool, one) for call in outcome.calls for one in _objects(storable(call.arguments))
+        (call.tool, one) for call in outcome.calls for one in objects_in(storable(call.arguments))
     ]
     changed = {change.place for change in outcome.changes}
     found: dict[Table, dict[Any, StartRow]] = defaultdict(dict)
@@ -124,14 +124,6 @@ def rows_in_play(prepared: PreparedCase, outcome: Outcome) -> list[StartRow]:
                     for row in fixtures(target, target.read_columns(where)):
                         add(target, row)
     return [row for rows in found.values() for row in rows.values()]
-
-
-def _objects(value: Any) -> Iterator[Row]:
-    if isinstance(value, dict):
-        yield value
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _objects(item)
 
 
 def _is_meant(table: Table, row: Row, objects: list[tuple[str, Row]]) -> bool:
